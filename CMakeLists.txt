@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(kerntune VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(KERNTUNE_BUILD_TESTS "Build the tests" ON)
+set(KERNTUNE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare)
+# GCC 12 reports overlapping copies that cannot happen inside std::string (GCC bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(KERNTUNE_SANITIZERS)
+  add_compile_options(-fsanitize=${KERNTUNE_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${KERNTUNE_SANITIZERS})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(SQLite3 REQUIRED)
+# In this order: gRPC's own package file looks for a Protobuf one that Debian does not ship.
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+# kerntune_library(NAME FOLDER DEPENDENCY...) builds the sources directly in FOLDER.
+function(kerntune_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_subdirectory(tuner)
+add_subdirectory(proto)
+add_subdirectory(db)
+add_subdirectory(server)
+add_subdirectory(worker)
+add_subdirectory(client)
+
+if(KERNTUNE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace kerntune {
+
+// A failure at run time whose message names the cause for the user. Exit status 1.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Something the user supplied is wrong: a kernel, a schedule, a space or an option. Exit status 2.
+class InputError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace kerntune

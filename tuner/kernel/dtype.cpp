@@ -1,0 +1,46 @@
+#include "tuner/kernel/dtype.h"
+
+#include <array>
+
+namespace kerntune {
+namespace {
+
+struct DTypeInfo {
+  DType type;
+  std::string_view name;
+  int bytes;
+  DType compute;
+  Interval range;
+};
+
+constexpr std::array<DTypeInfo, 9> kTypes{{
+    {DType::f64, "f64", 8, DType::f64, {}},
+    {DType::f32, "f32", 4, DType::f32, {}},
+    {DType::f16, "f16", 2, DType::f32, {}},
+    {DType::bf16, "bf16", 2, DType::f32, {}},
+    {DType::i64, "i64", 8, DType::i64, {}},
+    {DType::i32, "i32", 4, DType::i32, {INT32_MIN, INT32_MAX}},
+    {DType::i8, "i8", 1, DType::i32, {INT8_MIN, INT8_MAX}},
+    {DType::u8, "u8", 1, DType::i32, {0, UINT8_MAX}},
+    {DType::boolean, "bool", 1, DType::boolean, {0, 1}},
+}};
+
+const DTypeInfo& info(DType type) { return kTypes[static_cast<size_t>(type)]; }
+
+}  // namespace
+
+std::string_view name_of(DType type) { return info(type).name; }
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (const DTypeInfo& candidate : kTypes) {
+    if (candidate.name == name) return candidate.type;
+  }
+  return std::nullopt;
+}
+
+int bytes_of(DType type) { return info(type).bytes; }
+bool is_float(DType type) { return type == DType::f64 || compute_type(type) == DType::f32; }
+DType compute_type(DType type) { return info(type).compute; }
+Interval range_of(DType type) { return info(type).range; }
+
+}  // namespace kerntune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tuner/base/interval.h"
+
+namespace kerntune {
+
+enum class DType : uint8_t { f64, f32, f16, bf16, i64, i32, i8, u8, boolean };
+
+// As written in a kernel file.
+std::string_view name_of(DType type);
+std::optional<DType> dtype_named(std::string_view name);
+
+int bytes_of(DType type);
+bool is_float(DType type);
+// The type that arithmetic on stored `type` values uses: f64, f32, i64, i32 or boolean.
+DType compute_type(DType type);
+// The values that an integer or boolean type holds.
+Interval range_of(DType type);
+
+}  // namespace kerntune

@@ -1,0 +1,117 @@
+// The checked, typed form of a kernel, with every size resolved.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/kernel/dtype.h"
+
+namespace kerntune {
+
+// Positions in a Kernel's lists.
+using TensorId = int;
+using AxisId = int;
+using NodeId = int;
+
+enum class TensorRole : uint8_t { in, out, inout, tmp };
+
+// The values that test data takes, both ends included.
+struct ValueRange {
+  double low = 0;
+  double high = 0;
+  bool operator==(const ValueRange&) const = default;
+};
+
+// Dense and row-major. Every dimension is at least 1; a scalar has none.
+struct Tensor {
+  std::string name;
+  TensorRole role = TensorRole::in;
+  DType type = DType::f32;
+  std::vector<int64_t> shape;
+  std::optional<ValueRange> range;
+
+  int64_t elements() const;
+  int64_t bytes() const { return elements() * bytes_of(type); }
+  bool operator==(const Tensor&) const = default;
+};
+
+// An i64 that runs from 0 to extent - 1. Exactly one statement or reduction binds it.
+struct Axis {
+  std::string name;
+  int64_t extent = 1;
+  bool operator==(const Axis&) const = default;
+};
+
+// clang-format off
+enum class Op : uint8_t {
+  literal, axis, load, cast,
+  neg, add, sub, mul, div, floor_div, mod,
+  eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_not,
+  where, maximum, minimum, abs, floor,
+  exp, exp2, log, log2, sqrt, rsqrt, pow, sin, cos, tanh, sigmoid, erf,
+  sum, prod, max, min,
+};
+// clang-format on
+
+constexpr bool is_reduction(Op op) { return op >= Op::sum; }
+// As written in a kernel file: "+", "and", "exp", "sum".
+std::string_view name_of(Op op);
+
+// One operation. Conversions are explicit `cast` nodes, so the operands have the node's own type,
+// except: a cast's operand; a load's indices (i64); the operands of a comparison (one numeric
+// type); and the condition of `where` (boolean). Arithmetic is never boolean; `div`, `floor` and
+// `exp` to `erf` are always floating point.
+struct Node {
+  Op op = Op::literal;
+  DType type = DType::f32;  // A compute type.
+  // For a load: one index per dimension, then the `else` value if it has one.
+  std::vector<NodeId> operands;
+  int64_t integer = 0;         // literal of an integer or boolean type
+  double real = 0;             // literal of a float type, already rounded to it
+  TensorId tensor = -1;        // load
+  DType cast_to = DType::f32;  // cast: any type; `type` is its compute type
+  std::vector<AxisId> axes;    // axis: the one it reads; reduction: those it binds
+
+  bool operator==(const Node&) const = default;
+};
+
+// target[axes...] = value. The store converts `value` as a cast to the target's type would.
+struct Statement {
+  TensorId target = -1;
+  std::vector<AxisId> axes;
+  NodeId value = -1;
+  bool operator==(const Statement&) const = default;
+};
+
+struct Size {
+  std::string name;
+  int64_t value = 0;
+  bool operator==(const Size&) const = default;
+};
+
+// Only KernelBuilder makes one, so all of the following hold. The lists are in canonical order:
+// kernels with one key differ only in names, `repeat`, `sizes` and ranges. The `in`, `out` and
+// `inout` tensors come first, as declared, then each `tmp` in the order of its statement. Operands
+// precede their users, equal expressions share one node, and every node is used. Each written
+// tensor has one statement. An `inout` tensor holds its old values until that statement has run.
+struct Kernel {
+  std::string name;
+  int64_t repeat = 1;
+  std::vector<Size> sizes;  // For display: the nodes and shapes hold the values.
+  std::vector<Tensor> tensors;
+  std::vector<Axis> axes;
+  std::vector<Node> nodes;
+  std::vector<Statement> statements;
+
+  // The number of leading tensors that a caller passes.
+  int argument_count() const;
+  bool has_else(const Node& load) const {
+    return load.operands.size() > tensors[load.tensor].shape.size();
+  }
+  bool operator==(const Kernel&) const = default;
+};
+
+}  // namespace kerntune
