@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+struct AgentOptions {
+  std::string server;  // A gRPC address: "host:port" or "unix:PATH".
+  std::string device;  // As for open_backend(): "cpu", or empty for the best on offer.
+  // Hears of lost connections and failed batches, one line each, from the agent's threads.
+  std::function<void(const std::string&)> log;
+};
+
+// A worker: pulls batches of trials from a server, measures them and sends the results back.
+class Agent {
+ public:
+  // Opens the device but does not connect yet. Throws as open_backend() does.
+  explicit Agent(AgentOptions options);
+  ~Agent();
+
+  // What the agent offers to the server.
+  const Target& target() const;
+
+  // Works until stop(), reconnecting with back-off while the server is away. Throws Error if the
+  // server refuses this worker. Call it once.
+  void run();
+  // Makes run() return promptly, also in the middle of a trial or if run() has yet to start.
+  // Thread-safe, but not for use in a signal handler.
+  void stop();
+
+ private:
+  class Session;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace kerntune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// This machine's CPU, with a warm cache and `threads` set to usable_cores(). KERNTUNE_CPU_ISA may
+// narrow the instruction set. Runs the C compiler once, which takes a few milliseconds. Throws
+// Error, naming the cause and the fix, if there is no compiler or the instruction set is not on
+// offer.
+Target detect_cpu_target();
+
+// The cores this process may use, given its affinity mask and its control group's quota.
+int usable_cores();
+
+// Whether this machine can run code built for one of cpu_isas().
+bool host_supports(std::string_view isa);
+
+}  // namespace kerntune
