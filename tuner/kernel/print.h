@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune {
+
+// The kernel as `.kern` text that parses back to the same key, ending in a line break. Sizes are
+// resolved and casts explicit. A large expression that a statement uses twice is written once and
+// named with `:=`, so the text grows with the number of nodes, however they are shared.
+std::string print_kernel(const Kernel& kernel);
+
+}  // namespace kerntune
