@@ -1,0 +1,204 @@
+// KernelBuilder's expressions: type inference, conversions and the checks on single operations.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "tuner/kernel/builder.h"
+#include "tuner/kernel/fold.h"
+#include "tuner/kernel/vocabulary.h"
+
+namespace kerntune {
+namespace {
+
+DType promoted(DType a, DType b) {
+  static constexpr std::array kOrder{DType::boolean, DType::i32, DType::i64, DType::f32,
+                                     DType::f64};
+  return std::ranges::find(kOrder, a) < std::ranges::find(kOrder, b) ? b : a;
+}
+
+bool gives_float(Op op) { return op == Op::div || (op >= Op::floor && op <= Op::erf); }
+
+// For these, wrapping an operand first gives the same result as wrapping the exact one.
+bool is_modular(Op op) { return op == Op::add || op == Op::sub || op == Op::mul; }
+
+[[noreturn]] void refuse_operand(int position, const std::string& cause) {
+  throw BuildError(cause, BuildError::Part::operand, position);
+}
+
+}  // namespace
+
+NodeId KernelBuilder::integer(int64_t value) {
+  return add(integer_literal(value, DType::i64), /*weak=*/true);
+}
+
+NodeId KernelBuilder::real(double value) {
+  if (std::isnan(value)) throw InputError("a literal cannot be NaN; compute one as 0.0 / 0.0");
+  return add(real_literal(value, DType::f64), /*weak=*/true);
+}
+
+NodeId KernelBuilder::axis(AxisId id) {
+  return add({.op = Op::axis, .type = DType::i64, .axes = {id}});
+}
+
+NodeId KernelBuilder::load(TensorId id, std::vector<NodeId> indices,
+                           std::optional<NodeId> otherwise) {
+  check_rank(id, indices.size());
+  const Tensor& source = tensor(id);
+  const int rank = static_cast<int>(indices.size());
+  for (int i = 0; i < rank; ++i) {
+    if (is_float(type_of(indices[i]))) {
+      refuse_operand(
+          i, fmt::format("index {} of '{}' is a float; divide with // or cast with i64()", i + 1,
+                         source.name));
+    }
+    indices[i] = cast(indices[i], DType::i64);
+    const Interval bounds = nodes_.facts(indices[i]).bounds;
+    if (otherwise || bounds.within({0, source.shape[i] - 1})) continue;
+    const std::string values = bounds.is_whole() ? "may be any i64"
+                               : bounds.is_point()
+                                   ? fmt::format("is {}", bounds.low)
+                                   : fmt::format("may be from {} to {}", bounds.low, bounds.high);
+    refuse_operand(i, fmt::format("index {} of '{}' is out of range: it {}, but must be from 0 to "
+                                  "{}; narrow it, or end the load with 'else VALUE'",
+                                  i + 1, source.name, values, source.shape[i] - 1));
+  }
+  const DType type = compute_type(source.type);
+  if (otherwise) {
+    check_fits(*otherwise, type, rank);
+    indices.push_back(cast(*otherwise, type));
+  }
+  return add({.op = Op::load, .type = type, .operands = std::move(indices), .tensor = id});
+}
+
+NodeId KernelBuilder::cast(NodeId value, DType to) {
+  if (nodes_[value].op == Op::literal) {
+    if (std::optional<Node> literal = fold_cast(nodes_[value], to)) return add(std::move(*literal));
+  }
+  value = stored_as(value, to);
+  if (type_of(value) == to) return value;
+  return add({.op = Op::cast, .type = compute_type(to), .operands = {value}, .cast_to = to});
+}
+
+NodeId KernelBuilder::apply(Op op, std::vector<NodeId> operands) {
+  if (const int arity = arity_of(op); std::ssize(operands) != arity) {
+    throw InputError(fmt::format("'{}' takes {} operand{}, but is given {}", name_of(op), arity,
+                                 arity == 1 ? "" : "s", operands.size()));
+  }
+  if (op == Op::where) return select(std::move(operands));
+  if (op < Op::logical_and || op > Op::logical_not) return arithmetic(op, std::move(operands));
+  for (int i = 0; i < std::ssize(operands); ++i) {
+    check_boolean(operands[i], fmt::format("an operand of '{}'", name_of(op)), i);
+  }
+  return add({.op = op, .type = DType::boolean, .operands = std::move(operands)});
+}
+
+NodeId KernelBuilder::reduce(Op op, std::vector<AxisId> axes, NodeId term) {
+  if (axes.empty()) throw InputError(fmt::format("'{}' needs at least one axis", name_of(op)));
+  bind(axes);
+  const DType type = promoted(common_type({&term, 1}), DType::i32);
+  return add({.op = op, .type = type, .operands = {cast(term, type)}, .axes = std::move(axes)});
+}
+
+DType KernelBuilder::common_type(std::span<const NodeId> values) const {
+  DType type = DType::boolean;
+  const bool all_weak = std::ranges::all_of(values, [&](NodeId id) { return is_weak(id); });
+  for (const NodeId id : values) {
+    const DType least_for_literal = is_float(type_of(id)) ? DType::f32
+                                    : all_weak            ? DType::i64
+                                                          : DType::i32;
+    type = promoted(type, is_weak(id) ? least_for_literal : type_of(id));
+  }
+  return type;
+}
+
+// Gives every literal of a weak value the compute type `type`.
+NodeId KernelBuilder::settle(NodeId weak, DType type) {
+  if (nodes_[weak].op == Op::literal) return cast(weak, type);
+  const std::pair key(weak, type);
+  if (const auto found = settled_.find(key); found != settled_.end()) return found->second;
+  Node choice = nodes_[weak];
+  choice.type = type;
+  for (const int i : {1, 2}) choice.operands[i] = settle(choice.operands[i], type);
+  return settled_[key] = add(std::move(choice));
+}
+
+// Settles a weak `value` so that converting it to `type` afterwards loses nothing more.
+NodeId KernelBuilder::stored_as(NodeId value, DType type) {
+  if (!is_weak(value)) return value;
+  // A float stays one until the conversion, which saturates at the ends of `type` itself.
+  const bool keeps_type = type == DType::boolean || (is_float(type_of(value)) && !is_float(type));
+  return settle(value, keeps_type ? type_of(value) : compute_type(type));
+}
+
+void KernelBuilder::check_fits(NodeId value, DType type, int position) const {
+  if (!is_weak(value) || type_of(value) != DType::i64 || type != DType::i32) return;
+  const Interval bounds = nodes_.facts(value).bounds;
+  if (bounds.within(range_of(type))) return;
+  refuse_operand(position,
+                 fmt::format("{} does not fit the i32 that it meets; widen that with i64()",
+                             bounds.low < range_of(type).low ? bounds.low : bounds.high));
+}
+
+void KernelBuilder::check_boolean(NodeId value, std::string_view what, int position) const {
+  if (type_of(value) == DType::boolean) return;
+  refuse_operand(position, fmt::format("{} must be bool, not {}; compare it, as in x != 0", what,
+                                       name_of(common_type({&value, 1}))));
+}
+
+NodeId KernelBuilder::select(std::vector<NodeId> operands) {
+  check_boolean(operands[0], "the condition of 'where'", 0);
+  if (is_weak(operands[1]) && is_weak(operands[2])) {
+    const DType held_as = promoted(type_of(operands[1]), type_of(operands[2]));
+    return add({.op = Op::where, .type = held_as, .operands = std::move(operands)}, /*weak=*/true);
+  }
+  const DType type = common_type(std::span(operands).subspan(1));
+  for (const int i : {1, 2}) {
+    check_fits(operands[i], type, i);
+    operands[i] = cast(operands[i], type);
+  }
+  return add({.op = Op::where, .type = type, .operands = std::move(operands)});
+}
+
+// Everything with numeric operands, comparisons included.
+NodeId KernelBuilder::arithmetic(Op op, std::vector<NodeId> operands) {
+  const DType common = common_type(operands);
+  const DType type = promoted(common, gives_float(op) ? DType::f32 : DType::i32);
+  if ((op == Op::floor_div || op == Op::mod) && !is_float(type)) {
+    const Node& divisor = nodes_[operands[1]];
+    if (divisor.op == Op::literal && divisor.integer == 0) {
+      refuse_operand(1, fmt::format("integer '{}' by zero", name_of(op)));
+    }
+  }
+  // Literals alone stay weak, except that `/` of integers is f32.
+  if (std::ranges::all_of(operands, [&](NodeId id) { return is_weak(id); }) && type == common) {
+    if (const std::optional<NodeId> folded = fold_literals(op, operands, true)) return *folded;
+  }
+  for (int i = 0; i < std::ssize(operands); ++i) {
+    if (!is_modular(op)) check_fits(operands[i], type, i);
+    operands[i] = cast(operands[i], type);
+  }
+  if (const std::optional<NodeId> folded = fold_literals(op, operands, false)) return *folded;
+  return add({.op = op,
+              .type = is_comparison(op) ? DType::boolean : type,
+              .operands = std::move(operands)});
+}
+
+std::optional<NodeId> KernelBuilder::fold_literals(Op op, const std::vector<NodeId>& operands,
+                                                   bool weak) {
+  const Node& a = nodes_[operands.front()];
+  const Node& b = nodes_[operands.back()];
+  if (a.op != Op::literal || b.op != Op::literal) return std::nullopt;
+  // Only weak literals can still differ in type, and then one is an integer.
+  const auto as_common = [&](const Node& literal) {
+    const DType type = promoted(a.type, b.type);
+    return literal.type == type ? literal : integer_literal(literal.integer, type);
+  };
+  std::optional<Folded> folded = fold(op, as_common(a), as_common(b));
+  if (!folded) return std::nullopt;
+  if (folded->wrapped) ++wrapped_folds_;
+  return add(std::move(folded->literal), weak);
+}
+
+}  // namespace kerntune

@@ -1,0 +1,204 @@
+#include "tuner/kernel/print.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "tuner/kernel/limits.h"
+#include "tuner/kernel/reachable.h"
+#include "tuner/kernel/vocabulary.h"
+
+namespace kerntune {
+namespace {
+
+// A shared expression with more nodes than this, written out in full, gets a name.
+constexpr int kLargestRepeated = 12;
+
+std::string real_text(double value, DType type) {
+  std::string text = fmt::format("{}", value);
+  if (type == DType::f32) {
+    // The parser rounds through f64, which the shortest f32 digits do not always survive.
+    const std::string shorter = fmt::format("{}", static_cast<float>(value));
+    double parsed = 0;
+    std::from_chars(shorter.data(), shorter.data() + shorter.size(), parsed);
+    if (static_cast<float>(parsed) == value) text = shorter;
+  }
+  return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
+}
+
+class StatementPrinter {
+ public:
+  StatementPrinter(const Kernel& kernel, const Statement& statement)
+      : kernel_(kernel), statement_(statement) {
+    for (const Size& size : kernel.sizes) names_in_use_.insert(size.name);
+    for (const Tensor& tensor : kernel.tensors) names_in_use_.insert(tensor.name);
+    std::map<NodeId, int> sizes;
+    for (const NodeId id : reachable_from(statement.value, kernel.nodes)) {
+      int size = 1;
+      for (const NodeId operand : kernel.nodes[id].operands) {
+        size += sizes[operand];
+        if (sizes[operand] > kLargestRepeated) ++large_uses_[operand];
+      }
+      sizes[id] = std::min(size, kLargestRepeated + 1);
+    }
+  }
+
+  std::string print() && {
+    const Tensor& target = kernel_.tensors[statement_.target];
+    text_ = target.name + "[";
+    for (const AxisId axis : statement_.axes) {
+      if (axis != statement_.axes.front()) text_ += ", ";
+      text_ += bind(axis);
+    }
+    text_ += "] = ";
+    const bool store_gives_type = compute_type(target.type) == kernel_.nodes[statement_.value].type;
+    write(statement_.value, Precedence::disjunction, store_gives_type);
+    return std::move(text_);
+  }
+
+ private:
+  // Axes that came in a message, or that equal reductions share, may clash by name.
+  std::string claim(const std::string& wanted) {
+    std::string name = wanted;
+    for (int suffix = 2; !names_in_use_.insert(name).second; ++suffix) {
+      name = fmt::format("{}_{}", wanted.substr(0, kMaxNameLength / 2), suffix);
+    }
+    return name;
+  }
+
+  std::string bind(AxisId axis) { return axis_names_[axis] = claim(kernel_.axes[axis].name); }
+
+  // Brackets whatever binds looser than `loosest`. `typed` says that a literal here would take the
+  // right type from its surroundings.
+  void write(NodeId id, Precedence loosest, bool typed = false) {
+    const Node& node = kernel_.nodes[id];
+    if (node.op == Op::literal) return write_literal(node, typed);
+    if (const auto named = value_names_.find(id); named != value_names_.end()) {
+      text_ += named->second;
+      return;
+    }
+    const bool needs_name = large_uses_[id] > 1;
+    const bool bracketed = needs_name || precedence_of(node.op) < loosest;
+    if (bracketed) text_ += "(";
+    if (needs_name) write_name(id);
+    write_operation(node);
+    if (bracketed) text_ += ")";
+  }
+
+  void write_name(NodeId id) {
+    const std::string name = claim("t" + std::to_string(value_names_.size() + 1));
+    value_names_.emplace(id, name);
+    text_ += name + " := ";
+  }
+
+  void write_literal(const Node& node, bool typed) {
+    const std::string digits =
+        is_float(node.type) ? real_text(node.real, node.type) : std::to_string(node.integer);
+    const bool bare = typed && node.type != DType::boolean;
+    text_ += bare ? digits : fmt::format("{}({})", name_of(node.type), digits);
+  }
+
+  void write_operation(const Node& node) {
+    if (node.op == Op::axis) {
+      text_ += axis_names_[node.axes[0]];
+    } else if (node.op == Op::load) {
+      write_load(node);
+    } else if (is_reduction(node.op)) {
+      write_reduction(node);
+    } else if (precedence_of(node.op) == Precedence::atom) {
+      write_call(node);
+    } else {
+      write_operator(node);
+    }
+  }
+
+  void write_load(const Node& node) {
+    const Tensor& tensor = kernel_.tensors[node.tensor];
+    text_ += tensor.name;
+    text_ += '[';
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (i > 0 && i < tensor.shape.size()) text_ += ", ";
+      if (i == tensor.shape.size()) text_ += " else ";
+      write(node.operands[i], Precedence::disjunction, true);
+    }
+    text_ += ']';
+  }
+
+  void write_reduction(const Node& node) {
+    text_ += name_of(node.op);
+    for (const AxisId axis : node.axes) {
+      text_ += axis == node.axes.front() ? "(" : ", ";
+      text_ += bind(axis) + " < " + std::to_string(kernel_.axes[axis].extent);
+    }
+    text_ += ": ";
+    write(node.operands[0], Precedence::disjunction);
+    text_ += ')';
+    for (const AxisId axis : node.axes) names_in_use_.erase(axis_names_[axis]);
+  }
+
+  void write_call(const Node& node) {
+    text_ += node.op == Op::cast ? name_of(node.cast_to) : name_of(node.op);
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      text_ += i == 0 ? "(" : ", ";
+      write(node.operands[i], Precedence::disjunction, takes_type_from_peer(node, i));
+    }
+    text_ += ')';
+  }
+
+  void write_operator(const Node& node) {
+    const Precedence level = precedence_of(node.op);
+    if (node.operands.size() == 1) {
+      text_ += node.op == Op::neg ? "-" : "not ";
+      return write(node.operands[0], level);
+    }
+    // A comparison on the left would read as a chain.
+    const Precedence left_level = is_comparison(node.op) ? tighter_than(level) : level;
+    write(node.operands[0], left_level, takes_type_from_peer(node, 0));
+    text_.append(" ").append(name_of(node.op)).append(" ");
+    write(node.operands[1], tighter_than(level), takes_type_from_peer(node, 1));
+  }
+
+  // The last two operands have one type. If both are literals, the first spells it out.
+  bool takes_type_from_peer(const Node& node, size_t position) const {
+    if (node.operands.size() < 2) return false;
+    return position + 1 == node.operands.size() ||
+           kernel_.nodes[node.operands.back()].op != Op::literal;
+  }
+
+  const Kernel& kernel_;
+  const Statement& statement_;
+  std::map<NodeId, int> large_uses_;
+  std::set<std::string> names_in_use_;
+  std::map<AxisId, std::string> axis_names_;
+  std::map<NodeId, std::string> value_names_;
+  std::string text_;
+};
+
+std::string declaration_of(const Tensor& tensor) {
+  std::string text = fmt::format("{} {}: {}[{}]", name_of(tensor.role), tensor.name,
+                                 name_of(tensor.type), fmt::join(tensor.shape, ", "));
+  if (tensor.range) text += fmt::format(" range({}, {})", tensor.range->low, tensor.range->high);
+  return text;
+}
+
+}  // namespace
+
+std::string print_kernel(const Kernel& kernel) {
+  std::string text = fmt::format("kernel {} {{\n", kernel.name);
+  for (const Size& size : kernel.sizes) {
+    text += fmt::format("  size {} = {}\n", size.name, size.value);
+  }
+  if (kernel.repeat != 1) text += fmt::format("  repeat {}\n", kernel.repeat);
+  for (const Tensor& tensor : kernel.tensors) text += fmt::format("  {}\n", declaration_of(tensor));
+  for (const Statement& statement : kernel.statements) {
+    text += fmt::format("  {}\n", StatementPrinter(kernel, statement).print());
+  }
+  return text + "}\n";
+}
+
+}  // namespace kerntune
