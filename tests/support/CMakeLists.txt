@@ -1,0 +1,1 @@
+kerntune_library(kerntune_test_support . kerntune_base)
