@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune {
+
+// A node's values at each point of a block, or one value if it is the same at all of them.
+using Column = std::vector<Value>;
+
+inline const Value& lane_of(const Column& column, size_t lane) {
+  return column[column.size() == 1 ? 0 : lane];
+}
+
+// Computes a cast, an operator or a function for a whole block.
+void apply(const Kernel& kernel, const Node& node, std::span<const Column* const> operands,
+           Column& result);
+
+}  // namespace kerntune

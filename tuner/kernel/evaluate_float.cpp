@@ -1,0 +1,138 @@
+#include "tuner/kernel/evaluate_float.h"
+
+#include <stdexcept>
+
+namespace kerntune::float_ops {
+namespace {
+
+// The vector library's 4 ulp, and the evaluator's own libm.
+constexpr double kLibraryUlps = 5;
+
+bool identical(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+bool may_be_zero(const Value& a) { return std::abs(a.real) <= a.error; }
+Value unknown(DType type, double real) { return {round_to(type, real), 0, Value::kUnknown}; }
+
+// Libraries may flush a subnormal result to zero.
+double library_error(DType type, double magnitude, double ulps) {
+  const FloatFormat format = format_of(type);
+  return ulps == 0 ? 0 : ulps * format.epsilon * magnitude + format.smallest_normal;
+}
+
+// Bounds `f`, which is monotonic in each operand, by its values at the operands' extremes.
+template <typename F>
+Value monotonic(DType type, double ulps, const Value& a, const Value& b, F f) {
+  const double real = f(a.real, b.real);
+  if (a.unknown() || b.unknown()) return unknown(type, real);
+  const double held = round_to(type, real);
+  double error = 0;
+  const auto widen = [&](double x, double y) {
+    const double corner = f(x, y);
+    if (std::isfinite(held) && std::isfinite(corner)) {
+      error = std::max(error, std::abs(corner - real));
+    } else if (!identical(round_to(type, corner), held)) {
+      error = Value::kUnknown;
+    }
+  };
+  if (!a.exact() || !b.exact()) {
+    for (const double x : {a.real - a.error, a.real + a.error}) {
+      widen(x, b.real - b.error);
+      if (!b.exact()) widen(x, b.real + b.error);
+    }
+  }
+  if (!std::isfinite(held)) return Value::of_real(held, error);
+  if (error == Value::kUnknown) return unknown(type, real);
+  return rounded(type, real, error + library_error(type, std::abs(real) + error, ulps));
+}
+
+template <typename F>
+Value monotonic(DType type, double ulps, const Value& a, F f) {
+  return monotonic(type, ulps, a, Value{}, [&](double x, double) { return f(x); });
+}
+
+// For sin and cos, whose slope is at most 1.
+Value periodic(DType type, const Value& a, double real) {
+  if (std::isnan(real)) return Value::of_real(real, a.error);
+  return rounded(type, real, a.error + library_error(type, std::abs(real) + a.error, kLibraryUlps));
+}
+
+}  // namespace
+
+Value multiply_bounded(DType type, const Value& a, const Value& b) {
+  const double product = a.real * b.real;
+  if (a.unknown() || b.unknown()) return unknown(type, product);
+  if (std::isnan(a.real) || std::isnan(b.real)) return Value::of_real(product);
+  if (std::isinf(a.real) || std::isinf(b.real)) {
+    const Value& other = std::isinf(a.real) ? b : a;
+    return Value::of_real(product, !other.exact() && may_be_zero(other) ? Value::kUnknown : 0);
+  }
+  const double held = round_to(type, product);
+  // A fused multiply-add may come back from an overflow.
+  if (std::isinf(held)) return unknown(type, product);
+  const double error = std::abs(a.real) * b.error + std::abs(b.real) * a.error + a.error * b.error;
+  if (error > 0) return rounded(type, product, error);
+  return Value::of_real(held, std::abs(std::fma(a.real, b.real, -held)));
+}
+
+Value divide(DType type, const Value& a, const Value& b) {
+  const double quotient = a.real / b.real;
+  // The sign of a zero depends on the order of a sum's terms, and decides that of the infinity.
+  const bool surely_nan = std::isnan(quotient) && a.exact() && b.exact();
+  if (may_be_zero(b) && !surely_nan) return unknown(type, quotient);
+  return monotonic(type, 0, a, b, [](double x, double y) { return x / y; });
+}
+
+Value floor(const Value& a) {
+  const double real = std::floor(a.real);
+  if (a.exact() || a.unknown()) return Value::of_real(real, a.error);
+  return Value::of_real(
+      real, std::max(real - std::floor(a.real - a.error), std::floor(a.real + a.error) - real));
+}
+
+Value modulo(DType type, const Value& a, const Value& b) {
+  double real = std::fmod(a.real, b.real);
+  if (real != 0 && (real < 0) != (b.real < 0)) real += b.real;
+  if (a.exact() && b.exact()) return rounded(type, real, 0);
+  const Value multiple = floor(divide(type, a, b));
+  if (multiple.unknown() || !std::isfinite(real) || std::isinf(b.real)) return unknown(type, real);
+  const double jump = multiple.exact() ? 0 : std::abs(b.real) + b.error;
+  const double slack = std::abs(real) * format_of(type).epsilon;
+  return rounded(type, real, jump + a.error + std::abs(multiple.real) * b.error + slack);
+}
+
+Value power(DType type, const Value& a, const Value& b) {
+  const bool near_pole = may_be_zero(a) && b.real - b.error < 0;
+  // A negative base gives a number at integer exponents only.
+  const bool may_be_nan = a.real - a.error < 0 && !b.exact();
+  if (near_pole || may_be_nan) return unknown(type, std::pow(a.real, b.real));
+  return monotonic(type, kLibraryUlps, a, b, [](double x, double y) { return std::pow(x, y); });
+}
+
+Value function(Op op, DType type, const Value& a) {
+  const auto library = [&](auto f) { return monotonic(type, kLibraryUlps, a, f); };
+  switch (op) {
+    case Op::exp: return library([](double x) { return std::exp(x); });
+    case Op::exp2: return library([](double x) { return std::exp2(x); });
+    case Op::log: return library([](double x) { return std::log(x); });
+    case Op::log2: return library([](double x) { return std::log2(x); });
+    case Op::tanh: return library([](double x) { return std::tanh(x); });
+    case Op::erf: return library([](double x) { return std::erf(x); });
+    case Op::sqrt: return monotonic(type, 0, a, [](double x) { return std::sqrt(x); });
+    case Op::rsqrt:
+      if (may_be_zero(a)) return unknown(type, 1 / std::sqrt(a.real));
+      return library([](double x) { return 1 / std::sqrt(x); });
+    case Op::sigmoid:
+      return monotonic(type, kLibraryUlps + 2, a, [](double x) { return 1 / (1 + std::exp(-x)); });
+    case Op::sin: return periodic(type, a, std::sin(a.real));
+    case Op::cos: return periodic(type, a, std::cos(a.real));
+    default: throw std::logic_error("not a function of one float");
+  }
+}
+
+Value either(const Value& chosen, const Value& other) {
+  const double apart = identical(chosen.real, other.real) ? 0 : std::abs(chosen.real - other.real);
+  if (std::isnan(apart)) return Value::of_real(chosen.real, Value::kUnknown);
+  // The factor makes up for the rounding of `apart` itself.
+  return Value::of_real(chosen.real, std::max(chosen.error, (apart + other.error) * (1 + 0x1p-50)));
+}
+
+}  // namespace kerntune::float_ops

@@ -1,0 +1,65 @@
+// The evaluator's numbers: a value, and how far correct generated code may stray from it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "tuner/kernel/dtype.h"
+
+namespace kerntune {
+
+struct Value {
+  // The error of a value about which nothing is known, not even that it is a number.
+  static constexpr double kUnknown = std::numeric_limits<double>::infinity();
+
+  double real = 0;      // For a float type, already rounded to it.
+  int64_t integer = 0;  // For an integer or boolean type.
+  // Correct code gives a result at most this far away. It is 0 or kUnknown for NaN and infinities,
+  // and 1 for a boolean that could go either way.
+  double error = 0;
+
+  static Value of_real(double real, double error = 0) { return {real, 0, error}; }
+  static Value of_integer(int64_t integer, double error = 0) { return {0, integer, error}; }
+  bool exact() const { return error == 0; }
+  bool unknown() const { return error == kUnknown; }
+};
+
+// The limits of a float type.
+struct FloatFormat {
+  int digits;  // Of the significand, with its leading one.
+  double epsilon;
+  double smallest_normal;
+  double largest;
+};
+
+constexpr FloatFormat format_of(DType type) {
+  switch (type) {
+    case DType::f64: return {53, 0x1p-52, 0x1p-1022, std::numeric_limits<double>::max()};
+    case DType::f16: return {11, 0x1p-10, 0x1p-14, 65504};
+    case DType::bf16: return {8, 0x1p-7, 0x1p-126, 0x1.fep127};
+    default: return {24, 0x1p-23, 0x1p-126, std::numeric_limits<float>::max()};
+  }
+}
+
+// To the nearest value of a float type, ties to even. 16-bit types round by way of f32.
+double round_to(DType type, double real);
+// The language's cast from the compute type `from` to any type.
+Value convert(const Value& value, DType from, DType to);
+
+// One stored element. `encode` takes a value that the type holds.
+Value decode(DType type, const std::byte* element);
+void encode(DType type, const Value& value, std::byte* element);
+
+// Whether correct code could have stored `element` where the evaluator gives `expected`.
+bool admits(const Value& expected, DType type, const std::byte* element);
+// For messages: "1.5", or "1.5 (within 2e-07)".
+std::string describe(const Value& value, DType type);
+
+// |a - b|, without overflow.
+inline double gap(int64_t a, int64_t b) {
+  return static_cast<double>(a < b ? static_cast<uint64_t>(b) - a : static_cast<uint64_t>(a) - b);
+}
+
+}  // namespace kerntune
