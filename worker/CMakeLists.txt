@@ -1,0 +1,13 @@
+# Test data and expected results, for any device.
+kerntune_library(kerntune_check check kerntune_kernel)
+# Compiling, checking and timing. Free of gRPC.
+kerntune_library(kerntune_device device kerntune_check kerntune_search Threads::Threads)
+# The agent, which talks to a server.
+kerntune_library(kerntune_worker . kerntune_device kerntune_proto)
+
+# The runner starts after every crash, so it links only what it uses.
+file(GLOB runner_sources CONFIGURE_DEPENDS runner/*.cpp)
+add_executable(kerntune-runner ${runner_sources} device/runner_protocol.cpp)
+target_link_libraries(kerntune-runner PRIVATE kerntune_check Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(kerntune-runner PRIVATE LINKER:--as-needed)
+add_dependencies(kerntune_device kerntune-runner)

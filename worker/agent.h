@@ -11,7 +11,7 @@ namespace kerntune {
 struct AgentOptions {
   std::string server;  // A gRPC address: "host:port" or "unix:PATH".
   std::string device;  // As for open_backend(): "cpu", or empty for the best on offer.
-  // Hears of lost connections and failed batches, one line each, from the agent's threads.
+  // Hears of lost connections and failed batches, on the thread of run().
   std::function<void(const std::string&)> log;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,8 @@ struct MeasureOptions {
   std::optional<Duration> budget;
   // Abandons the batch, also in the middle of a trial.
   std::stop_token stop;
+  // If given, measure() tells it of each result as soon as it is known, on the calling thread.
+  std::function<void(size_t index, const Measurement&)> on_result;
 };
 
 // One entry per program. An empty one was not measured: the budget ran out or a stop came.
@@ -54,6 +57,9 @@ class Backend {
   // is measured unless a stop comes.
   virtual Measurements race(const Kernel& kernel, const Target& target,
                             std::span<const Program> finalists, const MeasureOptions& options) = 0;
+
+  // Frees the test data and whatever else is kept between calls.
+  virtual void release() = 0;
 };
 
 // The back end of a local device: "cpu", or empty for the best on offer. Throws InputError for a

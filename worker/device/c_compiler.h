@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tuner/target/target.h"
+#include "worker/device/posix.h"
 
 namespace kerntune {
 
@@ -18,5 +19,17 @@ std::string local_compiler();
 // target whose `compiler` is empty.
 void build_shared_library(std::string_view source, const Target& target,
                           const std::filesystem::path& output);
+
+struct Compiled {
+  enum class Status : uint8_t { ok, failed, timed_out };
+  Status status = Status::ok;
+  std::string library;      // The shared library's bytes.
+  std::string diagnostics;  // Why it failed.
+};
+
+// Builds a shared library in a private folder, which it removes. A failure is the source's fault:
+// if the compiler cannot build even a trivial OpenMP program, this throws Error. Throws Stopped.
+Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
+                   const std::stop_token& stop);
 
 }  // namespace kerntune

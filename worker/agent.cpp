@@ -1,0 +1,136 @@
+#include "worker/agent.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <random>
+
+#include "worker/batch_run.h"
+#include "worker/server_link.h"
+
+namespace kerntune {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Also how long a cancellation may take to be noticed.
+constexpr auto kHeartbeat = 250ms;
+constexpr std::chrono::milliseconds kCallPatience = 10s;
+constexpr auto kFarewellPatience = 500ms;
+constexpr auto kFirstBackoff = 50ms;
+constexpr std::chrono::milliseconds kLongestBackoff = 2s;
+// Test data can take gigabytes, which an idle worker should not sit on.
+constexpr auto kKeepTestData = 10s;
+
+std::string random_id() {
+  std::random_device source;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void sleep_unless_stopped(std::chrono::milliseconds duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+}
+
+}  // namespace
+
+class Agent::Session {
+ public:
+  explicit Session(AgentOptions options)
+      : options_(std::move(options)),
+        backend_(open_backend(options_.device)),
+        request_{.worker_id = random_id(), .worker_name = host_name(), .offer = target()} {}
+
+  const Target& target() const { return backend_->target(); }
+  void stop() { stop_.request_stop(); }
+
+  void run() {
+    const std::stop_token stop = stop_.get_token();
+    if (stop.stop_requested()) return;
+    ServerLink link(options_.server);
+    try {
+      while (!stop.stop_requested()) {
+        if (batch_) batch_->wait(kHeartbeat, stop);
+        collect();
+        PollOutcome outcome = link.poll(request_, kCallPatience, stop);
+        if (outcome.answered) {
+          follow(std::move(outcome));
+        } else if (!stop.stop_requested()) {
+          back_off(outcome.trouble, stop);
+        }
+      }
+    } catch (...) {
+      batch_.reset();
+      throw;
+    }
+    leave(link);
+  }
+
+ private:
+  void log(const std::string& line) const {
+    if (options_.log) options_.log(line);
+  }
+
+  // Brings the request up to date. Results stay in it until the server has acknowledged them.
+  void collect() {
+    if (batch_) last_busy_ = Clock::now();
+    if (batch_ && batch_->report(request_)) batch_.reset();
+    request_.active_batch = batch_ ? batch_->id() : 0;
+    if (Clock::now() - last_busy_ > kKeepTestData) backend_->release();
+  }
+
+  void follow(PollOutcome outcome) {
+    if (backoff_ != kFirstBackoff) log("connected to " + options_.server);
+    backoff_ = kFirstBackoff;
+    if (request_.failure) log("a batch failed: " + request_.failure->message);
+    request_.results.clear();
+    request_.failure = std::move(outcome.unreadable);
+    if (outcome.response.abandon && batch_) batch_->abandon();
+    if (outcome.response.batch && !batch_) {
+      batch_ = std::make_unique<BatchRun>(*backend_, std::move(*outcome.response.batch));
+    }
+  }
+
+  void back_off(const std::string& trouble, const std::stop_token& stop) {
+    if (backoff_ == kFirstBackoff) {
+      log(fmt::format("cannot reach {}, and will keep trying: {}", options_.server, trouble));
+    }
+    sleep_unless_stopped(backoff_, stop);
+    backoff_ = std::min(2 * backoff_, kLongestBackoff);
+  }
+
+  // Hands in what was measured, and spares the server the wait for the lease to run out.
+  void leave(ServerLink& link) {
+    if (batch_) batch_->abandon();
+    collect();
+    request_.leaving = true;
+    link.poll(request_, kFarewellPatience, {});
+    backend_->release();
+  }
+
+  AgentOptions options_;
+  std::unique_ptr<Backend> backend_;
+  PollRequest request_;
+  std::unique_ptr<BatchRun> batch_;
+  std::stop_source stop_;
+  std::chrono::milliseconds backoff_ = kFirstBackoff;
+  Clock::time_point last_busy_ = Clock::now();
+};
+
+Agent::Agent(AgentOptions options) : session_(std::make_unique<Session>(std::move(options))) {}
+Agent::~Agent() = default;
+
+const Target& Agent::target() const { return session_->target(); }
+void Agent::run() { session_->run(); }
+void Agent::stop() { session_->stop(); }
+
+}  // namespace kerntune

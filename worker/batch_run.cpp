@@ -1,0 +1,87 @@
+#include "worker/batch_run.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kerntune {
+namespace {
+
+MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
+  using Duration = MeasureOptions::Duration;
+  MeasureOptions options{.best_ms = batch.best_ms, .stop = stop};
+  if (batch.trial_timeout_seconds > 0)
+    options.trial_timeout = Duration(batch.trial_timeout_seconds);
+  if (batch.budget_seconds > 0) options.budget = Duration(batch.budget_seconds);
+  return options;
+}
+
+// A race compares every finalist with the first.
+Batch with_reference_first(Batch batch) {
+  std::ranges::stable_partition(
+      batch.trials, [&](const Trial& trial) { return trial.program == batch.reference; });
+  return batch;
+}
+
+}  // namespace
+
+BatchRun::BatchRun(Backend& backend, Batch batch)
+    : batch_(with_reference_first(std::move(batch))),
+      thread_([this, &backend](const std::stop_token& stop) { run(backend, stop); }) {}
+
+std::vector<Program> BatchRun::programs() const {
+  std::vector<Program> programs(batch_.trials.size());
+  std::ranges::transform(batch_.trials, programs.begin(), &Trial::program);
+  return programs;
+}
+
+void BatchRun::race(Backend& backend, const MeasureOptions& options) {
+  const Measurements results = backend.race(batch_.kernel, batch_.target, programs(), options);
+  // Under one lock, because the server wants a race's results in a single call.
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (const auto& result = results[i]) results_.push_back({batch_.trials[i].id, *result});
+  }
+}
+
+void BatchRun::run(Backend& backend, const std::stop_token& stop) {
+  MeasureOptions options = options_of(batch_, stop);
+  options.on_result = [this](size_t index, const Measurement& measurement) {
+    const std::lock_guard lock(mutex_);
+    results_.push_back({batch_.trials[index].id, measurement});
+  };
+  std::optional<WorkerFailure> failure;
+  try {
+    if (batch_.race) {
+      race(backend, options);
+    } else {
+      backend.measure(batch_.kernel, batch_.target, programs(), options);
+    }
+  } catch (const std::exception& error) {
+    failure = {batch_.id, error.what()};
+  }
+  const std::lock_guard lock(mutex_);
+  failure_ = std::move(failure);
+  ended_ = true;
+  changed_.notify_all();
+}
+
+void BatchRun::wait(std::chrono::milliseconds patience, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, stop, patience, [this] { return ended_; });
+}
+
+void BatchRun::abandon() {
+  thread_.request_stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+bool BatchRun::report(PollRequest& request) {
+  const std::lock_guard lock(mutex_);
+  for (TrialResult& result : std::exchange(results_, {})) {
+    request.results.push_back(std::move(result));
+  }
+  if (failure_) request.failure = std::exchange(failure_, std::nullopt);
+  return ended_;
+}
+
+}  // namespace kerntune

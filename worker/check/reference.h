@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tuner/kernel/evaluate.h"
+#include "worker/check/output_scan.h"
+#include "worker/check/test_data.h"
+
+namespace kerntune {
+
+// What a kernel must give on one data set. It outlives runners, so a crash repeats no evaluation.
+// Not thread-safe.
+class Reference {
+ public:
+  // Evaluates as many samples of each output as a fixed amount of work allows. `kernel` must
+  // outlive the reference. `checkpoint` is as for Evaluator.
+  Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint);
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+
+  // By argument: the offsets to observe. Empty for an `in` tensor.
+  const std::vector<std::vector<int64_t>>& samples() const { return samples_; }
+
+  // Describes the first wrong element, if any. Those that are not samples are evaluated now.
+  std::optional<std::string> find_mismatch(TensorId tensor, const Observed& observed);
+
+ private:
+  void sample(TensorId tensor, int64_t work);
+
+  const Kernel& kernel_;
+  DataSet set_;
+  std::vector<TestData> inputs_;
+  Evaluator evaluator_;
+  std::vector<std::vector<int64_t>> samples_;
+  std::vector<std::unordered_map<int64_t, Value>> expected_;
+};
+
+// "Y[3, 17]".
+std::string element_name(const Tensor& tensor, int64_t offset);
+
+}  // namespace kerntune

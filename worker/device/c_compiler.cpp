@@ -1,0 +1,180 @@
+#include "worker/device/c_compiler.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <mutex>
+#include <sstream>
+
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderPrefix = "kerntune-build-";
+constexpr Seconds kProbeTimeout{60};
+constexpr Seconds kExportTimeout{600};
+constexpr size_t kMaxDiagnostics = 2000;
+constexpr std::string_view kFix =
+    "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in KERNTUNE_CC.";
+
+// Needs what generated code needs: the C headers, libm and OpenMP.
+constexpr std::string_view kProbe = R"(#include <math.h>
+#include <omp.h>
+void probe(float *x) {
+#pragma omp parallel num_threads(2)
+  x[omp_get_thread_num()] = expf(x[2]);
+}
+)";
+
+// Removes what processes of this user left behind when they were killed in mid-compile.
+void remove_abandoned_folders(const fs::path& parent) {
+  constexpr time_t kOneHour = 3600;
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    struct stat status {};
+    if (entry->path().filename().string().starts_with(kFolderPrefix) &&
+        lstat(entry->path().c_str(), &status) == 0 && status.st_uid == getuid() &&
+        status.st_mtime < time(nullptr) - kOneHour) {
+      std::error_code ignored;
+      fs::remove_all(entry->path(), ignored);
+    }
+  }
+}
+
+class BuildFolder {
+ public:
+  BuildFolder() {
+    const char* chosen = std::getenv("TMPDIR");
+    const fs::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+    static std::once_flag swept;
+    std::call_once(swept, remove_abandoned_folders, parent);
+    path_ = parent / fmt::format("{}XXXXXX", kFolderPrefix);
+    if (mkdtemp(path_.data()) == nullptr) {
+      throw Error(fmt::format("cannot create a build folder in {}: {}. Set TMPDIR to another.",
+                              parent.string(), error_text(errno)));
+    }
+  }
+  BuildFolder(const BuildFolder&) = delete;
+  BuildFolder& operator=(const BuildFolder&) = delete;
+  ~BuildFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+bool write_file(const fs::path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  file << contents;
+  file.close();
+  return !file.fail();
+}
+
+std::vector<std::string> words_of(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+// Either one path, or a command with arguments such as "ccache gcc".
+std::vector<std::string> compiler_command() {
+  const char* chosen = std::getenv("KERNTUNE_CC");
+  if (chosen == nullptr || words_of(chosen).empty()) return {"cc"};
+  return access(chosen, X_OK) == 0 ? std::vector<std::string>{chosen} : words_of(chosen);
+}
+
+CommandResult run_compiler(const std::vector<std::string>& arguments,
+                           std::vector<std::string> environment, Instant deadline,
+                           const std::stop_token& stop) {
+  std::vector<std::string> command = compiler_command();
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  environment.emplace_back("LC_ALL=C");
+  try {
+    return run_command(std::move(command), std::move(environment), deadline, stop);
+  } catch (const Error& error) {
+    throw Error(fmt::format("no usable C compiler: {}. {}", error.what(), kFix));
+  }
+}
+
+Compiled try_compile(std::string_view source, const Target& target, Instant deadline,
+                     const std::stop_token& stop) {
+  const BuildFolder folder;
+  const std::string input = folder.path() + "/kernel.c";
+  const std::string output = folder.path() + "/kernel.so";
+  if (!write_file(input, source)) {
+    throw Error(fmt::format("cannot write {}: {}", input, error_text(errno)));
+  }
+  std::vector<std::string> arguments = target.flags;
+  arguments.insert(arguments.end(),
+                   {"-pipe", "-fPIC", "-shared", "-Wl,-z,defs", input, "-o", output, "-lm"});
+  CommandResult result = run_compiler(arguments, {"TMPDIR=" + folder.path()}, deadline, stop);
+  if (result.timed_out) return {Compiled::Status::timed_out, "", "the compiler took too long"};
+
+  std::ostringstream library;
+  if (result.succeeded && library << std::ifstream(output, std::ios::binary).rdbuf()) {
+    return {.library = std::move(library).str()};
+  }
+  const std::string prefix = folder.path() + "/";
+  for (size_t at = 0; (at = result.output.find(prefix, at)) != std::string::npos;) {
+    result.output.erase(at, prefix.size());
+  }
+  result.output.resize(std::min(result.output.find_last_not_of('\n') + 1, kMaxDiagnostics));
+  return {Compiled::Status::failed, "",
+          result.output.empty() ? "the compiler made no library" : result.output};
+}
+
+}  // namespace
+
+std::string local_compiler() {
+  // Both GCC and Clang print "NAME version NUMBER", and start no further program to do so.
+  const CommandResult result = run_compiler({"-v"}, {}, now() + kProbeTimeout, {});
+  const std::vector<std::string> words = words_of(result.output);
+  for (size_t i = 1; result.succeeded && i + 1 < words.size(); ++i) {
+    if (words[i] == "version") return words[i - 1] + " " + words[i + 1];
+  }
+  throw Error(fmt::format("no usable C compiler: '{} -v' reports no version. {}",
+                          fmt::join(compiler_command(), " "), kFix));
+}
+
+Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
+                   const std::stop_token& stop) {
+  Compiled compiled = try_compile(source, target, deadline, stop);
+  if (compiled.status != Compiled::Status::failed) return compiled;
+  const Compiled probe = try_compile(kProbe, target, now() + kProbeTimeout, stop);
+  if (probe.status == Compiled::Status::ok) return compiled;
+  throw Error(fmt::format("the C compiler '{}' cannot build a trivial OpenMP program. {}\n{}",
+                          fmt::join(compiler_command(), " "), kFix, probe.diagnostics));
+}
+
+void build_shared_library(std::string_view source, const Target& target, const fs::path& output) {
+  if (const std::string local = local_compiler();
+      !target.compiler.empty() && local != target.compiler) {
+    throw Error(
+        fmt::format("this result was timed with {}, but the compiler here is {}. Name the right "
+                    "one in KERNTUNE_CC, tune again here, or emit a .c file and build that.",
+                    target.compiler, local));
+  }
+  const Compiled compiled = compile_c(source, target, now() + kExportTimeout, {});
+  if (compiled.status != Compiled::Status::ok) {
+    throw Error(fmt::format("cannot build {}: {}", output.string(), compiled.diagnostics));
+  }
+  // Renamed into place, because overwriting a library crashes the programs that have it loaded.
+  const fs::path partial = fmt::format("{}.{}.partial", output.string(), gettid());
+  if (write_file(partial, compiled.library) && rename(partial.c_str(), output.c_str()) == 0) return;
+  const std::string cause = error_text(errno);
+  unlink(partial.c_str());
+  throw Error(fmt::format("cannot write {}: {}", output.string(), cause));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,106 @@
+#include "worker/device/cpu_target.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "tuner/base/error.h"
+#include "worker/device/c_compiler.h"
+#include "worker/device/host_limits.h"
+
+namespace kerntune {
+namespace {
+
+std::string trimmed(const std::string& text) {
+  const size_t first = text.find_first_not_of(" \t");
+  if (first == std::string::npos) return "";
+  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+std::string cpu_model() {
+  std::map<std::string, std::string> fields;
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  // Only the first processor's block: reading them all is slow on a large machine.
+  for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
+    const size_t colon = line.find(':');
+    if (colon == std::string::npos) continue;
+    fields[trimmed(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+  }
+  if (fields.contains("CPU part")) {
+    return fmt::format("ARM {} part {}", fields["CPU implementer"], fields["CPU part"]);
+  }
+  const std::string name = fields.contains("model name") ? fields["model name"] : "unknown";
+  if (name.find_first_of("0123456789") != std::string::npos) return name;
+  // A hypervisor may give one vague name to several generations, whose results must not mix.
+  return fmt::format("{} (family {} model {})", name, fields["cpu family"], fields["model"]);
+}
+
+void read_cache_sizes(DeviceLimits& limits) {
+  for (int index = 0;; ++index) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    int level = 0;
+    std::string type;
+    int64_t kibibytes = 0;
+    if (!(std::ifstream(folder + "level") >> level)) return;
+    std::ifstream(folder + "type") >> type;
+    std::ifstream(folder + "size") >> kibibytes;
+    if (type == "Instruction" || kibibytes <= 0) continue;
+    if (level == 1) limits.l1_bytes = kibibytes << 10;
+    if (level == 2) limits.l2_bytes = kibibytes << 10;
+  }
+}
+
+std::string_view chosen_isa() {
+  std::vector<std::string_view> offered = cpu_isas();
+  std::erase_if(offered, [](std::string_view isa) { return !host_supports(isa); });
+  if (offered.empty()) throw Error("this CPU is not supported: kerntune needs x86-64 or AArch64");
+  const char* wanted = std::getenv("KERNTUNE_CPU_ISA");
+  if (wanted == nullptr || *wanted == '\0') return offered.front();
+  if (const auto found = std::ranges::find(offered, std::string_view(wanted));
+      found != offered.end()) {
+    return *found;
+  }
+  throw InputError(fmt::format("KERNTUNE_CPU_ISA is '{}', but this CPU offers {}", wanted,
+                               fmt::join(offered, ", ")));
+}
+
+}  // namespace
+
+bool host_supports([[maybe_unused]] std::string_view isa) {
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512cd") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return isa == "sse2" || (isa == "avx2" && avx2) || (isa == "avx512" && avx512);
+#elif defined(__aarch64__)
+  return isa == "neon";
+#else
+  return false;
+#endif
+}
+
+int usable_cores() {
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(std::min(cores, cgroup_cores().value_or(cores)), 1, CPU_SETSIZE);
+}
+
+Target detect_cpu_target() {
+  Target target = generic_cpu(chosen_isa()).value_or(Target{});
+  target.model = cpu_model();
+  target.threads = usable_cores();
+  target.compiler = local_compiler();
+  read_cache_sizes(target.limits);
+  return target;
+}
+
+}  // namespace kerntune

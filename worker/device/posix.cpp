@@ -1,0 +1,148 @@
+#include "worker/device/posix.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <system_error>
+
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+constexpr size_t kMaxCommandOutput = 16 << 10;
+
+std::string_view variable_name(std::string_view entry) { return entry.substr(0, entry.find('=')); }
+
+std::vector<std::string> changed_environment(const std::vector<std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const auto same = [&](const auto& change) {
+      return variable_name(change) == variable_name(*entry);
+    };
+    if (std::ranges::none_of(changes, same)) entries.emplace_back(*entry);
+  }
+  for (const std::string& change : changes) {
+    if (change.find('=') != std::string::npos) entries.push_back(change);
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(),
+                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
+  return pointers;
+}
+
+}  // namespace
+
+std::string error_text(int code) { return std::generic_category().message(code); }
+
+FileDescriptor::~FileDescriptor() {
+  if (is_open()) close(descriptor_);
+}
+
+bool wait_readable(int descriptor, Instant deadline, const std::stop_token& stop) {
+  // An event rather than a periodic check, which would disturb the kernel being timed.
+  const FileDescriptor event(eventfd(0, EFD_CLOEXEC));
+  if (!event.is_open()) throw Error("cannot create an event: " + error_text(errno));
+  const std::stop_callback on_stop(stop, [&] { eventfd_write(event.get(), 1); });
+  while (true) {
+    const double left = std::clamp((deadline - now()).count(), 0.0, 3600.0);
+    std::array<pollfd, 2> watched{{{descriptor, POLLIN, 0}, {event.get(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), static_cast<int>(std::ceil(left * 1e3)));
+    if (stop.stop_requested()) throw Stopped();
+    if (watched[0].revents != 0) return true;
+    if (now() >= deadline) return false;
+  }
+}
+
+ChildProcess::ChildProcess(const Options& options) {
+  const std::vector<std::string> environment = changed_environment(options.environment);
+  const std::vector<char*> arguments = pointers_to(options.command);
+  const std::vector<char*> variables = pointers_to(environment);
+
+  // Copies above the child's own numbers, so that placing one cannot overwrite another.
+  const int count = static_cast<int>(options.descriptors.size());
+  std::vector<FileDescriptor> copies;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int target = 0; target < count; ++target) {
+    if (options.descriptors[target] < 0) {
+      posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
+    } else {
+      copies.emplace_back(fcntl(options.descriptors[target], F_DUPFD_CLOEXEC, count));
+      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
+    }
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, count);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  const int failure =
+      posix_spawnp(&pid_, arguments[0], &actions, &attributes, arguments.data(), variables.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw Error(fmt::format("cannot run '{}': {}", options.command[0], error_text(failure)));
+  }
+}
+
+ChildProcess::~ChildProcess() {
+  if (pid_ < 0) return;
+  kill(-pid_, SIGKILL);
+  wait();
+}
+
+int ChildProcess::wait() {
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = -1;
+  return status;
+}
+
+CommandResult run_command(std::vector<std::string> command, std::vector<std::string> environment,
+                          Instant deadline, const std::stop_token& stop) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot create a pipe: " + error_text(errno));
+  const FileDescriptor reader(ends[0]);
+  FileDescriptor writer(ends[1]);
+  ChildProcess child({std::move(command), std::move(environment), {-1, ends[1], ends[1]}});
+  writer = FileDescriptor();
+
+  CommandResult result;
+  std::array<char, 4096> buffer;
+  while (now() < deadline && wait_readable(reader.get(), deadline, stop)) {
+    const ssize_t count = read(reader.get(), buffer.data(), buffer.size());
+    if (count == 0) {
+      result.succeeded = child.wait() == 0;
+      return result;
+    }
+    if (count > 0 && result.output.size() < kMaxCommandOutput) {
+      result.output.append(buffer.data(), count);
+    }
+  }
+  result.timed_out = true;
+  return result;
+}
+
+}  // namespace kerntune

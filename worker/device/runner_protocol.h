@@ -1,0 +1,186 @@
+// What a worker and its runner say to each other over a socket. Both come from one build, so values
+// travel in the machine's own layout. The runner answers each request with one reply.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "tuner/base/error.h"
+#include "worker/check/output_scan.h"
+#include "worker/check/test_data.h"
+
+namespace kerntune::runner {
+
+// The runner's descriptor for the socket.
+inline constexpr int kSocket = 3;
+// Each library exports: void kEntryPoint(void **arguments, void *scratch).
+inline constexpr const char* kEntryPoint = "kerntune_entry";
+// Stands for the scratch buffer where an argument's position is expected.
+inline constexpr int kScratch = -1;
+
+enum class Kind : uint8_t {
+  // Requests.
+  load,
+  open,
+  check,
+  time,
+  // Replies. After any but `done`, the runner is not used again.
+  done,
+  machine_error,  // With a message.
+  too_slow,
+  timeout,
+  stray_access,  // Just outside Header::buffer.
+  stray_write,   // Likewise.
+  input_write,   // Into Header::buffer.
+};
+
+// Precedes each message. On its own it is a whole reply, so a signal handler can send one.
+struct Header {
+  Kind kind = Kind::done;
+  int32_t buffer = 0;
+  uint64_t length = 0;
+};
+
+struct Argument {
+  TensorRole role = TensorRole::in;
+  DType type = DType::f32;
+  int64_t bytes = 0;
+  std::vector<TestData> data;  // By DataSet; empty for an `out` tensor.
+  auto fields() { return std::tie(role, type, bytes, data); }
+};
+
+// The first request. Its reply is empty.
+struct Load {
+  std::vector<Argument> arguments;
+  auto fields() { return std::tie(arguments); }
+};
+
+// Its reply is empty. Programs are numbered from 0 in the order they are opened.
+struct Open {
+  std::string library;
+  int64_t scratch_bytes = 0;
+  auto fields() { return std::tie(library, scratch_bytes); }
+};
+
+// For one call of a kernel, in seconds.
+struct Limits {
+  double timeout = 0;
+  // Reached only once the runner has also had this much CPU time, which a busy machine withholds.
+  double too_slow = 0;
+};
+
+enum class Comparison : uint8_t {
+  none,
+  keep,     // Keep a copy of the outputs.
+  compare,  // Also observe the elements that differ most from the copy.
+};
+
+struct Check {
+  int program = 0;
+  Limits limits;
+  DataSet set = DataSet::exact;
+  Comparison comparison = Comparison::none;
+  std::vector<std::vector<int64_t>> samples;  // By argument.
+  auto fields() { return std::tie(program, limits, set, comparison, samples); }
+};
+
+struct Findings {
+  Observed observed;
+  Observed kept;           // The copy's side of the differences.
+  int64_t unwritten = -1;  // The first such element, if any.
+  int64_t unstable = -1;   // An element that changed with the poison.
+  auto fields() { return std::tie(observed, kept, unwritten, unstable); }
+};
+
+struct Checked {
+  double seconds = 0;
+  std::vector<Findings> findings;  // By argument.
+  auto fields() { return std::tie(seconds, findings); }
+};
+
+struct Time {
+  int program = 0;
+  Limits limits;
+  bool cold = false;
+  // Timing goes on until both are reached.
+  double seconds = 0;
+  int runs = 1;
+  auto fields() { return std::tie(program, limits, cold, seconds, runs); }
+};
+
+struct Timed {
+  double seconds = 0;  // Of one call.
+  int runs = 0;
+};
+
+// Appends plain values, strings, vectors, and structs that list their fields().
+template <typename T>
+void write_value(std::string& bytes, T& value) {
+  if constexpr (requires { value.fields(); }) {
+    std::apply([&](auto&... field) { (write_value(bytes, field), ...); }, value.fields());
+  } else if constexpr (std::is_trivially_copyable_v<T>) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else {
+    uint64_t count = value.size();
+    write_value(bytes, count);
+    if constexpr (std::is_scalar_v<typename T::value_type>) {
+      bytes.append(reinterpret_cast<const char*>(value.data()), count * sizeof value[0]);
+    } else {
+      for (auto& item : value) write_value(bytes, item);
+    }
+  }
+}
+
+inline void read_bytes(std::string_view& bytes, void* target, size_t count) {
+  if (count > bytes.size()) throw Error("kerntune and kerntune-runner are from different builds");
+  if (count > 0) std::memcpy(target, bytes.data(), count);
+  bytes.remove_prefix(count);
+}
+
+// The reverse of write_value. It consumes what it reads.
+template <typename T>
+void read_value(std::string_view& bytes, T& value) {
+  if constexpr (requires { value.fields(); }) {
+    std::apply([&](auto&... field) { (read_value(bytes, field), ...); }, value.fields());
+  } else if constexpr (std::is_trivially_copyable_v<T>) {
+    read_bytes(bytes, &value, sizeof value);
+  } else {
+    uint64_t count = 0;
+    read_value(bytes, count);
+    value.resize(count);
+    if constexpr (std::is_scalar_v<typename T::value_type>) {
+      read_bytes(bytes, value.data(), count * sizeof value[0]);
+    } else {
+      for (auto& item : value) read_value(bytes, item);
+    }
+  }
+}
+
+template <typename T>
+std::string pack(T value) {
+  std::string bytes;
+  write_value(bytes, value);
+  return bytes;
+}
+
+template <typename T>
+T unpack(std::string_view bytes) {
+  T value;
+  read_value(bytes, value);
+  return value;
+}
+
+struct Message {
+  Header header;
+  std::string payload;
+};
+
+// Both block, and return false if the other side has gone. Sending is async-signal-safe.
+bool send_message(int socket, Kind kind, std::string_view payload = {}, int buffer = 0);
+bool receive_message(int socket, Message& message);
+
+}  // namespace kerntune::runner

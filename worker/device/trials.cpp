@@ -1,0 +1,136 @@
+#include "worker/device/trials.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kerntune {
+namespace {
+
+// A run is stopped at this multiple of the best time, but never sooner than the floor.
+constexpr double kTooSlowFactor = 5;
+constexpr double kTooSlowFloorSeconds = 0.15;
+
+// A candidate this much slower than the best in both checks is not timed further. Shorter runs are
+// too noisy to tell, and cheap to time anyway.
+constexpr double kClearLoserFactor = 2;
+constexpr double kClearLoserFloorSeconds = 0.005;
+
+constexpr double kTimingSeconds = 0.015;
+constexpr int kTimedRuns = 3;
+constexpr double kLongRunSeconds = 0.1;  // Such a kernel is timed once more after its checks.
+
+constexpr double kRoundSeconds = 0.004;  // For each finalist.
+constexpr size_t kMostRounds = 15;
+
+Measurement success(double seconds, int runs) { return {.time_ms = seconds * 1e3, .runs = runs}; }
+
+}  // namespace
+
+Trials::Trials(TestBench& bench, CacheMode cache, const MeasureOptions& options)
+    : bench_(bench),
+      cold_(cache == CacheMode::cold),
+      options_(options),
+      best_seconds_(options.best_ms > 0 ? options.best_ms / 1e3 : INFINITY) {}
+
+runner::Limits Trials::limits() const {
+  return {options_.trial_timeout.count(),
+          std::max(kTooSlowFactor * best_seconds_, kTooSlowFloorSeconds)};
+}
+
+runner::Timed Trials::time(const SharedLibrary& library) {
+  const double exact = bench_.check(library, DataSet::exact, limits());
+  // The second check has the timed data and alignment, and a warm runner.
+  const double random = bench_.check(library, DataSet::random, limits());
+  if (options_.check_only) return {};
+  const double shortest = std::min(exact, random);
+  if (!cold_ && shortest > std::max(kClearLoserFactor * best_seconds_, kClearLoserFloorSeconds)) {
+    return {random, 1};
+  }
+  const int runs = shortest > kLongRunSeconds ? 1 : kTimedRuns;
+  runner::Timed timed = bench_.time(library, {0, limits(), cold_, kTimingSeconds, runs});
+  if (!cold_ && runs == 1) timed = {std::min(timed.seconds, random), timed.runs + 1};
+  best_seconds_ = std::min(best_seconds_, timed.seconds);
+  return timed;
+}
+
+Measurement Trials::measure(const Built& candidate) {
+  if (const auto* failure = std::get_if<Measurement>(&candidate)) return *failure;
+  try {
+    const runner::Timed timed = time(std::get<SharedLibrary>(candidate));
+    return success(timed.seconds, timed.runs);
+  } catch (const TrialFailure& failure) {
+    return failure.measurement();
+  }
+}
+
+void Trials::cross_check(std::vector<Entrant>& entrants, DataSet set) {
+  const auto attempt = [](Entrant& entrant, auto action) {
+    try {
+      if (!entrant.failure) action();
+    } catch (const TrialFailure& failure) {
+      entrant.failure = failure.measurement();
+    }
+  };
+  // If the baseline fails, the next finalist takes its place and all are compared again.
+  for (auto baseline = entrants.begin(); baseline != entrants.end(); ++baseline) {
+    const auto keep = [&] { bench_.keep(baseline->library, set, limits()); };
+    attempt(*baseline, keep);
+    for (auto other = baseline + 1; other != entrants.end() && !baseline->failure; ++other) {
+      attempt(*other, [&] { bench_.compare(other->library, set, limits(), baseline->failure); });
+      // A crash takes the kept outputs with it.
+      attempt(*baseline, keep);
+    }
+    if (!baseline->failure) return;
+  }
+}
+
+void Trials::time_round(std::vector<Entrant>& entrants, size_t round) {
+  for (size_t turn = 0; turn < entrants.size(); ++turn) {
+    // Nobody always goes first.
+    Entrant& entrant = entrants[(round + turn) % entrants.size()];
+    if (entrant.failure) continue;
+    try {
+      const runner::Timed timed =
+          bench_.time(entrant.library, {0, limits(), cold_, kRoundSeconds, 1});
+      entrant.seconds.push_back(timed.seconds);
+      entrant.runs += timed.runs;
+    } catch (const TrialFailure& failure) {
+      entrant.failure = failure.measurement();
+    }
+  }
+}
+
+Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
+  // The baseline takes part however slow it is.
+  best_seconds_ = INFINITY;
+  std::vector<Entrant> entrants(finalists.size());
+  for (size_t i = 0; i < finalists.size(); ++i) {
+    if (const auto* failure = std::get_if<Measurement>(&finalists[i])) {
+      entrants[i].failure = *failure;
+    } else {
+      entrants[i].library = std::get<SharedLibrary>(finalists[i]);
+    }
+  }
+  for (const DataSet set : kDataSets) cross_check(entrants, set);
+
+  for (size_t round = 0; round < kMostRounds && !options_.check_only; ++round) {
+    const Instant start = now();
+    time_round(entrants, round);
+    const Seconds length = now() - start;
+    // One round is too few to trust, unless its runs were long enough to average out noise.
+    const bool enough = round > 0 || length.count() > kLongRunSeconds * std::ssize(entrants);
+    if (enough && now() + length > deadline) break;
+  }
+
+  Measurements results;
+  for (Entrant& entrant : entrants) {
+    // The lower quartile of the rounds: noise only adds time, yet one lucky round should not win.
+    std::ranges::sort(entrant.seconds);
+    const size_t rounds = entrant.seconds.size();
+    const double seconds = rounds == 0 ? 0 : entrant.seconds[(rounds - 1) / 4];
+    results.emplace_back(entrant.failure.value_or(success(seconds, entrant.runs)));
+  }
+  return results;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "worker/device/backend.h"
+#include "worker/device/library_cache.h"
+#include "worker/device/test_bench.h"
+
+namespace kerntune {
+
+// Decides how the compiled candidates of one batch are checked and for how long they are timed.
+// Calls throw Error and Stopped.
+class Trials {
+ public:
+  // The bench is prepared. It and the options must outlive this object.
+  Trials(TestBench& bench, CacheMode cache, const MeasureOptions& options);
+
+  // Each argument holds a library or a failure to build one.
+  Measurement measure(const Built& candidate);
+  Measurements race(std::span<const Built> finalists, Instant deadline);
+
+ private:
+  struct Entrant {
+    SharedLibrary library;
+    std::optional<Measurement> failure;
+    std::vector<double> seconds;  // By round.
+    int runs = 0;
+  };
+
+  runner::Limits limits() const;
+  runner::Timed time(const SharedLibrary& library);
+  void cross_check(std::vector<Entrant>& entrants, DataSet set);
+  void time_round(std::vector<Entrant>& entrants, size_t round);
+
+  TestBench& bench_;
+  bool cold_;
+  const MeasureOptions& options_;
+  double best_seconds_;  // Infinite while there is no best.
+};
+
+}  // namespace kerntune

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "worker/runner/candidate.h"
+
+namespace kerntune::runner {
+
+// Runs candidates on poisoned buffers and gathers what the worker needs to judge them.
+class Inspector {
+ public:
+  Checked check(const Candidate& candidate, Workspace& workspace, const Check& request);
+
+ private:
+  std::vector<std::vector<std::byte>> kept_;  // By argument: the outputs of Comparison::keep.
+};
+
+}  // namespace kerntune::runner
