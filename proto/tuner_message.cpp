@@ -1,0 +1,253 @@
+#include "proto/tuner_message.h"
+
+#include <fmt/format.h>
+
+#include "proto/common_message.h"
+#include "proto/enum_message.h"
+#include "proto/kernel_message.h"
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+using KernelMessages = google::protobuf::RepeatedPtrField<v1::Kernel>;
+
+void write_kernels(const std::vector<Kernel>& kernels, KernelMessages& messages) {
+  for (const Kernel& kernel : kernels) *messages.Add() = to_message(kernel);
+}
+
+std::vector<Kernel> read_kernels(const KernelMessages& messages) {
+  std::vector<Kernel> kernels;
+  kernels.reserve(messages.size());
+  for (const v1::Kernel& message : messages) {
+    try {
+      kernels.push_back(from_message(message));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("kernels[{}]: {}", kernels.size(), error.what()));
+    }
+  }
+  return kernels;
+}
+
+void write_result(const KernelResult& result, v1::KernelResult& message) {
+  message.set_index(result.index);
+  message.set_status(enum_to_message<v1::KernelResult::Status>(result.status));
+  message.set_error(result.error);
+  message.set_kernel(result.kernel);
+  for (const Size& size : result.sizes) {
+    v1::SizeValue& added = *message.add_sizes();
+    added.set_name(size.name);
+    added.set_value(size.value);
+  }
+  message.set_key(result.key);
+  if (result.target) *message.mutable_target() = to_message(*result.target);
+  message.set_schedule(result.schedule);
+  message.mutable_config()->insert(result.config.begin(), result.config.end());
+  message.set_time_ms(result.time_ms);
+  message.set_baseline_ms(result.baseline_ms);
+  message.set_gflops(result.gflops);
+  message.set_gbps(result.gbps);
+  message.set_trials(result.trials);
+  message.set_cached(result.cached);
+  message.set_stale(result.stale);
+  if (result.program) *message.mutable_program() = to_message(*result.program);
+}
+
+KernelResult read_result(const v1::KernelResult& message) {
+  KernelResult result{.index = message.index(),
+                      .status = enum_from_message(message.status(), ResultStatus::failed, "status"),
+                      .error = message.error(),
+                      .kernel = message.kernel(),
+                      .key = message.key(),
+                      .schedule = message.schedule(),
+                      .config = {message.config().begin(), message.config().end()},
+                      .time_ms = message.time_ms(),
+                      .baseline_ms = message.baseline_ms(),
+                      .gflops = message.gflops(),
+                      .gbps = message.gbps(),
+                      .trials = message.trials(),
+                      .cached = message.cached(),
+                      .stale = message.stale()};
+  for (const v1::SizeValue& size : message.sizes()) {
+    result.sizes.push_back({size.name(), size.value()});
+  }
+  if (message.has_target()) result.target = from_message(message.target());
+  if (message.has_program()) result.program = from_message(message.program());
+  return result;
+}
+
+void write_progress(const Progress& progress, v1::Progress& message) {
+  message.set_index(progress.index);
+  message.set_phase(enum_to_message<v1::Phase>(progress.phase));
+  message.set_trials(progress.trials);
+  message.set_best_ms(progress.best_ms);
+  message.set_baseline_ms(progress.baseline_ms);
+  message.set_fraction(progress.fraction);
+  message.set_elapsed_seconds(progress.elapsed_seconds);
+}
+
+Progress read_progress(const v1::Progress& message) {
+  return {.index = message.index(),
+          .phase = enum_from_message(message.phase(), Phase::race, "phase"),
+          .trials = message.trials(),
+          .best_ms = message.best_ms(),
+          .baseline_ms = message.baseline_ms(),
+          .fraction = message.fraction(),
+          .elapsed_seconds = message.elapsed_seconds()};
+}
+
+}  // namespace
+
+v1::TargetQuery to_message(const TargetQuery& query) {
+  v1::TargetQuery message;
+  if (query.exact) {
+    *message.mutable_exact() = to_message(*query.exact);
+  } else {
+    message.set_selector(query.selector);
+  }
+  message.set_threads(query.threads);
+  if (query.cache) message.set_cache(to_message(*query.cache));
+  return message;
+}
+
+TargetQuery from_message(const v1::TargetQuery& message) {
+  if (message.threads() < 0 || message.threads() > kMaxThreads) {
+    throw InputError(
+        fmt::format("threads must be from 1 to {}, not {}", kMaxThreads, message.threads()));
+  }
+  TargetQuery query{.selector = message.selector(), .threads = message.threads()};
+  if (message.has_exact()) query.exact = from_message(message.exact());
+  if (message.cache() != v1::CACHE_MODE_UNSPECIFIED) query.cache = from_message(message.cache());
+  return query;
+}
+
+v1::TuneRequest to_message(const TuneRequest& request) {
+  v1::TuneRequest message;
+  write_kernels(request.kernels, *message.mutable_kernels());
+  *message.mutable_target() = to_message(request.target);
+  message.set_time_limit_seconds(request.time_limit_seconds);
+  message.set_trials(request.trials);
+  message.set_trial_timeout_seconds(request.trial_timeout_seconds);
+  message.set_strategy(request.search.strategy);
+  message.set_seed(request.search.seed);
+  for (const auto& [knob, values] : request.search.space) {
+    (*message.mutable_space())[knob].mutable_values()->Add(values.begin(), values.end());
+  }
+  message.set_schedule(request.search.schedule);
+  message.set_retune(request.retune);
+  return message;
+}
+
+TuneRequest from_message(const v1::TuneRequest& message) {
+  TuneRequest request{.kernels = read_kernels(message.kernels()),
+                      .target = from_message(message.target()),
+                      .time_limit_seconds = message.time_limit_seconds(),
+                      .trials = message.trials(),
+                      .trial_timeout_seconds = message.trial_timeout_seconds(),
+                      .retune = message.retune()};
+  request.search.strategy = message.strategy();
+  request.search.seed = message.seed();
+  for (const auto& [knob, list] : message.space()) {
+    request.search.space[knob].assign(list.values().begin(), list.values().end());
+  }
+  request.search.schedule = message.schedule();
+  return request;
+}
+
+v1::TuneEvent to_message(const TuneEvent& event) {
+  v1::TuneEvent message;
+  if (const auto* accepted = std::get_if<JobAccepted>(&event)) {
+    message.mutable_accepted()->set_job_id(accepted->job_id);
+  } else if (const auto* progress = std::get_if<Progress>(&event)) {
+    write_progress(*progress, *message.mutable_progress());
+  } else if (const auto* notice = std::get_if<Notice>(&event)) {
+    message.set_notice(notice->text);
+  } else {
+    write_result(std::get<KernelResult>(event), *message.mutable_result());
+  }
+  return message;
+}
+
+std::optional<TuneEvent> from_message(const v1::TuneEvent& message) {
+  if (message.has_accepted()) return JobAccepted{message.accepted().job_id()};
+  if (message.has_progress()) return read_progress(message.progress());
+  if (message.has_notice()) return Notice{message.notice()};
+  if (message.has_result()) return read_result(message.result());
+  return std::nullopt;
+}
+
+v1::LookupRequest to_message(const LookupRequest& request) {
+  v1::LookupRequest message;
+  write_kernels(request.kernels, *message.mutable_kernels());
+  *message.mutable_target() = to_message(request.target);
+  message.set_include_program(request.include_program);
+  return message;
+}
+
+LookupRequest from_message(const v1::LookupRequest& message) {
+  return {.kernels = read_kernels(message.kernels()),
+          .target = from_message(message.target()),
+          .include_program = message.include_program()};
+}
+
+v1::LookupResponse to_message(const std::vector<KernelResult>& results) {
+  v1::LookupResponse message;
+  for (const KernelResult& result : results) write_result(result, *message.add_results());
+  return message;
+}
+
+std::vector<KernelResult> from_message(const v1::LookupResponse& message) {
+  std::vector<KernelResult> results;
+  results.reserve(message.results_size());
+  for (const v1::KernelResult& result : message.results()) results.push_back(read_result(result));
+  return results;
+}
+
+v1::ListTrialsResponse to_message(const TrialList& list) {
+  v1::ListTrialsResponse message;
+  if (list.target) *message.mutable_target() = to_message(*list.target);
+  for (const TrialRecord& trial : list.trials) {
+    v1::TrialRecord& added = *message.add_trials();
+    added.set_phase(enum_to_message<v1::Phase>(trial.phase));
+    added.set_schedule(trial.schedule);
+    added.mutable_config()->insert(trial.config.begin(), trial.config.end());
+    *added.mutable_measurement() = to_message(trial.measurement);
+    added.set_stale(trial.stale);
+  }
+  return message;
+}
+
+TrialList from_message(const v1::ListTrialsResponse& message) {
+  TrialList list;
+  if (message.has_target()) list.target = from_message(message.target());
+  for (const v1::TrialRecord& trial : message.trials()) {
+    list.trials.push_back({.phase = enum_from_message(trial.phase(), Phase::race, "phase"),
+                           .schedule = trial.schedule(),
+                           .config = {trial.config().begin(), trial.config().end()},
+                           .measurement = from_message(trial.measurement()),
+                           .stale = trial.stale()});
+  }
+  return list;
+}
+
+v1::ListDevicesResponse to_message(const std::vector<Device>& devices) {
+  v1::ListDevicesResponse message;
+  for (const Device& device : devices) {
+    v1::Device& added = *message.add_devices();
+    *added.mutable_target() = to_message(device.target);
+    added.set_index(device.index);
+    added.set_worker(device.worker);
+  }
+  return message;
+}
+
+std::vector<Device> from_message(const v1::ListDevicesResponse& message) {
+  std::vector<Device> devices;
+  devices.reserve(message.devices_size());
+  for (const v1::Device& device : message.devices()) {
+    devices.push_back({from_message(device.target()), device.index(), device.worker()});
+  }
+  return devices;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,109 @@
+// The Tuner service's messages as plain values, so that few files need protobuf. The fields are
+// explained in kerntune/v1/tuner.proto.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tuner/kernel/kernel.h"
+#include "tuner/render/program.h"
+#include "tuner/schedule/knobs.h"
+#include "tuner/search/kernel_search.h"
+#include "tuner/search/measurement.h"
+#include "tuner/search/phase.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// The largest message that a server, client or worker accepts.
+inline constexpr int kMaxMessageBytes = 256 << 20;
+
+struct TargetQuery {
+  std::string selector;         // Empty for the best on offer.
+  std::optional<Target> exact;  // Takes the place of `selector`.
+  int threads = 0;              // 0 for the worker's cores, or those of `exact`.
+  std::optional<CacheMode> cache;
+};
+
+struct TuneRequest {
+  std::vector<Kernel> kernels;
+  TargetQuery target;
+  double time_limit_seconds = 0;     // For the whole job; 0 for the default.
+  int64_t trials = 0;                // Per kernel; 0 for no limit.
+  double trial_timeout_seconds = 0;  // 0 for the default.
+  SearchOptions search;
+  bool retune = false;
+};
+
+struct JobAccepted {
+  std::string job_id;
+};
+
+struct Progress {
+  int index = 0;  // Of the kernel in the request.
+  Phase phase = Phase::baseline;
+  int64_t trials = 0;
+  double best_ms = 0;
+  double baseline_ms = 0;
+  double fraction = 0;  // Of the whole job.
+  double elapsed_seconds = 0;
+};
+
+struct Notice {
+  std::string text;
+};
+
+enum class ResultStatus : uint8_t { found, missing, failed };
+
+struct KernelResult {
+  int index = 0;  // Of the kernel in the request.
+  ResultStatus status = ResultStatus::missing;
+  std::string error;  // Why it failed.
+  std::string kernel;
+  std::vector<Size> sizes;
+  std::string key;
+  std::optional<Target> target;  // Always set when found.
+
+  std::string schedule;  // In the caller's names, as is `config`.
+  KnobValues config;
+  double time_ms = 0;
+  double baseline_ms = 0;  // 0 if the baseline failed.
+  double gflops = 0;
+  double gbps = 0;
+  int64_t trials = 0;
+  bool cached = false;
+  bool stale = false;
+  std::optional<Program> program;
+};
+
+using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;
+
+struct LookupRequest {
+  std::vector<Kernel> kernels;
+  TargetQuery target;
+  bool include_program = false;
+};
+
+struct TrialRecord {
+  Phase phase = Phase::search;
+  std::string schedule;  // In the caller's names, as is `config`.
+  KnobValues config;
+  Measurement measurement;
+  bool stale = false;
+};
+
+struct TrialList {
+  std::optional<Target> target;
+  std::vector<TrialRecord> trials;  // Oldest first.
+};
+
+struct Device {
+  Target target;  // `threads` holds its cores, and `cache` its default.
+  int index = 0;
+  std::string worker;  // Empty if known only from stored results.
+};
+
+}  // namespace kerntune

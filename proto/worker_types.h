@@ -1,0 +1,65 @@
+// The Dispatch service's messages as plain values, so that few files need protobuf. The protocol is
+// explained in kerntune/v1/worker.proto.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/kernel/kernel.h"
+#include "tuner/render/program.h"
+#include "tuner/search/measurement.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// The longest that the server holds an idle worker's call.
+inline constexpr double kLongPollSeconds = 2;
+// A worker that is silent for this long is taken for lost.
+inline constexpr double kLeaseSeconds = 15;
+
+struct Trial {
+  uint64_t id = 0;
+  Program program;
+};
+
+struct Batch {
+  uint64_t id = 0;
+  Kernel kernel;
+  Target target;
+  std::vector<Trial> trials;
+  double trial_timeout_seconds = 0;
+  double budget_seconds = 0;  // From receipt; 0 for no limit. The first trial always runs.
+  double best_ms = 0;         // 0 if there is no best.
+  bool race = false;
+  std::optional<Program> reference;  // In a race, the baseline.
+};
+
+struct TrialResult {
+  uint64_t trial_id = 0;
+  Measurement measurement;
+};
+
+struct WorkerFailure {
+  uint64_t batch_id = 0;
+  std::string message;
+};
+
+struct PollRequest {
+  std::string worker_id;
+  std::string worker_name;
+  Target offer;  // `threads` holds the worker's cores, and `cache` its default.
+  int device_index = 0;
+  uint64_t active_batch = 0;  // 0 when idle.
+  std::vector<TrialResult> results;
+  std::optional<WorkerFailure> failure;
+  bool leaving = false;
+};
+
+struct PollResponse {
+  std::optional<Batch> batch;
+  bool abandon = false;
+};
+
+}  // namespace kerntune
