@@ -1,0 +1,1 @@
+kerntune_library(kerntune_db . kerntune_search SQLite::SQLite3 nlohmann_json::nlohmann_json)

@@ -1,0 +1,41 @@
+#include "db/columns.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace kerntune {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes)
+
+namespace {
+
+template <typename Value>
+Value parse(const std::string& text) {
+  try {
+    return nlohmann::json::parse(text).get<Value>();
+  } catch (const nlohmann::json::exception&) {
+    throw std::invalid_argument("unexpected JSON");
+  }
+}
+
+}  // namespace
+
+std::string to_column(const KnobValues& config) { return nlohmann::json(config).dump(); }
+KnobValues config_from_column(const std::string& text) { return parse<KnobValues>(text); }
+
+std::string to_column(const std::vector<std::string>& flags) {
+  return nlohmann::json(flags).dump();
+}
+std::vector<std::string> flags_from_column(const std::string& text) {
+  return parse<std::vector<std::string>>(text);
+}
+
+std::string to_column(const DeviceLimits& limits) { return nlohmann::json(limits).dump(); }
+DeviceLimits limits_from_column(const std::string& text) { return parse<DeviceLimits>(text); }
+
+std::string_view name_of(SearchEnding ending) {
+  constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};
+  return kNames[static_cast<size_t>(ending)];
+}
+
+}  // namespace kerntune

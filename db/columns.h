@@ -1,0 +1,33 @@
+// How values that SQLite has no type for are spelled in a column. Each reader throws
+// std::invalid_argument for text that no writer gives.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "db/records.h"
+
+namespace kerntune {
+
+// These three are JSON.
+std::string to_column(const KnobValues& config);
+KnobValues config_from_column(const std::string& text);
+std::string to_column(const std::vector<std::string>& flags);
+std::vector<std::string> flags_from_column(const std::string& text);
+std::string to_column(const DeviceLimits& limits);
+DeviceLimits limits_from_column(const std::string& text);
+
+std::string_view name_of(SearchEnding ending);
+
+// The enumerator, up to `last`, whose name_of() is `text`.
+template <typename Enum>
+Enum enum_from_column(const std::string& text, Enum last) {
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    if (name_of(static_cast<Enum>(value)) == text) return static_cast<Enum>(value);
+  }
+  throw std::invalid_argument("unknown name '" + text + "'");
+}
+
+}  // namespace kerntune

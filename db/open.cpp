@@ -1,0 +1,123 @@
+#include "db/open.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "db/schema.h"
+
+namespace kerntune {
+namespace {
+
+namespace fs = std::filesystem;
+using Mode = Connection::Mode;
+
+// Checking reads the whole file, so damage in a larger one shows when a query reaches it.
+constexpr int64_t kMaxCheckedPages = 2048;
+
+// Empty if this user has the permissions in `mode`.
+std::string why_denied(const fs::path& path, int mode) {
+  return ::access(path.c_str(), mode) == 0 ? "" : std::generic_category().message(errno);
+}
+
+bool exists_at(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (status.type() == fs::file_type::not_found) return false;
+  if (error) throw DatabaseError(path, "cannot be opened: " + error.message());
+  if (fs::is_directory(status)) throw DatabaseError(path, "is a folder, not a file");
+  if (!fs::is_regular_file(status)) throw DatabaseError(path, "is not a regular file");
+  if (const std::string why = why_denied(path, R_OK); !why.empty()) {
+    throw DatabaseError(path, "is not readable: " + why);
+  }
+  // SQLite takes a file of one byte for an empty database, and would overwrite it.
+  if (fs::file_size(path, error) == 1) {
+    throw DatabaseError(path, "is not a kerntune database: it is not an SQLite file");
+  }
+  return true;
+}
+
+// Where SQLite keeps its side files: beside the file itself, not beside a link to it.
+fs::path real_path(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+  return error ? fs::absolute(path) : real;
+}
+
+bool has_log(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(real_path(path).string() + "-wal", ignored);
+}
+
+// Empty if the database can be written.
+std::string why_unwritable(const std::string& path, bool exists) {
+  if (std::string why = exists ? why_denied(path, W_OK) : ""; !why.empty()) return why;
+  const fs::path folder = real_path(path).parent_path();
+  const std::string why = why_denied(folder, W_OK | X_OK);
+  return why.empty() ? "" : "folder " + folder.string() + ": " + why;
+}
+
+void check_pages(Connection& connection) {
+  if (connection.integer("PRAGMA page_count") > kMaxCheckedPages) return;
+  Query verdict = connection.query("PRAGMA quick_check(1)");
+  if (verdict.next() && verdict.text() != "ok") {
+    throw DatabaseError(connection.path(), "is corrupt; restore it or move it away");
+  }
+}
+
+Connection open_empty(const std::string& path) {
+  Connection connection(path, Mode::memory);
+  migrate(connection);
+  connection.execute("PRAGMA query_only = ON");
+  return connection;
+}
+
+Connection open_for_reading(const std::string& path) {
+  if (!exists_at(path)) return open_empty(path);
+  // A read-only connection needs side files that it may be unable to create, and never removes.
+  const bool logged = has_log(path);
+  const Mode mode = logged                               ? Mode::read_only
+                    : why_unwritable(path, true).empty() ? Mode::read_write
+                                                         : Mode::immutable;
+  Connection connection(path, mode);
+  connection.execute("PRAGMA query_only = ON");
+  return checked_version(connection) == 0 ? open_empty(path) : std::move(connection);
+}
+
+Connection open_for_writing(const std::string& path) {
+  const bool exists = exists_at(path);
+  if (!exists) {
+    std::error_code error;
+    fs::create_directories(real_path(path).parent_path(), error);
+    if (error) {
+      throw DatabaseError(path, "is not writable: cannot create its folder: " + error.message());
+    }
+  }
+  if (const std::string why = why_unwritable(path, exists); !why.empty()) {
+    throw DatabaseError(path, "is not writable: " + why);
+  }
+  const bool logged = has_log(path);
+  Connection connection(path, Mode::read_write);
+  // Until the file is known to be ours and sound, not even its own log may be moved into it.
+  connection.set_checkpoint_on_close(!logged);
+  const int version = checked_version(connection);
+  check_pages(connection);
+  connection.set_checkpoint_on_close(true);
+
+  connection.use_write_ahead_log();
+  // In this mode a commit outlives a crash of the process without waiting for the disk.
+  connection.execute_script("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+  if (version < schema_version()) migrate(connection);
+  return connection;
+}
+
+}  // namespace
+
+Connection open_database(const std::string& path, Access access) {
+  if (path.empty()) throw InputError("the database's path is empty");
+  return access == Access::read_only ? open_for_reading(path) : open_for_writing(path);
+}
+
+}  // namespace kerntune

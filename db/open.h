@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "db/sqlite.h"
+
+namespace kerntune {
+
+enum class Access : uint8_t { read_write, read_only };
+
+// Opens a kerntune database at the current schema version. With `read_write`, it creates the file
+// and its folders; with `read_only`, a missing file reads as empty.
+//
+// Throws DatabaseError, leaving the file untouched, if it is unwritable, foreign, corrupt or newer.
+Connection open_database(const std::string& path, Access access);
+
+}  // namespace kerntune

@@ -1,0 +1,73 @@
+// What the store holds. Schedules and knobs are in the positional spelling.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tuner/render/program.h"
+#include "tuner/search/kernel_search.h"
+#include "tuner/search/measurement.h"
+#include "tuner/search/phase.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// Every result is filed under a kernel_key() and a target_key().
+struct CacheKey {
+  std::string kernel;
+  std::string target;
+};
+
+struct StoredTarget {
+  Target target;
+  int cores = 1;  // Of the worker that last measured for it.
+  int device_index = 0;
+};
+
+struct StoredTrial {
+  int generator = kGeneratorVersion;
+  std::string space;
+  Phase phase = Phase::search;
+  Candidate candidate;
+  Measurement measurement;
+};
+
+// A candidate's checked time, with the baseline's time to compare it with.
+struct Score {
+  Candidate candidate;
+  double time_ms = 0;
+  double baseline_ms = 0;  // 0 if the baseline failed.
+};
+
+struct Winner {
+  Score score;
+  Program program;
+  int generator = kGeneratorVersion;
+  bool raced = false;  // Whether its time comes from a race.
+
+  bool stale() const { return generator < kGeneratorVersion; }
+};
+
+// An amount of tuning for one kernel. As a grant, 0 means no limit.
+struct Effort {
+  double seconds = 0;
+  int64_t trials = 0;
+};
+
+enum class SearchEnding : uint8_t {
+  completed,  // It used what it was granted.
+  exhausted,  // It tried the whole space.
+  stopped,
+};
+
+// What one job did for one kernel.
+struct StoredSearch {
+  int generator = kGeneratorVersion;
+  std::string space;
+  Effort granted;
+  Effort had;
+  SearchEnding ending = SearchEnding::completed;
+  Score best;  // Within the space.
+};
+
+}  // namespace kerntune

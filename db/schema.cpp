@@ -1,0 +1,124 @@
+#include "db/schema.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace kerntune {
+namespace {
+
+constexpr int64_t kApplicationId = 0x4b54554e;  // "KTUN"
+
+// Entry N takes a database from version N to N + 1. Add entries; never edit a released one.
+// docs/database.md explains the columns.
+constexpr std::array kMigrations{R"sql(
+CREATE TABLE targets (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  kind TEXT NOT NULL,
+  model TEXT NOT NULL,
+  isa TEXT NOT NULL,
+  threads INTEGER NOT NULL,
+  cache TEXT NOT NULL,
+  compiler TEXT NOT NULL,
+  flags TEXT NOT NULL,
+  driver TEXT NOT NULL,
+  limits TEXT NOT NULL,
+  cores INTEGER NOT NULL,
+  device_index INTEGER NOT NULL,
+  last_seen INTEGER NOT NULL
+) STRICT;
+CREATE TABLE kernels (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  definition BLOB NOT NULL
+) STRICT;
+CREATE TABLE trials (
+  id INTEGER PRIMARY KEY,
+  kernel_id INTEGER NOT NULL REFERENCES kernels,
+  target_id INTEGER NOT NULL REFERENCES targets,
+  generator INTEGER NOT NULL,
+  space TEXT NOT NULL,
+  phase TEXT NOT NULL,
+  schedule TEXT NOT NULL,
+  config TEXT NOT NULL,
+  outcome TEXT NOT NULL,
+  time_ms REAL NOT NULL,
+  runs INTEGER NOT NULL,
+  message TEXT NOT NULL,
+  created INTEGER NOT NULL
+) STRICT;
+CREATE INDEX trials_by_kernel ON trials (kernel_id, target_id);
+CREATE TABLE searches (
+  id INTEGER PRIMARY KEY,
+  kernel_id INTEGER NOT NULL REFERENCES kernels,
+  target_id INTEGER NOT NULL REFERENCES targets,
+  generator INTEGER NOT NULL,
+  space TEXT NOT NULL,
+  seconds_granted REAL NOT NULL,
+  trials_granted INTEGER NOT NULL,
+  seconds_had REAL NOT NULL,
+  trials_had INTEGER NOT NULL,
+  ending TEXT NOT NULL,
+  schedule TEXT NOT NULL,
+  config TEXT NOT NULL,
+  time_ms REAL NOT NULL,
+  baseline_ms REAL NOT NULL,
+  created INTEGER NOT NULL
+) STRICT;
+CREATE INDEX searches_by_kernel ON searches (kernel_id, target_id);
+CREATE TABLE winners (
+  kernel_id INTEGER NOT NULL REFERENCES kernels,
+  target_id INTEGER NOT NULL REFERENCES targets,
+  generator INTEGER NOT NULL,
+  raced INTEGER NOT NULL,
+  schedule TEXT NOT NULL,
+  config TEXT NOT NULL,
+  time_ms REAL NOT NULL,
+  baseline_ms REAL NOT NULL,
+  created INTEGER NOT NULL,
+  scratch_bytes INTEGER NOT NULL,
+  source TEXT NOT NULL,
+  PRIMARY KEY (kernel_id, target_id)
+) STRICT;
+)sql"};
+
+}  // namespace
+
+int schema_version() { return static_cast<int>(kMigrations.size()); }
+
+int checked_version(Connection& connection) {
+  // One statement, so that another process's migration is seen whole or not at all.
+  Query row = connection.query(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+      "FROM pragma_application_id, pragma_user_version");
+  row.next();
+  const int64_t application = row.integer();
+  const int64_t version = row.integer();
+  const int64_t tables = row.integer();
+  if (application == 0 && version == 0 && tables == 0) return 0;
+  if (application != kApplicationId || version < 1) {
+    throw DatabaseError(connection.path(),
+                        "is not a kerntune database: it belongs to another application");
+  }
+  if (version > schema_version()) {
+    throw DatabaseError(connection.path(),
+                        fmt::format("was written by a newer kerntune (schema version {}; this one "
+                                    "reads up to {}); upgrade, or use another file",
+                                    version, schema_version()));
+  }
+  return static_cast<int>(version);
+}
+
+void migrate(Connection& connection) {
+  Transaction transaction(connection);
+  for (int version = checked_version(connection); version < schema_version(); ++version) {
+    connection.execute_script(kMigrations[version]);
+  }
+  connection.execute_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                        kApplicationId, schema_version()));
+  transaction.commit();
+}
+
+}  // namespace kerntune

@@ -1,0 +1,157 @@
+#include "db/sqlite.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <cctype>
+#include <filesystem>
+#include <utility>
+
+namespace kerntune {
+namespace {
+
+constexpr int kBusyTimeoutMs = 10'000;
+
+std::string cause_of(int status, const char* detail) {
+  switch (status & 0xff) {
+    case SQLITE_NOTADB: return "is not a kerntune database: it is not an SQLite file";
+    case SQLITE_CORRUPT: return fmt::format("is corrupt ({}); restore it or move it away", detail);
+    case SQLITE_READONLY: return fmt::format("is not writable ({})", detail);
+    case SQLITE_FULL: return "cannot grow: the disk is full";
+    case SQLITE_BUSY: return "is locked by another process";
+    case SQLITE_CANTOPEN: return fmt::format("cannot be opened ({})", detail);
+    default: return fmt::format("failed: {}", detail);
+  }
+}
+
+// Always a URI, so that no file name has a special meaning, as ":memory:" otherwise does.
+std::string uri_of(const std::string& path, Connection::Mode mode) {
+  if (mode == Connection::Mode::memory) return "file::memory:";
+  std::string uri = "file://";
+  for (const unsigned char c : std::filesystem::absolute(path).string()) {
+    uri += std::isalnum(c) != 0 || c == '/' ? std::string(1, static_cast<char>(c))
+                                            : fmt::format("%{:02x}", c);
+  }
+  return mode == Connection::Mode::immutable ? uri + "?immutable=1" : uri;
+}
+
+}  // namespace
+
+Query::~Query() { sqlite3_reset(statement_); }
+
+Query::Query(Query&& other) noexcept
+    : connection_(other.connection_),
+      statement_(std::exchange(other.statement_, nullptr)),
+      parameter_(other.parameter_),
+      column_(other.column_) {}
+
+bool Query::next() {
+  column_ = 0;
+  const int status = sqlite3_step(statement_);
+  if (status != SQLITE_ROW && status != SQLITE_DONE) connection_.check(status);
+  return status == SQLITE_ROW;
+}
+
+int64_t Query::integer() { return sqlite3_column_int64(statement_, column_++); }
+
+double Query::real() { return sqlite3_column_double(statement_, column_++); }
+
+std::string Query::text() {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column_));
+  const int size = sqlite3_column_bytes(statement_, column_++);
+  return size == 0 ? std::string() : std::string(bytes, size);
+}
+
+void Query::bind(int64_t value) {
+  connection_.check(sqlite3_bind_int64(statement_, ++parameter_, value));
+}
+
+void Query::bind(double value) {
+  connection_.check(sqlite3_bind_double(statement_, ++parameter_, value));
+}
+
+// SQLite takes a null pointer for NULL, and an empty view may hold one.
+void Query::bind(std::string_view value) {
+  connection_.check(sqlite3_bind_text64(statement_, ++parameter_, value.empty() ? "" : value.data(),
+                                        value.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+
+void Query::bind(Blob value) {
+  connection_.check(sqlite3_bind_blob64(statement_, ++parameter_,
+                                        value.bytes.empty() ? "" : value.bytes.data(),
+                                        value.bytes.size(), SQLITE_TRANSIENT));
+}
+
+void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
+void Connection::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+
+Connection::Connection(std::string path, Mode mode) : path_(std::move(path)) {
+  const int access = mode == Mode::read_write || mode == Mode::memory
+                         ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+                         : SQLITE_OPEN_READONLY;
+  sqlite3* handle = nullptr;
+  const int status =
+      sqlite3_open_v2(uri_of(path_, mode).c_str(), &handle, access | SQLITE_OPEN_URI, nullptr);
+  handle_.reset(handle);
+  check(status);
+  check(sqlite3_busy_timeout(handle, kBusyTimeoutMs));
+}
+
+void Connection::execute_script(const std::string& sql) {
+  check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+int64_t Connection::integer(std::string_view sql) {
+  Query row = query(sql);
+  return row.next() ? row.integer() : 0;
+}
+
+void Connection::use_write_ahead_log() {
+  // The switch upgrades a read lock, and SQLite does not wait for that by itself.
+  constexpr int kPauseMs = 10;
+  int status = SQLITE_BUSY;
+  for (int waited = 0; status == SQLITE_BUSY && waited < kBusyTimeoutMs; waited += kPauseMs) {
+    if (waited > 0) sqlite3_sleep(kPauseMs);
+    sqlite3_busy_timeout(handle_.get(), 0);
+    status = sqlite3_exec(handle_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+    sqlite3_busy_timeout(handle_.get(), kBusyTimeoutMs);
+  }
+  check(status);
+}
+
+void Connection::set_checkpoint_on_close(bool checkpoint) {
+  check(sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, checkpoint ? 0 : 1,
+                          nullptr));
+}
+
+sqlite3_stmt* Connection::prepare(std::string_view sql) {
+  if (const auto known = statements_.find(sql); known != statements_.end()) {
+    return known->second.get();
+  }
+  sqlite3_stmt* statement = nullptr;
+  check(sqlite3_prepare_v2(handle_.get(), sql.data(), static_cast<int>(sql.size()), &statement,
+                           nullptr));
+  statements_[std::string(sql)].reset(statement);
+  return statement;
+}
+
+void Connection::check(int status) const {
+  if (status == SQLITE_OK) return;
+  throw DatabaseError(path_, cause_of(status, sqlite3_errmsg(handle_.get())));
+}
+
+Transaction::Transaction(Connection& connection) : connection_(connection) {
+  connection_.execute("BEGIN IMMEDIATE");
+}
+
+Transaction::~Transaction() {
+  // This fails, harmlessly, if the error that brought us here has rolled back already.
+  if (!committed_) sqlite3_exec(connection_.handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+void Transaction::commit() {
+  connection_.execute("COMMIT");
+  committed_ = true;
+}
+
+}  // namespace kerntune

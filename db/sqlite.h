@@ -1,0 +1,131 @@
+// A thin RAII layer over SQLite. Every failure throws DatabaseError. Not thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "tuner/base/error.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace kerntune {
+
+// Its message names the file and the cause.
+class DatabaseError : public Error {
+ public:
+  DatabaseError(const std::string& path, const std::string& cause)
+      : Error("database " + path + " " + cause) {}
+};
+
+struct Blob {
+  std::string_view bytes;
+};
+
+class Connection;
+
+// One run of a prepared statement. It must not outlive its connection or overlap another run of the
+// same SQL.
+class Query {
+ public:
+  ~Query();
+  Query(Query&& other) noexcept;
+  Query& operator=(Query&&) = delete;
+
+  // Moves to the next row, and returns whether there is one.
+  bool next();
+  // These read the row's columns from left to right. NULL reads as 0 or as empty.
+  int64_t integer();
+  double real();
+  std::string text();
+
+ private:
+  friend class Connection;
+  Query(const Connection& connection, sqlite3_stmt* statement)
+      : connection_(connection), statement_(statement) {}
+
+  // Binds the next parameter to a copy of the value.
+  void bind(int64_t value);
+  void bind(int value) { bind(int64_t{value}); }
+  void bind(double value);
+  void bind(std::string_view value);
+  void bind(Blob value);
+
+  const Connection& connection_;
+  sqlite3_stmt* statement_;
+  int parameter_ = 0;
+  int column_ = 0;
+};
+
+class Connection {
+ public:
+  enum class Mode : uint8_t {
+    read_write,  // Creates the file if it is missing.
+    read_only,
+    immutable,  // Read-only, with no locks or side files: for a file that nobody is writing.
+    memory,     // An empty database; the path only appears in messages.
+  };
+
+  Connection(std::string path, Mode mode);
+
+  const std::string& path() const { return path_; }
+
+  // Runs any number of statements that take no parameters.
+  void execute_script(const std::string& sql);
+
+  // Statements are prepared once and kept.
+  template <typename... Values>
+  Query query(std::string_view sql, const Values&... values) {
+    Query started(*this, prepare(sql));
+    (started.bind(values), ...);
+    return started;
+  }
+
+  template <typename... Values>
+  void execute(std::string_view sql, const Values&... values) {
+    query(sql, values...).next();
+  }
+
+  // The first column of the first row.
+  int64_t integer(std::string_view sql);
+
+  // Switches to write-ahead logging, waiting for other connections to allow it.
+  void use_write_ahead_log();
+  // Whether closing may move the write-ahead log into the file, as it does by default.
+  void set_checkpoint_on_close(bool checkpoint);
+
+ private:
+  friend class Query;
+  friend class Transaction;
+  struct Close {
+    void operator()(sqlite3* handle) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  sqlite3_stmt* prepare(std::string_view sql);
+  void check(int status) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> handle_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
+};
+
+// Holds the write lock, so what is read inside stays true. Rolls back unless committed.
+class Transaction {
+ public:
+  explicit Transaction(Connection& connection);
+  ~Transaction();
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
+  void commit();
+
+ private:
+  Connection& connection_;
+  bool committed_ = false;
+};
+
+}  // namespace kerntune

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "db/open.h"
+#include "db/records.h"
+#include "db/sqlite.h"
+
+namespace kerntune {
+
+// Trials, searches and winners in one SQLite file, which other processes may use at the same time.
+// Every method throws DatabaseError on failure. Not thread-safe.
+class Store {
+ public:
+  explicit Store(const std::string& path, Access access = Access::read_write);
+
+  // Makes the calls up to its commit() one atomic step. Outside one, each write is its own.
+  Transaction transaction() { return Transaction(connection_); }
+
+  // A kernel and a target must be added before anything is filed under their keys.
+  // `definition` is the serialised kerntune.v1.Kernel. A known kernel is left as it is.
+  void add_kernel(std::string_view key, std::string_view name, std::string_view definition);
+  // Also marks the target as the most recently seen.
+  void add_target(const StoredTarget& stored);
+  // Marks the targets on this device and compiler as seen, whatever their threads and cache mode.
+  void mark_seen(const Target& device);
+  // The most recently seen first.
+  std::vector<StoredTarget> targets();
+
+  void add_trial(const CacheKey& key, const StoredTrial& trial);
+  // Oldest first.
+  std::vector<StoredTrial> trials(const CacheKey& key);
+
+  void add_search(const CacheKey& key, const StoredSearch& search);
+  // Those of this generator version over `space`, oldest first.
+  std::vector<StoredSearch> searches(const CacheKey& key, std::string_view space);
+
+  std::optional<Winner> winner(const CacheKey& key);
+  void set_winner(const CacheKey& key, const Winner& winner);
+  void remove_winner(const CacheKey& key);
+
+ private:
+  // Later than every stored sighting, even if the wall clock has gone back.
+  int64_t next_sighting();
+
+  Connection connection_;
+};
+
+}  // namespace kerntune

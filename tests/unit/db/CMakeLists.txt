@@ -1,0 +1,1 @@
+kerntune_test(db_test kerntune_db)
