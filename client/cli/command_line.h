@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "client/cli/options.h"
+
+namespace kerntune::cli {
+
+struct Invocation {
+  // One of commands.h, or a function that prints help or the version.
+  std::function<int(const Options&)> run;
+  Options options;
+};
+
+// Reads the arguments after the program's name, and KERNTUNE_SERVER and KERNTUNE_DB. Opens no file.
+// Throws InputError for bad usage.
+Invocation parse_command_line(std::vector<std::string> arguments);
+
+}  // namespace kerntune::cli

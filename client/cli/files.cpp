@@ -1,0 +1,85 @@
+#include "client/cli/files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "tuner/base/error.h"
+#include "tuner/kernel/limits.h"
+
+namespace kerntune::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_too_long(const std::string& path) {
+  throw InputError(
+      fmt::format("{} is larger than the limit of {} MiB for a file", path, kMaxFileBytes >> 20));
+}
+
+// Links are followed, so that writing replaces the file and keeps the link.
+fs::path destination_of(const fs::path& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), error);
+  if (error) throw InputError(fmt::format("cannot write {}: {}", path.string(), error.message()));
+  return resolved;
+}
+
+}  // namespace
+
+std::string read_input(const std::string& path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) {
+    throw InputError(fmt::format("{} is a folder; name the files in it", path));
+  }
+  if (const uintmax_t size = fs::file_size(path, error); !error && size > kMaxFileBytes) {
+    fail_too_long(path);
+  }
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (file) {
+    file.read(block.data(), block.size());
+    bytes.append(block.data(), file.gcount());
+    if (bytes.size() > kMaxFileBytes) fail_too_long(path);
+  }
+  if (!file.eof()) throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  return bytes;
+}
+
+void check_output(const fs::path& path) {
+  const fs::path destination = destination_of(path);
+  const fs::path folder = destination.parent_path();
+  const auto fail = [&](std::string_view cause) {
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), cause));
+  };
+  if (!fs::is_directory(folder)) fail(fmt::format("there is no folder {}", folder.string()));
+  if (fs::exists(destination) && !fs::is_regular_file(destination)) fail("it is not a plain file");
+  if (access(folder.c_str(), W_OK) != 0) fail(std::strerror(errno));
+}
+
+void replace_file(const fs::path& path, const std::function<void(const fs::path&)>& create) {
+  const fs::path destination = destination_of(path);
+  const fs::path partial = destination.parent_path() / fmt::format(".kerntune-{}.part", getpid());
+  try {
+    create(partial);
+    fs::rename(partial, destination);
+  } catch (const std::exception& cause) {
+    std::error_code ignored;
+    fs::remove(partial, ignored);
+    throw Error(fmt::format("cannot write {}: {}", path.string(), cause.what()));
+  }
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  std::ofstream file(path, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (!file) throw Error(std::strerror(errno));
+}
+
+}  // namespace kerntune::cli

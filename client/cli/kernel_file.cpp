@@ -1,0 +1,76 @@
+#include "client/cli/kernel_file.h"
+
+#include <algorithm>
+
+#include "client/cli/files.h"
+#include "proto/kernel_json.h"
+#include "tuner/kernel/lexer.h"
+#include "tuner/kernel/source_text.h"
+
+namespace kerntune::cli {
+namespace {
+
+struct Span {
+  std::string name;
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+// Each kernel runs from its keyword to that of the next.
+std::vector<Span> kernel_spans(const SourceText& source) {
+  std::vector<Span> spans;
+  for (Lexer lexer(source); lexer.peek().kind != TokenKind::file_end;) {
+    const Token token = lexer.take();
+    if (token.text != "kernel" || lexer.peek().kind != TokenKind::name) continue;
+    if (!spans.empty()) spans.back().end = token.offset;
+    spans.push_back({std::string(lexer.peek().text), token.offset, source.text().size()});
+  }
+  return spans;
+}
+
+}  // namespace
+
+KernelFile::KernelFile(const std::string& path, const std::vector<std::string>& wanted)
+    : path_(path) {
+  const auto is_wanted = [&](const std::string& name) {
+    return wanted.empty() || std::ranges::find(wanted, name) != wanted.end();
+  };
+  const std::string bytes = read_input(path);
+  const SourceText source(bytes, path);
+  const size_t first = source.text().find_first_not_of(" \t\n");
+  if (first == std::string::npos) source.fail(0, "the file is empty");
+  // The contents decide too, because a pipe has no extension.
+  json_ = path.ends_with(".json") || source.text()[first] == '{' || source.text()[first] == '[';
+  if (json_) {
+    for (Kernel& kernel : kernels_from_json(bytes, path)) {
+      if (is_wanted(kernel.name)) {
+        fixed_.push_back(std::move(kernel));
+      } else {
+        other_names_.push_back(kernel.name);
+      }
+    }
+    return;
+  }
+
+  text_ = source.text();
+  if (wanted.empty()) return;
+  const std::vector<Span> spans = kernel_spans(source);
+  for (const Span& span : spans) {
+    if (is_wanted(span.name)) continue;
+    other_names_.push_back(span.name);
+    // Line breaks stay, so that errors keep their positions.
+    std::replace_if(
+        text_.begin() + span.begin, text_.begin() + span.end, [](char c) { return c != '\n'; },
+        ' ');
+  }
+  if (!spans.empty() && other_names_.size() == spans.size()) text_.clear();
+}
+
+const std::vector<Kernel>& KernelFile::kernels(const SizeOverrides& sizes) {
+  if (text_.empty()) return fixed_;
+  const auto known = parsed_.find(sizes);
+  if (known != parsed_.end()) return known->second;
+  return parsed_.emplace(sizes, parse_kernels(text_, path_, sizes)).first->second;
+}
+
+}  // namespace kerntune::cli

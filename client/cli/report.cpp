@@ -1,0 +1,141 @@
+#include "client/cli/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/table.h"
+
+namespace kerntune::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr Table::Align kRight = Table::Align::right;
+
+// A compiler's output need not be UTF-8.
+std::string line_of(const Json& object) {
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json target_json(const Target& target) {
+  return {{"kind", name_of(target.kind)},
+          {"model", target.model},
+          {"isa", target.isa},
+          {"threads", target.threads},
+          {"cache", name_of(target.cache)},
+          {"compiler", target.compiler},
+          {"flags", target.flags},
+          {"driver", target.driver},
+          {"key", target_key(target)}};
+}
+
+Json result_json(const Kernel& kernel, const KernelResult& result) {
+  const bool found = result.status == ResultStatus::found;
+  const bool failed = result.status == ResultStatus::failed;
+  const auto only_if = [](bool known, Json value) { return known ? std::move(value) : Json(); };
+  Json sizes = Json::object();
+  for (const Size& size : kernel.sizes) sizes[size.name] = size.value;
+  return {{"kernel", kernel.name},
+          {"sizes", sizes},
+          {"repeat", kernel.repeat},
+          {"key", result.key},
+          {"target", result.target ? target_json(*result.target) : Json()},
+          {"status", found ? "found" : (failed ? "failed" : "missing")},
+          {"error", only_if(failed, result.error)},
+          {"schedule", only_if(found, result.schedule)},
+          {"config", only_if(found, result.config)},
+          {"time_ms", only_if(found, result.time_ms)},
+          {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
+          {"gflops", only_if(found, result.gflops)},
+          {"gbps", only_if(found, result.gbps)},
+          {"trials", result.trials},
+          {"cached", result.cached},
+          {"stale", result.stale}};
+}
+
+std::string trials_cell(const KernelResult& result) {
+  if (result.stale) return "stale";
+  return result.cached ? "cached" : std::to_string(result.trials);
+}
+
+}  // namespace
+
+std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {
+  // The schedule is last, so that it can be long and still be copied whole.
+  Table table({{"kernel"},
+               {"ms", kRight},
+               {"GFLOP/s", kRight},
+               {"GB/s", kRight},
+               {"gain", kRight},
+               {"repeat", kRight},
+               {"trials", kRight},
+               {"schedule"}});
+  size_t rows = 0;
+  double total_ms = 0;
+  double baseline_ms = 0;
+  bool all_have_baselines = true;
+  for (const KernelResult& result : results) {
+    if (result.status != ResultStatus::found) continue;
+    const int64_t repeat = workload.kernels.at(result.index).repeat;
+    table.add({workload.labels.at(result.index), figure(result.time_ms), figure(result.gflops),
+               figure(result.gbps), gain(result.baseline_ms, result.time_ms),
+               std::to_string(repeat), trials_cell(result), result.schedule});
+    ++rows;
+    total_ms += result.time_ms * repeat;
+    baseline_ms += result.baseline_ms * repeat;
+    all_have_baselines = all_have_baselines && result.baseline_ms > 0;
+  }
+  if (rows == 0) return "";
+
+  std::string total = fmt::format("total: {} ms weighted by repeat", figure(total_ms));
+  if (all_have_baselines)
+    total += fmt::format(", {} the baseline's speed", gain(baseline_ms, total_ms));
+  if (rows < workload.kernels.size()) {
+    total += fmt::format(", over {} of {} kernels", rows, workload.kernels.size());
+  }
+  return table.text() + total + '\n';
+}
+
+std::string results_json(const Workload& workload, const std::vector<KernelResult>& results) {
+  std::string text;
+  for (const KernelResult& result : results) {
+    text += line_of(result_json(workload.kernels.at(result.index), result));
+  }
+  return text;
+}
+
+std::string devices_table(const std::vector<Device>& devices) {
+  if (devices.empty()) return "";
+  Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
+  for (const auto& [target, index, worker] : devices) {
+    table.add({fmt::format("{}:{}", name_of(target.kind), index), target.model, target.isa,
+               std::to_string(target.threads), target.compiler,
+               worker.empty() ? "none (stored results only)" : worker});
+  }
+  return table.text();
+}
+
+std::string devices_json(const std::vector<Device>& devices) {
+  std::string text;
+  for (const auto& [target, index, worker] : devices) {
+    text += line_of({{"device", fmt::format("{}:{}", name_of(target.kind), index)},
+                     {"target", target_json(target)},
+                     {"worker", worker.empty() ? Json() : Json(worker)}});
+  }
+  return text;
+}
+
+std::string gain(double baseline_ms, double time_ms) {
+  return baseline_ms > 0 && time_ms > 0 ? fmt::format("{:.2f}x", baseline_ms / time_ms) : "-";
+}
+
+std::string describe_miss(const std::string& label, const KernelResult& result) {
+  if (!result.target) {
+    return fmt::format("{} is not in the cache: the server knows no such device", label);
+  }
+  return fmt::format("{} is not in the cache for {}", label, describe(*result.target));
+}
+
+}  // namespace kerntune::cli

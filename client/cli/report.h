@@ -1,0 +1,27 @@
+// Results as text for people and as JSON Lines. Every text ends in a line break, or is empty.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/workload.h"
+#include "proto/tuner_types.h"
+
+namespace kerntune::cli {
+
+// A row for each result that was found, and their repeat-weighted total. The results are for the
+// workload's kernels, but need not cover them all.
+std::string results_table(const Workload& workload, const std::vector<KernelResult>& results);
+// Also has a line for each result that is missing or failed.
+std::string results_json(const Workload& workload, const std::vector<KernelResult>& results);
+
+std::string devices_table(const std::vector<Device>& devices);
+std::string devices_json(const std::vector<Device>& devices);
+
+// "1.25x", or "-" without a baseline.
+std::string gain(double baseline_ms, double time_ms);
+
+// Says that a kernel has no stored result, and for which target. One line with no line break.
+std::string describe_miss(const std::string& label, const KernelResult& result);
+
+}  // namespace kerntune::cli

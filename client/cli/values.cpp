@@ -1,0 +1,117 @@
+#include "client/cli/values.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "tuner/base/error.h"
+
+namespace kerntune::cli {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  double milliseconds;
+};
+
+// A name comes before those that it starts with.
+constexpr std::array<Unit, 5> kUnits{
+    {{"ms", 1}, {"min", 60e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}}};
+constexpr double kLongestMilliseconds = 30 * 24 * 3600e3;
+
+std::string_view trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+std::optional<double> milliseconds_in(std::string_view text) {
+  double total = 0;
+  bool first = true;
+  do {
+    double count = 0;
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), count, std::chars_format::fixed);
+    if (error != std::errc() || !std::isfinite(count) || count < 0) return std::nullopt;
+    text = trimmed(text.substr(end - text.data()));
+    if (text.empty() && first) return count * 1e3;
+    const auto* unit =
+        std::ranges::find_if(kUnits, [&](const Unit& u) { return text.starts_with(u.name); });
+    if (unit == kUnits.end()) return std::nullopt;
+    total += count * unit->milliseconds;
+    text = trimmed(text.substr(unit->name.size()));
+    first = false;
+  } while (!text.empty());
+  return total;
+}
+
+Sweep parse_sweep(std::string_view setting) {
+  const size_t equals = setting.find('=');
+  Sweep sweep{.size = std::string(trimmed(setting.substr(0, equals)))};
+  if (equals == std::string_view::npos || sweep.size.empty()) {
+    throw InputError(
+        fmt::format("--set takes a size and its values, such as N=8 or N=1,8, not '{}'", setting));
+  }
+  if (setting.find('=', equals + 1) != std::string_view::npos) {
+    throw InputError(fmt::format(
+        "--set {}: give each size its own option, such as --set M=8 --set N=1,8", setting));
+  }
+  for (size_t start = equals + 1; start <= setting.size();) {
+    const size_t comma = std::min(setting.find(',', start), setting.size());
+    // Whether a value suits a size is for the kernel to say: padding may be 0, an offset negative.
+    const int64_t value =
+        parse_integer("--set " + sweep.size, setting.substr(start, comma - start),
+                      std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+    if (std::ranges::find(sweep.values, value) == sweep.values.end()) sweep.values.push_back(value);
+    start = comma + 1;
+  }
+  return sweep;
+}
+
+}  // namespace
+
+int64_t parse_integer(std::string_view option, std::string_view text, int64_t low, int64_t high) {
+  const std::string_view digits = trimmed(text);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error == std::errc() && end == digits.data() + digits.size() && low <= value &&
+      value <= high) {
+    return value;
+  }
+  const bool any = low == std::numeric_limits<int64_t>::min();
+  throw InputError(fmt::format("{} takes a whole number{}, not '{}'", option,
+                               any ? " of 64 bits" : fmt::format(" from {} to {}", low, high),
+                               text));
+}
+
+std::chrono::milliseconds parse_duration(std::string_view option, std::string_view text) {
+  const std::optional<double> milliseconds = milliseconds_in(trimmed(text));
+  if (!milliseconds) {
+    throw InputError(
+        fmt::format("{} takes a duration such as 500ms, 30s, 2m or 1h, not '{}'", option, text));
+  }
+  if (*milliseconds < 1 || *milliseconds > kLongestMilliseconds) {
+    throw InputError(fmt::format("{} takes a duration from 1ms to 720h, not '{}'", option, text));
+  }
+  return std::chrono::milliseconds(std::llround(*milliseconds));
+}
+
+std::vector<Sweep> parse_sweeps(const std::vector<std::string>& settings) {
+  std::vector<Sweep> sweeps;
+  for (const std::string& setting : settings) {
+    Sweep sweep = parse_sweep(setting);
+    if (std::ranges::find(sweeps, sweep.size, &Sweep::size) != sweeps.end()) {
+      throw InputError(
+          fmt::format("--set gives {0} twice; list its values once: --set {0}=1,8", sweep.size));
+    }
+    sweeps.push_back(std::move(sweep));
+  }
+  return sweeps;
+}
+
+}  // namespace kerntune::cli

@@ -1,0 +1,237 @@
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "client/client.h"
+#include "tests/catch.h"
+#include "tests/integration/cli/sandbox.h"
+#include "tuner/base/error.h"
+#include "tuner/kernel/limits.h"
+#include "tuner/kernel/parse.h"
+#include "tuner/search/kernel_search.h"
+
+namespace kerntune::testing {
+namespace {
+
+using Json = nlohmann::json;
+
+std::vector<Json> json_lines(const std::string& text) {
+  std::vector<Json> objects;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) objects.push_back(Json::parse(line));
+  return objects;
+}
+
+// The one object that a command prints with --json.
+Json result(const Sandbox& sandbox, Arguments arguments) {
+  arguments.emplace_back("--json");
+  return Json::parse(sandbox.output(arguments));
+}
+
+bool has_a_winner(const Sandbox& sandbox) {
+  return sandbox.run({"lookup", "gemm.kern"}).status == 0;
+}
+
+// Starts a daemon and points the sandbox's later commands at it.
+struct Daemon {
+  explicit Daemon(Sandbox& sandbox)
+      : process(sandbox, {"serve", "--listen", "127.0.0.1:0", "--db", "daemon.db"}) {
+    REQUIRE(eventually([&] { return process.out().ends_with('\n'); }));
+    const std::string line = process.out();
+    REQUIRE(line.starts_with("listening on 127.0.0.1:"));
+    std::istringstream(line.substr(line.rfind(' '))) >> address;
+    sandbox.environment["KERNTUNE_SERVER"] = address;
+  }
+
+  Process process;
+  std::string address;
+};
+
+TEST_CASE("a tuned kernel is then served from the cache, under any names") {
+  const Sandbox sandbox;
+  const Finished miss = sandbox.run({"lookup", "gemm.kern", "--json"});
+  CHECK(miss.status == 3);
+  CHECK(Json::parse(miss.out).at("status") == "missing");
+  CHECK_THAT(miss.err, has_text("gemm is not in the cache"));
+  CHECK_FALSE(std::filesystem::exists(sandbox.file("cache.db")));
+
+  const Json first = result(sandbox, {"tune", "gemm.kern", "--trials", "3"});
+  CHECK(first.at("kernel") == "gemm");
+  CHECK(first.at("sizes") == Json{{"M", 6}, {"N", 24}, {"K", 20}});
+  CHECK(first.at("trials") == 3);
+  CHECK(first.at("cached") == false);
+  CHECK(first.at("stale") == false);
+  CHECK(first.at("time_ms") > 0);
+  CHECK(first.at("time_ms") <= first.at("baseline_ms"));
+  CHECK(first.at("gflops").get<double>() * first.at("time_ms").get<double>() * 1e6 ==
+        Approx(2 * 6 * 24 * 20).epsilon(0.05));
+
+  const Json second = result(sandbox, {"tune", "gemm.kern", "--trials", "3"});
+  CHECK(second.at("trials") == 0);
+  CHECK(second.at("cached") == true);
+  for (const char* field : {"key", "target", "schedule", "config", "time_ms", "baseline_ms"}) {
+    CHECK(second.at(field) == first.at(field));
+  }
+  CHECK(result(sandbox, {"lookup", "gemm.kern"}) == second);
+  CHECK_THAT(sandbox.output({"lookup", "gemm.kern"}),
+             has_text("  " + first.at("schedule").get<std::string>() + "\ntotal: "));
+  CHECK_THAT(sandbox.output({"explain", "gemm.kern"}), has_text("the stored winner") &&
+                                                           has_text(first.at("key")) &&
+                                                           has_text("baseline  ok"));
+
+  sandbox.write("renamed.kern",
+                "kernel product {\n in P: f32[6, 20]\n in Q: f32[20, 24]\n out R: f32[6, 24]\n"
+                " R[row, col] = sum(inner < 20: P[row, inner] * Q[inner, col])\n}");
+  const Json renamed = result(sandbox, {"tune", "renamed.kern", "--trials", "3"});
+  CHECK(renamed.at("cached") == true);
+  CHECK(renamed.at("key") == first.at("key"));
+  CHECK_THAT(renamed.at("schedule").get<std::string>(), has_text("col"));
+
+  sandbox.write("gemm.json", sandbox.output({"explain", "gemm.kern", "--json"}));
+  CHECK(result(sandbox, {"lookup", "gemm.json"}) == second);
+
+  CHECK(sandbox.run({"lookup", "gemm.kern", "--cache", "cold"}).status == 3);
+  CHECK(sandbox.run({"lookup", "gemm.kern", "--threads", "1000"}).status == 3);
+  CHECK(sandbox.run({"lookup", "gemm.kern", "--set", "M=6,7"}).status == 3);
+  CHECK(result(sandbox, {"tune", "gemm.kern", "--trials", "2", "--retune"}).at("trials") == 2);
+}
+
+TEST_CASE("a sweep is tuned into the default database, and reported in order") {
+  Sandbox sandbox;
+  sandbox.environment.erase("KERNTUNE_DB");
+  const std::vector<Json> results = json_lines(
+      sandbox.output({"tune", "gemm.kern", "--set", "M=9,1", "--trials", "1", "--json"}));
+  REQUIRE(results.size() == 2);
+  CHECK(results[0].at("sizes").at("M") == 9);
+  CHECK(results[1].at("sizes").at("M") == 1);
+  CHECK(std::filesystem::exists(sandbox.file(".cache/kerntune/cache.db")));
+}
+
+TEST_CASE("every strategy measures the trials that it is granted") {
+  for (const std::string_view strategy : strategy_names()) {
+    CAPTURE(strategy);
+    const Json tuned = result(Sandbox(), {"tune", "gemm.kern", "--strategy", std::string(strategy),
+                                          "--seed", "7", "--trials", "3"});
+    CHECK(tuned.at("trials") == 3);
+    CHECK(tuned.at("status") == "found");
+  }
+}
+
+TEST_CASE("a space binds the result, and its printed schedule can be forced") {
+  const Sandbox sandbox;
+  sandbox.write("space.json", R"({"upcast.i": [3], "unroll.k": 2})");
+  const Json narrowed =
+      result(sandbox, {"tune", "gemm.kern", "--space", "space.json", "--trials", "3"});
+  CHECK(narrowed.at("config").at("upcast.i") == 3);
+  CHECK(narrowed.at("config").at("unroll.k") == 2);
+
+  const std::string schedule = narrowed.at("schedule");
+  const Sandbox fresh;
+  CHECK(result(fresh, {"tune", "gemm.kern", "--schedule", schedule}).at("schedule") == schedule);
+  CHECK_THAT(fresh.output({"explain", "gemm.kern", "--schedule", schedule}),
+             has_text("forced by --schedule ==\n" + schedule + "\n"));
+}
+
+TEST_CASE("an interrupt keeps and prints the best so far") {
+  const int signal = GENERATE(SIGINT, SIGTERM);
+  const Sandbox sandbox;
+  Process tuning(sandbox, {"tune", "gemm.kern", "--time", "1h", "--json"});
+  REQUIRE(eventually([&] { return has_a_winner(sandbox); }));
+  tuning.signal(signal);
+  const Finished finished = tuning.wait();
+  CHECK(finished.status == 128 + signal);
+  CHECK_THAT(finished.err, has_text("interrupted"));
+  CHECK(Json::parse(finished.out).at("schedule") ==
+        result(sandbox, {"lookup", "gemm.kern"}).at("schedule"));
+  CHECK_THAT(sandbox.output({"explain", "gemm.kern"}),
+             !has_text("crash") && !has_text("compile_error"));
+}
+
+TEST_CASE("a kernel that fails does not hide the others") {
+  const Sandbox sandbox;
+  sandbox.write("endless.kern",
+                "kernel endless {\n in X: f32[64]\n out Y: f32[]\n"
+                " Y[] = sum(i < 1000000, j < 1000000: X[(i * j) % 64])\n}");
+  const Finished finished = sandbox.run(
+      {"tune", "endless.kern", "gemm.kern", "--trials", "1", "--trial-timeout", "500ms"});
+  CHECK(finished.status == 1);
+  CHECK_THAT(finished.out, has_text("\ngemm ") && has_text("over 1 of 2 kernels"));
+  CHECK_THAT(finished.err, has_text("cannot tune endless"));
+}
+
+TEST_CASE("a daemon and a separate worker tune, and results outlive the worker") {
+  Sandbox sandbox;
+  // Nothing listens there: loopback must not go through a proxy.
+  sandbox.environment["http_proxy"] = "http://127.0.0.1:1";
+  Daemon daemon(sandbox);
+  CHECK(sandbox.output({"devices"}).empty());
+  CHECK(sandbox.run({"lookup", "gemm.kern"}).status == 3);
+  Process worker(sandbox, {"worker", "--device", "cpu"});
+  REQUIRE(eventually([&] { return !sandbox.output({"devices"}).empty(); }));
+  CHECK(result(sandbox, {"devices"}).at("worker").is_string());
+
+  const Json first = result(sandbox, {"tune", "gemm.kern", "--trials", "3"});
+  CHECK(first.at("trials") == 3);
+  worker.signal(SIGTERM);
+  CHECK(worker.wait().status == 0);
+
+  const Json second = result(sandbox, {"tune", "gemm.kern", "--trials", "3"});
+  CHECK(second.at("trials") == 0);
+  CHECK(second.at("schedule") == first.at("schedule"));
+  CHECK_THAT(sandbox.output({"emit", "gemm.kern", "-o", "-"}), has_text("gemm_scratch_bytes"));
+  CHECK_FALSE(std::filesystem::exists(sandbox.file("cache.db")));
+  CHECK(sandbox.run({"lookup", "gemm.kern", "--db", "cache.db"}).status == 3);
+
+  const Finished rival = sandbox.run({"serve", "--listen", daemon.address});
+  CHECK(rival.status == 1);
+  CHECK_THAT(rival.err, has_text(daemon.address));
+
+  daemon.process.signal(SIGINT);
+  const Finished served = daemon.process.wait();
+  CHECK(served.status == 0);
+  CHECK(served.out == "listening on " + daemon.address + "\n");
+  CHECK(result(sandbox, {"lookup", "gemm.kern", "--db", "daemon.db"}) == second);
+
+  const Finished unreachable = sandbox.run({"tune", "gemm.kern"});
+  CHECK(unreachable.status == 1);
+  CHECK_THAT(unreachable.err, has_text("cannot reach a server at " + daemon.address));
+}
+
+TEST_CASE("a daemon that dies during a job is named") {
+  Sandbox sandbox;
+  const Daemon daemon(sandbox);
+  Process worker(sandbox, {"worker"});
+  Process tuning(sandbox, {"tune", "gemm.kern", "--time", "1h"});
+  REQUIRE(eventually([&] { return has_a_winner(sandbox); }));
+  daemon.process.signal(SIGKILL);
+  const Finished finished = tuning.wait();
+  CHECK(finished.status == 1);
+  CHECK_THAT(finished.err, has_text("lost the server at " + daemon.address));
+  worker.signal(SIGINT);
+  CHECK(worker.wait().status == 0);
+}
+
+TEST_CASE("limits hold over gRPC too, and the daemon carries on") {
+  Sandbox sandbox;
+  const Daemon daemon(sandbox);
+  const Client client(daemon.address);
+  const Kernel gemm = parse_kernels(kGemm).front();
+
+  Kernel huge = gemm;
+  huge.tensors[0].shape[0] = kMaxTensorBytes;
+  Kernel deep = gemm;
+  for (int i = 0; i <= kMaxDepth; ++i) {
+    deep.nodes.push_back({.op = Op::exp, .operands = {deep.statements[0].value}});
+    deep.statements[0].value = static_cast<NodeId>(deep.nodes.size()) - 1;
+  }
+  Kernel crowded = gemm;
+  crowded.nodes.resize(kMaxNodes + 1);
+
+  for (const Kernel& kernel : {huge, deep, crowded}) {
+    CHECK_THROWS_AS(client.tune({.kernels = {kernel}}), InputError);
+    CHECK_THROWS_WITH(client.lookup({.kernels = {kernel}}), has_text("limit"));
+  }
+  CHECK(client.lookup({.kernels = {gemm}}).at(0).status == ResultStatus::missing);
+}
+
+}  // namespace
+}  // namespace kerntune::testing

@@ -1,0 +1,1 @@
+kerntune_test(client_test kerntune_cli)

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <sstream>
+
+#include "client/cli/progress.h"
+#include "client/cli/report.h"
+#include "client/cli/table.h"
+#include "tests/catch.h"
+
+namespace kerntune::cli {
+namespace {
+
+const Workload kWorkload{
+    .kernels = {{.name = "a", .repeat = 3, .sizes = {{"N", 8}}}, {.name = "b"}},
+    .labels = {"a[N=8]", "b"}};
+
+KernelResult found(int index, double time_ms, double baseline_ms, const std::string& schedule) {
+  return {.index = index,
+          .status = ResultStatus::found,
+          .schedule = schedule,
+          .config = {{"upcast.i", 4}},
+          .time_ms = time_ms,
+          .baseline_ms = baseline_ms,
+          .gflops = 90,
+          .gbps = 1.5,
+          .trials = 12};
+}
+
+TEST_CASE("figures keep four digits without an exponent") {
+  CHECK(figure(0.00001234) == "0.00001234");
+  CHECK(figure(12.3) == "12.30");
+  CHECK(figure(123456.7) == "123457");
+  CHECK(figure(0) == "0");
+}
+
+TEST_CASE("the table ends each row with the whole schedule, and weights the total") {
+  const std::string schedule(300, 's');
+  KernelResult cached = found(1, 4, 4, "short");
+  cached.cached = true;
+  CHECK(results_table(kWorkload, {found(0, 2, 7, schedule), cached}) ==
+        "kernel     ms  GFLOP/s   GB/s   gain  repeat  trials  schedule\n"
+        "a[N=8]  2.000    90.00  1.500  3.50x       3      12  " +
+            schedule +
+            "\n"
+            "b       4.000    90.00  1.500  1.00x       1  cached  short\n"
+            "total: 10.00 ms weighted by repeat, 2.50x the baseline's speed\n");
+}
+
+TEST_CASE("a total says when it leaves kernels out, and claims no gain without a baseline") {
+  const KernelResult failed{.index = 1, .status = ResultStatus::failed};
+  CHECK_THAT(results_table(kWorkload, {found(0, 2, 0, "s"), failed}),
+             has_text("total: 6.000 ms weighted by repeat, over 1 of 2 kernels\n"));
+  CHECK(results_table(kWorkload, {failed}).empty());
+}
+
+TEST_CASE("JSON has a line for each kernel, whatever bytes its error holds") {
+  const KernelResult failed{.index = 1, .status = ResultStatus::failed, .error = "bad \xff\nbyte"};
+  const std::string text = results_json(kWorkload, {found(0, 2, 7, "s"), failed});
+  CHECK(std::ranges::count(text, '\n') == 2);
+  CHECK_THAT(text, has_text(R"({"kernel":"a","sizes":{"N":8},)") &&
+                       has_text(R"("config":{"upcast.i":4},"time_ms":2.0,"baseline_ms":7.0)"));
+  CHECK_THAT(text, has_text(R"({"kernel":"b","sizes":{},)") && has_text(R"("status":"failed")") &&
+                       has_text(R"("time_ms":null)"));
+}
+
+TEST_CASE("the bar fits the terminal and leaves nothing behind") {
+  const int columns = GENERATE(1, 10, 40, 80, 250);
+  std::ostringstream out;
+  {
+    ProgressDisplay display(out, [&] { return columns; });
+    display.update({.fraction = 1.5, .kernels = 2, .detail = std::string(400, 'x')});
+    const std::string drawn = out.str();
+    CHECK(drawn.size() - std::string("\r\x1b[K").size() == columns - 1);
+    CHECK(drawn.find('\n') == std::string::npos);
+    out.str("");
+  }
+  CHECK(out.str() == "\r\x1b[K");
+}
+
+TEST_CASE("without a terminal, progress is plain and sparse") {
+  std::ostringstream out;
+  ProgressDisplay display(out, [] { return 0; });
+  for (int tick = 0; tick <= 6000; ++tick) {
+    display.update({.seconds = tick / 10.0, .fraction = tick / 6000.0, .trials = tick});
+  }
+  const std::string text = out.str();
+  CHECK(text.starts_with("  0%  0:02  20 trials\n"));
+  CHECK(text.find_first_of("\r\x1b") == std::string::npos);
+  CHECK(std::ranges::count(text, '\n') > 10);
+  CHECK(std::ranges::count(text, '\n') < 30);
+}
+
+}  // namespace
+}  // namespace kerntune::cli

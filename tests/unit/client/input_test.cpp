@@ -1,0 +1,137 @@
+#include "client/cli/files.h"
+#include "client/cli/space_file.h"
+#include "client/cli/workload.h"
+#include "proto/kernel_json.h"
+#include "tests/catch.h"
+#include "tests/support/temp_dir.h"
+#include "tuner/base/error.h"
+#include "tuner/kernel/limits.h"
+
+namespace kerntune::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+const char* const kKernels = R"(
+kernel grid {
+  size M = 2, N = 3
+  in X: f32[M, N]
+  out Y: f32[M, N]
+  Y[i, j] = X[i, j]
+}
+kernel last_of_four {
+  size N = 4
+  in X: f32[N]
+  out Y: f32[]
+  Y[] = X[3]
+}
+)";
+
+std::string utf16(const std::string& ascii) {
+  std::string bytes = "\xff\xfe";
+  for (const char c : ascii) bytes += {c, '\0'};
+  return bytes;
+}
+
+TEST_CASE("a space reads the same however it was saved") {
+  const std::string bytes =
+      GENERATE(as<std::string>(), R"({"a": [2, 4], "b": [1]})",
+               "\xef\xbb\xbf{\r\n\t\"a\": [2, 4],\r\n\t\"b\": [1]\r\n}\r\n",
+               utf16(R"({"a": [2, 4], "b": [1]})"), R"({"b": 1, "a": [4, 2, 4]})",
+               R"({"a": ["2", " 4 "], "b": "1"})", R"({"a": [2.0, 4e0], "b": true})",
+               "// tiles\n{\"a\": [2, 4], /* on */ \"b\": [1]}");
+  CHECK(parse_space(bytes, "s.json") == KnobChoices{{"a", {2, 4}}, {"b", {1}}});
+}
+
+TEST_CASE("a fault in a space is located") {
+  const auto [bytes, place, cause] = GENERATE(table<std::string, std::string, std::string>({
+      {"{\n  \"a\": [2 4]\n}", "s.json:2:11", "not valid JSON"},
+      {"{\r\n  \"a\": [2],\r\n}", "s.json:3:1", "not valid JSON"},
+      {"{\"a\": [2]} x", "s.json:1:12", "not valid JSON"},
+      {"{\"a\": [2],\n \"a\": [4]}", "s.json:2:", "'a' is given twice"},
+      {"{\"a\": []}", "s.json:1:8", "'a' has no values"},
+      {"{\"a\": [2.5]}", "s.json:1:", "whole numbers"},
+      {"{\"a\": [1e30]}", "s.json:1:", "whole numbers"},
+      {"{\"a\": \"1.000\"}", "s.json:1:", "whole numbers"},
+      {"{\"a\": \"\"}", "s.json:1:", "whole numbers"},
+      {"{\"a\": null}", "s.json:1:", "whole numbers"},
+      {"{\"a\": " + std::string(100'000, '['), "s.json:1:8", "whole numbers"},
+      {"[2, 4]", "s.json:1:1", "a space is an object"},
+      {" \n", "s.json:1:1", "empty"},
+  }));
+  CHECK_THROWS_WITH(parse_space(bytes, "s.json"), has_text(place) && has_text(cause));
+}
+
+TEST_CASE("a sweep crosses only the sizes that each kernel has") {
+  const testing::TempDir dir;
+  const Workload workload = load_workload(
+      {.files = {dir.write("k.kern", kKernels)}, .sweeps = {{"M", {1, 8}}, {"N", {5, 6}}}});
+  CHECK(workload.labels == Names{"grid[M=1,N=5]", "grid[M=1,N=6]", "grid[M=8,N=5]", "grid[M=8,N=6]",
+                                 "last_of_four[N=5]", "last_of_four[N=6]"});
+  CHECK(workload.kernels[2].tensors[0].shape == std::vector<int64_t>{8, 5});
+  CHECK(workload.kernels[5].tensors[0].shape == std::vector<int64_t>{6});
+}
+
+TEST_CASE("a size need not suit the kernels that are not selected") {
+  const testing::TempDir dir;
+  Options options{.files = {dir.write("k.kern", kKernels)}, .sweeps = {{"N", {1, 2}}}};
+  CHECK_THROWS_WITH(load_workload(options), has_text("k.kern:12:"));
+  options.kernels = {"grid"};
+  CHECK(load_workload(options).labels == Names{"grid[N=1]", "grid[N=2]"});
+}
+
+TEST_CASE("an unknown kernel or size is answered with those that exist") {
+  const testing::TempDir dir;
+  const Names files{dir.write("k.kern", kKernels)};
+  CHECK_THROWS_WITH(load_workload({.files = files, .kernels = {"Grid"}}),
+                    has_text("'Grid'") && has_text("grid, last_of_four"));
+  CHECK_THROWS_WITH(
+      load_workload({.files = files, .kernels = {"last_of_four"}, .sweeps = {{"M", {1}}}}),
+      has_text("size M") && has_text("sizes are: N"));
+
+  std::vector<int64_t> many(101);
+  for (size_t i = 0; i < many.size(); ++i) many[i] = 4 + i;
+  CHECK_THROWS_WITH(load_workload({.files = files, .sweeps = {{"M", many}, {"N", many}}}),
+                    has_text("limit of 10000 kernels"));
+}
+
+TEST_CASE("files are told apart, counted once, and may hold JSON with fixed sizes") {
+  const testing::TempDir dir;
+  const std::string kern = dir.write("k.kern", kKernels);
+  const Kernel grid = load_workload({.files = {kern}}).kernels[0];
+  const std::string json = dir.write("no-extension", kernel_to_json(grid));
+
+  const Workload workload = load_workload({.files = {kern, json, kern}});
+  CHECK(workload.labels == Names{kern + ":grid", "last_of_four", json + ":grid"});
+  CHECK(workload.kernels[2] == grid);
+  CHECK_THROWS_WITH(load_workload({.files = {json}, .sweeps = {{"N", {1}}}}), has_text("fixed"));
+}
+
+TEST_CASE("a file that cannot be read is named with the cause") {
+  const testing::TempDir dir;
+  CHECK_THROWS_WITH(read_input(dir.file("gone")), has_text("gone: No such file"));
+  CHECK_THROWS_WITH(read_input(dir.path()), has_text("is a folder"));
+  CHECK_THROWS_WITH(read_input("/dev/zero"), has_text("limit"));
+  std::filesystem::resize_file(dir.write("huge", ""), kMaxFileBytes + 1);
+  CHECK_THROWS_WITH(read_input(dir.file("huge")), has_text("limit"));
+}
+
+TEST_CASE("a file is replaced whole or not at all") {
+  const testing::TempDir dir;
+  const std::string path = dir.write("out.c", "old");
+  const auto fail_midway = [](const std::filesystem::path& partial) {
+    write_file(partial, "half");
+    throw Error("disk full");
+  };
+  CHECK_THROWS_WITH(replace_file(path, fail_midway), has_text("out.c: disk full"));
+  CHECK(testing::read_text(path) == "old");
+  CHECK(std::distance(std::filesystem::directory_iterator(dir.path()), {}) == 1);
+
+  std::filesystem::create_symlink(path, dir.file("link.c"));
+  replace_file(dir.file("link.c"), [](const auto& partial) { write_file(partial, "new"); });
+  CHECK(testing::read_text(path) == "new");
+  CHECK(std::filesystem::is_symlink(dir.file("link.c")));
+}
+
+}  // namespace
+}  // namespace kerntune::cli

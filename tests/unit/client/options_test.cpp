@@ -1,0 +1,120 @@
+#include <cstdlib>
+
+#include "client/cli/command_line.h"
+#include "client/cli/connection.h"
+#include "client/cli/values.h"
+#include "tests/catch.h"
+#include "tuner/base/error.h"
+
+namespace kerntune::cli {
+namespace {
+
+// Sets a variable, or with a null value removes it, until the end of the scope.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    set(value);
+  }
+  ~ScopedVariable() { set(old_ ? old_->c_str() : nullptr); }
+
+ private:
+  void set(const char* value) { value != nullptr ? setenv(name_, value, 1) : unsetenv(name_); }
+
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+Options parsed(const std::vector<std::string>& arguments) {
+  return parse_command_line(arguments).options;
+}
+
+TEST_CASE("durations are read with their units") {
+  const auto [text, milliseconds] = GENERATE(table<std::string, int64_t>({{"500ms", 500},
+                                                                          {"30s", 30'000},
+                                                                          {"2m", 120'000},
+                                                                          {"2min", 120'000},
+                                                                          {"1h", 3'600'000},
+                                                                          {"1h30m", 5'400'000},
+                                                                          {"1.5 s", 1500},
+                                                                          {"3", 3000},
+                                                                          {".25", 250}}));
+  CHECK(parse_duration("--time", text).count() == milliseconds);
+}
+
+TEST_CASE("a malformed or absurd duration is refused") {
+  const std::string text = GENERATE(as<std::string>(), "", "s", "0", "-1s", "1m30", "1,5s", "nan",
+                                    "inf", "1e3", "3 days", "0.1ms", "1000h");
+  CAPTURE(text);
+  CHECK_THROWS_WITH(parse_duration("--time", text), has_text("--time takes a duration"));
+}
+
+TEST_CASE("sweeps keep their order and drop repeats") {
+  CHECK(parse_sweeps({"N=8,1,8", "Pad = 0, -2"}) ==
+        std::vector<Sweep>{{"N", {8, 1}}, {"Pad", {0, -2}}});
+  for (const char* bad :
+       {"N", "=1", "N=", "N=1,", "N=1.5", "N=x", "N=1,M=2", "N=99999999999999999999"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_sweeps({bad}), InputError);
+  }
+  CHECK_THROWS_WITH(parse_sweeps({"N=1", "N=2"}), has_text("N twice"));
+}
+
+TEST_CASE("options may stand anywhere among the files") {
+  const Options options =
+      parsed({"tune", "--kernel", "a,b", "x.kern", "--set", "N=1,8", "y.json", "--kernel", "c",
+              "--set=M=2", "--time", "2m", "--trials", "010", "--cache", "cold", "--retune"});
+  CHECK(options.files == std::vector<std::string>{"x.kern", "y.json"});
+  CHECK(options.kernels == std::vector<std::string>{"a", "b", "c"});
+  CHECK(options.sweeps == std::vector<Sweep>{{"N", {1, 8}}, {"M", {2}}});
+  CHECK(options.time.count() == 120'000);
+  CHECK(options.trials == 10);
+  CHECK(options.cache == CacheMode::cold);
+  CHECK(options.retune);
+}
+
+TEST_CASE("a bad value is refused by its option's name") {
+  const auto [option, value] =
+      GENERATE(table<std::string, std::string>({{"--threads", "0"},
+                                                {"--threads", "1025"},
+                                                {"--trials", "-1"},
+                                                {"--trials", "1.5"},
+                                                {"--seed", "-1"},
+                                                {"--trial-timeout", "0s"},
+                                                {"--cache", "hot"},
+                                                {"--strategy", "luck"},
+                                                {"--server", "localhost"},
+                                                {"--server", "localhost:65536"},
+                                                {"--schedule", ""},
+                                                {"--db", ""}}));
+  const std::vector<std::string> arguments{"tune", "x.kern", option, value};
+  CHECK_THROWS_AS(parsed(arguments), InputError);
+  CHECK_THROWS_WITH(parsed(arguments), has_text(option));
+}
+
+TEST_CASE("flags beat the environment, where the server beats the database") {
+  const ScopedVariable server("KERNTUNE_SERVER", "localhost:1");
+  const ScopedVariable db("KERNTUNE_DB", "env.db");
+  CHECK(parsed({"lookup", "x.kern"}).server == "localhost:1");
+  CHECK(parsed({"lookup", "x.kern", "--server", "unix:s"}).server == "unix:s");
+  CHECK(parsed({"lookup", "x.kern", "--db", "flag.db"}).server.empty());
+  CHECK(parsed({"lookup", "x.kern", "--db", "flag.db"}).db == "flag.db");
+  CHECK(parsed({"serve"}).db == "env.db");
+  CHECK_THROWS_AS(parsed({"lookup", "x.kern", "--db", "a", "--server", "unix:s"}), InputError);
+
+  const ScopedVariable no_server("KERNTUNE_SERVER", "");
+  CHECK(parsed({"lookup", "x.kern"}).db == "env.db");
+}
+
+TEST_CASE("the default database lies in the user's cache folder") {
+  const ScopedVariable home("HOME", "/home/u");
+  const ScopedVariable cache("XDG_CACHE_HOME", "/cache");
+  CHECK(database_path({}) == "/cache/kerntune/cache.db");
+  const ScopedVariable relative("XDG_CACHE_HOME", "cache");
+  CHECK(database_path({}) == "/home/u/.cache/kerntune/cache.db");
+  const ScopedVariable no_home("HOME", nullptr);
+  CHECK_THROWS_WITH(database_path({}), has_text("--db"));
+}
+
+}  // namespace
+}  // namespace kerntune::cli
