@@ -23,7 +23,8 @@ struct Observed {
 // What an output is filled with before a run. For floats it makes a NaN.
 std::byte poison_of(DType type);
 // A result may equal the poison by chance, but not this one as well when the kernel is run again.
-inline constexpr std::byte kSecondPoison{0x5a};
+// As a float it is small, so that a kernel that adds to its output is seen to change it.
+inline constexpr std::byte kSecondPoison{0x2b};
 
 struct OutputScan {
   std::vector<bool> poisoned;       // By element; empty if none holds the poison.

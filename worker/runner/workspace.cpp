@@ -66,7 +66,7 @@ void Workspace::poison(bool second) {
   }
   // NaN for one data set, and huge numbers for the other, since a comparison can swallow a NaN.
   const bool nan = set_ == DataSet::exact && !second;
-  fill(scratch(), nan ? poison_of(DType::f32) : kSecondPoison);
+  fill(scratch(), nan ? poison_of(DType::f32) : std::byte{0x5a});
 }
 
 void Workspace::restore() {

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+#include "tests/support/temp_dir.h"
+#include "tuner/kernel/parse.h"
+
+namespace kerntune::testing {
+
+// Sets an environment variable until the end of the scope.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    setenv(name, value.c_str(), 1);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+// Finds the runner, and keeps the test's device lock apart from everyone else's.
+struct WorkerEnvironment {
+  TempDir folder;
+  ScopedVariable lock_dir{"KERNTUNE_LOCK_DIR", folder.path()};
+  ScopedVariable runner{"KERNTUNE_RUNNER", KERNTUNE_BIN_DIR "/kerntune-runner"};
+
+  // Writes an executable shell script and returns its path.
+  std::string script(const std::string& name, const std::string& text) const {
+    std::string path = folder.write(name, "#!/bin/sh\n" + text);
+    std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+    return path;
+  }
+};
+
+inline Kernel kernel_of(const std::string& body) {
+  return parse_kernels("kernel k {\n" + body + "\n}").front();
+}
+
+}  // namespace kerntune::testing

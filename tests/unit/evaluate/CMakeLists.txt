@@ -1,0 +1,1 @@
+kerntune_test(evaluate_test kerntune_kernel)
