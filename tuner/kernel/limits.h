@@ -10,9 +10,9 @@ inline constexpr int64_t kMaxFileBytes = int64_t{16} << 20;
 inline constexpr int kMaxNameLength = 200;
 
 // The longest chain of operands, so that passes may recurse. A flat sum of n terms is n deep.
-inline constexpr int kMaxDepth = 1000;
+inline constexpr int kMaxDepth = 600;
 // Brackets and operators open at one point of a text. Any kernel can be written within this.
-inline constexpr int kMaxNesting = 2 * kMaxDepth + 48;
+inline constexpr int kMaxNesting = 2 * kMaxDepth + 50;
 
 // Per kernel.
 inline constexpr int kMaxNodes = 1 << 16;

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <regex>
 #include <set>
 
 #include "proto/kernel_json.h"
@@ -69,18 +68,31 @@ void require_invariants(const Kernel& kernel) {
   REQUIRE(binders == std::vector<int>(kernel.axes.size(), 1));
 }
 
-// Gives each tensor and axis, and the kernel, a random new name.
-std::string renamed(const std::string& text, Random& random) {
-  static const std::regex kNames(R"(\b([ATYx]\d+|[i-z]|random)\b)");
-  std::map<std::string, std::string> names;
+// Gives the kernel and each tensor and axis a random new name.
+std::string renamed(const std::string& text, const Kernel& kernel, Random& random) {
+  std::map<std::string, std::string> names{{kernel.name, ""}};
+  for (const Tensor& tensor : kernel.tensors) names.emplace(tensor.name, "");
+  for (const Axis& axis : kernel.axes) names.emplace(axis.name, "");
+  for (auto& entry : names) entry.second = "n" + std::to_string(random.next());
   std::string result;
-  std::string rest;
-  for (std::sregex_iterator at(text.begin(), text.end(), kNames), end; at != end; ++at) {
-    const auto entry = names.emplace(at->str(), "n" + std::to_string(random.next())).first;
-    result += at->prefix().str() + entry->second;
-    rest = at->suffix();
+  std::string word;
+  for (const char c : text) {
+    if (is_name_character(c)) {
+      word += c;
+      continue;
+    }
+    result += names.contains(word) ? names[word] : word;
+    result += c;
+    word.clear();
   }
-  return result + rest;
+  return result;
+}
+
+std::string without_ranges(std::string text) {
+  for (size_t at = text.find(" range("); at != std::string::npos; at = text.find(" range(")) {
+    text.erase(at, text.find('\n', at) - at);
+  }
+  return text;
 }
 
 // Copies of `kernel`, each with one detail of its meaning changed. They need not be valid.
@@ -180,9 +192,8 @@ TEST_CASE("text, message and JSON round-trip") {
 }
 
 TEST_CASE("names, repeat, ranges and unused sizes leave the key alone") {
-  const std::regex range(R"( range\([^)]*\))");
   for_random_kernels(300, [&](const std::string& text, const Kernel& kernel, Random& random) {
-    std::string other = std::regex_replace(renamed(text, random), range, "");
+    std::string other = without_ranges(renamed(text, kernel, random));
     other.insert(other.find('\n'), "\n  size Unused = 3\n  repeat 7");
     const Kernel twin = parse_kernels(other)[0];
     REQUIRE(twin.tensors[0].name != kernel.tensors[0].name);

@@ -180,7 +180,7 @@ TEST_CASE("input past a limit is refused") {
            {storing(repeated("not ", 100'000)), "nests deeper than the limit"},
            {storing(repeated("L[", 100'000)), "nests deeper than the limit"},
            {storing(repeated("exp(", 100'000)), "nests deeper than the limit"},
-           {storing(repeated("F[i] + ", 100'000)), "deeper than the limit of 1000"},
+           {storing(repeated("F[i] + ", 100'000)), "deeper than the limit of 600"},
            {numbered("size N$ = 1\n", kMaxSizes + 1), "more sizes than the limit"},
            {numbered("in X$: f32[]\n", kMaxTensors + 1), "more tensors than the limit"},
            {"in X: f32[" + repeated("1, ", kMaxRank + 1) + "]", "more dimensions than the limit"},
@@ -188,7 +188,7 @@ TEST_CASE("input past a limit is refused") {
            {storing("sum(" + numbered("k$ < 1, ", kMaxNestedAxes - 1) + "k < 1: 1)"), "of 32"},
            {storing("sum(" + numbered("k$ < 1, ", kMaxAxes)), "more axes than the limit"},
            {storing("sum(j < 4294967296: max(k < 4294967296: 1))"), "limit of 2^50"},
-           {numbered("out Y$: i64[2]\nY$[i] = i" + repeated(" * 3", 900) + "\n", 80),
+           {numbered("out Y$: i64[2]\nY$[i] = i" + repeated(" * 3", 550) + "\n", 125),
             "more nodes than the limit"},
        }) {
     CHECK_THAT(refusal(lines), has_text(cause));
@@ -198,7 +198,7 @@ TEST_CASE("input past a limit is refused") {
 TEST_CASE("large but real input is accepted") {
   CHECK(refusal("in X: f32[3, 1073741824]\nout Y: f32[]\nY[] = sum(k < 3221225472: "
                 "X[k // 1073741824, k % 1073741824])") == "accepted");
-  CHECK(refusal(storing(numbered("F[i] * $ + ", 900) + "0")) == "accepted");
+  CHECK(refusal(storing(numbered("F[i] * $ + ", 550) + "0")) == "accepted");
 }
 
 TEST_CASE("the deepest and most shared kernel prints small, and parses back") {
