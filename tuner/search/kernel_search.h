@@ -12,16 +12,14 @@
 #include "tuner/render/program.h"
 #include "tuner/schedule/knobs.h"
 #include "tuner/search/measurement.h"
+#include "tuner/search/strategy.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {
 
-// The names that SearchOptions::strategy takes. The first is the default.
-std::vector<std::string_view> strategy_names();
-
 // Knobs and schedules here are in the named spelling.
 struct SearchOptions {
-  std::string strategy;  // Empty for the default.
+  std::string strategy;  // One of strategy_names(), or empty for the default.
   uint64_t seed = 0;
   KnobChoices space;     // A knob that is not named keeps its default range.
   std::string schedule;  // If not empty, the only candidate.
@@ -60,6 +58,9 @@ class KernelSearch {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// The kernel's knobs with their default values, in the named spelling.
+std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target);
 
 // Lowers and renders a schedule in the positional spelling. Throws InputError if it is illegal.
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule);

@@ -54,11 +54,12 @@ std::optional<Target> generic_cpu(std::string_view isa) {
   for (const Isa& known : kIsas) {
     if (known.name != isa) continue;
     // The source is vectorised already, and the auto-vectoriser would only add compile time.
-    return Target{.model = "generic",
-                  .isa = std::string(isa),
-                  .flags = {"-O2", std::string(known.march), "-ffp-contract=fast",
-                            "-fno-math-errno", "-fno-tree-vectorize", "-fopenmp"},
-                  .limits = known.limits};
+    return Target{
+        .model = "generic",
+        .isa = std::string(isa),
+        .flags = {"-O2", std::string(known.march), "-ffp-contract=fast", "-fno-math-errno",
+                  "-fno-trapping-math", "-fno-tree-vectorize", "-fopenmp"},
+        .limits = known.limits};
   }
   return std::nullopt;
 }

@@ -1,0 +1,208 @@
+// Making, sharing and rebuilding expressions. The rules of index arithmetic are in index.cpp.
+#include "tuner/lower/expr.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace kerntune {
+namespace {
+
+size_t hash_of(const ExprNode& node) {
+  size_t hash = static_cast<size_t>(node.kind) * 64 + static_cast<size_t>(node.op);
+  const auto mix = [&](auto value) { hash = (hash ^ static_cast<size_t>(value)) * 0x100000001b3; };
+  mix(node.integer);
+  std::ranges::for_each(node.operands, mix);
+  std::ranges::for_each(node.numbers, mix);
+  return hash;
+}
+
+bool gives_boolean(Op op) { return op >= Op::eq && op <= Op::logical_not; }
+
+Interval unwrapped_range(Op op, const std::vector<Interval>& of) {
+  const Interval zero = Interval::point(0);
+  switch (op) {
+    case Op::neg: return zero - of[0];
+    case Op::add: return of[0] + of[1];
+    case Op::sub: return of[0] - of[1];
+    case Op::mul: return of[0] * of[1];
+    case Op::floor_div: return floor_div(of[0], of[1]);
+    case Op::mod: return floor_mod(of[0], of[1]);
+    case Op::minimum: return minimum(of[0], of[1]);
+    case Op::maximum: return maximum(of[0], of[1]);
+    case Op::where: return hull(of[1], of[2]);
+    default: return {};
+  }
+}
+
+Interval wrapped_to(DType type, Interval range) {
+  return !is_float(type) && range.within(range_of(type)) ? range : range_of(type);
+}
+
+}  // namespace
+
+double ExprNode::real() const { return std::bit_cast<double>(integer); }
+
+Expr ExprPool::intern(ExprNode node) {
+  if (node.kind != ExprKind::constant && !is_float(node.type) && node.range.is_point()) {
+    return integer(node.range.low, node.type);
+  }
+  if (node.kind != ExprKind::reduce_lanes) {
+    for (Expr operand : node.operands) node.lanes = std::max(node.lanes, (*this)[operand].lanes);
+  }
+  const size_t hash = hash_of(node);
+  for (auto [entry, end] = by_hash_.equal_range(hash); entry != end; ++entry) {
+    if ((*this)[entry->second] == node) return entry->second;
+  }
+  const auto expr = static_cast<Expr>(nodes_.size());
+  nodes_.push_back(std::move(node));
+  by_hash_.emplace(hash, expr);
+  return expr;
+}
+
+Expr ExprPool::integer(int64_t value, DType type) {
+  return intern({.type = type, .integer = value, .range = Interval::point(value)});
+}
+
+Expr ExprPool::real(double value, DType type) {
+  return intern({.type = type, .integer = std::bit_cast<int64_t>(value)});
+}
+
+Expr ExprPool::variable(const std::string& name, Interval range) {
+  variable_names_.push_back(name);
+  return intern(
+      {.kind = ExprKind::variable, .integer = std::ssize(variable_names_) - 1, .range = range});
+}
+
+Expr ExprPool::lane(int lanes) {
+  return intern({.kind = ExprKind::lane, .lanes = lanes, .range = {0, lanes - 1}});
+}
+
+Expr ExprPool::load(BufferId buffer, DType stored, Expr index, Expr mask) {
+  if (is_false(mask)) return zero(compute_type(stored));
+  return intern({.kind = ExprKind::load,
+                 .type = compute_type(stored),
+                 .cast_to = stored,
+                 .integer = buffer,
+                 .operands = {index, mask},
+                 .range = range_of(stored)});
+}
+
+Expr ExprPool::apply(Op op, std::vector<Expr> operands) {
+  const DType type = (*this)[operands.back()].type;
+  if (const auto simpler = simplify_logic(op, operands)) return *simpler;
+  if (type == DType::i64) {
+    if (const auto simpler = simplify_index(op, operands)) return *simpler;
+  }
+  return unsimplified(op, gives_boolean(op) ? DType::boolean : type, std::move(operands));
+}
+
+Expr ExprPool::unsimplified(Op op, DType type, std::vector<Expr> operands) {
+  std::vector<Interval> ranges;
+  ranges.reserve(operands.size());
+  for (Expr operand : operands) ranges.push_back((*this)[operand].range);
+  return intern({.kind = ExprKind::apply,
+                 .type = type,
+                 .op = op,
+                 .operands = std::move(operands),
+                 .range = wrapped_to(type, unwrapped_range(op, ranges))});
+}
+
+std::optional<Expr> ExprPool::simplify_logic(Op op, const std::vector<Expr>& operands) {
+  const Expr first = operands.front();
+  const Expr last = operands.back();
+  if (op == Op::logical_and || op == Op::logical_or) {
+    const int neutral = op == Op::logical_and ? 1 : 0;
+    if (is_constant(first, neutral) || is_constant(last, 1 - neutral)) return last;
+    if (is_constant(last, neutral) || is_constant(first, 1 - neutral) || first == last)
+      return first;
+  } else if (op == Op::logical_not) {
+    if ((*this)[first].kind == ExprKind::constant) return boolean(is_false(first));
+  } else if (op == Op::where) {
+    const ExprNode& chosen = (*this)[operands[1]];
+    if (is_false(first)) return last;
+    if (is_true(first) || operands[1] == last) return operands[1];
+    // A masked load gives 0 by itself.
+    if (chosen.kind == ExprKind::load && chosen.operands[1] == first && is_constant(last, 0)) {
+      return operands[1];
+    }
+  }
+  return std::nullopt;
+}
+
+Expr ExprPool::cast(Expr value, DType type) {
+  const ExprNode& from = (*this)[value];
+  if (from.type == type) return value;
+  return intern({.kind = ExprKind::cast,
+                 .type = compute_type(type),
+                 .cast_to = type,
+                 .operands = {value},
+                 .range = wrapped_to(type, is_float(from.type) ? Interval{} : from.range)});
+}
+
+Expr ExprPool::shuffle(Expr first, Expr second, std::vector<int64_t> lanes) {
+  const ExprNode& node = (*this)[first];
+  if (first == second && node.lanes == 1) return first;
+  return intern({.kind = ExprKind::shuffle,
+                 .type = node.type,
+                 .lanes = static_cast<int>(lanes.size()),
+                 .operands = {first, second},
+                 .numbers = std::move(lanes),
+                 .range = hull(node.range, (*this)[second].range)});
+}
+
+Expr ExprPool::reduce_lanes(Op op, Expr vector, int lanes) {
+  const DType type = (*this)[vector].type;
+  return intern({.kind = ExprKind::reduce_lanes,
+                 .type = type,
+                 .op = op,
+                 .integer = lanes,
+                 .operands = {vector},
+                 .range = range_of(type)});
+}
+
+Expr ExprPool::fold(Op op, Expr variable, Expr start, Expr term) {
+  const DType type = (*this)[term].type;
+  if ((*this)[variable].kind == ExprKind::constant) return term;
+  return intern({.kind = ExprKind::fold,
+                 .type = type,
+                 .op = op,
+                 .operands = {variable, start, term},
+                 .range = range_of(type)});
+}
+
+bool ExprPool::is_constant(Expr expr, int64_t value) const {
+  return (*this)[expr].kind == ExprKind::constant && (*this)[expr].integer == value;
+}
+
+Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& operands) {
+  const int number = static_cast<int>(node.integer);
+  switch (node.kind) {
+    case ExprKind::load: return load(number, node.cast_to, operands[0], operands[1]);
+    case ExprKind::apply: return apply(node.op, operands);
+    case ExprKind::cast: return cast(operands[0], node.cast_to);
+    case ExprKind::shuffle: return shuffle(operands[0], operands[1], node.numbers);
+    case ExprKind::reduce_lanes: return reduce_lanes(node.op, operands[0], number);
+    case ExprKind::fold: return fold(node.op, operands[0], operands[1], operands[2]);
+    default: {
+      LinearForm form{.offset = node.integer};
+      for (size_t i = 0; i < operands.size(); ++i) {
+        form.terms.emplace_back(operands[i], node.numbers[i]);
+      }
+      return linear(std::move(form));
+    }
+  }
+}
+
+Expr ExprPool::substitute(Expr expr, Replacements& replacements) {
+  if (const auto known = replacements.find(expr); known != replacements.end()) return known->second;
+  const ExprNode& node = (*this)[expr];
+  if (node.operands.empty()) return expr;
+  std::vector<Expr> operands;
+  operands.reserve(node.operands.size());
+  for (Expr operand : node.operands) operands.push_back(substitute(operand, replacements));
+  const Expr result = operands == node.operands ? expr : with_operands(node, operands);
+  replacements.emplace(expr, result);
+  return result;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,118 @@
+// The expressions of a loop nest.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tuner/base/interval.h"
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune {
+
+using BufferId = int;
+
+// A position in an ExprPool. Equal expressions have equal positions.
+enum class Expr : int {};
+
+enum class ExprKind : uint8_t {
+  constant,
+  variable,      // A loop's counter.
+  lane,          // The vector 0, 1, 2, ...
+  linear,        // integer + the sum of numbers[i] * operands[i], in wrapping i64.
+  load,          // Operands: index, mask. Where the mask is false it reads nothing and gives 0.
+  apply,         // `op` on the operands.
+  cast,          // To `cast_to`, then to its compute type.
+  shuffle,       // Lane i is lane numbers[i] of the two operands laid end to end.
+  reduce_lanes,  // `op` over the operand's lanes.
+  fold,          // Operands: variable, start, term. `op` over the variable's range.
+};
+
+// A scalar operand of a vector node stands for the same value in every lane.
+struct ExprNode {
+  ExprKind kind = ExprKind::constant;
+  DType type = DType::i64;  // A compute type.
+  int lanes = 1;
+  Op op = Op::literal;
+  DType cast_to = DType::i64;
+  int64_t integer = 0;  // A constant's bits, a variable's number, a linear offset or a BufferId.
+  std::vector<Expr> operands;
+  std::vector<int64_t> numbers;
+  Interval range;  // Of an integer or boolean, over all lanes.
+
+  double real() const;
+  bool operator==(const ExprNode&) const = default;
+};
+
+// A sum of multiples of expressions that are neither constant nor linear, ordered by expression.
+struct LinearForm {
+  std::vector<std::pair<Expr, int64_t>> terms;
+  int64_t offset = 0;
+
+  int64_t coefficient(Expr term) const;
+  auto operator<=>(const LinearForm&) const = default;
+};
+
+// Owns expressions and simplifies them as they are made. Each variable carries its range, so no
+// rule needs a context: a pass narrows a range by substituting a new variable, and all that follows
+// from it, such as a bounds test that became true, happens in the rebuilding.
+class ExprPool {
+ public:
+  // References stay valid as the pool grows.
+  const ExprNode& operator[](Expr expr) const { return nodes_[static_cast<size_t>(expr)]; }
+  const std::string& name_of_variable(const ExprNode& variable) const {
+    return variable_names_[variable.integer];
+  }
+
+  Expr integer(int64_t value, DType type = DType::i64);
+  Expr real(double value, DType type);
+  Expr boolean(bool value) { return integer(value ? 1 : 0, DType::boolean); }
+  Expr zero(DType type) { return is_float(type) ? real(0, type) : integer(0, type); }
+  // A new variable, or the constant if the range holds one value.
+  Expr variable(const std::string& name, Interval range);
+  Expr lane(int lanes);
+  Expr load(BufferId buffer, DType stored, Expr index, Expr mask);
+  Expr apply(Op op, std::vector<Expr> operands);
+  Expr cast(Expr value, DType type);
+  Expr shuffle(Expr first, Expr second, std::vector<int64_t> lanes);
+  Expr reduce_lanes(Op op, Expr vector, int lanes);
+  Expr fold(Op op, Expr variable, Expr start, Expr term);
+
+  // Index arithmetic.
+  LinearForm form_of(Expr index) const;
+  Expr linear(LinearForm form);
+  Expr add(Expr a, Expr b, int64_t b_scale = 1);
+  Expr offset(Expr a, int64_t amount) { return add(a, integer(amount)); }
+  Expr scale(Expr a, int64_t factor) { return add(integer(0), a, factor); }
+  Expr less(Expr a, Expr b) { return apply(Op::lt, {a, b}); }
+  Expr both(Expr a, Expr b) { return apply(Op::logical_and, {a, b}); }
+  Interval range_of_form(const LinearForm& form) const;
+
+  bool is_constant(Expr expr, int64_t value) const;
+  bool is_true(Expr expr) const { return is_constant(expr, 1); }
+  bool is_false(Expr expr) const { return is_constant(expr, 0); }
+
+  // Each key of `replacements` becomes its value. The map gains the results, so that it serves as
+  // the memo for further calls.
+  using Replacements = std::unordered_map<Expr, Expr>;
+  Expr substitute(Expr expr, Replacements& replacements);
+
+ private:
+  Expr intern(ExprNode node);
+  Expr with_operands(const ExprNode& node, const std::vector<Expr>& operands);
+  Expr unsimplified(Op op, DType type, std::vector<Expr> operands);
+  std::optional<Expr> simplify_logic(Op op, const std::vector<Expr>& operands);
+  std::optional<Expr> simplify_index(Op op, const std::vector<Expr>& operands);
+  Expr is_negative(Expr difference);
+  Expr divide(Op op, Expr dividend, int64_t divisor);
+  bool rejoin_digits(LinearForm& form);
+
+  std::deque<ExprNode> nodes_;
+  std::unordered_multimap<size_t, Expr> by_hash_;
+  std::vector<std::string> variable_names_;
+};
+
+}  // namespace kerntune

@@ -1,0 +1,120 @@
+#include "tuner/lower/loop_nest.h"
+
+#include <unordered_set>
+
+namespace kerntune {
+namespace {
+
+class ExprWalker {
+ public:
+  ExprWalker(const ExprPool& exprs, const std::function<void(Expr)>& visit)
+      : exprs_(exprs), visit_(visit) {}
+
+  void walk(const Block& block) {
+    for (const Stmt& stmt : block) {
+      if (const auto* loop = std::get_if<For>(&stmt)) {
+        walk(loop->begin);
+        walk(loop->end);
+        walk(loop->body);
+      } else if (const auto* branch = std::get_if<If>(&stmt)) {
+        walk(branch->condition);
+        walk(branch->then);
+        walk(branch->otherwise);
+      } else if (const auto* store = std::get_if<Store>(&stmt)) {
+        for (Expr expr : {store->index, store->value, store->mask}) walk(expr);
+      } else {
+        walk(std::get<Allocate>(stmt).body);
+      }
+    }
+  }
+
+ private:
+  void walk(Expr expr) {
+    if (!seen_.insert(expr).second) return;
+    for (Expr operand : exprs_[expr].operands) walk(operand);
+    visit_(expr);
+  }
+
+  const ExprPool& exprs_;
+  const std::function<void(Expr)>& visit_;
+  std::unordered_set<Expr> seen_;
+};
+
+Block only(Stmt stmt) {
+  Block block;
+  block.push_back(std::move(stmt));
+  return block;
+}
+
+}  // namespace
+
+BufferId LoopNest::add_buffer(Buffer buffer) {
+  buffers.push_back(std::move(buffer));
+  return static_cast<BufferId>(buffers.size()) - 1;
+}
+
+Expr LoopNest::load(BufferId buffer, Expr index, Expr mask) {
+  return exprs.load(buffer, buffers[buffer].type, index, mask);
+}
+
+void append(Block& block, Block more) {
+  block.insert(block.end(), std::make_move_iterator(more.begin()),
+               std::make_move_iterator(more.end()));
+}
+
+std::vector<Block*> blocks_of(Stmt& stmt) {
+  if (auto* loop = std::get_if<For>(&stmt)) return {&loop->body};
+  if (auto* branch = std::get_if<If>(&stmt)) return {&branch->then, &branch->otherwise};
+  if (auto* allocate = std::get_if<Allocate>(&stmt)) return {&allocate->body};
+  return {};
+}
+
+void for_each_expr(const ExprPool& exprs, const Block& block,
+                   const std::function<void(Expr)>& visit) {
+  ExprWalker(exprs, visit).walk(block);
+}
+
+Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& replacements) {
+  const auto expr = [&](Expr old) { return exprs.substitute(old, replacements); };
+  const auto inner = [&](const Block& old) { return substitute(exprs, old, replacements); };
+  Block result;
+  for (const Stmt& stmt : block) {
+    if (const auto* loop = std::get_if<For>(&stmt)) {
+      append(result, make_loop(exprs, {loop->variable, expr(loop->begin), expr(loop->end),
+                                       loop->unrolled, inner(loop->body)}));
+    } else if (const auto* branch = std::get_if<If>(&stmt)) {
+      append(result, make_branch(exprs, {expr(branch->condition), inner(branch->then),
+                                         inner(branch->otherwise)}));
+    } else if (const auto* store = std::get_if<Store>(&stmt)) {
+      const Expr mask = expr(store->mask);
+      if (exprs.is_false(mask)) continue;
+      result.emplace_back(Store{store->buffer, expr(store->index), expr(store->value), mask});
+    } else {
+      const auto& allocate = std::get<Allocate>(stmt);
+      result.emplace_back(Allocate{allocate.buffer, inner(allocate.body)});
+    }
+  }
+  return result;
+}
+
+Block make_loop(ExprPool& exprs, For loop) {
+  const Expr runs = exprs.less(loop.begin, loop.end);
+  if (loop.body.empty() || exprs.is_false(runs)) return {};
+  if (exprs[loop.variable].kind == ExprKind::constant) {
+    return make_branch(exprs, {runs, std::move(loop.body), {}});
+  }
+  if (exprs[loop.begin].kind == ExprKind::constant && loop.end == exprs.offset(loop.begin, 1)) {
+    ExprPool::Replacements once{{loop.variable, loop.begin}};
+    return substitute(exprs, loop.body, once);
+  }
+  return only(std::move(loop));
+}
+
+Block make_branch(const ExprPool& exprs, If branch) {
+  if (exprs.is_true(branch.condition)) return std::move(branch.then);
+  if (exprs.is_false(branch.condition)) return std::move(branch.otherwise);
+  if (branch.then.empty() && branch.otherwise.empty()) return {};
+  return only(std::move(branch));
+}
+
+}  // namespace kerntune

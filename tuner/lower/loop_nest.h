@@ -1,0 +1,96 @@
+// A scheduled kernel as launches of loops, ready for passes and a renderer.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tuner/lower/expr.h"
+
+namespace kerntune {
+
+enum class Memory : uint8_t {
+  argument,
+  scratch,
+  thread_scratch,  // Each thread has its own.
+  registers,       // Indexed by constants once tiles are unrolled.
+};
+
+struct Buffer {
+  std::string label;  // For people; never in generated code.
+  Memory memory = Memory::scratch;
+  DType type = DType::f32;
+  int64_t elements = 1;
+  int lanes = 1;  // Of one register.
+  bool read_only = false;
+};
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+// Runs `variable` from `begin` up to `end`, which keep it within its range.
+struct For {
+  Expr variable;
+  Expr begin;
+  Expr end;
+  bool unrolled = false;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+// Writes the lanes for which `mask` holds. `value` has the buffer's compute type.
+struct Store {
+  BufferId buffer;
+  Expr index;
+  Expr value;
+  Expr mask;
+};
+
+// Brings a buffer of registers to life for the length of `body`.
+struct Allocate {
+  BufferId buffer;
+  Block body;
+};
+
+struct Stmt : std::variant<For, If, Store, Allocate> {
+  using variant::variant;
+};
+
+// Runs `body` for every point of the grid, in any order and on any thread.
+struct Launch {
+  std::vector<Expr> grid;  // Variables, each over its whole range.
+  Block body;
+};
+
+struct LoopNest {
+  ExprPool exprs;
+  std::vector<Buffer> buffers;  // The kernel's arguments come first.
+  std::vector<Launch> launches;
+
+  BufferId add_buffer(Buffer buffer);
+  Expr load(BufferId buffer, Expr index, Expr mask);
+};
+
+void append(Block& block, Block more);
+
+// The blocks directly inside a statement.
+std::vector<Block*> blocks_of(Stmt& stmt);
+
+// Calls `visit` once for each distinct expression in the block, operands included.
+void for_each_expr(const ExprPool& exprs, const Block& block,
+                   const std::function<void(Expr)>& visit);
+
+// A copy with the replacements made, and without the statements that then do nothing.
+Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& replacements);
+
+// `body` within a loop, or simpler if the bounds show that it runs once or never.
+Block make_loop(ExprPool& exprs, For loop);
+Block make_branch(const ExprPool& exprs, If branch);
+
+}  // namespace kerntune

@@ -1,0 +1,162 @@
+#include "tuner/lower/pack.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "tuner/schedule/access.h"
+
+namespace kerntune {
+namespace {
+
+std::vector<Loop> merge_neighbours(const std::vector<Loop>& digits) {
+  std::vector<Loop> merged;
+  for (const Loop& digit : digits) {
+    if (!merged.empty() && merged.back().dimension == digit.dimension &&
+        merged.back().stride == digit.span()) {
+      merged.back() = {digit.dimension, digit.stride, merged.back().extent * digit.extent,
+                       digit.role};
+    } else {
+      merged.push_back(digit);
+    }
+  }
+  return merged;
+}
+
+}  // namespace
+
+PackedOperand::PackedOperand(const Lowering& lowering, const Stage& stage,
+                             const StageSchedule& schedule, Staging staging, Cursor outside)
+    : lowering_(lowering),
+      stage_(stage),
+      node_(stage.operands[staging.operand]),
+      level_(staging.level),
+      shared_(staging.level < schedule.thread_loops()),
+      outside_(std::move(outside)) {
+  std::vector<Loop> digits = staged_loops(lowering.pipeline, stage, schedule, staging);
+  plan_copy(digits);
+  layout_ = merge_neighbours(digits);
+  Buffer buffer{
+      .label = "packed",
+      .memory = shared_ || schedule.thread_loops() == 0 ? Memory::scratch : Memory::thread_scratch,
+      .type = lowering.pipeline.kernel.nodes[node_].type};
+  for (const Loop& digit : layout_) buffer.elements *= digit.extent;
+  buffer_ = lowering.nest.add_buffer(std::move(buffer));
+}
+
+// Otherwise a vector at the end of one block would reach into the next.
+bool PackedOperand::holds_whole_vectors(const Sweep& sweep, int64_t lanes) const {
+  return sweep.span % lanes == 0 ||
+         sweep.span >= extent_of(lowering_.pipeline, stage_, sweep.dimension);
+}
+
+void PackedOperand::plan_copy(std::vector<Loop>& digits) {
+  const Access source = access_of(lowering_.pipeline, stage_, node_);
+  std::map<Dimension, Sweep> sweeps;
+  for (const Loop& digit : digits) {
+    Sweep& sweep = sweeps.try_emplace(digit.dimension, Sweep{digit.dimension}).first->second;
+    sweep.span *= digit.extent;
+    if (digit.role == Role::vector) sweep.lanes = digit.extent;
+  }
+  for (const auto& entry : sweeps) sweeps_.push_back(entry.second);
+  // Read in the source's order. On a tie, the dimension that fills vectors goes inside.
+  std::ranges::stable_sort(sweeps_, std::greater(), [&](const Sweep& sweep) {
+    const auto stride = source.strides[sweep.dimension.last];
+    return std::pair(std::abs(stride.value_or(sweep.lanes > 1 ? 0 : 2)), -sweep.lanes);
+  });
+  if (sweeps_.empty()) return;
+
+  Sweep& inner = sweeps_.back();
+  const auto vectorised = std::ranges::find_if(sweeps_, [](const Sweep& s) { return s.lanes > 1; });
+  const bool contiguous = source.stride(inner.dimension) == 1;
+  if (vectorised != sweeps_.end() && vectorised->dimension != inner.dimension && contiguous &&
+      holds_whole_vectors(inner, vectorised->lanes)) {
+    // A square tile, which shuffle_vectors turns into a transposition in registers.
+    inner.upcast = std::min(inner.span, vectorised->lanes);
+    return;
+  }
+  for (const Loop& digit : digits) {
+    const auto sweep = std::ranges::find(sweeps_, digit.dimension, &Sweep::dimension);
+    if (digit.role == Role::upcast && digit.stride == sweep->upcast * sweep->lanes) {
+      sweep->upcast *= digit.extent;
+    }
+  }
+  // The stage reads single elements, in any layout. Keeping the source's lets vectors do the copy.
+  const int lanes = native_lanes(lowering_.pipeline, stage_, lowering_.vector_bytes);
+  if (vectorised == sweeps_.end() && contiguous && inner.upcast == 1 && inner.span >= lanes &&
+      holds_whole_vectors(inner, lanes)) {
+    inner.lanes = lanes;
+    std::ranges::stable_partition(
+        digits, [&](const Loop& digit) { return digit.dimension != inner.dimension; });
+  }
+}
+
+Expr PackedOperand::index_at(const Cursor& cursor) const {
+  ExprPool& exprs = lowering_.nest.exprs;
+  Expr index = exprs.integer(0);
+  for (const Loop& digit : layout_) {
+    // A loop's own counter is exact, where dividing the position would leave work for run time.
+    Expr value = exprs.integer(0);
+    bool exact = true;
+    for (size_t level = level_; level < cursor.entered().size(); ++level) {
+      const auto& [loop, header, counted] = cursor.entered()[level];
+      if (loop.dimension != digit.dimension || loop.span() <= digit.stride ||
+          loop.stride >= digit.span()) {
+        continue;
+      }
+      const bool is_top = digit.span() >= extent_of(lowering_.pipeline, stage_, digit.dimension);
+      exact &= loop.stride % digit.stride == 0 && (loop.span() <= digit.span() || is_top);
+      value = exprs.add(value, counted, loop.stride / digit.stride);
+    }
+    if (!exact) {
+      const Expr within =
+          exprs.add(cursor.position(digit.dimension), outside_.position(digit.dimension), -1);
+      value =
+          exprs.apply(Op::mod, {exprs.apply(Op::floor_div, {within, exprs.integer(digit.stride)}),
+                                exprs.integer(digit.extent)});
+    }
+    index = exprs.add(value, index, digit.extent);
+  }
+  return index;
+}
+
+Launch PackedOperand::copy() const {
+  ExprPool& exprs = lowering_.nest.exprs;
+  Cursor cursor = outside_;
+  for (const Sweep& sweep : sweeps_) {
+    // Where the layout cuts this dimension, so do the loops, which keeps addresses linear.
+    const int64_t tile = sweep.upcast * sweep.lanes;
+    std::vector<int64_t> strides{tile};
+    for (const Loop& digit : layout_) {
+      if (digit.dimension == sweep.dimension && digit.stride % tile == 0) {
+        strides.push_back(digit.stride);
+      }
+    }
+    std::ranges::sort(strides, std::greater());
+    int64_t span = sweep.span;
+    for (int64_t stride : strides) {
+      if (span > stride) cursor.enter({sweep.dimension, stride, ceil_div(span, stride)});
+      span = stride;
+    }
+  }
+  const int threads = shared_ && !cursor.entered().empty() ? 1 : 0;
+  for (const Sweep& sweep : sweeps_) {
+    if (sweep.upcast > 1) cursor.enter({sweep.dimension, sweep.lanes, sweep.upcast, Role::upcast});
+  }
+  Expr mask = exprs.boolean(true);
+  for (const Sweep& sweep : sweeps_) {
+    if (sweep.lanes > 1) cursor.enter({sweep.dimension, 1, sweep.lanes, Role::vector});
+    // The stage reads whole vectors, so their spare lanes get values and not garbage.
+    const bool padded = layout_.back().role == Role::vector;
+    mask = exprs.both(mask, padded ? cursor.live(sweep.dimension) : cursor.valid(sweep.dimension));
+  }
+  const Store store{buffer_, index_at(cursor), translate(lowering_, node_, cursor.axis_values()),
+                    mask};
+  const int depth = static_cast<int>(cursor.entered().size());
+  return cursor.launch(threads, cursor.wrap(level_ + threads, depth, {store}));
+}
+
+Expr PackedOperand::read(const Cursor& cursor) const {
+  return lowering_.nest.load(buffer_, index_at(cursor), lowering_.nest.exprs.boolean(true));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,23 @@
+// The steps of lowering, one to a file. lower.cpp lists them in order.
+#pragma once
+
+#include "tuner/lower/loop_nest.h"
+#include "tuner/schedule/schedule.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// The schedule's loops, accumulators and copies. Every access is masked, so it is already correct.
+LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const Target& target);
+
+// Cuts loops where a bounds test changes its answer, so that the interior runs free of tests, and
+// tails and borders have constant masks.
+void split_edges(LoopNest& nest);
+
+// Replaces each upcast and unroll loop by copies of its body.
+void unroll_tiles(LoopNest& nest);
+
+// Replaces strided vector accesses by contiguous ones and shuffles.
+void shuffle_vectors(LoopNest& nest);
+
+}  // namespace kerntune

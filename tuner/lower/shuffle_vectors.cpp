@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "tuner/lower/passes.h"
+
+namespace kerntune {
+namespace {
+
+// Vector accesses whose lanes lie `stride` apart, and that differ only by a constant offset.
+struct Family {
+  BufferId buffer;
+  Expr base;  // The first lane's index, without the constant.
+  int64_t stride;
+  int lanes;
+  Expr mask;
+  auto operator<=>(const Family&) const = default;
+};
+
+// Members at consecutive offsets: the columns of a matrix whose rows are contiguous.
+template <typename Member>
+struct Columns {
+  Family family;
+  int64_t offset;
+  std::vector<Member> members;
+};
+
+// The runs that fill enough of a square to be cheaper than taking each lane alone.
+template <typename Member>
+std::vector<Columns<Member>> find_columns(const std::map<Family, std::map<int64_t, Member>>& all) {
+  std::vector<Columns<Member>> runs;
+  for (const auto& [family, members] : all) {
+    for (const auto& [offset, member] : members) {
+      if (runs.empty() || runs.back().family != family ||
+          runs.back().offset + std::ssize(runs.back().members) != offset ||
+          std::ssize(runs.back().members) == family.lanes) {
+        runs.push_back({family, offset, {}});
+      }
+      runs.back().members.push_back(member);
+    }
+  }
+  std::erase_if(runs, [](const auto& run) {
+    return std::ssize(run.members) < std::max(2, run.family.lanes / 4) ||
+           std::abs(run.family.stride) < std::ssize(run.members) + 1;
+  });
+  return runs;
+}
+
+class Shuffler {
+ public:
+  explicit Shuffler(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
+
+  // Works on runs of stores, which is what unrolling has made of each tile.
+  Block rewrite(Block block) {
+    Block result;
+    Block run;
+    const auto flush = [&] {
+      append(result, rewrite_stores(rewrite_loads(std::exchange(run, {}))));
+    };
+    for (Stmt& stmt : block) {
+      if (std::holds_alternative<Store>(stmt)) {
+        run.push_back(std::move(stmt));
+        continue;
+      }
+      flush();
+      for (Block* inner : blocks_of(stmt)) *inner = rewrite(std::move(*inner));
+      result.push_back(std::move(stmt));
+    }
+    flush();
+    return result;
+  }
+
+ private:
+  // Whether replacing the lane number by a constant gives the expression's value in that lane.
+  bool is_lane_wise(Expr expr) const {
+    bool lane_wise = true;
+    for_each_expr(exprs_, {If{expr}}, [&](Expr part) {
+      const ExprNode& node = exprs_[part];
+      lane_wise &= node.lanes == 1 || node.kind == ExprKind::lane ||
+                   node.kind == ExprKind::linear || node.kind == ExprKind::apply;
+    });
+    return lane_wise;
+  }
+
+  std::optional<std::pair<Family, int64_t>> classify(BufferId buffer, Expr index, Expr mask) {
+    const int lanes = exprs_[index].lanes;
+    if (lanes == 1 || exprs_[index].range.is_whole()) return std::nullopt;
+    const LinearForm form = exprs_.form_of(index);
+    const Expr lane = exprs_.lane(lanes);
+    const int64_t stride = form.coefficient(lane);
+    const Expr base = exprs_.offset(exprs_.add(index, lane, -stride), -form.offset);
+    if (stride == 1 || exprs_[base].lanes > 1 || !is_lane_wise(mask)) return std::nullopt;
+    return std::pair(Family{buffer, base, stride, lanes, mask}, form.offset);
+  }
+
+  // Within 128-bit blocks it interleaves, and between them it swaps halves, because those are the
+  // shuffles that every instruction set has as one instruction.
+  std::vector<Expr> transpose(std::vector<Expr> rows, DType type) {
+    const int lanes = static_cast<int>(rows.size());
+    const int block = std::min(lanes, 16 / std::max(4, bytes_of(type)));
+    const auto exchange = [&](int distance, const auto& source_of) {
+      for (int row = 0; row < lanes; ++row) {
+        if ((row & distance) != 0) continue;
+        const Expr first = rows[row];
+        const Expr second = rows[row + distance];
+        for (int half : {0, 1}) {
+          std::vector<int64_t> picks(lanes);
+          for (int lane = 0; lane < lanes; ++lane) picks[lane] = source_of(lane, half);
+          rows[row + half * distance] = exprs_.shuffle(first, second, std::move(picks));
+        }
+      }
+    };
+    for (int distance = block / 2; distance >= 1; distance /= 2) {
+      exchange(distance, [&](int lane, int half) {
+        return lane / block * block + half * block / 2 + lane % block / 2 + lane % 2 * lanes;
+      });
+    }
+    for (int distance = block; distance < lanes; distance *= 2) {
+      exchange(distance, [&](int lane, int half) {
+        return (lane & ~distance) + half * distance + ((lane & distance) != 0 ? lanes : 0);
+      });
+    }
+    return rows;
+  }
+
+  // The index and mask of the contiguous vector that holds one lane of each column.
+  template <typename Member>
+  std::pair<Expr, Expr> row_of(const Columns<Member>& columns, int row) {
+    const Family& family = columns.family;
+    const Expr lane = exprs_.lane(family.lanes);
+    ExprPool::Replacements this_lane{{lane, exprs_.integer(row)}};
+    return {exprs_.offset(exprs_.add(family.base, lane), columns.offset + row * family.stride),
+            exprs_.both(exprs_.substitute(family.mask, this_lane),
+                        exprs_.less(lane, exprs_.integer(std::ssize(columns.members))))};
+  }
+
+  // Every second element, from two vectors that overlap by one so as not to pass the last.
+  Expr load_alternate(const Family& family, int64_t offset) {
+    const int lanes = family.lanes;
+    std::vector<Expr> halves;
+    for (int half : {0, 1}) {
+      std::vector<int64_t> owners(lanes, lanes);
+      for (int lane = half; lane < lanes; lane += 2) owners[lane] = half * lanes / 2 + lane / 2;
+      const Expr mask = exprs_[family.mask].lanes == 1
+                            ? family.mask
+                            : exprs_.shuffle(family.mask, exprs_.boolean(false), std::move(owners));
+      const Expr first = exprs_.add(family.base, exprs_.lane(lanes));
+      halves.push_back(
+          nest_.load(family.buffer, exprs_.offset(first, offset + half * (lanes - 1)), mask));
+    }
+    std::vector<int64_t> picks(lanes);
+    for (int lane = 0; lane < lanes; ++lane) picks[lane] = 2 * lane + (2 * lane >= lanes ? 1 : 0);
+    return exprs_.shuffle(halves[0], halves[1], std::move(picks));
+  }
+
+  Block rewrite_loads(const Block& stores) {
+    std::map<Family, std::map<int64_t, Expr>> families;
+    ExprPool::Replacements replacements;
+    for_each_expr(exprs_, stores, [&](Expr expr) {
+      const ExprNode& load = exprs_[expr];
+      if (load.kind != ExprKind::load) return;
+      const auto found =
+          classify(static_cast<BufferId>(load.integer), load.operands[0], load.operands[1]);
+      if (!found) return;
+      const auto& [family, offset] = *found;
+      if (family.stride == 2) {
+        replacements.emplace(expr, load_alternate(family, offset));
+      } else if (nest_.buffers[family.buffer].read_only || !writes(stores, family.buffer)) {
+        families[family].emplace(offset, expr);
+      }
+    });
+    for (const Columns<Expr>& columns : find_columns(families)) {
+      std::vector<Expr> rows;
+      for (int row = 0; row < columns.family.lanes; ++row) {
+        const auto [index, mask] = row_of(columns, row);
+        rows.push_back(nest_.load(columns.family.buffer, index, mask));
+      }
+      rows = transpose(std::move(rows), exprs_[columns.members[0]].type);
+      for (size_t i = 0; i < columns.members.size(); ++i)
+        replacements[columns.members[i]] = rows[i];
+    }
+    return replacements.empty() ? stores : substitute(exprs_, stores, replacements);
+  }
+
+  static bool writes(const Block& stores, BufferId buffer) {
+    return std::ranges::any_of(
+        stores, [&](const Stmt& stmt) { return std::get<Store>(stmt).buffer == buffer; });
+  }
+
+  // A tile's stores go to distinct elements, so the earlier columns can wait for the last.
+  Block rewrite_stores(const Block& stores) {
+    std::map<Family, std::map<int64_t, size_t>> families;
+    std::vector<Block> replaced;
+    for (const Stmt& stmt : stores) {
+      const auto& store = std::get<Store>(stmt);
+      if (const auto found = classify(store.buffer, store.index, store.mask)) {
+        families[found->first].emplace(found->second, replaced.size());
+      }
+      replaced.push_back({stmt});
+    }
+    for (const Columns<size_t>& columns : find_columns(families)) {
+      const auto [first, last] = std::ranges::minmax(columns.members);
+      const BufferId buffer = columns.family.buffer;
+      // A store to another buffer in between may change what an earlier column reads.
+      if (std::any_of(stores.begin() + first, stores.begin() + last,
+                      [&](const Stmt& stmt) { return std::get<Store>(stmt).buffer != buffer; })) {
+        continue;
+      }
+      const DType type = compute_type(nest_.buffers[buffer].type);
+      std::vector<Expr> rows(columns.family.lanes, exprs_.zero(type));
+      for (size_t i = 0; i < columns.members.size(); ++i) {
+        rows[i] = std::get<Store>(stores[columns.members[i]]).value;
+        replaced[columns.members[i]].clear();
+      }
+      rows = transpose(std::move(rows), type);
+      for (int row = 0; row < columns.family.lanes; ++row) {
+        const auto [index, mask] = row_of(columns, row);
+        if (!exprs_.is_false(mask))
+          replaced[last].emplace_back(Store{buffer, index, rows[row], mask});
+      }
+    }
+    Block result;
+    for (Block& block : replaced) append(result, std::move(block));
+    return result;
+  }
+
+  LoopNest& nest_;
+  ExprPool& exprs_;
+};
+
+}  // namespace
+
+void shuffle_vectors(LoopNest& nest) {
+  for (Launch& launch : nest.launches) launch.body = Shuffler(nest).rewrite(std::move(launch.body));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <set>
+
+#include "tuner/lower/passes.h"
+
+namespace kerntune {
+namespace {
+
+// Every cut copies the loop's body, which costs compile time. Sizes are in unrolled stores.
+constexpr int64_t kLaunchSizeLimit = 900;
+constexpr size_t kMostCuts = 3;
+
+int64_t unrolled_size(const ExprPool& exprs, Block& block) {
+  int64_t size = 0;
+  for (Stmt& stmt : block) {
+    const auto* loop = std::get_if<For>(&stmt);
+    const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
+    if (std::holds_alternative<Store>(stmt)) ++size;
+    for (Block* inner : blocks_of(stmt)) size += copies * unrolled_size(exprs, *inner);
+  }
+  return size;
+}
+
+// Which tests a round of cutting looks at. A store's mask marks a tail, and those matter most: a
+// tail that is not cut off puts a test on every statement of the tile.
+enum class Tests : uint8_t { tails, all };
+
+class EdgeSplitter {
+ public:
+  EdgeSplitter(ExprPool& exprs, Tests tests, int64_t allowance)
+      : exprs_(exprs), tests_(tests), allowance_(allowance) {}
+
+  // Inner loops first: they run most often, and their bodies are the cheapest to copy.
+  Block split(Block block) {
+    Block result;
+    for (Stmt& stmt : block) {
+      for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
+      auto* loop = std::get_if<For>(&stmt);
+      if (loop != nullptr && !loop->unrolled) {
+        append(result, split_loop(std::move(*loop)));
+      } else {
+        result.push_back(std::move(stmt));
+      }
+    }
+    return result;
+  }
+
+ private:
+  void keep_only_masks(Block& block) {
+    for (Stmt& stmt : block) {
+      if (auto* store = std::get_if<Store>(&stmt)) store->index = store->value = store->mask;
+      for (Block* inner : blocks_of(stmt)) keep_only_masks(*inner);
+    }
+  }
+
+  // The values of the loop's variable at which some test turns between false, mixed and true.
+  std::set<int64_t> find_cuts(const For& loop) {
+    const Interval range = exprs_[loop.variable].range;
+    Block masks;
+    if (tests_ == Tests::tails) keep_only_masks(masks = loop.body);
+    std::set<int64_t> cuts;
+    for_each_expr(exprs_, tests_ == Tests::tails ? masks : loop.body, [&](Expr expr) {
+      const ExprNode& test = exprs_[expr];
+      if (test.op != Op::lt || exprs_[test.operands[0]].type != DType::i64 ||
+          !exprs_.is_constant(test.operands[1], 0)) {
+        return;
+      }
+      // The test is slope * variable + rest < 0.
+      const int64_t slope = exprs_.form_of(test.operands[0]).coefficient(loop.variable);
+      const Interval rest = exprs_[exprs_.add(test.operands[0], loop.variable, -slope)].range;
+      if (slope == 0 || !rest.within({-(int64_t{1} << 62), int64_t{1} << 62})) return;
+      for (int64_t extreme : {rest.low, rest.high}) {
+        const int64_t cut = slope > 0 ? ceil_div(-extreme, slope) : floor_div(extreme, -slope) + 1;
+        if (cut > range.low && cut <= range.high) cuts.insert(cut);
+      }
+    });
+    return cuts;
+  }
+
+  Block split_loop(For loop) {
+    std::set<int64_t> cuts = find_cuts(loop);
+    const int64_t growth = std::ssize(cuts) * unrolled_size(exprs_, loop.body);
+    if (cuts.empty() || cuts.size() > kMostCuts || growth > allowance_) {
+      return make_loop(exprs_, std::move(loop));
+    }
+    allowance_ -= growth;
+    const ExprNode& variable = exprs_[loop.variable];
+    const std::string name = exprs_.name_of_variable(variable);
+    cuts.insert(variable.range.high + 1);
+    Block pieces;
+    int64_t from = variable.range.low;
+    for (int64_t to : cuts) {
+      const Expr narrowed = exprs_.variable(name, {from, to - 1});
+      ExprPool::Replacements replacements{{loop.variable, narrowed}};
+      append(pieces,
+             make_loop(exprs_,
+                       {narrowed, exprs_.apply(Op::maximum, {loop.begin, exprs_.integer(from)}),
+                        exprs_.apply(Op::minimum, {loop.end, exprs_.integer(to)}), false,
+                        substitute(exprs_, loop.body, replacements)}));
+      from = to;
+    }
+    return pieces;
+  }
+
+  ExprPool& exprs_;
+  Tests tests_;
+  int64_t allowance_;
+};
+
+}  // namespace
+
+void split_edges(LoopNest& nest) {
+  for (Launch& launch : nest.launches) {
+    for (Tests tests : {Tests::tails, Tests::all}) {
+      const int64_t limit = tests == Tests::tails ? 3 * kLaunchSizeLimit : kLaunchSizeLimit;
+      const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
+      launch.body = EdgeSplitter(nest.exprs, tests, allowance).split(std::move(launch.body));
+    }
+  }
+}
+
+}  // namespace kerntune

@@ -1,0 +1,154 @@
+#include "tuner/lower/translate.h"
+
+#include <limits>
+
+namespace kerntune {
+namespace {
+
+class Translator {
+ public:
+  Translator(const Lowering& lowering, const AxisValues& axes, std::map<NodeId, Expr> known)
+      : lowering_(lowering),
+        kernel_(lowering.pipeline.kernel),
+        exprs_(lowering.nest.exprs),
+        axes_(axes),
+        known_(std::move(known)) {}
+
+  Expr operator()(NodeId id) {
+    if (const auto found = known_.find(id); found != known_.end()) return found->second;
+    const Expr expr = convert(id);
+    known_.emplace(id, expr);
+    return expr;
+  }
+
+ private:
+  Expr convert(NodeId id) {
+    const Node& node = kernel_.nodes[id];
+    if (is_reduction(node.op)) return reduce_in_place(node);
+    switch (node.op) {
+      case Op::literal:
+        return is_float(node.type) ? exprs_.real(node.real, node.type)
+                                   : exprs_.integer(node.integer, node.type);
+      case Op::axis:
+        return kernel_.axes[node.axes[0]].extent == 1 ? exprs_.integer(0)
+                                                      : axes_.at(node.axes[0]).value;
+      case Op::load: return load(node);
+      case Op::cast: return exprs_.cast((*this)(node.operands[0]), node.cast_to);
+      default: {
+        std::vector<Expr> operands;
+        operands.reserve(node.operands.size());
+        for (NodeId operand : node.operands) operands.push_back((*this)(operand));
+        return exprs_.apply(node.op, std::move(operands));
+      }
+    }
+  }
+
+  Expr axes_valid(NodeId id) {
+    Expr valid = exprs_.boolean(true);
+    for (AxisId axis : lowering_.pipeline.free_axes[id]) {
+      valid = exprs_.both(valid, axes_.at(axis).valid);
+    }
+    return valid;
+  }
+
+  Expr load(const Node& node) {
+    const Tensor& tensor = kernel_.tensors[node.tensor];
+    const bool has_else = kernel_.has_else(node);
+    std::vector<AxisValue> indices;
+    Expr inside = exprs_.boolean(true);
+    for (size_t i = 0; i < tensor.shape.size(); ++i) {
+      const Expr index = (*this)(node.operands[i]);
+      const Expr within = has_else
+                              ? exprs_.both(exprs_.less(exprs_.integer(-1), index),
+                                            exprs_.less(index, exprs_.integer(tensor.shape[i])))
+                              : exprs_.boolean(true);
+      indices.push_back({index, exprs_.both(axes_valid(node.operands[i]), within)});
+      inside = exprs_.both(inside, within);
+    }
+    const Expr element = element_of(node.tensor, indices);
+    if (!has_else) return element;
+    return exprs_.apply(Op::where, {inside, element, (*this)(node.operands.back())});
+  }
+
+  Expr element_of(TensorId id, const std::vector<AxisValue>& indices) {
+    const Tensor& tensor = kernel_.tensors[id];
+    if (const auto inlined = lowering_.inlined.find(id); inlined != lowering_.inlined.end()) {
+      const Stage& producer = *inlined->second;
+      AxisValues axes;
+      for (size_t i = 0; i < indices.size(); ++i) axes.emplace(producer.axes[i], indices[i]);
+      return exprs_.cast(translate(lowering_, producer.value, axes), tensor.type);
+    }
+    std::vector<Expr> values;
+    Expr mask = exprs_.boolean(true);
+    for (const AxisValue& index : indices) {
+      values.push_back(index.value);
+      mask = exprs_.both(mask, index.valid);
+    }
+    return lowering_.nest.load(lowering_.tensor_buffers[id],
+                               flat_index(exprs_, values, tensor.shape), mask);
+  }
+
+  // A reduction too large to store: plain loops at the point of use.
+  Expr reduce_in_place(const Node& node) {
+    AxisValues axes = axes_;
+    for (AxisId id : node.axes) {
+      const Axis& axis = kernel_.axes[id];
+      axes.insert_or_assign(
+          id, AxisValue{exprs_.variable(axis.name, {0, axis.extent - 1}), exprs_.boolean(true)});
+    }
+    Expr result = translate(lowering_, node.operands[0], axes, known_);
+    for (auto axis = node.axes.rbegin(); axis != node.axes.rend(); ++axis) {
+      result = exprs_.fold(combiner_of(node.op), axes.at(*axis).value,
+                           identity_of(exprs_, node.op, node.type), result);
+    }
+    return result;
+  }
+
+  const Lowering& lowering_;
+  const Kernel& kernel_;
+  ExprPool& exprs_;
+  const AxisValues& axes_;
+  std::map<NodeId, Expr> known_;
+};
+
+}  // namespace
+
+Expr translate(const Lowering& lowering, NodeId node, const AxisValues& axes,
+               std::map<NodeId, Expr> known) {
+  return Translator(lowering, axes, std::move(known))(node);
+}
+
+Op combiner_of(Op reduction) {
+  switch (reduction) {
+    case Op::sum: return Op::add;
+    case Op::prod: return Op::mul;
+    case Op::max: return Op::maximum;
+    default: return Op::minimum;
+  }
+}
+
+Expr identity_of(ExprPool& exprs, Op reduction, DType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const auto pick = [&](double real, int64_t integer) {
+    return is_float(type) ? exprs.real(real, type) : exprs.integer(integer, type);
+  };
+  switch (reduction) {
+    case Op::sum: return pick(0, 0);
+    case Op::prod: return pick(1, 1);
+    case Op::max: return pick(-kInfinity, range_of(type).low);
+    default: return pick(kInfinity, range_of(type).high);
+  }
+}
+
+Expr flat_index(ExprPool& exprs, const std::vector<Expr>& indices,
+                const std::vector<int64_t>& shape) {
+  LinearForm form;
+  int64_t stride = 1;
+  for (auto i = std::ssize(indices) - 1; i >= 0; --i) {
+    form.terms.emplace_back(indices[i], stride);
+    stride *= shape[i];
+  }
+  return exprs.linear(std::move(form));
+}
+
+}  // namespace kerntune

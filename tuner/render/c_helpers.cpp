@@ -1,0 +1,127 @@
+// Each helper has a portable body, so an emitted file builds with any flags. The x86 paths call
+// builtins because including <immintrin.h> would triple a candidate's compile time.
+#include "tuner/render/c_helpers.h"
+
+#include <map>
+
+namespace kerntune {
+namespace {
+
+struct Helper {
+  std::string_view signature;
+  std::string_view portable;
+  std::string_view avx512 = {};  // For whole registers of 4- or 8-byte lanes.
+  std::string_view avx2 = {};
+};
+
+const std::map<std::string_view, Helper>& helpers() {
+  static const std::map<std::string_view, Helper> table{
+      {"select", {"$V $F($M m, $V a, $V b)", R"(
+  const $I k = __builtin_convertvector(m, $I);
+  return ($V)((k & ($I)a) | (~k & ($I)b));)"}},
+      {"load",
+       {"$V $F(const $S *p, $M m)", R"(
+  $V r = {0};
+#pragma GCC unroll 16
+  for (int l = 0; l < $N; ++l) if (m[l]) r[l] = p[l];
+  return r;)",
+        R"(
+  return ($V)__builtin_ia32_loadups$B_mask((const float *)p, ($X){0},
+      __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
+        R"(
+  return ($V)__builtin_ia32_maskloadps$Y((const $X *)p, ($W)__builtin_convertvector(m, $I));)"}},
+      {"store",
+       {"void $F($S *p, $V v, $M m)", R"(
+#pragma GCC unroll 16
+  for (int l = 0; l < $N; ++l) if (m[l]) p[l] = v[l];)",
+        R"(
+  __builtin_ia32_storeups$B_mask((void *)p, ($X)v,
+      __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
+        R"(
+  __builtin_ia32_maskstoreps$Y(($X *)p, ($W)__builtin_convertvector(m, $I), ($X)v);)"}},
+      {"gather", {"$V $F(const $S *p, $M i, $M m)", R"(
+  $V r = {0};
+  for (int l = 0; l < $N; ++l) if (m[l]) r[l] = p[i[l]];
+  return r;)"}},
+      {"gather512", {"$V $F(const $S *p, $M i, $M m)", R"(
+#if defined(__AVX512DQ__)
+  return ($V)__builtin_ia32_gathersiv16sf(($X){0}, p, i, __builtin_ia32_cvtd2mask512(m), 4);
+#else
+  return ${gather.f32}((const float *)p, i, m);
+#endif)"}},
+      {"gather256", {"$V $F(const $S *p, $M i, $M m)", R"(
+#if defined(__AVX2__) && defined(__clang__)
+  return ($V)__builtin_ia32_gatherd_ps256(($X){0}, p, i, ($X)m, 4);
+#elif defined(__AVX2__)
+  return ($V)__builtin_ia32_gathersiv8sf(($X){0}, p, i, ($X)m, 4);
+#else
+  return ${gather.f32}((const float *)p, i, m);
+#endif)"}},
+      {"gather_far", {"$V $F(const $S *p, ${i64} i, $M m)", R"(
+  $V r = {0};
+  for (int l = 0; l < $N; ++l) if (m[l]) r[l] = p[i[l]];
+  return r;)"}},
+      {"scatter", {"void $F($S *p, $M i, $V v, $M m)", R"(
+  for (int l = 0; l < $N; ++l) if (m[l]) p[i[l]] = v[l];)"}},
+      {"scatter_far", {"void $F($S *p, ${i64} i, $V v, $M m)", R"(
+  for (int l = 0; l < $N; ++l) if (m[l]) p[i[l]] = v[l];)"}},
+
+      {"floor_div", {"$V $F($V a, $V b)", R"(
+  if (b == 0 || b == -1) return ($V)(($U)a * ($U)b);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));)"}},
+      {"mod", {"$V $F($V a, $V b)", R"(
+  if (b == 0 || b == -1) return 0;
+  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);)"}},
+      {"float_mod", {"$V $F($V a, $V b)", R"(
+  const $V r = __builtin_fmod$f(a, b);
+  return r != 0 && (r < 0) != (b < 0) ? r + b : r;)"}},
+      {"saturate", {"int64_t $F($V a, int64_t low, int64_t high)", R"(
+  return a != a ? 0 : a <= ($V)low ? low : a >= ($V)high ? high : (int64_t)a;)"}},
+      {"saturate_lanes", {"${i64} $F($V a, int64_t low, int64_t high)", R"(
+  ${i64} r;
+  for (int l = 0; l < $N; ++l) {
+    r[l] = a[l] != a[l] ? 0 : a[l] <= ($S)low ? low : a[l] >= ($S)high ? high : (int64_t)a[l];
+  }
+  return r;)"}},
+
+      {"from_bf16", {"$V $F(${u16} h)", R"(
+  return ($V)(__builtin_convertvector(h, $U) << 16);)"}},
+      {"to_bf16", {"${u16} $F($V a)", R"(
+  const $U bits = ($U)a, rounded = bits + 0x7fff + (bits >> 16 & 1);
+  return __builtin_convertvector(${select.u32}(a != a, bits | 0x400000, rounded) >> 16, ${u16});)"}},
+      // A subnormal half is its integer significand times 2^-24.
+      {"from_f16", {"$V $F(${u16} h)", R"(
+  const $I bits = __builtin_convertvector(h, $I), size = bits & 0x7fff;
+  const $I normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & (112 << 23));
+  const $I tiny = ($I)(__builtin_convertvector(size, $V) * 0x1p-24f);
+  return ($V)(($U)${select.i32}(size < 0x400, tiny, normal) | ($U)(bits & 0x8000) << 16);)"}},
+      // The last place of 0.5 is 2^-24, so adding it rounds to a subnormal half's significand.
+      {"to_f16", {"${u16} $F($V a)", R"(
+  const $U size = ($U)a & 0x7fffffff;
+  const $U normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+  const $U tiny = ($U)(($V)size + 0.5f) - (126 << 23);
+  const $U special = 0x7c00 | (($U)(a != a) & 0x200);
+  const $U finite = ${select.u32}(($I)size < 113 << 23, tiny, normal);
+  const $U h = ${select.u32}(($I)size < 143 << 23, finite, special);
+  return __builtin_convertvector(h | (($U)a >> 16 & 0x8000), ${u16});)"}},
+  };
+  return table;
+}
+
+}  // namespace
+
+std::string c_helper_pattern(std::string_view name, const CType& type) {
+  const Helper& helper = helpers().at(name);
+  const int bytes = type.lanes * type.element_bytes();
+  std::string body;
+  if (!helper.avx512.empty() && type.element_bytes() >= 4 && bytes >= 16 && bytes <= 64) {
+    body += "\n#if defined(__AVX512VL__) && defined(__AVX512DQ__)" + std::string(helper.avx512);
+    if (bytes < 64) body += "\n#elif defined(__AVX2__)" + std::string(helper.avx2);
+    body += "\n#else" + std::string(helper.portable) + "\n#endif";
+  } else {
+    body = helper.portable;
+  }
+  return std::string(helper.signature) + " {" + body + "\n}\n";
+}
+
+}  // namespace kerntune

@@ -1,0 +1,238 @@
+// Arithmetic. Integer sums and products go through unsigned types, so they wrap under any flags.
+#include <fmt/format.h>
+
+#include <bit>
+#include <numeric>
+
+#include "tuner/render/c_writer.h"
+
+namespace kerntune {
+
+std::string CWriter::formula(Expr expr) {
+  const ExprNode& node = exprs_[expr];
+  const CType type = type_of(expr);
+  switch (node.kind) {
+    case ExprKind::lane: {
+      std::vector<int> numbers(node.lanes);
+      std::iota(numbers.begin(), numbers.end(), 0);
+      return fmt::format("({}){{{}}}", prelude_.type(type), fmt::join(numbers, ", "));
+    }
+    case ExprKind::linear: return sum(node, type);
+    case ExprKind::load: return loaded(node);
+    case ExprKind::apply: return applied(expr);
+    case ExprKind::cast: return cast(expr);
+    case ExprKind::shuffle: {
+      const std::string first = value_as(node.operands[0], type);
+      return shuffled(first, value_as(node.operands[1], type), node.numbers);
+    }
+    case ExprKind::reduce_lanes: return across_lanes(node);
+    case ExprKind::fold: return folded(expr);
+    default: return value(expr);
+  }
+}
+
+std::string CWriter::converted(const std::string& operand, const CType& from, const CType& to) {
+  if (from == to) return operand;
+  const std::string name = prelude_.type(to);
+  if (to.lanes == 1) return fmt::format("({}){}", name, operand);
+  if (from.lanes > 1) return fmt::format("__builtin_convertvector({}, {})", operand, name);
+  // Subtracting 0 spreads a scalar over the lanes, and unlike adding 0 it keeps -0.0.
+  return fmt::format("({}){} - ({}){{0}}", prelude_.type({to.element}), operand, name);
+}
+
+std::string CWriter::sum(const ExprNode& node, const CType& type) {
+  constexpr Interval kSmall{-(int64_t{1} << 52), int64_t{1} << 52};
+  bool wraps =
+      type.lanes > 1 || !Interval::point(node.integer).within(kSmall) || node.range.is_whole();
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    wraps |= !(exprs_[node.operands[i]].range * Interval::point(node.numbers[i])).within(kSmall);
+  }
+  const auto number = [&](int64_t value) {
+    if (type.element == "i32") return fmt::format("{}u", static_cast<uint32_t>(value));
+    return wraps ? fmt::format("{}u", static_cast<uint64_t>(value)) : std::to_string(value);
+  };
+  std::vector<std::string> terms;
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const Expr operand = node.operands[i];
+    const CType term_type{type.element, exprs_[operand].lanes};
+    std::string term = term_type.lanes == 1 ? value(operand) : value_as(operand, term_type);
+    if (wraps) term = fmt::format("({}){}", prelude_.type(term_type.as_unsigned()), term);
+    terms.push_back(node.numbers[i] == 1 ? term : number(node.numbers[i]) + " * " + term);
+  }
+  if (node.integer != 0) terms.push_back(number(node.integer));
+  const std::string total = fmt::format("{}", fmt::join(terms, " + "));
+  return wraps ? fmt::format("({})({})", prelude_.type(type), total) : total;
+}
+
+std::string CWriter::compare(const std::string& test, const CType& operand_type) {
+  if (operand_type.lanes == 1 || operand_type.element_bytes() == 4) return test;
+  return converted(test, operand_type.as_signed(), operand_type.with("i32"));
+}
+
+std::string CWriter::choose(const std::string& condition, const std::string& yes,
+                            const std::string& no, const CType& type) {
+  if (type.lanes == 1) return fmt::format("{} ? {} : {}", condition, yes, no);
+  return fmt::format("{}({}, {}, {})", prelude_.helper("select", type), condition, yes, no);
+}
+
+std::string CWriter::applied(Expr expr) {
+  const ExprNode& node = exprs_[expr];
+  // The operation works in the widest type among its operands and, unless boolean, its result.
+  CType type = type_of(node.type == DType::boolean ? node.operands.back() : expr);
+  type.lanes = node.lanes;
+  if (exprs_[node.operands.back()].type == DType::i64 && node.lanes > 1) {
+    bool narrow = node.range.within(range_of(DType::i32));
+    for (Expr operand : node.operands) narrow &= exprs_[operand].range.within(range_of(DType::i32));
+    type.element = narrow ? "i32" : "i64";
+  }
+  std::string result;
+  if ((node.op == Op::floor_div || node.op == Op::mod) && !type.is_float()) {
+    result = divided(node, type);
+  } else {
+    std::vector<std::string> operands;
+    operands.reserve(node.operands.size());
+    for (Expr operand : node.operands) {
+      operands.push_back(
+          value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type));
+    }
+    result = operation(node.op, operands, type);
+  }
+  return node.type == DType::boolean ? result : converted(result, type, type_of(expr));
+}
+
+std::string CWriter::operation(Op op, const std::vector<std::string>& operands, const CType& type) {
+  const std::string& a = operands.front();
+  const std::string& b = operands.back();
+  const auto wrapping = [&](std::string_view left, std::string_view symbol) {
+    return fmt::format("({0})({2} {3} ({1}){4})", prelude_.type(type),
+                       prelude_.type(type.as_unsigned()), left, symbol, b);
+  };
+  if (op >= Op::eq && op <= Op::ge)
+    return compare(fmt::format("{} {} {}", a, name_of(op), b), type);
+  switch (op) {
+    case Op::logical_and: return a + " & " + b;
+    case Op::logical_or: return a + " | " + b;
+    case Op::logical_not: return (type.lanes == 1 ? "!" : "~") + a;
+    case Op::where: return choose(a, operands[1], b, type);
+    case Op::neg: return type.is_float() ? "-" + a : wrapping("0", "-");
+    case Op::add:
+    case Op::sub:
+    case Op::mul:
+    case Op::div:
+      if (type.is_float()) return fmt::format("{} {} {}", a, name_of(op), b);
+      return wrapping(fmt::format("({}){}", prelude_.type(type.as_unsigned()), a), name_of(op));
+    case Op::maximum:
+    case Op::minimum: {
+      // A NaN in `b` fails the comparison and so is chosen. One in `a` needs its own test.
+      std::string test = fmt::format("{} {} {}", a, op == Op::maximum ? '>' : '<', b);
+      if (type.is_float()) test = fmt::format("({0}) | ({1} != {1})", test, a);
+      return choose(compare(test, type), a, b, type);
+    }
+    case Op::abs:
+      if (!type.is_float()) return choose(compare(a + " < 0", type), wrapping("0", "-"), a, type);
+      [[fallthrough]];
+    default: return float_function(op, operands, type);
+  }
+}
+
+std::string CWriter::float_function(Op op, const std::vector<std::string>& operands,
+                                    const CType& type) {
+  const std::string& a = operands.front();
+  const std::string& b = operands.back();
+  const auto call = [&](std::string_view name, const std::string& argument) {
+    return fmt::format("{}({})", prelude_.math(name, 1, type), argument);
+  };
+  switch (op) {
+    case Op::abs: return call("fabs", a);
+    case Op::rsqrt: return "1 / " + call("sqrt", a);
+    case Op::sigmoid: return fmt::format("1 / (1 + {})", call("exp", "-" + a));
+    case Op::floor_div: return call("floor", a + " / " + b);
+    case Op::pow: return fmt::format("{}({}, {})", prelude_.math("pow", 2, type), a, b);
+    case Op::mod: {
+      const std::string scalar = prelude_.helper("float_mod", {type.element});
+      return fmt::format("{}({}, {})", prelude_.lane_by_lane("float_mod", scalar, 2, type, type), a,
+                         b);
+    }
+    default: return call(name_of(op), a);
+  }
+}
+
+std::string CWriter::divided(const ExprNode& node, const CType& type) {
+  const bool wants_quotient = node.op == Op::floor_div;
+  const std::string a = value_as(node.operands[0], type);
+  const Interval divisor = exprs_[node.operands[1]].range;
+  if (!divisor.is_point() || divisor.low <= 0) {
+    const std::string_view name = wants_quotient ? "floor_div" : "mod";
+    const std::string scalar = prelude_.helper(name, {type.element});
+    const std::string function = prelude_.lane_by_lane(name, scalar, 2, type, type);
+    return fmt::format("{}({}, {})", function, a, value_as(node.operands[1], type));
+  }
+  const auto by = static_cast<uint64_t>(divisor.low);
+  if (std::has_single_bit(by)) {
+    return wants_quotient ? fmt::format("{} >> {}", a, std::countr_zero(by))
+                          : fmt::format("{} & {}", a, by - 1);
+  }
+  if (exprs_[node.operands[0]].range.low >= 0) {
+    return fmt::format("({})(({}){} {} {})", prelude_.type(type), prelude_.type(type.as_unsigned()),
+                       a, wants_quotient ? '/' : '%', by);
+  }
+  // C truncates. `borrow` is -1 where that went the wrong way.
+  const std::string borrow = fmt::format("{}({} % {} < 0)", type.lanes == 1 ? "-" : "", a, by);
+  return wants_quotient ? fmt::format("{} / {} + {}", a, by, borrow)
+                        : fmt::format("{0} % {1} + ({2} & {1})", a, by, borrow);
+}
+
+std::string CWriter::cast(Expr expr) {
+  const ExprNode& node = exprs_[expr];
+  const ExprNode& source = exprs_[node.operands[0]];
+  const CType to = type_of(expr);
+  const CType from = type_of(node.operands[0]);
+  std::string operand = value(node.operands[0]);
+  if (source.type == DType::boolean && from.lanes > 1) operand = "-" + operand;
+
+  if (node.cast_to == DType::boolean) return compare(operand + " != 0", from);
+  if (from.is_float() && !to.is_float()) {
+    const Interval range = range_of(node.cast_to);
+    const std::string saturate =
+        prelude_.helper(from.lanes == 1 ? "saturate" : "saturate_lanes", from);
+    const std::string clamped = fmt::format("{}({}, {}, {})", saturate, operand,
+                                            value(exprs_.integer(range.low)), range.high);
+    return converted(clamped, from.with("i64"), to);
+  }
+  if (node.cast_to == node.type) return converted(operand, from, to);
+  const std::string computed = named(to, converted(operand, from, to));
+  return widened(narrowed(computed, node.cast_to, to.lanes), node.cast_to, to.lanes);
+}
+
+std::string CWriter::shuffled(const std::string& first, const std::string& second,
+                              const std::vector<int64_t>& lanes) {
+  return fmt::format("__builtin_shufflevector({}, {}, {})", first, second, fmt::join(lanes, ", "));
+}
+
+std::string CWriter::across_lanes(const ExprNode& node) {
+  const CType type = stored_as(node.type, static_cast<int>(node.integer));
+  std::string total = value_as(node.operands[0], type);
+  for (int distance = type.lanes / 2; distance >= 1; distance /= 2) {
+    std::vector<int64_t> partners(type.lanes);
+    for (int lane = 0; lane < type.lanes; ++lane) partners[lane] = lane ^ distance;
+    const std::string other = named(type, shuffled(total, total, partners));
+    total = named(type, operation(node.op, {total, other}, type));
+  }
+  return total + "[0]";
+}
+
+std::string CWriter::folded(Expr expr) {
+  const ExprNode& node = exprs_[expr];
+  const CType type = type_of(expr);
+  const std::string start = value_as(node.operands[1], type);
+  std::string total = fmt::format("t{}", ++names_);
+  line(fmt::format("{} {} = {};", prelude_.type(type), total, start));
+  open(fmt::format("for (int64_t {0} = 0; {0} <= {1}; ++{0})", declare_variable(node.operands[0]),
+                   exprs_[node.operands[0]].range.high));
+  const std::string term = value_as(node.operands[2], type);
+  line(fmt::format("{} = {};", total, operation(node.op, {total, term}, type)));
+  close();
+  return total;
+}
+
+}  // namespace kerntune

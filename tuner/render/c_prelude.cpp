@@ -1,0 +1,133 @@
+#include "tuner/render/c_prelude.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "tuner/render/c_helpers.h"
+
+namespace kerntune {
+namespace {
+
+std::string suffix_of(const CType& type) {
+  return type.lanes == 1 ? type.element : fmt::format("{}x{}", type.element, type.lanes);
+}
+
+std::string scalar_name(const CType& type) {
+  if (type.is_float()) return type.element == "f32" ? "float" : "double";
+  return fmt::format("{}int{}_t", type.element[0] == 'u' ? "u" : "", type.element.substr(1));
+}
+
+// glibc's vector maths for this type, if there is any, as the first branch of a function's body.
+std::string libmvec_call(std::string_view name, int arguments, const CType& type,
+                         const std::string& vector) {
+  static const std::map<int, std::pair<char, std::string_view>> by_bytes{
+      {16, {'b', "__SSE2__"}}, {32, {'d', "__AVX2__"}}, {64, {'e', "__AVX512F__"}}};
+  static const std::map<std::string_view, int> glibc_minor{{"exp", 22},  {"log", 22},  {"pow", 22},
+                                                           {"sin", 22},  {"cos", 22},  {"exp2", 35},
+                                                           {"log2", 35}, {"tanh", 35}, {"erf", 35}};
+  const auto isa = by_bytes.find(type.lanes * type.element_bytes());
+  const auto since = glibc_minor.find(name);
+  if (isa == by_bytes.end() || since == glibc_minor.end()) return "";
+  return fmt::format(
+      "#if defined(__x86_64__) && defined({0}) && __GLIBC_MINOR__ >= {1}\n"
+      "  extern {2} {3}({2}{4});\n"
+      "  return {3}(a{5});\n"
+      "#endif\n",
+      isa->second.second, since->second, vector,
+      fmt::format("_ZGV{}N{}{}_{}{}", isa->second.first, type.lanes, std::string(arguments, 'v'),
+                  name, type.element == "f32" ? "f" : ""),
+      arguments == 2 ? ", " + vector : "", arguments == 2 ? ", b" : "");
+}
+
+}  // namespace
+
+CType stored_as(DType type, int lanes) {
+  if (type == DType::f16 || type == DType::bf16) return {"u16", lanes};
+  return {std::string(name_of(type == DType::boolean ? DType::u8 : type)), lanes};
+}
+
+std::string CPrelude::type(const CType& type) {
+  if (type.lanes == 1) return scalar_name(type);
+  std::string name = "kt_" + suffix_of(type);
+  if (defined_.insert(name).second) {
+    text_ += fmt::format(
+        "typedef {0} {1} __attribute__((vector_size({2})));\n"
+        "typedef {0} {1}u __attribute__((vector_size({2}), aligned(1), may_alias));\n",
+        scalar_name(type), name, type.lanes * type.element_bytes());
+  }
+  return name;
+}
+
+std::string CPrelude::expand(std::string_view pattern, const std::string& symbol,
+                             const CType& type) {
+  std::string result;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] != '$') {
+      result += pattern[at];
+      continue;
+    }
+    switch (pattern[++at]) {
+      case 'F': result += symbol; break;
+      case 'V': result += this->type(type); break;
+      case 'S': result += scalar_name(type); break;
+      case 'I': result += this->type(type.as_signed()); break;
+      case 'U': result += this->type(type.as_unsigned()); break;
+      case 'M': result += this->type(type.with("i32")); break;
+      case 'N': result += std::to_string(type.lanes); break;
+      case 'B': result += std::to_string(type.lanes * type.element_bytes() * 8); break;
+      case 'W': result += this->type({"i32", type.lanes * type.element_bytes() / 4}); break;
+      case 'X': result += this->type({"f32", type.lanes * type.element_bytes() / 4}); break;
+      case 'f': result += type.element == "f32" ? "f" : ""; break;
+      case 'Y': result += type.lanes * type.element_bytes() == 32 ? "256" : ""; break;
+      default: {  // ${element} or ${helper.element}
+        const std::string_view inside = pattern.substr(at + 1, pattern.find('}', at) - at - 1);
+        const size_t dot = inside.find('.');
+        const CType other = type.with(std::string(inside.substr(dot + 1)));
+        result += dot == std::string_view::npos ? this->type(other)
+                                                : helper(inside.substr(0, dot), other);
+        at += inside.size() + 1;
+      }
+    }
+  }
+  return result;
+}
+
+std::string CPrelude::helper(std::string_view name, const CType& type) {
+  std::string symbol = fmt::format("kt_{}_{}", name, suffix_of(type));
+  if (defined_.insert(symbol).second) {
+    // Expanding defines what the helper needs, which must come first.
+    const std::string definition = expand(c_helper_pattern(name, type), symbol, type);
+    text_ += "KT_INLINE " + definition;
+  }
+  return symbol;
+}
+
+std::string CPrelude::math(std::string_view name, int arguments, const CType& type) {
+  std::string scalar = fmt::format("__builtin_{}{}", name, type.element == "f32" ? "f" : "");
+  if (type.lanes == 1) return scalar;
+  return lane_by_lane(name, scalar, arguments, type, type,
+                      libmvec_call(name, arguments, type, this->type(type)));
+}
+
+std::string CPrelude::lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
+                                   const CType& from, const CType& to,
+                                   const std::string& shortcut) {
+  if (from.lanes == 1) return scalar;
+  std::string symbol = fmt::format("kt_{}_{}", name, suffix_of(from));
+  if (!defined_.insert(symbol).second) return symbol;
+  const std::string argument = type(from);
+  const std::string result = type(to);
+  text_ += fmt::format(
+      "KT_INLINE {0} {1}({2} a{3}) {{\n{4}"
+      "  {0} r;\n"
+      "#pragma omp simd\n"
+      "  for (int l = 0; l < {5}; ++l) r[l] = {6}(a[l]{7});\n"
+      "  return r;\n"
+      "}}\n",
+      result, symbol, argument, arguments == 2 ? ", " + argument + " b" : "", shortcut, from.lanes,
+      scalar, arguments == 2 ? ", b[l]" : "");
+  return symbol;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,48 @@
+// The types and helper functions that generated C uses, each defined only if it is asked for.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "tuner/kernel/dtype.h"
+
+namespace kerntune {
+
+// A C scalar or vector type. `element` is f64, f32, or i or u followed by a width in bits.
+struct CType {
+  std::string element;
+  int lanes = 1;
+
+  int element_bytes() const { return std::stoi(element.substr(1)) / 8; }
+  bool is_float() const { return element[0] == 'f'; }
+  CType with(std::string other) const { return {std::move(other), lanes}; }
+  CType as_signed() const { return with("i" + element.substr(1)); }
+  CType as_unsigned() const { return with("u" + element.substr(1)); }
+  auto operator<=>(const CType&) const = default;
+};
+
+// How a tensor's elements lie in memory.
+CType stored_as(DType type, int lanes = 1);
+
+class CPrelude {
+ public:
+  // Each gives the name to use. A vector type's name plus "u" is the same type, unaligned.
+  std::string type(const CType& type);
+  std::string helper(std::string_view name, const CType& type);
+  // A function of libm, such as "exp", of one or two arguments.
+  std::string math(std::string_view name, int arguments, const CType& type);
+  // A vector function that calls `scalar` on each lane.
+  std::string lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
+                           const CType& from, const CType& to, const std::string& shortcut = "");
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string expand(std::string_view pattern, const std::string& symbol, const CType& type);
+
+  std::set<std::string> defined_;
+  std::string text_;
+};
+
+}  // namespace kerntune

@@ -1,0 +1,113 @@
+// Naming and scopes.
+#include "tuner/render/c_writer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace kerntune {
+namespace {
+
+std::string literal(const ExprNode& node) {
+  if (!is_float(node.type)) {
+    if (node.integer == INT64_MIN) return "INT64_MIN";
+    if (node.integer == INT32_MIN) return "INT32_MIN";
+    return node.integer < 0 ? fmt::format("({})", node.integer) : std::to_string(node.integer);
+  }
+  const bool single = node.type == DType::f32;
+  const double size = std::abs(node.real());
+  std::string digits =
+      single ? fmt::format("{}", static_cast<float>(size)) : fmt::format("{}", size);
+  if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
+  if (single) digits += "f";
+  if (std::isinf(size)) digits = single ? "__builtin_inff()" : "__builtin_inf()";
+  if (std::isnan(size)) digits = single ? "__builtin_nanf(\"\")" : "__builtin_nan(\"\")";
+  return std::signbit(node.real()) ? "(-" + digits + ")" : digits;
+}
+
+}  // namespace
+
+std::string c_buffer_name(const LoopNest& nest, BufferId buffer) {
+  const Memory memory = nest.buffers[buffer].memory;
+  return fmt::format("{}{}",
+                     memory == Memory::argument    ? 'a'
+                     : memory == Memory::registers ? 'r'
+                                                   : 's',
+                     buffer);
+}
+
+void CWriter::line(const std::string& content) {
+  text_.append(2 * scopes_.size(), ' ').append(content).append("\n");
+}
+
+void CWriter::open(const std::string& heading) {
+  line(heading.empty() ? "{" : heading + " {");
+  scopes_.emplace_back();
+}
+
+void CWriter::close() {
+  scopes_.pop_back();
+  line("}");
+}
+
+std::string CWriter::declare_variable(Expr variable) {
+  return variables_[variable] = fmt::format("i{}", ++names_);
+}
+
+// Booleans are 0 or 1 alone, and 0 or -1 in a lane. Index vectors take 32-bit lanes if they can.
+CType CWriter::type_of(Expr expr) const {
+  const ExprNode& node = exprs_[expr];
+  const bool narrow =
+      node.type == DType::i64 && node.lanes > 1 && node.range.within(range_of(DType::i32));
+  return stored_as(narrow || node.type == DType::boolean ? DType::i32 : node.type, node.lanes);
+}
+
+uint64_t CWriter::buffers_read_by(Expr expr) {
+  if (const auto known = reads_.find(expr); known != reads_.end()) return known->second;
+  const ExprNode& node = exprs_[expr];
+  uint64_t bits = node.kind == ExprKind::load ? uint64_t{1} << node.integer % 64 : 0;
+  for (Expr operand : node.operands) bits |= buffers_read_by(operand);
+  return reads_[expr] = bits;
+}
+
+void CWriter::forget_reads_of(BufferId buffer) { written_at_[buffer % 64] = names_; }
+
+std::string CWriter::named(const CType& type, const std::string& formula) {
+  std::string name = fmt::format("v{}", ++names_);
+  line(fmt::format("const {} {} = {};", prelude_.type(type), name, formula));
+  return name;
+}
+
+std::string CWriter::value_as(Expr expr, const CType& type) {
+  const ExprNode& node = exprs_[expr];
+  const CType own = type_of(expr);
+  if (type == own) {
+    if (node.kind == ExprKind::constant) return literal(node);
+    if (node.kind == ExprKind::variable) return variables_.at(expr);
+    if (node.kind == ExprKind::load && nest_.buffers[node.integer].memory == Memory::registers) {
+      return loaded(node);
+    }
+  }
+  const uint64_t reads = buffers_read_by(expr);
+  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    const auto found = scope->find({expr, type});
+    if (found == scope->end()) continue;
+    bool fresh = true;
+    for (int bit = 0; bit < 64; ++bit) {
+      fresh &= (reads >> bit & 1) == 0 || written_at_[bit] < found->second.made_at;
+    }
+    if (fresh) return found->second.name;
+  }
+  std::string result;
+  if (type == own) {
+    result = formula(expr);
+  } else {
+    const bool spreads_truth = node.type == DType::boolean && own.lanes < type.lanes;
+    result = converted((spreads_truth ? "-" : "") + value(expr), own, type);
+  }
+  std::string name = named(type, result);
+  scopes_.back().insert_or_assign({expr, type}, Named{name, names_});
+  return name;
+}
+
+}  // namespace kerntune

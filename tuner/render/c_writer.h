@@ -1,0 +1,83 @@
+// Writes the expressions of one C function. Each distinct value is computed once and named.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tuner/lower/loop_nest.h"
+#include "tuner/render/c_prelude.h"
+
+namespace kerntune {
+
+std::string c_buffer_name(const LoopNest& nest, BufferId buffer);
+
+class CWriter {
+ public:
+  // Addresses are taken apart as they are written, which adds expressions to the nest.
+  CWriter(LoopNest& nest, CPrelude& prelude) : nest_(nest), exprs_(nest.exprs), prelude_(prelude) {}
+
+  void line(const std::string& content);
+  // Starts a braced scope after `heading`. Names made within it end with it.
+  void open(const std::string& heading);
+  void close();
+  const std::string& text() const { return text_; }
+
+  // A name or a literal, after any lines that compute it.
+  std::string value(Expr expr) { return value_as(expr, type_of(expr)); }
+  std::string declare_variable(Expr variable);
+  void store(const Store& store);
+  // Named values that read the buffer will not be used again.
+  void forget_reads_of(BufferId buffer);
+
+ private:
+  struct Named {
+    std::string name;
+    int made_at;
+  };
+
+  CType type_of(Expr expr) const;
+  std::string value_as(Expr expr, const CType& type);
+  std::string named(const CType& type, const std::string& formula);
+  uint64_t buffers_read_by(Expr expr);
+
+  // These give a C expression of type_of(expr), in c_operations.cpp.
+  std::string formula(Expr expr);
+  std::string converted(const std::string& operand, const CType& from, const CType& to);
+  std::string sum(const ExprNode& node, const CType& type);
+  std::string applied(Expr expr);
+  std::string operation(Op op, const std::vector<std::string>& operands, const CType& type);
+  std::string float_function(Op op, const std::vector<std::string>& operands, const CType& type);
+  std::string divided(const ExprNode& node, const CType& type);
+  std::string cast(Expr expr);
+  std::string shuffled(const std::string& first, const std::string& second,
+                       const std::vector<int64_t>& lanes);
+  std::string across_lanes(const ExprNode& node);
+  std::string folded(Expr expr);
+  std::string choose(const std::string& condition, const std::string& yes, const std::string& no,
+                     const CType& type);
+  std::string compare(const std::string& test, const CType& operand_type);
+
+  // Memory, in c_memory.cpp.
+  struct Address;
+  Address address_of(BufferId buffer, Expr index);
+  std::string loaded(const ExprNode& node);
+  std::string widened(const std::string& stored, DType type, int lanes);
+  std::string narrowed(const std::string& computed, DType type, int lanes);
+  std::string half_conversion(std::string_view helper, const std::string& operand,
+                              const CType& from);
+
+  LoopNest& nest_;
+  ExprPool& exprs_;
+  CPrelude& prelude_;
+  std::string text_;
+  std::vector<std::map<std::pair<Expr, CType>, Named>> scopes_{1};
+  std::map<Expr, std::string> variables_;
+  std::unordered_map<Expr, uint64_t> reads_;  // A bit for each BufferId modulo 64.
+  std::array<int, 64> written_at_{};
+  int names_ = 0;  // Also the clock for made_at and written_at_.
+};
+
+}  // namespace kerntune

@@ -1,0 +1,88 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "tuner/base/error.h"
+#include "tuner/render/c_prelude.h"
+#include "tuner/render/program.h"
+
+namespace kerntune {
+namespace {
+
+// Those of C up to C23, and names that compilers or the two included headers define.
+constexpr std::string_view kReservedWords =
+    " alignas alignof asm auto bool break case char const constexpr continue default do double else"
+    " enum extern false float for goto if inline int long nullptr register restrict return short"
+    " signed sizeof static static_assert struct switch thread_local true typedef typeof"
+    " typeof_unqual union unsigned void volatile while main linux unix offsetof unreachable NULL ";
+
+bool is_identifier(std::string_view name) {
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::ranges::all_of(name,
+                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
+bool is_reserved(std::string_view name) {
+  constexpr std::array kPrefixes{"_", "kt_", "KT_", "omp_", "GOMP_"};
+  constexpr std::array kLimitPrefixes{"INT",         "UINT",   "SIZE_", "PTRDIFF_",
+                                      "SIG_ATOMIC_", "WCHAR_", "WINT_"};
+  constexpr std::array kLimitSuffixes{"_MAX", "_MIN", "_WIDTH", "_C"};
+  constexpr std::array kTypePrefixes{"int",    "uint",       "size_",   "ptrdiff_",
+                                     "wchar_", "max_align_", "nullptr_"};
+  const auto starts = [&](const char* prefix) { return name.starts_with(prefix); };
+  const auto ends = [&](const char* suffix) { return name.ends_with(suffix); };
+  return kReservedWords.find(fmt::format(" {} ", name)) != std::string_view::npos ||
+         std::ranges::any_of(kPrefixes, starts) ||
+         (std::ranges::any_of(kTypePrefixes, starts) && ends("_t")) ||
+         (std::ranges::any_of(kLimitPrefixes, starts) && std::ranges::any_of(kLimitSuffixes, ends));
+}
+
+// An export named `expf` or `memcpy` would replace that function for the program that links it.
+// The library itself is the only complete list. A search of libm goes on to libc.
+bool is_in_c_library(const std::string& name) {
+  static void* const libm = dlopen("libm.so.6", RTLD_LAZY);
+  return dlsym(libm, name.c_str()) != nullptr;
+}
+
+void check_symbol(std::string_view symbol) {
+  std::string_view cause;
+  if (!is_identifier(symbol)) {
+    cause = "it is not a C identifier";
+  } else if (is_reserved(symbol)) {
+    cause = "C or the generated code reserves that name";
+  } else if (is_in_c_library(std::string(symbol))) {
+    cause = "the C library has a symbol of that name";
+  } else {
+    return;
+  }
+  throw InputError(
+      fmt::format("cannot export '{}': {}; choose another with --symbol NAME", symbol, cause));
+}
+
+}  // namespace
+
+std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol) {
+  check_symbol(symbol);
+  CPrelude names;
+  std::string comment;
+  std::string parameters;
+  std::string arguments;
+  for (int index = 0; index < kernel.argument_count(); ++index) {
+    const Tensor& tensor = kernel.tensors[index];
+    comment += fmt::format(" * a{} is {}: {}[{}]\n", index, tensor.name, name_of(tensor.type),
+                           fmt::join(tensor.shape, ", "));
+    parameters += fmt::format("{}{} *a{}, ", tensor.role == TensorRole::in ? "const " : "",
+                              names.type(stored_as(tensor.type)), index);
+    arguments += fmt::format("a{}, ", index);
+  }
+  return fmt::format(
+      "{0}\nconst size_t {1}_scratch_bytes = {2};\n\n"
+      "/*\n{3} * scratch has {1}_scratch_bytes bytes and is 64-byte aligned.\n */\n"
+      "void {1}({4}void *scratch) {{ kt_kernel({5}scratch); }}\n",
+      program.source, symbol, program.scratch_bytes, comment, parameters, arguments);
+}
+
+}  // namespace kerntune

@@ -1,0 +1,33 @@
+// How a stage's addresses move with its axes. It guides choices only: results never depend on it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tuner/schedule/schedule.h"
+
+namespace kerntune {
+
+struct Access {
+  // Per axis of the stage, in elements. Empty where the address is not affine in the axis.
+  std::vector<std::optional<int64_t>> strides;
+  std::vector<int64_t> extents;
+  std::vector<bool> guarded;  // Per axis: whether it takes part in a bounds test.
+  int bytes = 4;              // Of one element in memory.
+  int operations = 0;         // Conversions and arithmetic on top of the load.
+
+  // Empty also if the fused axes do not lie evenly in memory.
+  std::optional<int64_t> stride(Dimension dimension) const;
+  bool moves_with(Dimension dimension) const { return stride(dimension) != 0; }
+  bool is_guarded(Dimension dimension) const;
+};
+
+// For an expression with several loads, each axis has the stride of the one that moves most.
+Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
+Access output_access(const Pipeline& pipeline, const Stage& stage);
+
+// The lanes that fill a vector of `vector_bytes` with the stage's widest values.
+int native_lanes(const Pipeline& pipeline, const Stage& stage, int vector_bytes);
+
+}  // namespace kerntune

@@ -1,0 +1,179 @@
+#include "tuner/schedule/legality.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "tuner/schedule/text.h"
+
+namespace kerntune {
+namespace {
+
+using Fault = std::optional<std::string>;
+
+// These bound the generated code's size, and so the compiler's time, and the scratch memory.
+constexpr double kMostTileCopies = 512;
+constexpr double kMostInlinedNodes = 2000;
+constexpr double kMostBufferElements = 1 << 28;
+
+class StageChecker {
+ public:
+  StageChecker(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
+               const StageSchedule& schedule)
+      : pipeline_(pipeline), stage_(stage), names_(names), schedule_(schedule) {}
+
+  Fault check() const {
+    if (schedule_.inlined) {
+      if (stage_.inlinable) return std::nullopt;
+      return "only a tmp that has no reduction and reads no inout tensor can be inlined";
+    }
+    if (Fault fault = check_digits()) return fault;
+    if (Fault fault = check_roles()) return fault;
+    if (Fault fault = check_sizes()) return fault;
+    for (const Staging& staging : schedule_.stagings) {
+      if (Fault fault = check_staging(staging)) {
+        return fmt::format("pack({}) {}", names_.operands[staging.operand], *fault);
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::string name(Dimension dimension) const { return print_dimension(names_, dimension); }
+
+  // For each dimension, how many positions its digits count through from 0 with no gap or overlap.
+  // It is 0 if they have one.
+  static std::map<Dimension, int64_t> spans(std::vector<Loop> loops) {
+    std::ranges::sort(loops, {}, &Loop::stride);
+    std::map<Dimension, int64_t> result;
+    for (const Loop& loop : loops) {
+      int64_t& span = result.try_emplace(loop.dimension, 1).first->second;
+      span = loop.stride == span ? loop.span() : 0;
+    }
+    return result;
+  }
+
+  Fault check_digits() const {
+    std::vector<int> uses(stage_.rank());
+    for (const auto& [dimension, span] : spans(schedule_.loops)) {
+      if (span < extent_of(pipeline_, stage_, dimension)) {
+        return fmt::format(
+            "the digits of {0} must cover it exactly once, as in {0}/12 {0}/4%3 {0}%4",
+            name(dimension));
+      }
+      for (int axis = dimension.first; axis <= dimension.last; ++axis) ++uses[axis];
+    }
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (uses[axis] > 1) return names_.axes[axis] + " is fused in two different ways";
+      if (uses[axis] == 0 && pipeline_.extent(stage_, axis) > 1) {
+        return names_.axes[axis] + " has no loop";
+      }
+    }
+    return std::nullopt;
+  }
+
+  Fault check_roles() const {
+    Role previous = Role::thread;
+    for (const Loop& loop : schedule_.loops) {
+      if (previous == Role::vector || (loop.role < previous && !in_tile(loop.role))) {
+        return "loops must nest as thread, serial, unroll or upcast, then at most one vector";
+      }
+      previous = loop.role;
+      if (loop.role == Role::thread && loop.span() < extent_of(pipeline_, stage_, loop.dimension)) {
+        return "only the most significant digit of " + name(loop.dimension) + " can be a thread";
+      }
+      if (loop.role == Role::unroll && !is_reduced(stage_, loop.dimension)) {
+        return name(loop.dimension) + " is an output axis: use upcast, not unroll";
+      }
+      if (loop.role == Role::vector && (loop.stride != 1 || loop.extent > kMostLanes ||
+                                        !std::has_single_bit(static_cast<uint64_t>(loop.extent)))) {
+        return "a vector is an axis's least significant digit, with 2, 4, 8 or 16 lanes";
+      }
+    }
+    return std::nullopt;
+  }
+
+  Fault check_sizes() const {
+    double copies = 1;
+    double parts = 1;
+    double partial_results = 0;  // Kept between the blocks of a reduction.
+    bool blocked = false;
+    for (const Loop& loop : schedule_.loops) {
+      const auto extent = static_cast<double>(loop.extent);
+      const bool reduced = is_reduced(stage_, loop.dimension);
+      if (in_tile(loop.role) && loop.role != Role::vector) copies *= extent;
+      if (reduced && loop.role == Role::thread) parts *= extent;
+      if (reduced && loop.role == Role::serial) partial_results = std::max(partial_results, 1.0);
+      if (!reduced || loop.role >= Role::upcast) partial_results *= extent;
+      blocked |= !reduced && loop.role == Role::serial && partial_results > 0;
+    }
+    if (copies > kMostTileCopies) {
+      return fmt::format("the tile has {} copies, and at most {} are allowed", copies,
+                         kMostTileCopies);
+    }
+    const auto outputs = static_cast<double>(pipeline_.kernel.tensors[stage_.target].elements());
+    if ((parts > 1 && parts * outputs > kMostBufferElements) ||
+        (blocked && partial_results > kMostBufferElements)) {
+      return "the reduction would keep more than 2^28 partial results";
+    }
+    return std::nullopt;
+  }
+
+  Fault check_staging(const Staging& staging) const {
+    if (std::ranges::count(schedule_.stagings, staging.operand, &Staging::operand) > 1) {
+      return "appears twice";
+    }
+    if (staging.level > schedule_.outer_loops()) return "must stand before the tile";
+    if (staging.level > 0 && staging.level < schedule_.thread_loops()) {
+      return "must stand before or after all thread loops";
+    }
+    double elements = 1;
+    for (const auto& [dimension, span] :
+         spans(staged_loops(pipeline_, stage_, schedule_, staging))) {
+      if (span == 0) return "must enclose the least significant digits of " + name(dimension);
+      elements *= static_cast<double>(span);
+    }
+    if (elements > kMostBufferElements) return "would hold more than 2^28 elements";
+    return std::nullopt;
+  }
+
+  const Pipeline& pipeline_;
+  const Stage& stage_;
+  const StageNames& names_;
+  const StageSchedule& schedule_;
+};
+
+// Each load of an inlined tensor is a copy of its expression, so a chain of them multiplies.
+Fault check_inlined_size(const Pipeline& pipeline, const Schedule& schedule, size_t index,
+                         std::map<TensorId, double>& inlined_nodes) {
+  const Stage& stage = pipeline.stages[index];
+  if (!schedule.stages[index].inlined) return std::nullopt;
+  double nodes = 0;
+  for (NodeId id : pipeline.nodes_under(stage.value)) {
+    const auto inlined = inlined_nodes.find(pipeline.kernel.nodes[id].tensor);
+    nodes += inlined == inlined_nodes.end() ? 1 : 1 + inlined->second;
+  }
+  inlined_nodes[stage.target] = nodes;
+  if (nodes <= kMostInlinedNodes) return std::nullopt;
+  return fmt::format("inlining gives more than {} operations", kMostInlinedNodes);
+}
+
+}  // namespace
+
+std::optional<std::string> why_illegal(const Pipeline& pipeline,
+                                       const std::vector<StageNames>& names,
+                                       const Schedule& schedule) {
+  std::map<TensorId, double> inlined_nodes;
+  for (size_t index = 0; index < pipeline.stages.size(); ++index) {
+    Fault fault =
+        StageChecker(pipeline, pipeline.stages[index], names[index], schedule.stages[index])
+            .check();
+    if (!fault) fault = check_inlined_size(pipeline, schedule, index, inlined_nodes);
+    if (fault) return fmt::format("in {}, {}", names[index].label, *fault);
+  }
+  return std::nullopt;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/schedule/names.h"
+#include "tuner/schedule/schedule.h"
+
+namespace kerntune {
+
+inline constexpr int kMostLanes = 16;
+
+// Why a canonical schedule cannot be lowered, in the given names. Empty if it is legal.
+std::optional<std::string> why_illegal(const Pipeline& pipeline,
+                                       const std::vector<StageNames>& names,
+                                       const Schedule& schedule);
+
+}  // namespace kerntune

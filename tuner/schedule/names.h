@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/schedule/knobs.h"
+#include "tuner/schedule/stage.h"
+
+namespace kerntune {
+
+// What schedules and knobs call a stage and its parts. In the named spelling, a name that a
+// statement uses more than once is `c`, then `c.2`.
+struct StageNames {
+  std::string label;
+  std::string knob_prefix;
+  std::vector<std::string> axes;
+  std::vector<std::string> operands;  // Each after the first tensor that it reads.
+};
+
+std::vector<StageNames> stage_names(const Pipeline& pipeline, Spelling spelling);
+
+}  // namespace kerntune

@@ -1,0 +1,82 @@
+// A schedule is the loop structure itself, never a list of edits. See docs/schedules.md.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "tuner/schedule/stage.h"
+
+namespace kerntune {
+
+// One of a stage's axes, or a run of neighbours fused into one: positions `first` to `last`.
+struct Dimension {
+  int first = 0;
+  int last = 0;
+  auto operator<=>(const Dimension&) const = default;
+};
+
+// In the order that they nest; `unroll` and `upcast` may mix. The last three form the tile, which
+// is straight-line code.
+enum class Role : uint8_t {
+  thread,  // Spread over threads. On a reduction axis, a second launch combines the parts.
+  serial,
+  unroll,  // Copies of a reduction's term that share an accumulator.
+  upcast,  // Copies with an accumulator each.
+  vector,
+};
+
+std::string_view name_of(Role role);
+constexpr bool in_tile(Role role) { return role >= Role::unroll; }
+
+// One digit of a dimension: (position / stride) % extent. The most significant digit takes the rest
+// by ceiling division, so extents need not divide the dimension.
+struct Loop {
+  Dimension dimension;
+  int64_t stride = 1;
+  int64_t extent = 1;
+  Role role = Role::serial;
+
+  int64_t span() const { return stride * extent; }
+  bool operator==(const Loop&) const = default;
+};
+
+// Just before loops[level], all of an operand that the loops from there on will read is copied to
+// scratch, in the order that they read it.
+struct Staging {
+  int level = 0;
+  int operand = 0;  // A position in Stage::operands.
+  auto operator<=>(const Staging&) const = default;
+};
+
+struct StageSchedule {
+  bool inlined = false;     // Computed where it is read. It then has no loops.
+  std::vector<Loop> loops;  // Outermost first.
+  std::vector<Staging> stagings;
+
+  // The number of leading `thread` loops, and of loops outside the tile.
+  int thread_loops() const;
+  int outer_loops() const;
+  bool operator==(const StageSchedule&) const = default;
+};
+
+struct Schedule {
+  std::vector<StageSchedule> stages;  // One for each of the pipeline's.
+  bool operator==(const Schedule&) const = default;
+};
+
+int64_t extent_of(const Pipeline& pipeline, const Stage& stage, Dimension dimension);
+inline bool is_reduced(const Stage& stage, Dimension dimension) {
+  return dimension.first >= stage.output_rank;
+}
+bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimension dimension);
+
+// The loops from the staging's level on that its operand depends on: the digits of its buffer.
+std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
+                               const StageSchedule& schedule, Staging staging);
+
+// Brings a stage's schedule to the one spelling of its loop structure: extents are cut to the
+// dimension, loops that run once are dropped, and serial loops that count as one are merged.
+void canonicalize(const Pipeline& pipeline, const Stage& stage, StageSchedule& schedule);
+
+}  // namespace kerntune

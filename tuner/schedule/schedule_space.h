@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/schedule/names.h"
+#include "tuner/schedule/plan.h"
+#include "tuner/schedule/space.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// The schedules of one kernel on one target, as knobs. `pipeline` must outlive it.
+class ScheduleSpace {
+ public:
+  // `choices` has named knobs. Throws InputError for an unknown knob, a value outside its meaning,
+  // or choices that leave no legal schedule.
+  ScheduleSpace(const Pipeline& pipeline, const Target& target, const KnobChoices& choices);
+  ScheduleSpace(const ScheduleSpace&) = delete;
+  ScheduleSpace& operator=(const ScheduleSpace&) = delete;
+
+  // Knobs are positional, and a point's identity is its schedule's positional text.
+  const Space& space() const { return space_; }
+  std::vector<Knob> named_knobs() const;
+  const Plan& heuristic() const { return heuristic_; }
+
+  KnobValues values_of(const Plan& plan) const;
+  KnobValues values_at(const Point& point) const { return values_of(plan_at(point)); }
+  // The point with the closest values. A knob that `values` lacks is as at the first start.
+  Point nearest(const KnobValues& values) const;
+
+ private:
+  // Where a knob's value lives in a plan.
+  struct Slot {
+    std::string named;
+    int stage;
+    int64_t AxisPlan::*field;  // Null for `pack` and `inline`.
+    int position;              // Of the axis or operand; -1 for `inline`.
+    int64_t neutral;
+    bool narrowed = false;
+
+    template <typename AnyPlan>
+    auto& in(AnyPlan& plan) const {
+      if (field != nullptr) return plan[stage].axes[position].*field;
+      return position < 0 ? plan[stage].inlined : plan[stage].pack[position];
+    }
+  };
+
+  void add_knobs(int index, const StageNames& named);
+  void narrow(const std::string& name, std::vector<int64_t> values);
+  void find_starts(const std::vector<Plan>& plans);
+  Plan plan_at(const Point& point) const;
+  std::optional<std::string> identify(const Point& point) const;
+
+  const Pipeline& pipeline_;
+  Target target_;
+  std::vector<StageNames> names_;
+  Plan heuristic_;
+  std::vector<Slot> slots_;  // One for each knob.
+  bool tile_is_narrowed_ = false;
+  Space space_;
+};
+
+// A positional knob name such as "s0.upcast.a1" in the kernel's own names, or unchanged if it is
+// not one of this pipeline's.
+std::string named_knob(const std::vector<StageNames>& positional,
+                       const std::vector<StageNames>& named, const std::string& knob);
+
+// The positional knob values that can be read off a schedule that came from no space.
+KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule);
+
+}  // namespace kerntune

@@ -1,0 +1,47 @@
+// Cuts a kernel into stages, the units that are scheduled.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune {
+
+// Fills one tensor, with at most one scheduled reduction.
+struct Stage {
+  int statement = 0;  // The statement that it computes, or computes a part of.
+  TensorId target = -1;
+  std::vector<AxisId> axes;  // The target's, then the reduction's. Schedules use these positions.
+  int output_rank = 0;
+  NodeId value = -1;      // What is stored.
+  NodeId reduction = -1;  // A node within `value`, or -1.
+  NodeId body = -1;       // The reduction's term, or else `value`.
+  // The parts of `body` that can be packed: loads, and the largest expressions that ignore an axis.
+  std::vector<NodeId> operands;
+  bool inlinable = false;
+
+  bool reduces() const { return reduction >= 0; }
+  int rank() const { return static_cast<int>(axes.size()); }
+};
+
+// Stages in the order they run. A statement's other reductions, side by side or nested, become
+// stages before its own, so that each gets a schedule.
+struct Pipeline {
+  // The kernel plus a `tmp` for each such reduction, whose node becomes a load of it. Operands no
+  // longer precede their users.
+  Kernel kernel;
+  std::vector<Stage> stages;
+  std::vector<std::vector<AxisId>> free_axes;  // Per node, ascending: those its value depends on.
+
+  bool depends(NodeId node, AxisId axis) const;
+  int64_t extent(const Stage& stage, int position) const {
+    return kernel.axes[stage.axes[position]].extent;
+  }
+  // `root` and the nodes under it, each once, operands first.
+  std::vector<NodeId> nodes_under(NodeId root) const;
+};
+
+Pipeline split_into_stages(const Kernel& kernel);
+
+}  // namespace kerntune

@@ -1,0 +1,204 @@
+#include "tuner/schedule/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "tuner/base/error.h"
+#include "tuner/base/interval.h"
+
+namespace kerntune {
+namespace {
+
+constexpr size_t kMostLoops = 128;
+constexpr int64_t kLargestSpan = int64_t{1} << 62;
+
+std::string print_stage(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
+                        const StageSchedule& schedule) {
+  std::string text = names.label + (schedule.inlined ? ": inline" : ":");
+  for (int level = 0; level <= std::ssize(schedule.loops); ++level) {
+    for (const Staging& staging : schedule.stagings) {
+      if (staging.level == level) text += " pack(" + names.operands[staging.operand] + ")";
+    }
+    if (level == std::ssize(schedule.loops)) break;
+    const Loop& loop = schedule.loops[level];
+    const int64_t rest = ceil_div(extent_of(pipeline, stage, loop.dimension), loop.stride);
+    text += " " + print_dimension(names, loop.dimension);
+    if (loop.stride > 1) text += "/" + std::to_string(loop.stride);
+    if (loop.extent != rest) text += "%" + std::to_string(loop.extent);
+    if (loop.role != Role::serial) text += ":" + std::string(name_of(loop.role));
+  }
+  return text;
+}
+
+class Parser {
+ public:
+  Parser(const Pipeline& pipeline, const std::vector<StageNames>& names, std::string_view text)
+      : pipeline_(pipeline), names_(names), text_(text) {}
+
+  Schedule parse() {
+    Schedule schedule;
+    for (size_t index = 0; index < names_.size(); ++index) {
+      const std::string heading =
+          fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
+      if ((index > 0 && !accept(';')) || word() != names_[index].label || !accept(':')) {
+        fail("expected " + heading);
+      }
+      schedule.stages.push_back(parse_stage(pipeline_.stages[index], names_[index]));
+    }
+    accept(';');
+    if (!at_end()) fail("the kernel has no further stage");
+    return schedule;
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    constexpr size_t kContext = 60;
+    const size_t from = token_ - std::min(token_, kContext);
+    throw InputError(fmt::format("schedule:1:{}: error: {}\n{}\n{:>{}}", token_ + 1, cause,
+                                 text_.substr(from, 2 * kContext), '^', token_ - from + 1));
+  }
+
+  bool at_end() {
+    while (next_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[next_])) != 0) {
+      ++next_;
+    }
+    token_ = next_;
+    return next_ == text_.size();
+  }
+  bool sees(char symbol) { return !at_end() && text_[next_] == symbol; }
+  bool accept(char symbol) {
+    if (!sees(symbol)) return false;
+    ++next_;
+    return true;
+  }
+  void expect(char symbol) {
+    if (!accept(symbol)) fail(fmt::format("expected '{}'", symbol));
+  }
+
+  std::string_view word() {
+    at_end();
+    while (next_ < text_.size() && (std::isalnum(static_cast<unsigned char>(text_[next_])) != 0 ||
+                                    text_[next_] == '_' || text_[next_] == '.')) {
+      ++next_;
+    }
+    return text_.substr(token_, next_ - token_);
+  }
+
+  int64_t number() {
+    const std::string_view digits = word();
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    if (error != std::errc() || end != digits.end() || value < 1 || value > kLargestSpan) {
+      fail("expected a whole number from 1 to 2^62");
+    }
+    return value;
+  }
+
+  int one_of(const std::vector<std::string>& choices, std::string_view what) {
+    const auto found = std::ranges::find(choices, word());
+    if (found != choices.end()) return static_cast<int>(found - choices.begin());
+    if (choices.empty()) fail(fmt::format("this stage has no {}", what));
+    fail(fmt::format("expected an {} of this stage: {}", what, fmt::join(choices, ", ")));
+  }
+
+  // `pack` and `inline` are not reserved, so an axis may have either name.
+  bool accept_pack() {
+    const size_t start = next_;
+    if (word() == "pack" && text_.substr(next_).starts_with('(')) return accept('(');
+    next_ = start;
+    return false;
+  }
+  bool accept_inline() {
+    const size_t start = next_;
+    if (word() == "inline" && (at_end() || sees(';'))) return true;
+    next_ = start;
+    return false;
+  }
+
+  Dimension parse_dimension(const Stage& stage, const StageNames& names) {
+    const bool fused = accept('(');
+    const int first = one_of(names.axes, "axis");
+    Dimension dimension{first, first};
+    while (fused && accept(',')) {
+      const int next = one_of(names.axes, "axis");
+      if (next != ++dimension.last) fail("only neighbouring axes fuse, in their written order");
+      if (next == stage.output_rank) fail("an output axis cannot fuse with a reduction axis");
+    }
+    if (fused) expect(')');
+    return dimension;
+  }
+
+  Role parse_role() {
+    const std::string_view name = word();
+    for (Role role : {Role::thread, Role::serial, Role::unroll, Role::upcast, Role::vector}) {
+      if (name == name_of(role)) return role;
+    }
+    fail("expected a role: thread, serial, unroll, upcast or vector");
+  }
+
+  Loop parse_loop(const Stage& stage, const StageNames& names) {
+    Loop loop{parse_dimension(stage, names)};
+    if (accept('/')) loop.stride = number();
+    loop.extent =
+        accept('%') ? number() : ceil_div(extent_of(pipeline_, stage, loop.dimension), loop.stride);
+    if (loop.extent > kLargestSpan / loop.stride) fail("this digit reaches past 2^62");
+    if (accept(':')) loop.role = parse_role();
+    return loop;
+  }
+
+  StageSchedule parse_stage(const Stage& stage, const StageNames& names) {
+    StageSchedule schedule;
+    schedule.inlined = accept_inline();
+    while (!at_end() && !sees(';')) {
+      if (schedule.loops.size() + schedule.stagings.size() == kMostLoops) {
+        fail(fmt::format("a stage may have at most {} loops", kMostLoops));
+      }
+      if (accept_pack()) {
+        schedule.stagings.push_back(
+            {static_cast<int>(schedule.loops.size()), one_of(names.operands, "operand")});
+        expect(')');
+      } else {
+        schedule.loops.push_back(parse_loop(stage, names));
+      }
+    }
+    canonicalize(pipeline_, stage, schedule);
+    return schedule;
+  }
+
+  const Pipeline& pipeline_;
+  const std::vector<StageNames>& names_;
+  std::string_view text_;
+  size_t token_ = 0;  // Where the last token that was looked at starts.
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+std::string print_dimension(const StageNames& names, Dimension dimension) {
+  // A bare `inline` would read as the keyword.
+  if (dimension.first == dimension.last && names.axes[dimension.first] != "inline") {
+    return names.axes[dimension.first];
+  }
+  const auto axes = names.axes.begin();
+  return fmt::format("({})", fmt::join(axes + dimension.first, axes + dimension.last + 1, ","));
+}
+
+std::string print_schedule(const Pipeline& pipeline, const std::vector<StageNames>& names,
+                           const Schedule& schedule) {
+  std::string text;
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (index > 0) text += "; ";
+    text += print_stage(pipeline, pipeline.stages[index], names[index], schedule.stages[index]);
+  }
+  return text;
+}
+
+Schedule parse_schedule(const Pipeline& pipeline, const std::vector<StageNames>& names,
+                        std::string_view text) {
+  return Parser(pipeline, names, text).parse();
+}
+
+}  // namespace kerntune
