@@ -1,0 +1,1 @@
+kerntune_library(kerntune_server . kerntune_db kerntune_proto)

@@ -1,0 +1,104 @@
+#include "server/budget.h"
+
+#include <algorithm>
+
+namespace kerntune {
+namespace {
+
+// Larger batches compile faster, and smaller ones let the search learn sooner.
+constexpr size_t kSmallBatch = 4;
+constexpr size_t kLargeBatch = 8;
+
+// What a trial is taken to cost until some have been seen: a compile and a few runs.
+constexpr double kCompileSeconds = 0.15;
+constexpr double kRunsPerTrial = 4;
+constexpr double kLeastTrialSeconds = 0.001;
+
+constexpr double kLargestSetupShare = 0.7;
+
+constexpr size_t kUsualEntrants = 4;
+constexpr double kWantedRaceShare = 0.12;
+constexpr double kLargestRaceShare = 0.4;
+constexpr double kLongestWantedRace = 2;
+constexpr double kUnlimitedRaceSeconds = 0.5;
+// A search that ran a little over still gets its race, at the cost of the kernels after it.
+constexpr double kRaceSlackSeconds = 0.5;
+
+double run_seconds(double time_ms) { return kRunsPerTrial * time_ms / 1000; }
+
+}  // namespace
+
+// Users are promised 10% plus 2 s. The other half is for starting and stopping the command.
+bool Budget::overrun(double now) const { return limit_ > 0 && now >= limit_ * 1.05 + 1; }
+
+void Budget::observe(size_t kernel, Phase phase, double seconds, size_t trials, double best_ms) {
+  Costs& costs = costs_[kernel];
+  costs.spent += seconds;
+  if (trials == 0) return;
+  if (phase == Phase::baseline) {
+    costs.setup = std::max(0.0, seconds - trials * (kCompileSeconds + run_seconds(best_ms)));
+  } else if (phase == Phase::search) {
+    // The set-up is an estimate, and the first of all also paid for starting the runner.
+    costs.search_seconds += std::max(seconds - due_setup(kernel), seconds / 2);
+    costs.search_trials += trials;
+  }
+  loaded_ = kernel;
+}
+
+void Budget::begin_slice(size_t kernel, double now) {
+  kernel_ = kernel;
+  const double left = std::max(0.0, limit_ - now);
+  const auto turns = static_cast<double>(costs_.size() - kernel);
+  // Set-ups come off the top, up to an equal share each, and the rest is split evenly.
+  const auto allowed = [&](double setup) { return std::min(setup, left / turns); };
+  const double setup = due_setup(kernel);
+  double setups = allowed(setup);
+  for (size_t later = kernel + 1; later < costs_.size(); ++later) {
+    setups += allowed(costs_[later].setup);
+  }
+  const double slice = allowed(setup) + (left - setups) / turns;
+  // A turn that would go mostly on its set-up is better left to the kernels after it.
+  const bool skipped = turns > 1 && setup > kLargestSetupShare * slice;
+  slice_end_ = skipped ? now : now + slice;
+  slice_seconds_ = skipped ? 0 : std::max(0.0, slice - setup);
+}
+
+Budget::Allowance Budget::search_batch(double now, double best_ms) const {
+  if (limit_ == 0) return {.trials = kLargeBatch};
+  const double cost = race_cost(std::vector<double>(kUsualEntrants, best_ms));
+  const bool worth_racing = cost <= kLargestRaceShare * slice_seconds_;
+  const double reserved = worth_racing ? std::max(cost, wanted_race_seconds()) : 0;
+  const double seconds = slice_end_ - now - reserved;
+  const double affordable = (seconds - due_setup(kernel_)) / trial_cost(best_ms);
+  const size_t trials = affordable >= 2 * kLargeBatch ? kLargeBatch
+                        : affordable >= kSmallBatch   ? kSmallBatch
+                        : affordable >= 1             ? static_cast<size_t>(affordable)
+                                                      : 0;
+  return {trials, seconds};
+}
+
+std::optional<double> Budget::race(double now, const std::vector<double>& times_ms) const {
+  const double cost = due_setup(kernel_) + race_cost(times_ms);
+  if (limit_ == 0) return std::max(cost, kUnlimitedRaceSeconds);
+  const double left = slice_end_ - now;
+  if (cost > left + (loaded_ == kernel_ ? kRaceSlackSeconds : 0)) return std::nullopt;
+  return std::max(cost, std::min(left, due_setup(kernel_) + wanted_race_seconds()));
+}
+
+double Budget::trial_cost(double time_ms) const {
+  const Costs& costs = costs_[kernel_];
+  if (costs.search_trials == 0) return kCompileSeconds + run_seconds(time_ms);
+  return std::max(kLeastTrialSeconds, costs.search_seconds / costs.search_trials);
+}
+
+double Budget::race_cost(const std::vector<double>& times_ms) const {
+  double cost = 0;
+  for (const double time_ms : times_ms) cost += std::max(trial_cost(time_ms), run_seconds(time_ms));
+  return cost;
+}
+
+double Budget::wanted_race_seconds() const {
+  return std::min(kWantedRaceShare * slice_seconds_, kLongestWantedRace);
+}
+
+}  // namespace kerntune

@@ -1,0 +1,131 @@
+#include "server/catalog.h"
+
+#include <algorithm>
+
+#include "server/device_selector.h"
+#include "tuner/kernel/key.h"
+#include "tuner/kernel/work.h"
+
+namespace kerntune {
+namespace {
+
+// `device` holds the defaults.
+Target as_queried(Target device, const TargetQuery& query) {
+  if (query.threads > 0) device.threads = query.threads;
+  if (query.cache) device.cache = *query.cache;
+  return device;
+}
+
+// What the worker that measured for this target offered.
+Device device_of(const StoredTarget& stored) {
+  Device device{.target = stored.target, .index = stored.device_index};
+  device.target.threads = stored.cores;
+  device.target.cache = stored.target.kind == DeviceKind::cpu ? CacheMode::warm : CacheMode::cold;
+  return device;
+}
+
+// Another release's schedule may not parse in this one, and is then shown as it is stored.
+Candidate in_own_names(const Kernel& kernel, const Candidate& candidate) {
+  try {
+    return {named_schedule(kernel, candidate.schedule), named_config(kernel, candidate.config)};
+  } catch (const InputError&) {
+    return candidate;
+  }
+}
+
+}  // namespace
+
+bool same_device(const Target& a, const Target& b) {
+  return a.kind == b.kind && a.model == b.model && a.isa == b.isa && a.compiler == b.compiler &&
+         a.flags == b.flags && a.driver == b.driver;
+}
+
+std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<Device>& live) {
+  if (query.exact) return as_queried(*query.exact, query);
+  const DeviceSelector selector(query.selector);
+  for (const Device& device : live) {
+    if (selector.matches(device.target, device.index)) return as_queried(device.target, query);
+  }
+  return std::nullopt;
+}
+
+std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,
+                              Store& store) {
+  if (std::optional<Target> target = resolve_live(query, live)) return target;
+  const DeviceSelector selector(query.selector);
+  std::optional<Target> without_results;
+  for (const StoredTarget& stored : store.targets()) {
+    if (!selector.matches(stored.target, stored.device_index)) continue;
+    Target target = as_queried(device_of(stored).target, query);
+    if (target == stored.target) return target;
+    if (!without_results) without_results = std::move(target);
+  }
+  return without_results;
+}
+
+KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target) {
+  return {.index = index,
+          .kernel = kernel.name,
+          .sizes = kernel.sizes,
+          .key = kernel_key(kernel),
+          .target = target};
+}
+
+void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {
+  Candidate named = in_own_names(kernel, score.candidate);
+  const Work work = work_of(kernel);
+  result.status = ResultStatus::found;
+  result.schedule = std::move(named.schedule);
+  result.config = std::move(named.config);
+  result.time_ms = score.time_ms;
+  result.baseline_ms = score.baseline_ms;
+  result.gflops = work.operations / score.time_ms / 1e6;
+  result.gbps = work.bytes / score.time_ms / 1e6;
+}
+
+std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
+                                  Store& store) {
+  const std::optional<Target> target = resolve(request.target, live, store);
+  const std::string key = target ? target_key(*target) : "";
+  std::vector<KernelResult> results;
+  results.reserve(request.kernels.size());
+  for (const Kernel& kernel : request.kernels) {
+    KernelResult result = missing_result(kernel, static_cast<int>(results.size()), target);
+    if (std::optional<Winner> winner = store.winner({result.key, key})) {
+      set_score(result, kernel, winner->score);
+      result.cached = true;
+      result.stale = winner->stale();
+      if (request.include_program) result.program = std::move(winner->program);
+    }
+    results.push_back(std::move(result));
+  }
+  return results;
+}
+
+TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
+                      const std::vector<Device>& live, Store& store) {
+  TrialList list{.target = resolve(query, live, store)};
+  if (!list.target) return list;
+  for (const StoredTrial& trial : store.trials({kernel_key(kernel), target_key(*list.target)})) {
+    Candidate named = in_own_names(kernel, trial.candidate);
+    list.trials.push_back({.phase = trial.phase,
+                           .schedule = std::move(named.schedule),
+                           .config = std::move(named.config),
+                           .measurement = trial.measurement,
+                           .stale = trial.generator < kGeneratorVersion});
+  }
+  return list;
+}
+
+std::vector<Device> list_devices(std::vector<Device> live, Store& store) {
+  std::vector<Device> devices = std::move(live);
+  for (const StoredTarget& stored : store.targets()) {
+    const auto is_listed = [&](const Device& known) {
+      return same_device(known.target, stored.target);
+    };
+    if (std::ranges::none_of(devices, is_listed)) devices.push_back(device_of(stored));
+  }
+  return devices;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,34 @@
+// Answers that need no measuring: which target a query means, and what is stored for it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "db/store.h"
+#include "proto/tuner_types.h"
+
+namespace kerntune {
+
+// Whether the two differ at most in threads and cache mode.
+bool same_device(const Target& a, const Target& b);
+
+// The query's exact target, or else that of the first of the `live` devices to match. Throws
+// InputError for a malformed selector, as do all that take a query.
+std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<Device>& live);
+// As resolve_live(), and failing that, the most recently seen match among stored targets.
+std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,
+                              Store& store);
+
+// A result with status `missing`, which names the kernel.
+KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target);
+// Turns such a result into a found one, in the kernel's own names.
+void set_score(KernelResult& result, const Kernel& kernel, const Score& score);
+
+std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
+                                  Store& store);
+TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
+                      const std::vector<Device>& live, Store& store);
+// The `live` ones, then those that only the store knows.
+std::vector<Device> list_devices(std::vector<Device> live, Store& store);
+
+}  // namespace kerntune

@@ -1,0 +1,288 @@
+#include "server/kernel_tuning.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/kernel_bytes.h"
+#include "server/catalog.h"
+#include "server/rules.h"
+#include "tuner/kernel/key.h"
+
+namespace kerntune {
+namespace {
+
+// A candidate slower than the best by more than this would not win on a second look.
+constexpr double kFinalistRatio = 1.3;
+
+bool is_same(const Candidate& a, const Candidate& b) { return a.schedule == b.schedule; }
+
+}  // namespace
+
+KernelTuning::KernelTuning(Store& store, const Kernel& kernel, const Target& target,
+                           const SearchOptions& options)
+    : store_(store),
+      kernel_(kernel),
+      target_(target),
+      key_{kernel_key(kernel), target_key(target)},
+      search_(kernel, target, options),
+      space_key_(search_.space_key()),
+      narrowed_(!options.space.empty() || !options.schedule.empty()) {}
+
+void KernelTuning::load(Effort granted, bool retune) {
+  granted_ = granted;
+  incumbent_ = store_.winner(key_);
+  const std::vector<StoredSearch> searches = store_.searches(key_, space_key_);
+  const bool tuned = !retune && is_tuned(searches, granted);
+  cached_ = tuned && !narrowed_ && incumbent_ && !incumbent_->stale();
+  if (cached_) return;
+
+  baseline_ = search_.baseline();
+  load_trials(retune);
+  cached_ = tuned && narrowed_ && !has_failed(searches.back().best.candidate);
+  if (cached_) settled_ = searches.back().best;
+}
+
+void KernelTuning::load_trials(bool retune) {
+  for (const StoredTrial& trial : store_.trials(key_)) {
+    // Only a race compares whole outputs, so measuring afresh would not find that fault again.
+    const bool barred =
+        trial.phase == Phase::race && trial.measurement.outcome == Outcome::wrong_result;
+    if (trial.generator != kGeneratorVersion || (retune && !barred)) continue;
+    standings_.note({trial.candidate, trial.measurement, in_space(trial.candidate)});
+  }
+  // The search may ask again for those that were cut short by a limit that no longer holds.
+  const bool has_best = best_ms() > 0;
+  for (const Standing* standing : standings_.all()) {
+    const Outcome outcome = standing->measurement.outcome;
+    const bool retry = outcome == Outcome::timeout || (outcome == Outcome::too_slow && !has_best);
+    if (!retry) untold_.push_back(standing);
+  }
+}
+
+std::vector<Contender> KernelTuning::open() {
+  store_.add_kernel(key_.kernel, kernel_.name, kernel_bytes(kernel_));
+  std::vector<Contender> batch;
+  if (baseline_ms() == 0) add_if_generated(baseline_, batch);
+  if (narrowed_) {
+    if (best_ms() > 0 || in_space(baseline_)) return batch;
+    for (Contender& first : propose(1)) batch.push_back(std::move(first));
+  } else if (incumbent_ && incumbent_->stale()) {
+    // This job will retire the stale winner, so its schedule gets a turn with today's generator.
+    const Candidate& old = incumbent_->score.candidate;
+    if (!is_same(old, baseline_) && standings_.find(old.schedule) == nullptr) {
+      add_if_generated(old, batch);
+    }
+  }
+  return batch;
+}
+
+std::vector<Contender> KernelTuning::propose(size_t count) {
+  for (const Standing* standing : untold_) search_.tell(standing->candidate, standing->measurement);
+  untold_.clear();
+  std::vector<Contender> batch;
+  for (size_t i = 0; i < count && !exhausted_; ++i) {
+    const std::optional<Candidate> candidate = search_.ask();
+    exhausted_ = !candidate;
+    if (candidate) add_if_generated(*candidate, batch);
+  }
+  return batch;
+}
+
+// A schedule that cannot be lowered costs one trial, like one that does not compile.
+void KernelTuning::add_if_generated(const Candidate& candidate, std::vector<Contender>& batch) {
+  try {
+    batch.push_back({candidate, generate(kernel_, target_, candidate.schedule)});
+  } catch (const std::exception& error) {
+    const Measurement failure{.outcome = Outcome::compile_error,
+                              .message = fmt::format("cannot generate code: {}", error.what())};
+    add_trial({{candidate, {}}, failure}, /*raced=*/false);
+  }
+}
+
+void KernelTuning::add_trial(const Measured& result, bool raced) {
+  const Candidate& candidate = result.contender.candidate;
+  const Phase alone = is_same(candidate, baseline_) ? Phase::baseline : Phase::search;
+  store_.add_trial(key_, {.space = space_key_,
+                          .phase = raced ? Phase::race : alone,
+                          .candidate = candidate,
+                          .measurement = result.measurement});
+  standings_.note({candidate, result.measurement, in_space(candidate)});
+  if (raced) return;
+  untold_.push_back(standings_.find(candidate.schedule));
+  ++trials_;
+}
+
+void KernelTuning::record(const std::vector<Measured>& results) {
+  Transaction transaction = store_.transaction();
+  for (const Measured& result : results) add_trial(result, /*raced=*/false);
+  replace_faulty_winner();
+  std::optional<Winner> winner = store_.winner(key_);
+  for (const auto& [contender, measurement] : results) {
+    const Score score{contender.candidate, measurement.time_ms, baseline_ms()};
+    if (!measurement.ok() || (winner && !displaces(score, *winner))) continue;
+    winner = Winner{.score = score, .program = contender.program};
+    store_.set_winner(key_, *winner);
+  }
+  transaction.commit();
+}
+
+void KernelTuning::replace_faulty_winner() {
+  const std::optional<Winner> winner = store_.winner(key_);
+  if (!winner || winner->generator != kGeneratorVersion) return;
+  if (!has_failed(winner->score.candidate)) return;
+  store_.remove_winner(key_);
+  for (const Standing* next : standings_.fastest(1, /*in_space_only=*/false)) {
+    store_.set_winner(key_, {.score = score_of(*next),
+                             .program = generate(kernel_, target_, next->candidate.schedule)});
+  }
+}
+
+std::vector<Score> KernelTuning::finalists(size_t challengers) {
+  std::vector<Score> scores;
+  const auto enter = [&](const Score& score) {
+    const auto is_entered = [&](const Score& other) {
+      return is_same(other.candidate, score.candidate);
+    };
+    if (!has_failed(score.candidate) && std::ranges::none_of(scores, is_entered)) {
+      scores.push_back(score);
+    }
+  };
+  const double cutoff = best_ms() * kFinalistRatio;
+  if (cutoff == 0) return scores;
+  if (baseline_ms() > 0) enter({baseline_, baseline_ms(), baseline_ms()});
+  for (const std::optional<Winner>& holder : {incumbent_, store_.winner(key_)}) {
+    if (holder && holder->generator == kGeneratorVersion) enter(holder->score);
+  }
+  for (const Standing* standing : standings_.fastest(challengers, /*in_space_only=*/true)) {
+    if (standing->measurement.time_ms <= cutoff) enter(score_of(*standing));
+  }
+  return scores;
+}
+
+std::vector<Contender> KernelTuning::build(const std::vector<Score>& scores) const {
+  std::vector<Contender> contenders;
+  contenders.reserve(scores.size());
+  for (const Score& score : scores) {
+    contenders.push_back({score.candidate, generate(kernel_, target_, score.candidate.schedule)});
+  }
+  return contenders;
+}
+
+std::optional<Program> KernelTuning::reference() const {
+  if (baseline_ms() == 0) return std::nullopt;
+  return generate(kernel_, target_, baseline_.schedule);
+}
+
+void KernelTuning::record_race(const std::vector<Measured>& results) {
+  Transaction transaction = store_.transaction();
+  for (const Measured& result : results) add_trial(result, /*raced=*/true);
+  std::vector<Score> finishers;
+  for (const auto& [contender, measurement] : results) {
+    if (!measurement.ok()) continue;
+    finishers.push_back({contender.candidate, measurement.time_ms, baseline_ms()});
+  }
+  const auto entry_of = [&](const Candidate& candidate) {
+    return std::ranges::find_if(results, [&](const Measured& result) {
+      return is_same(result.contender.candidate, candidate);
+    });
+  };
+
+  const std::string defender = (incumbent_ ? incumbent_->score.candidate : baseline_).schedule;
+  if (const Score* champion = race_winner(finishers, defender)) {
+    // A winner that was not in the race is stale, or was stored meanwhile by another job.
+    const std::optional<Winner> winner = store_.winner(key_);
+    if (!winner || champion->time_ms < winner->score.time_ms ||
+        entry_of(winner->score.candidate) != results.end()) {
+      store_.set_winner(key_, {.score = *champion,
+                               .program = entry_of(champion->candidate)->contender.program,
+                               .raced = true});
+    }
+  }
+  replace_faulty_winner();
+  transaction.commit();
+
+  std::erase_if(finishers, [&](const Score& score) { return !in_space(score.candidate); });
+  if (const Score* best = race_winner(finishers, defender)) settled_ = *best;
+}
+
+void KernelTuning::conclude(SearchEnding ending, double seconds) {
+  const std::optional<Score> best = best_in_space();
+  const bool stopped = ending == SearchEnding::stopped;
+  if (!best || (stopped && trials_ == 0)) return;
+  Transaction transaction = store_.transaction();
+  const std::optional<Winner> winner = store_.winner(key_);
+  if (!winner || (winner->stale() && !narrowed_ && !stopped)) {
+    store_.set_winner(key_, {.score = *best,
+                             .program = generate(kernel_, target_, best->candidate.schedule),
+                             .raced = settled_.has_value()});
+  }
+  store_.add_search(key_, {.space = space_key_,
+                           .granted = granted_,
+                           .had = {seconds, trials_},
+                           .ending = ending,
+                           .best = *best});
+  transaction.commit();
+}
+
+KernelResult KernelTuning::result(const Kernel& named, int index) {
+  KernelResult result = missing_result(named, index, target_);
+  result.cached = cached_;
+  result.trials = &named == &kernel_ ? trials_ : 0;
+  if (narrowed_) {
+    if (const std::optional<Score> best = best_in_space()) set_score(result, named, *best);
+  } else if (const std::optional<Winner> winner = store_.winner(key_)) {
+    set_score(result, named, winner->score);
+    result.stale = winner->stale();
+  }
+  if (result.status == ResultStatus::missing) {
+    result.error = why_failed();
+    if (!result.error.empty()) result.status = ResultStatus::failed;
+  }
+  return result;
+}
+
+// Empty if nothing in the space has been tried.
+std::string KernelTuning::why_failed() const {
+  std::vector<const Standing*> tried = standings_.all();
+  std::erase_if(tried, [](const Standing* standing) { return !standing->in_space; });
+  if (tried.empty()) return "";
+  const Measurement& first = tried.front()->measurement;
+  const std::string cause = fmt::format("{}{}{}", name_of(first.outcome),
+                                        first.message.empty() ? "" : ": ", first.message);
+  if (tried.size() == 1) return "the only candidate tried ended with " + cause;
+  return fmt::format("none of {} candidates gave a good result; the first ended with {}",
+                     tried.size(), cause);
+}
+
+double KernelTuning::best_ms() const {
+  const std::optional<Score> best = best_in_space();
+  return best ? best->time_ms : 0;
+}
+
+double KernelTuning::baseline_ms() const {
+  const Standing* standing = standings_.find(baseline_.schedule);
+  return standing != nullptr && standing->measurement.ok() ? standing->measurement.time_ms : 0;
+}
+
+bool KernelTuning::in_space(const Candidate& candidate) const {
+  return !narrowed_ || search_.contains(candidate);
+}
+
+bool KernelTuning::has_failed(const Candidate& candidate) const {
+  const Standing* standing = standings_.find(candidate.schedule);
+  return standing != nullptr && is_fault(standing->measurement.outcome);
+}
+
+Score KernelTuning::score_of(const Standing& standing) const {
+  return {standing.candidate, standing.measurement.time_ms, baseline_ms()};
+}
+
+std::optional<Score> KernelTuning::best_in_space() const {
+  if (settled_) return settled_;
+  const std::vector<const Standing*> best = standings_.fastest(1, /*in_space_only=*/true);
+  if (best.empty()) return std::nullopt;
+  return score_of(*best.front());
+}
+
+}  // namespace kerntune

@@ -1,0 +1,138 @@
+#include "server/listen_address.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <netdb.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+constexpr std::string_view kUnix = "unix:";
+constexpr std::string_view kAbstract = "unix-abstract:";
+constexpr size_t kMaxSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+
+[[noreturn]] void refuse(const std::string& address, const std::string& cause) {
+  throw Error(fmt::format("cannot listen on {}: {}", address, cause));
+}
+
+[[noreturn]] void refuse(const std::string& address, int error) {
+  refuse(address, error == EADDRINUSE ? "the address is already in use; is another server running?"
+                                      : std::generic_category().message(error));
+}
+
+// A socket's path is short, and gRPC reads it as part of a URI.
+bool suits_a_socket(std::string_view folder) {
+  return folder.starts_with('/') && folder.size() + 32 <= kMaxSocketPath &&
+         folder.find_first_of("%?# ") == std::string_view::npos && !folder.starts_with("//");
+}
+
+std::filesystem::path make_private_folder() {
+  const char* preferred = std::getenv("TMPDIR");
+  for (const char* parent : {preferred, "/tmp"}) {
+    if (parent == nullptr || !suits_a_socket(parent)) continue;
+    std::string folder = std::filesystem::path(parent) / "kerntune-XXXXXX";
+    if (mkdtemp(folder.data()) != nullptr) return folder;
+  }
+  throw Error("cannot create a folder for the server's socket in /tmp: " +
+              std::generic_category().message(errno) + "; set TMPDIR to a writable folder");
+}
+
+// gRPC would silently take the path of a live server's socket.
+void check_socket_path(const std::string& text, const std::string& path) {
+  if (path.empty() || path.size() > kMaxSocketPath) {
+    throw InputError(
+        fmt::format("the socket's path in '{}' must have 1 to {} bytes", text, kMaxSocketPath));
+  }
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, path.size());
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (probe < 0) refuse(text, errno);
+  const bool live = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0;
+  close(probe);
+  if (live) refuse(text, EADDRINUSE);
+}
+
+bool is_loopback(const std::string& host) {
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == 127;
+  return inet_pton(AF_INET6, host.c_str(), &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
+}
+
+bool is_port(const std::string& text) {
+  return !text.empty() && text.size() <= 5 &&
+         text.find_first_not_of("0123456789") == std::string::npos && std::stoi(text) <= 65535;
+}
+
+// gRPC tells only that it could not bind, so try first to learn why.
+void check_port(const std::string& text, const std::string& host, const std::string& port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int status = getaddrinfo(host.c_str(), port.c_str(), &hints, &found); status != 0) {
+    refuse(text, gai_strerror(status));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
+  const int probe = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (probe < 0) refuse(text, errno);
+  const int on = 1;
+  setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const int error = bind(probe, address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
+  close(probe);
+  if (error != 0) refuse(text, error);
+}
+
+}  // namespace
+
+ListenAddress::ListenAddress(const std::string& text, bool insecure) : text_(text) {
+  if (text.empty()) {
+    private_folder_ = make_private_folder();
+    text_ = std::string(kUnix) + (private_folder_ / "socket").string();
+    return;
+  }
+  if (text.starts_with(kAbstract) && text.size() > kAbstract.size()) return;
+  if (text.starts_with(kUnix)) {
+    check_socket_path(text, text.substr(kUnix.size()));
+    return;
+  }
+
+  const size_t colon = text.rfind(':');
+  const std::string port = colon == std::string::npos ? "" : text.substr(colon + 1);
+  host_ = text.substr(0, colon);
+  const bool bracketed = host_.starts_with('[') && host_.ends_with(']');
+  if (host_.empty() || !is_port(port) || (!bracketed && host_.find(':') != std::string::npos)) {
+    throw InputError(fmt::format(
+        "cannot listen on '{}'; give HOST:PORT, such as 127.0.0.1:7070, or unix:PATH", text));
+  }
+  // The name stands for two addresses, and two servers could take one each.
+  if (host_ == "localhost") host_ = "127.0.0.1";
+  const std::string bare_host = bracketed ? host_.substr(1, host_.size() - 2) : host_;
+  if (!insecure && !is_loopback(bare_host)) {
+    throw InputError(fmt::format(
+        "refusing to listen on {}: the server has no authentication, so anyone who reaches it can "
+        "use its workers and store results; use 127.0.0.1, or --insecure on a trusted network",
+        text));
+  }
+  check_port(text, bare_host, port);
+  text_ = host_ + ":" + port;
+}
+
+ListenAddress::~ListenAddress() {
+  std::error_code ignored;
+  if (!private_folder_.empty()) std::filesystem::remove_all(private_folder_, ignored);
+}
+
+std::string ListenAddress::with_port(int port) const {
+  return host_.empty() ? text_ : fmt::format("{}:{}", host_, port);
+}
+
+}  // namespace kerntune

@@ -1,0 +1,57 @@
+#include "server/rules.h"
+
+#include <algorithm>
+
+namespace kerntune {
+namespace {
+
+// Times taken minutes apart drift by over 20%, and those taken in turns by very little.
+constexpr double kBeyondDrift = 0.75;
+constexpr double kBeyondTie = 0.98;
+
+// Whether one limit allows at most twice what another did. A limit of 0 allows anything.
+bool within_twice(double limit, double earlier) {
+  return earlier == 0 || (limit != 0 && limit <= 2 * earlier);
+}
+
+// A search may have had less than it was granted, as when another limit ended it first. Asking for
+// about the same again would get no further.
+bool covers(const StoredSearch& search, Effort granted) {
+  if (search.ending != SearchEnding::completed) return search.ending == SearchEnding::exhausted;
+  return within_twice(granted.seconds, search.granted.seconds) &&
+         within_twice(granted.trials, search.granted.trials);
+}
+
+}  // namespace
+
+bool is_tuned(const std::vector<StoredSearch>& searches, Effort granted) {
+  Effort had;
+  for (const StoredSearch& search : searches) {
+    if (covers(search, granted)) return true;
+    had.seconds += search.had.seconds;
+    had.trials += search.had.trials;
+  }
+  return !searches.empty() && granted.seconds <= 2 * had.seconds &&
+         granted.trials <= 2 * had.trials;
+}
+
+bool is_fault(Outcome outcome) {
+  return outcome != Outcome::ok && outcome != Outcome::too_slow && outcome != Outcome::timeout;
+}
+
+bool displaces(const Score& unraced, const Winner& winner) {
+  if (unraced.candidate.schedule == winner.score.candidate.schedule) {
+    return winner.stale() || !winner.raced;
+  }
+  return unraced.time_ms < winner.score.time_ms * (winner.raced ? kBeyondDrift : 1);
+}
+
+const Score* race_winner(const std::vector<Score>& scores, const std::string& defender) {
+  const auto handicapped = [&](const Score& score) {
+    return score.time_ms * (score.candidate.schedule == defender ? kBeyondTie : 1);
+  };
+  const auto best = std::ranges::min_element(scores, {}, handicapped);
+  return best == scores.end() ? nullptr : &*best;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,1 @@
+kerntune_test(server_test kerntune_server)
