@@ -1,0 +1,1 @@
+kerntune_test(worker_integration_test kerntune_worker kerntune_server kerntune_client)
