@@ -10,7 +10,7 @@ namespace kerntune {
 namespace {
 
 // For all outputs together: about a tenth of a second.
-constexpr int64_t kWorkBudget = 80'000'000;
+constexpr int64_t kWorkBudget = 40'000'000;
 // Per output. The fewest are evaluated whatever they cost.
 constexpr int64_t kFewestSamples = 16;
 constexpr int64_t kMostSamples = 16'384;

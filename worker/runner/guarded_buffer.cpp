@@ -45,10 +45,6 @@ std::span<std::byte> GuardedBuffer::after() const {
   return {data_.data() + data_.size(), first_page() + open_bytes_};
 }
 
-void GuardedBuffer::prefer_huge_pages() {
-  madvise(mapping_.data(), mapping_.size(), MADV_HUGEPAGE);
-}
-
 void GuardedBuffer::place(int64_t bytes, int element_bytes, Placement placement) {
   int64_t reach = bytes;  // From the data's start to the end of its last page.
   if (placement == Placement::at_start) reach = round_up(bytes, page_bytes());

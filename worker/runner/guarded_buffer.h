@@ -24,8 +24,6 @@ class GuardedBuffer {
   int64_t capacity() const { return capacity_; }
   std::span<std::byte> data() const { return data_; }
 
-  // Makes first touches cheaper, but changes timing, so it is not for timed data.
-  void prefer_huge_pages();
   // Moves the data, whose contents are then undefined, and renews guards and canaries.
   void place(int64_t bytes, int element_bytes, Placement placement);
   // Makes the data read-only for good, with NaN around it.

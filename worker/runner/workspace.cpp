@@ -29,7 +29,6 @@ Workspace::Workspace(std::vector<Argument> arguments)
     }
     for (const DataSet set : kDataSets) {
       GuardedBuffer& input = *buffers.emplace_back(std::make_unique<GuardedBuffer>(argument.bytes));
-      if (set == DataSet::exact) input.prefer_huge_pages();
       place(input, argument, set);
       argument.data[static_cast<size_t>(set)].fill(input.data().data());
       input.seal();
