@@ -14,8 +14,14 @@ constexpr double kCompileSeconds = 0.15;
 constexpr double kRunsPerTrial = 4;
 constexpr double kLeastTrialSeconds = 0.001;
 
+// Of a baseline's overhead, the part that coming back to the kernel is taken to cost. A worker
+// makes test data while it compiles, and may have kept some.
+constexpr double kRepeatedSetupShare = 0.5;
 constexpr double kLargestSetupShare = 0.7;
 
+// A finalist is compiled already, but is run more often than in a trial.
+constexpr double kEntrantShareOfTrial = 0.4;
+constexpr double kRunsPerEntrant = 6;
 constexpr size_t kUsualEntrants = 4;
 constexpr double kWantedRaceShare = 0.12;
 constexpr double kLargestRaceShare = 0.4;
@@ -36,9 +42,10 @@ void Budget::observe(size_t kernel, Phase phase, double seconds, size_t trials, 
   costs.spent += seconds;
   if (trials == 0) return;
   if (phase == Phase::baseline) {
-    costs.setup = std::max(0.0, seconds - trials * (kCompileSeconds + run_seconds(best_ms)));
+    const double rest = seconds - trials * (kCompileSeconds + run_seconds(best_ms));
+    costs.setup = std::max(0.0, rest * kRepeatedSetupShare);
   } else if (phase == Phase::search) {
-    // The set-up is an estimate, and the first of all also paid for starting the runner.
+    // The set-up is only an estimate, so it may not explain most of the time away.
     costs.search_seconds += std::max(seconds - due_setup(kernel), seconds / 2);
     costs.search_trials += trials;
   }
@@ -70,10 +77,11 @@ Budget::Allowance Budget::search_batch(double now, double best_ms) const {
   const double reserved = worth_racing ? std::max(cost, wanted_race_seconds()) : 0;
   const double seconds = slice_end_ - now - reserved;
   const double affordable = (seconds - due_setup(kernel_)) / trial_cost(best_ms);
-  const size_t trials = affordable >= 2 * kLargeBatch ? kLargeBatch
-                        : affordable >= kSmallBatch   ? kSmallBatch
-                        : affordable >= 1             ? static_cast<size_t>(affordable)
-                                                      : 0;
+  const bool is_ample = costs_[kernel_].search_trials > 0 && affordable >= 2 * kLargeBatch;
+  const size_t trials = is_ample                    ? kLargeBatch
+                        : affordable >= kSmallBatch ? kSmallBatch
+                        : affordable >= 1           ? static_cast<size_t>(affordable)
+                                                    : 0;
   return {trials, seconds};
 }
 
@@ -93,7 +101,9 @@ double Budget::trial_cost(double time_ms) const {
 
 double Budget::race_cost(const std::vector<double>& times_ms) const {
   double cost = 0;
-  for (const double time_ms : times_ms) cost += std::max(trial_cost(time_ms), run_seconds(time_ms));
+  for (const double time_ms : times_ms) {
+    cost += std::max(kEntrantShareOfTrial * trial_cost(time_ms), kRunsPerEntrant * time_ms / 1000);
+  }
   return cost;
 }
 

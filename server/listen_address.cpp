@@ -111,7 +111,7 @@ ListenAddress::ListenAddress(const std::string& text, bool insecure) : text_(tex
   const bool bracketed = host_.starts_with('[') && host_.ends_with(']');
   if (host_.empty() || !is_port(port) || (!bracketed && host_.find(':') != std::string::npos)) {
     throw InputError(fmt::format(
-        "cannot listen on '{}'; give HOST:PORT, such as 127.0.0.1:7070, or unix:PATH", text));
+        "cannot listen on '{}'; give HOST:PORT, such as 127.0.0.1:7373, or unix:PATH", text));
   }
   // The name stands for two addresses, and two servers could take one each.
   if (host_ == "localhost") host_ = "127.0.0.1";
