@@ -6,8 +6,8 @@
 namespace kerntune {
 namespace {
 
-// Every cut copies the loop's body, which costs compile time. Sizes are in unrolled stores.
-constexpr int64_t kLaunchSizeLimit = 900;
+// Every cut copies the loop's body, which costs compile time. Sizes are in unrolled operations.
+constexpr int64_t kLaunchSizeLimit = 2500;
 constexpr size_t kMostCuts = 3;
 
 int64_t unrolled_size(const ExprPool& exprs, Block& block) {
@@ -15,7 +15,11 @@ int64_t unrolled_size(const ExprPool& exprs, Block& block) {
   for (Stmt& stmt : block) {
     const auto* loop = std::get_if<For>(&stmt);
     const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
-    if (std::holds_alternative<Store>(stmt)) ++size;
+    if (std::holds_alternative<Store>(stmt)) {
+      for_each_expr(exprs, {stmt}, [&](Expr expr) {
+        size += exprs[expr].kind == ExprKind::apply || exprs[expr].kind == ExprKind::load ? 1 : 0;
+      });
+    }
     for (Block* inner : blocks_of(stmt)) size += copies * unrolled_size(exprs, *inner);
   }
   return size;
@@ -112,7 +116,7 @@ class EdgeSplitter {
 void split_edges(LoopNest& nest) {
   for (Launch& launch : nest.launches) {
     for (Tests tests : {Tests::tails, Tests::all}) {
-      const int64_t limit = tests == Tests::tails ? 3 * kLaunchSizeLimit : kLaunchSizeLimit;
+      const int64_t limit = tests == Tests::tails ? 8 * kLaunchSizeLimit : kLaunchSizeLimit;
       const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
       launch.body = EdgeSplitter(nest.exprs, tests, allowance).split(std::move(launch.body));
     }

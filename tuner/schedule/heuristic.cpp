@@ -116,7 +116,10 @@ class Blocker {
   }
 
   void block_for_transposing() {
-    if (std::ranges::count_if(outputs_, [&](Dimension d) { return tile(d) > 1; }) < 2) return;
+    const auto is_strided = [&](const Access& access) {
+      return vector_ && access.stride(*vector_).value_or(0) > 2;
+    };
+    if (!is_strided(facts_.output) && std::ranges::none_of(facts_.operands, is_strided)) return;
     for (Dimension dimension : outputs_) {
       if (tile(dimension) > 1) set_block(dimension, kTransposeBlock);
     }

@@ -16,7 +16,7 @@ constexpr double kPerCycle = 2;
 constexpr double kLatency = 4;
 constexpr double kLoopCycles = 1;
 // A bound on the unrolled operations of one tile, for the sake of compile time.
-constexpr double kMostTileOperations = 1200;
+constexpr double kMostTileOperations = 64;
 constexpr int64_t kLongestUnrolledAxis = 7;
 
 double operations_of(const Node& node) {
@@ -70,18 +70,31 @@ class Estimator {
                                (access.moves_with(tile.other) ? across : 1));
   }
 
+  bool transposes(const Tile& tile) const {
+    const auto crosses = [&](const Access& access) {
+      return access.stride(tile.other) == 1 && access.moves_with(tile.vector);
+    };
+    return tile.across > 1 &&
+           (crosses(facts_.output) || std::ranges::any_of(facts_.operands, crosses));
+  }
+
   bool fits(const Tile& tile) const {
-    const auto size = static_cast<double>(tile.along * tile.across);
-    if (size > 1 && size * facts_.operations > kMostTileOperations) return false;
-    if (!facts_.stage.reduces()) return size <= 16;
+    const int64_t size = tile.along * tile.across;
+    if (size == 1) return true;
+    if (!facts_.stage.reduces() && transposes(tile))
+      return tile.along == 1 && tile.across <= tile.lanes;
+    if (static_cast<double>(size) * facts_.operations > kMostTileOperations) return false;
+    if (!facts_.stage.reduces()) return size <= 4;
     // Vectors that every row uses stay in registers; the other operands pass through one.
-    double registers = size + 1;
+    int64_t shared = 0;
     for (const Access& access : facts_.operands) {
-      if (tile.across > 1 && !access.moves_with(tile.other))
-        registers += loads(access, tile, tile.along, 1);
+      if (tile.across > 1 && access.moves_with(tile.vector) && !access.moves_with(tile.other)) {
+        shared += tile.along;
+      }
     }
-    return size == 1 ||
-           registers + (facts_.operations > 1 ? 2 : 0) <= facts_.limits.vector_registers;
+    // With nothing to share, a tile need only be large enough to hide latency.
+    if (shared == 0) return size <= 8;
+    return size + shared + (facts_.operations > 1 ? 3 : 1) <= facts_.limits.vector_registers;
   }
 
   // The cycles to move one vector, given `columns` neighbouring ones to transpose it with.
@@ -218,6 +231,8 @@ class Estimator {
       tiling.cycles += packing_cycles(access, tile);
     }
     tiling.cycles += loop_cycles(tile, per_load);
+    // Between near equals, the tile with less code and fewer streams through memory.
+    tiling.cycles *= 1 + 0.001 * static_cast<double>(tile.along + 2 * tile.across);
     unroll_short_axes(tile, plan);
     return tiling;
   }

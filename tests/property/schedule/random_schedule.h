@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tuner/base/random.h"
+#include "tuner/schedule/schedule.h"
+
+namespace kerntune {
+
+// A canonical, legal schedule from all that the representation allows, which is far more than the
+// knobs reach: any digits, in any order, with operands packed at any level.
+Schedule random_schedule(const Pipeline& pipeline, Random& random);
+
+}  // namespace kerntune
