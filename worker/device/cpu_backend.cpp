@@ -7,6 +7,7 @@
 
 #include "worker/device/cpu_target.h"
 #include "worker/device/device_lock.h"
+#include "worker/device/host_limits.h"
 #include "worker/device/trials.h"
 
 namespace kerntune {
@@ -23,6 +24,10 @@ void require_runnable(const Target& target) {
   if (target.kind == DeviceKind::cpu && host_supports(target.isa)) return;
   throw Error(fmt::format("this CPU cannot run code for {}", describe(target)));
 }
+
+// Two threads that wake on one core spin at each other's barrier for whole time slices. Pinning
+// prevents that, but with cores to spare it would keep a thread from leaving a busy one.
+bool fills_machine(const Target& target) { return target.threads == allowed_cores(); }
 
 std::optional<DeviceLock> lock_device(const MeasureOptions& options) {
   if (options.check_only) return std::nullopt;
@@ -56,7 +61,8 @@ TestBench& CpuBackend::bench_for(const Kernel& kernel) {
 std::vector<Built> CpuBackend::build(TestBench& bench, const Target& target,
                                      std::span<const Program> programs, const BuildLimits& limits,
                                      const std::stop_token& stop) {
-  std::future<void> prepared = std::async(std::launch::async, [&] { bench.prepare(stop); });
+  std::future<void> prepared =
+      std::async(std::launch::async, [&] { bench.prepare(fills_machine(target), stop); });
   std::vector<Built> built = libraries_.build(bench.kernel(), target, programs, limits, stop);
   prepared.get();
   return built;

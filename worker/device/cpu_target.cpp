@@ -1,13 +1,11 @@
 #include "worker/device/cpu_target.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <map>
-#include <thread>
 
 #include "tuner/base/error.h"
 #include "worker/device/c_compiler.h"
@@ -87,11 +85,8 @@ bool host_supports([[maybe_unused]] std::string_view isa) {
 }
 
 int usable_cores() {
-  cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(std::min(cores, cgroup_cores().value_or(cores)), 1, CPU_SETSIZE);
+  const int cores = allowed_cores();
+  return std::min(cores, cgroup_cores().value_or(cores));
 }
 
 Target detect_cpu_target() {

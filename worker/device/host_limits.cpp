@@ -1,9 +1,12 @@
 #include "worker/device/host_limits.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace kerntune {
@@ -38,6 +41,12 @@ std::optional<int64_t> positive_number(const fs::path& file, int position = 0) {
 }
 
 }  // namespace
+
+int allowed_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::clamp<int>(std::thread::hardware_concurrency(), 1, CPU_SETSIZE);
+}
 
 std::optional<int> cgroup_cores(const fs::path& root) {
   std::optional<int> cores;

@@ -7,6 +7,9 @@
 
 namespace kerntune {
 
+// The cores in the affinity mask.
+int allowed_cores();
+
 // The tightest limits of the process's control group and its ancestors, in cgroup v2 or v1. `root`
 // stands for the file system's root.
 std::optional<int> cgroup_cores(const std::filesystem::path& root = "/");

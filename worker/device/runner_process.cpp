@@ -25,6 +25,13 @@ std::string runner_path() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "kerntune-runner";
 }
 
+std::vector<std::string> runner_environment(bool pinned) {
+  // These two would give a kernel fewer threads than its target says.
+  std::vector<std::string> changes{"OMP_THREAD_LIMIT", "OMP_DYNAMIC"};
+  if (pinned && std::getenv("OMP_PROC_BIND") == nullptr) changes.emplace_back("OMP_PROC_BIND=true");
+  return changes;
+}
+
 // Inputs are held once for each data set, and a race keeps a copy of the outputs.
 int64_t memory_needed(const Kernel& kernel) {
   int64_t bytes = 0;
@@ -59,7 +66,7 @@ int64_t require_memory(const Kernel& kernel) {
       kernel.name, needed / kGibibyte, available / kGibibyte));
 }
 
-RunnerProcess::RunnerProcess(const Kernel& kernel, const std::stop_token& stop)
+RunnerProcess::RunnerProcess(const Kernel& kernel, bool pinned, const std::stop_token& stop)
     : kernel_(kernel),
       spare_memory_(require_memory(kernel)),
       overhead_(overhead_for(memory_needed(kernel))) {
@@ -70,9 +77,8 @@ RunnerProcess::RunnerProcess(const Kernel& kernel, const std::stop_token& stop)
   socket_ = FileDescriptor(ends[0]);
   try {
     const FileDescriptor theirs(ends[1]);
-    // Those two variables would give a kernel fewer threads than its target says.
     process_ = std::make_unique<ChildProcess>(ChildProcess::Options{
-        {runner_path()}, {"OMP_THREAD_LIMIT", "OMP_DYNAMIC"}, {-1, -1, -1, theirs.get()}});
+        {runner_path()}, runner_environment(pinned), {-1, -1, -1, theirs.get()}});
   } catch (const Error& error) {
     throw Error(fmt::format("{}. Install kerntune-runner beside kerntune, or set KERNTUNE_RUNNER.",
                             error.what()));

@@ -38,7 +38,8 @@ class TrialFailure : public std::exception {
 class RunnerProcess {
  public:
   // `kernel` must outlive the runner. Throws Error if the test data does not fit in memory.
-  RunnerProcess(const Kernel& kernel, const std::stop_token& stop);
+  // `pinned` gives each OpenMP thread a core of its own, unless the environment says otherwise.
+  RunnerProcess(const Kernel& kernel, bool pinned, const std::stop_token& stop);
 
   bool usable() const;
   // Libraries are never unloaded, so a runner should be replaced after some hundreds.

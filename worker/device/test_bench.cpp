@@ -11,7 +11,8 @@ constexpr size_t kLibrariesPerRunner = 200;
 
 }  // namespace
 
-void TestBench::prepare(const std::stop_token& stop) {
+void TestBench::prepare(bool pinned, const std::stop_token& stop) {
+  if (std::exchange(pinned_, pinned) != pinned) release();
   stop_ = stop;
   if (runner_ && (!runner_->usable() || runner_->library_count() > kLibrariesPerRunner)) release();
   if (!runner_) require_memory(kernel_);
@@ -34,7 +35,7 @@ RunnerProcess& TestBench::running() {
   if (!runner_ || !runner_->usable()) {
     release();
     kept_ = {};
-    runner_ = std::make_unique<RunnerProcess>(kernel_, stop_);
+    runner_ = std::make_unique<RunnerProcess>(kernel_, pinned_, stop_);
   }
   return *runner_;
 }

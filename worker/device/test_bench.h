@@ -20,8 +20,8 @@ class TestBench {
   const Kernel& kernel() const { return kernel_; }
 
   // Comes first in each batch, and the token applies to the calls that follow. It does the slow
-  // set-up, if that is still to do.
-  void prepare(const std::stop_token& stop);
+  // set-up, if that is still to do. `pinned` is as for RunnerProcess.
+  void prepare(bool pinned, const std::stop_token& stop);
   // Ends the runner, to free its memory. The expected results stay.
   void release() { runner_.reset(); }
 
@@ -45,6 +45,7 @@ class TestBench {
   void judge(const runner::Checked& checked, DataSet set);
 
   Kernel kernel_;
+  bool pinned_ = false;
   std::stop_token stop_;
   std::array<std::unique_ptr<Reference>, kDataSets.size()> references_;
   std::unique_ptr<RunnerProcess> runner_;

@@ -13,7 +13,7 @@ constexpr double kTooSlowFloorSeconds = 0.15;
 // A candidate this much slower than the best in both checks is not timed further. Shorter runs are
 // too noisy to tell, and cheap to time anyway.
 constexpr double kClearLoserFactor = 2;
-constexpr double kClearLoserFloorSeconds = 0.005;
+constexpr double kClearLoserFloorSeconds = 0.015;
 
 constexpr double kTimingSeconds = 0.015;
 constexpr int kTimedRuns = 3;
@@ -48,7 +48,7 @@ runner::Timed Trials::time(const SharedLibrary& library) {
   }
   const int runs = shortest > kLongRunSeconds ? 1 : kTimedRuns;
   runner::Timed timed = bench_.time(library, {0, limits(), cold_, kTimingSeconds, runs});
-  if (!cold_ && runs == 1) timed = {std::min(timed.seconds, random), timed.runs + 1};
+  if (!cold_ && random < timed.seconds) timed = {random, timed.runs + 1};
   best_seconds_ = std::min(best_seconds_, timed.seconds);
   return timed;
 }

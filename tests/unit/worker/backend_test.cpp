@@ -6,6 +6,7 @@
 #include "tests/catch.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
+#include "worker/device/host_limits.h"
 
 namespace kerntune {
 namespace {
@@ -167,6 +168,18 @@ TEST_CASE_METHOD(Bench, "a candidate far slower than the best is stopped") {
   CHECK(outcomes(measure({kRowSums, kSpin})) == Names{"ok", "too_slow"});
   options.best_ms = 0.01;
   CHECK(outcomes(measure({kSpin})) == Names{"too_slow"});
+}
+
+TEST_CASE_METHOD(Bench, "threads are pinned only if they fill the machine") {
+  define_row_sums();
+  unsetenv("OMP_PROC_BIND");
+  const auto require_pinned = programs(
+      {"char *getenv(const char *); if (!getenv(\"OMP_PROC_BIND\")) __builtin_trap();" + kRowSums});
+  Target target = backend->target();
+  target.threads = allowed_cores();
+  CHECK(outcomes(backend->measure(kernel, target, require_pinned, options)) == Names{"ok"});
+  ++target.threads;
+  CHECK(outcomes(backend->measure(kernel, target, require_pinned, options)) == Names{"crash"});
 }
 
 TEST_CASE_METHOD(Bench, "a cold target is timed too, and a mere check is not") {
