@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 constexpr auto kConnectLimit = 5s;
 constexpr auto kCallLimit = 60s;
 constexpr auto kStopLimit = 5s;
-constexpr auto kTick = 50ms;
+constexpr auto kTick = 25ms;
 
 std::chrono::system_clock::time_point after(std::chrono::milliseconds delay) {
   return std::chrono::system_clock::now() + delay;

@@ -14,7 +14,7 @@ namespace kerntune {
 struct TuneObserver {
   // Hears each event as it arrives, so it has the results so far even if tune() then throws.
   std::function<void(const TuneEvent&)> on_event;
-  // Asked about 20 times a second. Once it is true, the job ends early with its best so far.
+  // Asked about 40 times a second. Once it is true, the job ends early with its best so far.
   std::function<bool()> should_stop;
 };
 

@@ -36,6 +36,14 @@ void check_address(std::string_view source, std::string_view address) {
   parse_integer(fmt::format("the port of {}", source), address.substr(colon + 1), 1, 65535);
 }
 
+void check_device(const std::string& device) {
+  const DeviceSelector whole(device);  // Refuses one that is malformed.
+  const DeviceSelector kind(device.substr(0, device.find(':')));
+  if (!kind.matches({.kind = DeviceKind::cpu}, 0)) {
+    throw InputError(fmt::format("--device {}: only CPUs are supported in this version", device));
+  }
+}
+
 // Declares one command and its options. Values are read by values.h, for its error messages.
 class Command {
  public:
@@ -128,7 +136,7 @@ class Command {
   Command& device() {
     return value("--device", "DEVICE", "cpu, or narrower: cpu:avx2 (default: the best on offer)",
                  [](Options& options, const std::string& device) {
-                   const DeviceSelector checked(device);
+                   check_device(device);
                    options.device = device;
                  });
   }

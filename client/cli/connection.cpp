@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "client/cli/embedded_worker.h"
 #include "client/cli/local_target.h"
 #include "tuner/base/error.h"
 
@@ -30,18 +29,16 @@ Connection::Connection(const Options& options, Purpose purpose)
     client_.emplace(options.server);
     return;
   }
-  const bool tuning = purpose == Purpose::tune;
   target_.exact = local_device(options.device);
-  server_.emplace(ServerOptions{.db_path = database_path(options), .read_only = !tuning});
-  if (tuning)
-    worker_ = std::make_unique<EmbeddedWorker>(AgentOptions{.server = server_->address()});
+  server_.emplace(
+      ServerOptions{.db_path = database_path(options), .read_only = purpose == Purpose::read});
   client_.emplace(server_->address());
 }
 
-Connection::~Connection() = default;
-
-void Connection::check_worker() {
-  if (worker_) worker_->check();
+void Connection::keep_worker_running() {
+  if (!server_) return;
+  if (!worker_) worker_.emplace(AgentOptions{.server = server_->address()});
+  worker_->check();
 }
 
 std::string database_path(const Options& options) {

@@ -25,6 +25,7 @@ int run_serve(const Options& options) {
   start_log();
   const Server server(
       {.listen = options.listen, .db_path = database_path(options), .insecure = options.insecure});
+  log_line(fmt::format("serving {} on {}", database_path(options), server.address()));
   std::cout << "listening on " << server.address() << '\n' << std::flush;
   while (interrupt_signal() == 0) std::this_thread::sleep_for(kSignalCheckPeriod);
   log_line("stopping");

@@ -20,12 +20,6 @@ std::optional<Target> typical_cpu(const std::string& device) {
   return std::nullopt;
 }
 
-void require_cpu(const std::string& device) {
-  if (!DeviceSelector(device.substr(0, device.find(':'))).matches(Target{}, 0)) {
-    throw InputError(fmt::format("--device {}: only CPUs are supported in this version", device));
-  }
-}
-
 // This machine's CPU, or without a compiler a typical one of its kind.
 Target host_cpu() {
   try {
@@ -47,12 +41,10 @@ Target host_cpu() {
 }  // namespace
 
 bool is_local_device(const std::string& device) {
-  require_cpu(device);
   return DeviceSelector(device).matches(host_cpu(), 0);
 }
 
 Target local_device(const std::string& device) {
-  require_cpu(device);
   Target host = detect_cpu_target();
   if (DeviceSelector(device).matches(host, 0)) return host;
   const std::optional<Target> typical = typical_cpu(device);

@@ -1,4 +1,4 @@
-// What --device means when no daemon is asked. All throw InputError for a device that is no CPU.
+// What --device means when no daemon is asked.
 #pragma once
 
 #include <string>

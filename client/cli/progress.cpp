@@ -52,12 +52,12 @@ void ProgressDisplay::update(const ProgressState& state) {
   if (const int columns = columns_(); columns > 0) {
     const int cells = std::min(columns / 5, 30);
     const int filled = static_cast<int>(fraction * cells);
-    const std::string line =
-        fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(cells - filled, '-'),
-                    status_line(state, fraction));
+    std::string line = fmt::format("[{}{}] {}", std::string(filled, '#'),
+                                   std::string(cells - filled, '-'), status_line(state, fraction));
     // Writing to the last column makes some terminals wrap.
-    out_ << fmt::format("\r{}{}", line.substr(0, columns - 1), kEraseRestOfLine) << std::flush;
-    bar_shown_ = true;
+    line = line.substr(0, columns - 1);
+    if (line != bar_) out_ << fmt::format("\r{}{}", line, kEraseRestOfLine) << std::flush;
+    bar_ = line;
   } else if (state.seconds >= next_line_seconds_) {
     note(status_line(state, fraction));
     next_line_seconds_ =
@@ -71,8 +71,8 @@ void ProgressDisplay::note(const std::string& line) {
 }
 
 void ProgressDisplay::erase_bar() {
-  if (bar_shown_) out_ << '\r' << kEraseRestOfLine << std::flush;
-  bar_shown_ = false;
+  if (!bar_.empty()) out_ << '\r' << kEraseRestOfLine << std::flush;
+  bar_.clear();
 }
 
 }  // namespace kerntune::cli

@@ -38,7 +38,7 @@ class ProgressDisplay {
 
   std::ostream& out_;
   std::function<int()> columns_;
-  bool bar_shown_ = false;
+  std::string bar_;  // What is on the screen.
   double next_line_seconds_;
 };
 

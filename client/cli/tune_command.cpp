@@ -90,7 +90,7 @@ void run_job(const Options& options, const Workload& workload, const KnobChoices
 
   JobView view(workload, results);
   const auto should_stop = [&] {
-    connection.check_worker();
+    connection.keep_worker_running();
     view.show(seconds_used(options));
     return interrupt_signal() != 0;
   };

@@ -39,9 +39,11 @@ bool eventually(const std::function<bool()>& condition) {
 }
 
 Sandbox::Sandbox()
-    : environment{
-          {"HOME", path()}, {"KERNTUNE_DB", file("cache.db")}, {"KERNTUNE_LOCK_DIR", path()}} {
-  for (const char* name : {"PATH", "TMPDIR", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS",
+    : environment{{"HOME", path()},
+                  {"TMPDIR", path()},
+                  {"KERNTUNE_DB", file("cache.db")},
+                  {"KERNTUNE_LOCK_DIR", path()}} {
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS",
                            "UBSAN_OPTIONS", "TSAN_OPTIONS"}) {
     if (const char* value = std::getenv(name)) environment[name] = value;
   }

@@ -1,5 +1,6 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "client/client.h"
 #include "tests/catch.h"
@@ -149,8 +150,8 @@ TEST_CASE("an interrupt keeps and prints the best so far") {
 TEST_CASE("a kernel that fails does not hide the others") {
   const Sandbox sandbox;
   sandbox.write("endless.kern",
-                "kernel endless {\n in X: f32[64]\n out Y: f32[]\n"
-                " Y[] = sum(i < 1000000, j < 1000000: X[(i * j) % 64])\n}");
+                "kernel endless {\n in X: f32[64]\n out Y: f32[1000, 1000]\n"
+                " Y[i, j] = sum(k < 100000: X[(i * k + j) % 64])\n}");
   const Finished finished = sandbox.run(
       {"tune", "endless.kern", "gemm.kern", "--trials", "1", "--trial-timeout", "500ms"});
   CHECK(finished.status == 1);
@@ -208,6 +209,20 @@ TEST_CASE("a daemon that dies during a job is named") {
   CHECK_THAT(finished.err, has_text("lost the server at " + daemon.address));
   worker.signal(SIGINT);
   CHECK(worker.wait().status == 0);
+}
+
+TEST_CASE("a second interrupt does not wait for a frozen daemon") {
+  Sandbox sandbox;
+  const Daemon daemon(sandbox);
+  const Process worker(sandbox, {"worker"});
+  Process tuning(sandbox, {"tune", "gemm.kern", "--time", "1h"});
+  REQUIRE(eventually([&] { return has_a_winner(sandbox); }));
+  daemon.process.signal(SIGSTOP);
+  for (int press = 0; press < 4; ++press) {
+    tuning.signal(SIGINT);
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  }
+  CHECK(tuning.wait().status == 128 + SIGINT);
 }
 
 TEST_CASE("limits hold over gRPC too, and the daemon carries on") {

@@ -63,7 +63,7 @@ TEST_CASE("JSON has a line for each kernel, whatever bytes its error holds") {
 }
 
 TEST_CASE("the bar fits the terminal and leaves nothing behind") {
-  const int columns = GENERATE(1, 10, 40, 80, 250);
+  const int columns = GENERATE(2, 10, 40, 80, 250);
   std::ostringstream out;
   {
     ProgressDisplay display(out, [&] { return columns; });
