@@ -18,6 +18,7 @@ namespace {
 
 // What the cache holds for one kernel.
 struct History {
+  Target target;
   KernelResult winner;
   std::vector<TrialRecord> trials;
 };
@@ -25,16 +26,33 @@ struct History {
 std::vector<History> read_histories(const Options& options, const Workload& workload) {
   // Nothing can have been measured here for another machine's CPU.
   if (options.server.empty() && !is_local_device(options.device)) {
-    return std::vector<History>(workload.kernels.size());
+    return std::vector<History>(workload.kernels.size(), {.target = untimed_target(options)});
   }
   const Connection connection(options, Connection::Purpose::read);
   std::vector<History> histories;
   for (KernelResult& winner : connection.client().lookup({workload.kernels, connection.target()})) {
     TrialList list =
         connection.client().list_trials(workload.kernels[winner.index], connection.target());
-    histories.push_back({std::move(winner), std::move(list.trials)});
+    Target target = winner.target ? *winner.target : untimed_target(options);
+    histories.push_back({std::move(target), std::move(winner), std::move(list.trials)});
   }
   return histories;
+}
+
+// As for `tune`, a knob applies to the kernels that have it. One that none has is left in, so that
+// explain() refuses it and lists those that exist.
+std::vector<KnobChoices> space_per_kernel(const KnobChoices& space, const Workload& workload,
+                                          const Target& target) {
+  std::vector<KnobChoices> spaces(workload.kernels.size());
+  KnobChoices unknown = space;
+  for (size_t i = 0; i < spaces.size(); ++i) {
+    for (const Knob& knob : default_knobs(workload.kernels[i], target)) {
+      if (const auto given = space.find(knob.name); given != space.end()) spaces[i].insert(*given);
+      unknown.erase(knob.name);
+    }
+  }
+  spaces.front().merge(unknown);
+  return spaces;
 }
 
 std::string section(std::string_view title, std::string_view body) {
@@ -96,7 +114,7 @@ Shown schedule_to_show(const Options& options, const Kernel& kernel, const Targe
 
 std::string explanation_text(const Options& options, const KnobChoices& space, const Kernel& kernel,
                              const History& history) {
-  const Target target = history.winner.target ? *history.winner.target : untimed_target(options);
+  const Target& target = history.target;
   const Shown shown = schedule_to_show(options, kernel, target, history.winner);
   const Explanation explanation = explain(kernel, target, space, shown.schedule);
 
@@ -120,9 +138,11 @@ int run_explain(const Options& options) {
   }
   const KnobChoices space = read_space(options.space_file);
   const std::vector<History> histories = read_histories(options, workload);
+  const std::vector<KnobChoices> spaces = space_per_kernel(space, workload, histories[0].target);
   for (size_t i = 0; i < histories.size(); ++i) {
-    std::cout << fmt::format("== Kernel {} ==\n{}", workload.labels[i],
-                             explanation_text(options, space, workload.kernels[i], histories[i]));
+    std::cout << fmt::format(
+        "== Kernel {} ==\n{}", workload.labels[i],
+        explanation_text(options, spaces[i], workload.kernels[i], histories[i]));
   }
   return kExitDone;
 }

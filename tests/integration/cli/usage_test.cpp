@@ -75,6 +75,15 @@ TEST_CASE("bad usage and bad input exit with 2 and the cause") {
   CHECK(read_text(sandbox.file("kernel.c")) == kGemm);
 }
 
+TEST_CASE("explain applies a space's knob to the kernels that have it") {
+  const Sandbox sandbox;
+  sandbox.write("copy.kern", kernel_with("Y[i] = X[i]"));
+  sandbox.write("space.json", R"({"unroll.k": [5, 10]})");
+  CHECK_THAT(sandbox.output({"explain", "copy.kern", "gemm.kern", "--space", "space.json"}),
+             has_text("  5 10\n"));
+  check_fails(sandbox, {"explain", "copy.kern", "--space", "space.json"}, 2, "unroll.k");
+}
+
 TEST_CASE("an error in a kernel is shown in its line") {
   const std::string statement = GENERATE(as<std::string>(), "Y[i] = X[i] + * 2", "Y[i] = X[0.5]",
                                          "Y[i] = X[i, i]", "Y[i] = X[i + 1]");
