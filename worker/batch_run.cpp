@@ -17,8 +17,8 @@ MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
 
 // A race compares every finalist with the first.
 Batch with_reference_first(Batch batch) {
-  std::ranges::stable_partition(
-      batch.trials, [&](const Trial& trial) { return trial.program == batch.reference; });
+  std::stable_partition(batch.trials.begin(), batch.trials.end(),
+                        [&](const Trial& trial) { return trial.program == batch.reference; });
   return batch;
 }
 

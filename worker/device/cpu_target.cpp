@@ -32,7 +32,7 @@ std::string cpu_model() {
   if (fields.contains("CPU part")) {
     return fmt::format("ARM {} part {}", fields["CPU implementer"], fields["CPU part"]);
   }
-  const std::string name = fields.contains("model name") ? fields["model name"] : "unknown";
+  std::string name = fields.contains("model name") ? fields["model name"] : "unknown";
   if (name.find_first_of("0123456789") != std::string::npos) return name;
   // A hypervisor may give one vague name to several generations, whose results must not mix.
   return fmt::format("{} (family {} model {})", name, fields["cpu family"], fields["model"]);
