@@ -2,6 +2,7 @@
 #include "tuner/schedule/heuristic.h"
 
 #include <algorithm>
+#include <span>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/legality.h"
@@ -22,10 +23,8 @@ constexpr int64_t kTransposeBlock = 64;
 
 class Blocker {
  public:
-  Blocker(const StageFacts& facts, const Tiling& tiling, int threads)
-      : facts_(facts),
-        plan_(tiling.plan),
-        threads_(tiling.cycles < kCyclesWorthThreads ? 1 : threads) {
+  Blocker(const StageFacts& facts, StagePlan tiled, int threads)
+      : facts_(facts), plan_(std::move(tiled)), threads_(threads) {
     for (Dimension dimension : dimensions_of(facts.pipeline, facts.stage, plan_)) {
       (is_reduced(facts.stage, dimension) ? reductions_ : outputs_).push_back(dimension);
       if (knobs(dimension).vector > 1) vector_ = dimension;
@@ -160,6 +159,45 @@ class Blocker {
   std::optional<Dimension> vector_;
 };
 
+// The busiest thread's work over an even share, when each takes a run of consecutive tasks.
+double imbalance(const StageFacts& facts, const StageSchedule& schedule, int threads) {
+  const std::span grid(schedule.loops.data(), schedule.thread_loops());
+  int64_t tasks = 1;
+  for (const Loop& loop : grid) tasks *= loop.extent;
+  if (tasks > 64 * threads) return 1;
+  double busiest = 0;  // The first thread is, since only the last tasks are short.
+  for (int64_t task = 0; task < ceil_div(tasks, threads); ++task) {
+    double share = 1;
+    int64_t rest = task;
+    for (auto loop = grid.rbegin(); loop != grid.rend(); rest /= loop->extent, ++loop) {
+      const int64_t extent = facts.extent(loop->dimension);
+      const int64_t size = std::min(loop->stride, extent - rest % loop->extent * loop->stride);
+      share *= static_cast<double>(size) / static_cast<double>(extent);
+    }
+    busiest += share;
+  }
+  return busiest * threads;
+}
+
+// The best complete plan of each family, best first.
+std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
+  std::vector<Tiling> ranked;
+  for (TilingFamily& family : find_tilings(facts)) {
+    for (Tiling& tiling : family) {
+      const int team = tiling.cycles < kCyclesWorthThreads ? 1 : threads;
+      tiling.plan = Blocker(facts, tiling.plan, team).run();
+      const StageSchedule schedule = schedule_of(facts.pipeline, facts.stage, tiling.plan, threads);
+      if (team > 1)
+        tiling.cycles =
+            (tiling.cycles * imbalance(facts, schedule, team) + (team - 1) * kCyclesWorthThreads) /
+            team;
+    }
+    ranked.push_back(std::ranges::min(family, {}, &Tiling::cycles));
+  }
+  std::ranges::stable_sort(ranked, {}, &Tiling::cycles);
+  return ranked;
+}
+
 // Inlining saves a trip through memory, unless elements would then be computed many times.
 bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
   double reads = 0;
@@ -201,13 +239,13 @@ std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target
   std::vector<std::pair<size_t, StagePlan>> alternatives;
   for (size_t index = 0; index < best.size(); ++index) {
     const Stage& stage = pipeline.stages[index];
-    const StageFacts facts(pipeline, stage, target.limits);
-    const std::vector<Tiling> tilings = rank_tilings(facts);
+    const std::vector<Tiling> tilings =
+        rank_plans({pipeline, stage, target.limits}, target.threads);
     size_t found = 0;
     for (const Tiling& tiling : tilings) {
       if (found > kMostAlternatives || tiling.cycles > kAlternativeSlack * tilings[0].cycles) break;
       Plan trial = best;
-      trial[index] = Blocker(facts, tiling, target.threads).run();
+      trial[index] = tiling.plan;
       if (!is_legal(trial)) continue;
       if (found++ == 0) {
         best = std::move(trial);

@@ -96,8 +96,10 @@ int staging_level(const Pipeline& pipeline, const Stage& stage, NodeId operand, 
   return level;
 }
 
-StageSchedule schedule_stage(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
-                             int threads) {
+}  // namespace
+
+StageSchedule schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
+                          int threads) {
   if (plan.inlined != 0) return {.inlined = true};
   std::vector<PlacedLoop> loops;
   for (Dimension dimension : dimensions_of(pipeline, stage, plan)) {
@@ -120,8 +122,6 @@ StageSchedule schedule_stage(const Pipeline& pipeline, const Stage& stage, const
   canonicalize(pipeline, stage, schedule);
   return schedule;
 }
-
-}  // namespace
 
 StagePlan plain_plan(const Pipeline& pipeline, const Stage& stage) {
   StagePlan plan{0, std::vector<AxisPlan>(stage.rank()),
@@ -152,8 +152,7 @@ std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stag
 Schedule schedule_of(const Pipeline& pipeline, const Plan& plan, int threads) {
   Schedule schedule;
   for (size_t index = 0; index < plan.size(); ++index) {
-    schedule.stages.push_back(
-        schedule_stage(pipeline, pipeline.stages[index], plan[index], threads));
+    schedule.stages.push_back(schedule_of(pipeline, pipeline.stages[index], plan[index], threads));
   }
   return schedule;
 }

@@ -46,6 +46,8 @@ std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stag
 
 // The canonical schedule, which may be illegal. Its nest is: threads, output blocks, reduction
 // blocks, the tiles of a block, the reduction within a block, and the tile.
+StageSchedule schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
+                          int threads);
 Schedule schedule_of(const Pipeline& pipeline, const Plan& plan, int threads);
 
 }  // namespace kerntune

@@ -63,6 +63,7 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
     sort_and_merge(space_.knobs[i].values);
   }
   for (const auto& [name, values] : choices) narrow(name, values);
+  keep_narrowed_axes_apart();
   space_.identify = [this](const Point& point) { return identify(point); };
   find_starts(plans);
 }
@@ -153,8 +154,32 @@ void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values)
   tile_is_narrowed_ |= field == &AxisPlan::upcast;
 }
 
+// Sizes multiply over a fused run, and a caller who asks for a tile of 4 on an axis means 4.
+void ScheduleSpace::keep_narrowed_axes_apart() {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& fuse = slots_[i];
+    if (fuse.field != &AxisPlan::fuse || fuse.narrowed) continue;
+    const Stage& stage = pipeline_.stages[fuse.stage];
+    int next = fuse.position + 1;
+    while (next + 1 < stage.rank() && pipeline_.extent(stage, next) == 1) ++next;
+    const auto is_chosen = [&](const Slot& slot) {
+      return slot.narrowed && slot.stage == fuse.stage && slot.field != nullptr &&
+             slot.field != &AxisPlan::fuse &&
+             (slot.position == fuse.position || slot.position == next);
+    };
+    // Unless the caller asked for fusing, too.
+    const auto fuses = [&](const Slot& slot) {
+      return slot.narrowed && slot.stage == fuse.stage && slot.field == &AxisPlan::fuse;
+    };
+    if (std::ranges::any_of(slots_, is_chosen) && std::ranges::none_of(slots_, fuses)) {
+      space_.knobs[i].values = {0};
+    }
+  }
+}
+
 void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
   std::vector<Point> wanted;
+  wanted.reserve(plans.size());
   for (const Plan& plan : plans) {
     wanted.push_back(nearest(values_of(plan)));
   }

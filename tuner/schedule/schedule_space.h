@@ -49,6 +49,7 @@ class ScheduleSpace {
 
   void add_knobs(int index, const StageNames& named);
   void narrow(const std::string& name, std::vector<int64_t> values);
+  void keep_narrowed_axes_apart();
   void find_starts(const std::vector<Plan>& plans);
   Plan plan_at(const Point& point) const;
   std::optional<std::string> identify(const Point& point) const;

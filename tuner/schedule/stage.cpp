@@ -1,12 +1,14 @@
 #include "tuner/schedule/stage.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace kerntune {
 namespace {
 
-// A nested reduction with more results than this is recomputed in place, not stored.
+// A nested reduction with more results than this, and than its statement, is recomputed in place,
+// not stored.
 constexpr double kMostStoredResults = 1 << 24;
 
 std::vector<std::vector<AxisId>> find_free_axes(const Kernel& kernel) {
@@ -34,9 +36,8 @@ class Splitter {
   explicit Splitter(const Kernel& kernel) : pipeline_{kernel, {}, find_free_axes(kernel)} {}
 
   Pipeline run() && {
-    const std::vector<Statement> statements = kernel().statements;
-    for (const Statement& statement : statements) {
-      add_stage(statement.target, statement.axes, statement.value);
+    for (const Statement& statement : kernel().statements) {
+      add_statement(statement);
       ++statement_;
     }
     return std::move(pipeline_);
@@ -57,35 +58,44 @@ class Splitter {
     return static_cast<NodeId>(kernel().nodes.size()) - 1;
   }
 
-  void find_outermost_reductions(NodeId id, std::set<NodeId>& seen, std::vector<NodeId>& found) {
-    if (!seen.insert(id).second) return;
-    if (is_reduction(kernel().nodes[id].op)) {
-      found.push_back(id);
-      return;
+  // Statements may share nodes, but an `inout` tensor can change between them, and each splits its
+  // reductions in its own way.
+  NodeId private_copy(NodeId root) {
+    std::map<NodeId, NodeId> copies;
+    for (NodeId id : pipeline_.nodes_under(root)) {
+      Node node = kernel().nodes[id];
+      for (NodeId& operand : node.operands) operand = copies.at(operand);
+      copies[id] = append(node, pipeline_.free_axes[id]);
     }
-    for (NodeId operand : kernel().nodes[id].operands) {
-      find_outermost_reductions(operand, seen, found);
-    }
+    return copies.at(root);
   }
 
-  std::vector<NodeId> outermost_reductions(NodeId root) {
-    std::set<NodeId> seen;
-    std::vector<NodeId> found;
-    find_outermost_reductions(root, seen, found);
-    return found;
-  }
-
-  // The longest reduction that differs for every output element. One that does not would be
-  // computed again for each of them.
-  NodeId choose_reduction(NodeId value, const std::vector<AxisId>& axes) {
-    NodeId best = -1;
-    for (NodeId id : outermost_reductions(value)) {
-      if (points(pipeline_.free_axes[id]) < points(axes)) continue;
-      if (best < 0 || points(kernel().nodes[id].axes) > points(kernel().nodes[best].axes)) {
-        best = id;
+  void add_statement(const Statement& statement) {
+    const NodeId value = private_copy(statement.value);
+    const std::vector<NodeId> nodes = pipeline_.nodes_under(value);
+    std::set<NodeId> nested;  // Within some reduction's term.
+    for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
+      const Node& node = kernel().nodes[*id];
+      if (is_reduction(node.op) || nested.contains(*id)) {
+        nested.insert(node.operands.begin(), node.operands.end());
       }
     }
-    return best;
+    std::vector<NodeId> reductions = nodes;
+    std::erase_if(reductions, [&](NodeId id) { return !is_reduction(kernel().nodes[id].op); });
+
+    // The statement keeps its longest reduction that differs for every output element. One that
+    // does not would be computed again for each of them.
+    NodeId kept = -1;
+    for (NodeId id : reductions) {
+      if (nested.contains(id) || points(pipeline_.free_axes[id]) < points(statement.axes)) continue;
+      if (kept < 0 || points(kernel().nodes[id].axes) > points(kernel().nodes[kept].axes))
+        kept = id;
+    }
+    const double most_results = std::max(kMostStoredResults, points(statement.axes));
+    for (NodeId id : reductions) {
+      if (id != kept && points(pipeline_.free_axes[id]) <= most_results) store_reduction(id);
+    }
+    add_stage(statement.target, statement.axes, value, kept);
   }
 
   // Gives the reduction a stage of its own, and turns its node into a load of the result.
@@ -102,31 +112,23 @@ class Splitter {
     }
     load.tensor = static_cast<TensorId>(kernel().tensors.size());
     kernel().tensors.push_back(result);
-    add_stage(load.tensor, axes, append(reduction, axes));
+    const NodeId moved = append(reduction, axes);
+    add_stage(load.tensor, axes, moved, moved);
     kernel().nodes[id] = load;
   }
 
-  void add_stage(TensorId target, const std::vector<AxisId>& axes, NodeId value) {
+  void add_stage(TensorId target, const std::vector<AxisId>& axes, NodeId value, NodeId kept) {
     Stage stage{.statement = statement_,
                 .target = target,
                 .axes = axes,
                 .output_rank = static_cast<int>(axes.size()),
                 .value = value,
-                .reduction = choose_reduction(value, axes),
+                .reduction = kept,
                 .body = value};
-    for (NodeId id : outermost_reductions(value)) {
-      if (id != stage.reduction && is_reduction(kernel().nodes[id].op)) store_reduction(id);
-    }
     if (stage.reduces()) {
       const Node reduction = kernel().nodes[stage.reduction];
       stage.axes.insert(stage.axes.end(), reduction.axes.begin(), reduction.axes.end());
       stage.body = reduction.operands[0];
-      for (NodeId id : outermost_reductions(stage.body)) {
-        if (is_reduction(kernel().nodes[id].op) &&
-            points(pipeline_.free_axes[id]) <= kMostStoredResults) {
-          store_reduction(id);
-        }
-      }
     }
     std::set<NodeId> seen;
     find_operands(stage, stage.body, seen);

@@ -28,8 +28,8 @@ struct Stage {
 // Stages in the order they run. A statement's other reductions, side by side or nested, become
 // stages before its own, so that each gets a schedule.
 struct Pipeline {
-  // The kernel plus a `tmp` for each such reduction, whose node becomes a load of it. Operands no
-  // longer precede their users.
+  // The kernel plus a `tmp` for each such reduction, whose node becomes a load of it. Only the
+  // nodes under a stage's `value` count, and operands no longer precede their users.
   Kernel kernel;
   std::vector<Stage> stages;
   std::vector<std::vector<AxisId>> free_axes;  // Per node, ascending: those its value depends on.

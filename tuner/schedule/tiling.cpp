@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
+#include <optional>
 #include <set>
 
 #include "tuner/base/interval.h"
@@ -42,21 +42,18 @@ class Estimator {
 
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
 
-  Tiling best_for(Dimension vector, int64_t lanes) const {
-    Tiling best{fused_, std::numeric_limits<double>::infinity()};
+  std::optional<Tiling> best_for(Dimension vector, int64_t lanes, int64_t along) const {
+    std::optional<Tiling> best;
     const auto consider = [&](const Tile& tile) {
       if (!fits(tile)) return;
       Tiling tiling = estimate(tile);
-      if (tiling.cycles < best.cycles) best = std::move(tiling);
+      if (!best || tiling.cycles < best->cycles) best = std::move(tiling);
     };
-    const int64_t vectors = ceil_div(facts_.extent(vector), lanes);
-    for (int64_t along = 1; along <= std::min<int64_t>(8, vectors); ++along) {
-      consider({vector, lanes, along, vector, 1});
-      for (Dimension other : dimensions_) {
-        if (other == vector || reduced(other)) continue;
-        for (int64_t across = 2; across <= std::min<int64_t>(16, facts_.extent(other)); ++across) {
-          consider({vector, lanes, along, other, across});
-        }
+    consider({vector, lanes, along, vector, 1});
+    for (Dimension other : dimensions_) {
+      if (other == vector || reduced(other)) continue;
+      for (int64_t across = 2; across <= std::min<int64_t>(16, facts_.extent(other)); ++across) {
+        consider({vector, lanes, along, other, across});
       }
     }
     return best;
@@ -220,9 +217,9 @@ class Estimator {
     std::vector<double> per_load;
     for (size_t i = 0; i < facts_.operands.size(); ++i) {
       const Access& access = facts_.operands[i];
-      const double direct = direct_cycles(access, tile) * (is_scattered(access) ? 2 : 1);
+      const double direct = direct_cycles(access, tile) * (is_scattered(access) ? 4 : 1);
       const double tiles = reuse(access, tile);
-      const bool unaligned = access.moves_with(tile.vector) && tiles >= 16;
+      const bool unaligned = access.moves_with(tile.vector) && !reduced(tile.vector) && tiles >= 16;
       const bool packs = facts_.stage.reduces() && tiles >= 2 &&
                          ((direct - 1 / kPerCycle) * tiles > direct + 1.5 || unaligned);
       per_load.push_back(packs ? 1 / kPerCycle : direct);
@@ -335,20 +332,23 @@ StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimi
   }
 }
 
-std::vector<Tiling> rank_tilings(const StageFacts& facts) {
-  std::vector<Tiling> tilings;
+std::vector<TilingFamily> find_tilings(const StageFacts& facts) {
+  std::vector<TilingFamily> families;
   for (const StagePlan& fused : ways_to_fuse(facts)) {
     const Estimator estimator(facts, fused);
     for (Dimension dimension : estimator.dimensions()) {
-      const auto enough = std::bit_ceil(static_cast<uint64_t>(facts.extent(dimension)));
-      Tiling tiling = estimator.best_for(dimension, std::min<int64_t>(facts.lanes, enough));
-      tiling.cycles *= division_penalty(facts, tiling.plan);
-      tilings.push_back(std::move(tiling));
+      const int64_t extent = facts.extent(dimension);
+      const auto lanes =
+          std::min<int64_t>(facts.lanes, std::bit_ceil(static_cast<uint64_t>(extent)));
+      TilingFamily& family = families.emplace_back();
+      for (int64_t along = 1; along <= std::min<int64_t>(8, ceil_div(extent, lanes)); ++along) {
+        if (std::optional<Tiling> tiling = estimator.best_for(dimension, lanes, along)) {
+          family.push_back({tiling->plan, tiling->cycles * division_penalty(facts, tiling->plan)});
+        }
+      }
     }
   }
-  if (tilings.empty()) tilings.push_back({plain_plan(facts.pipeline, facts.stage), 1});
-  std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
-  return tilings;
+  return families;
 }
 
 }  // namespace kerntune

@@ -30,7 +30,9 @@ struct Tiling {
   double cycles = 0;
 };
 
-// The best tiling for each way to fuse and vectorise the stage, best first. Never empty.
-std::vector<Tiling> rank_tilings(const StageFacts& facts);
+// Tilings that fuse and vectorise alike: the best for each width of tile. Never empty.
+using TilingFamily = std::vector<Tiling>;
+
+std::vector<TilingFamily> find_tilings(const StageFacts& facts);
 
 }  // namespace kerntune

@@ -1,4 +1,5 @@
 // KERNTUNE_SEEDS=FIRST:COUNT replays a failure, or runs for longer.
+#include <array>
 #include <cstdlib>
 #include <set>
 #include <sstream>
@@ -80,44 +81,56 @@ TEST_CASE("random kernels under random legal schedules agree with the evaluator"
   }
 }
 
+const std::array kTrickyKernels{
+    // A masked term must be -inf. A zero would win.
+    R"(in X: f32[5, 37] range(-9, -1)
+       out Y: f32[5]
+       Y[i] = max(j < 37: X[i, j]))",
+    R"(in X: f32[3, 13, 13] range(-9, -1)
+       out Y: f32[3, 7, 7]
+       Y[c, y, x] = max(r < 3, s < 3: X[c, y * 2 + r - 1, x * 2 + s - 1 else -inf]))",
+    // Zeroing a masked term's input would add exp(0).
+    R"(in X: f32[3, 21]
+       out Y: f32[3]
+       Y[i] = sum(j < 21: exp(X[i, j])))",
+    // In place: no element may be updated twice, or hold a partial sum.
+    R"(inout X: f32[19, 35]
+       X[i, j] = 2 * X[i, j] + 1)",
+    R"(in A: f32[13, 40]
+       in B: f32[40, 35]
+       inout C: f32[13, 35]
+       C[i, j] = 2 * C[i, j] + sum(k < 40: A[i, k] * B[k, j]))",
+    R"(inout X: f32[33]
+       tmp T: f32[33]
+       T[i] = X[i] + 1
+       X[i] = T[32 - i])",
+    // One reduction, written twice, means two things when its input changes in between.
+    R"(inout X: f32[21]
+       out S: f32[]
+       out Y: f32[5]
+       S[] = sum(k < 21: X[k])
+       X[i] = X[i] * 3
+       Y[j] = j + sum(k < 21: X[k]))",
+    R"(in A: f32[9, 20]
+       out Y: f32[9]
+       Y[i] = sum(k < 20: A[i, k]) + max(j < 3: A[i, j] * sum(k < 20: A[i, k])))",
+    // Intermediate indices pass 2^31 and 2^32.
+    R"(in X: f32[1009]
+       out Y: f32[70, 45]
+       Y[i, j] = X[(i * 100000007 + j * 3000000019) % 1009] + X[j * 2147483659 // 2147483648])",
+    R"(in X: f32[35, 50]
+       out Y: f16[50, 35]
+       Y[i, j] = X[j, i])",
+};
+
 TEST_CASE("kernels that tuners get wrong agree with the evaluator under many schedules") {
-  const std::string body =
-      GENERATE(as<std::string>(),
-               // A masked term must be -inf. A zero would win.
-               R"(in X: f32[5, 37] range(-9, -1)
-         out Y: f32[5]
-         Y[i] = max(j < 37: X[i, j]))",
-               R"(in X: f32[3, 13, 13] range(-9, -1)
-         out Y: f32[3, 7, 7]
-         Y[c, y, x] = max(r < 3, s < 3: X[c, y * 2 + r - 1, x * 2 + s - 1 else -inf]))",
-               // Zeroing a masked term's input would add exp(0).
-               R"(in X: f32[3, 21]
-         out Y: f32[3]
-         Y[i] = sum(j < 21: exp(X[i, j])))",
-               // In place: no element may be updated twice, or hold a partial sum.
-               R"(inout X: f32[19, 35]
-         X[i, j] = 2 * X[i, j] + 1)",
-               R"(in A: f32[13, 40]
-         in B: f32[40, 35]
-         inout C: f32[13, 35]
-         C[i, j] = 2 * C[i, j] + sum(k < 40: A[i, k] * B[k, j]))",
-               R"(inout X: f32[33]
-         tmp T: f32[33]
-         T[i] = X[i] + 1
-         X[i] = T[32 - i])",
-               // Intermediate indices pass 2^31 and 2^32.
-               R"(in X: f32[1009]
-         out Y: f32[70, 45]
-         Y[i, j] = X[(i * 100000007 + j * 3000000019) % 1009] + X[j * 2147483659 // 2147483648])",
-               R"(in X: f32[35, 50]
-         out Y: f16[50, 35]
-         Y[i, j] = X[j, i])");
+  const std::string body = GENERATE(from_range(kTrickyKernels));
   const testing::WorkerEnvironment environment;
   const auto backend = open_backend("cpu");
   INFO(body);
-  const Kernel kernel = parse_kernels("kernel k {\n" + body + "\n}")[0];
+  const Kernel kernel = testing::kernel_of(body);
   Random random(1);
-  std::vector<std::string> schedules = random_schedules(kernel, 9, random);
+  std::vector<std::string> schedules = random_schedules(kernel, 7, random);
   schedules.push_back(KernelSearch(kernel, backend->target(), {}).baseline().schedule);
   require_correct(*backend, kernel, backend->target(), schedules);
 }

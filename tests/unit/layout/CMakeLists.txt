@@ -1,0 +1,1 @@
+kerntune_test(layout_tests)
