@@ -1,5 +1,7 @@
 #include "tuner/kernel/evaluate.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 #include <map>
@@ -308,10 +310,9 @@ TEST_CASE("a chain of stencils does not take exponential work") {
   std::string declarations = "in T0: f64[200]\n";
   std::string statements;
   for (int stage = 1; stage <= 40; ++stage) {
-    const std::string name = "T" + std::to_string(stage);
-    const std::string last = "T" + std::to_string(stage - 1);
-    declarations += (stage == 40 ? "out " : "tmp ") + name + ": f64[200]\n";
-    statements += name + "[i] = " + last + "[i - 1 else 0] + " + last + "[i + 1 else 0]\n";
+    declarations += fmt::format("{} T{}: f64[200]\n", stage == 40 ? "out" : "tmp", stage);
+    statements +=
+        fmt::format("T{0}[i] = T{1}[i - 1 else 0] + T{1}[i + 1 else 0]\n", stage, stage - 1);
   }
   CHECK(Subject(declarations + statements, {{"T0", {1}}}).numbers()[100] == 0x1p40);
 }
