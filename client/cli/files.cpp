@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 // Links are followed, so that writing replaces the file and keeps the link.
 fs::path destination_of(const fs::path& path) {
   std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), error);
+  fs::path resolved = fs::weakly_canonical(fs::absolute(path), error);
   if (error) throw InputError(fmt::format("cannot write {}: {}", path.string(), error.message()));
   return resolved;
 }
