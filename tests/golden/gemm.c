@@ -44,7 +44,7 @@ KT_INLINE void kt_store_f32x8(float *p, kt_f32x8 v, kt_i32x8 m) {
 }
 
 static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const float *restrict a1, float *restrict a2, float *restrict s3, float *restrict s5, int64_t i1) {
-  const int64_t v2 = i1 + -1;
+  const int64_t v2 = i1 - 1;
   const int32_t v3 = v2 < 0;
   if (v3) {
     for (int64_t i4 = 0; i4 < 3; ++i4) {
@@ -55,7 +55,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
         for (int64_t i9 = 0; i9 < 4; ++i9) {
           const int64_t v10 = 60 * i8 + 8 * i9;
           const kt_f32x8 v11 = *(const kt_f32x8u *)(a1 + v10);
-          const int64_t v12 = -256 * i4 + 8 * i8 + 256 * i9;
+          const int64_t v12 = 0 - 256 * i4 + 8 * i8 + 256 * i9;
           *(kt_f32x8u *)(s3 + v12) = v11;
         }
       }
@@ -78,7 +78,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
               const int64_t v19 = 160 * i13 + i18;
               const float v20 = *(a0 + v19);
               const kt_f32x8 v21 = (float)v20 - (kt_f32x8){0};
-              const int64_t v22 = -256 * i4 + 8 * i18 + 256 * i14;
+              const int64_t v22 = 0 - 256 * i4 + 8 * i18 + 256 * i14;
               const kt_f32x8 v23 = *(const kt_f32x8u *)(s3 + v22);
               const kt_f32x8 v24 = v21 * v23;
               r4[0] = r4[0] + v24;
@@ -104,7 +104,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
       }
     }
   }
-  const int64_t v32 = -1 * i1;
+  const int64_t v32 = 0 - i1;
   const int32_t v33 = v32 < 0;
   if (v33) {
     for (int64_t i34 = 0; i34 < 3; ++i34) {
@@ -115,16 +115,16 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
         for (int64_t i39 = 4; i39 < 7; ++i39) {
           const int64_t v40 = 60 * i38 + 8 * i39;
           const kt_f32x8 v41 = *(const kt_f32x8u *)(a1 + v40);
-          const int64_t v42 = -256 * i34 + 8 * i38 + 256 * i39;
+          const int64_t v42 = 0 - 256 * i34 + 8 * i38 + 256 * i39;
           *(kt_f32x8u *)(s3 + v42 + (-1024)) = v41;
         }
         const int64_t v43 = 60 * i38;
         const kt_i32x8 v44 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-        const kt_i32x8 v45 = (kt_i32x8)((kt_u32x8)v44 + 4294967292u);
+        const kt_i32x8 v45 = (kt_i32x8)((kt_u32x8)v44 - 4u);
         const kt_i32x8 v46 = (int32_t)0 - (kt_i32x8){0};
         const kt_i32x8 v47 = v45 < v46;
         const kt_f32x8 v48 = kt_load_f32x8(a1 + v43 + 56, v47);
-        const int64_t v49 = -256 * i34 + 8 * i38;
+        const int64_t v49 = 0 - 256 * i34 + 8 * i38;
         *(kt_f32x8u *)(s3 + v49 + 768) = v48;
       }
       for (int64_t i50 = 0; i50 < 5; ++i50) {
@@ -146,7 +146,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
               const int64_t v56 = 160 * i50 + i55;
               const float v57 = *(a0 + v56);
               const kt_f32x8 v58 = (float)v57 - (kt_f32x8){0};
-              const int64_t v59 = -256 * i34 + 8 * i55 + 256 * i51;
+              const int64_t v59 = 0 - 256 * i34 + 8 * i55 + 256 * i51;
               const kt_f32x8 v60 = *(const kt_f32x8u *)(s3 + v59 + (-1024));
               const kt_f32x8 v61 = v58 * v60;
               r4[0] = r4[0] + v61;
@@ -186,7 +186,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
             const int64_t v73 = 160 * i50 + i72;
             const float v74 = *(a0 + v73);
             const kt_f32x8 v75 = (float)v74 - (kt_f32x8){0};
-            const int64_t v76 = -256 * i34 + 8 * i72;
+            const int64_t v76 = 0 - 256 * i34 + 8 * i72;
             const kt_f32x8 v77 = *(const kt_f32x8u *)(s3 + v76 + 768);
             const kt_f32x8 v78 = v75 * v77;
             r4[0] = r4[0] + v78;
@@ -200,7 +200,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
           if (v83) {
             const int64_t v84 = 120 * i50;
             const kt_i32x8 v85 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-            const kt_i32x8 v86 = (kt_i32x8)((kt_u32x8)v85 + 4294967292u);
+            const kt_i32x8 v86 = (kt_i32x8)((kt_u32x8)v85 - 4u);
             const kt_i32x8 v87 = (int32_t)0 - (kt_i32x8){0};
             const kt_i32x8 v88 = v86 < v87;
             kt_store_f32x8(a2 + v84 + 56, r4[0], v88);

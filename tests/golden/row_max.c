@@ -35,7 +35,7 @@ KT_INLINE kt_f32x16 kt_load_f32x16(const float *p, kt_i32x16 m) {
 }
 
 static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float *restrict s3, int64_t i1) {
-  const int64_t v2 = i1 + -1;
+  const int64_t v2 = i1 - 1;
   const int32_t v3 = v2 < 0;
   if (v3) {
     for (int64_t i4 = 0; i4 < 3; ++i4) {
@@ -65,7 +65,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float
       }
     }
   }
-  const int64_t v20 = -1 * i1;
+  const int64_t v20 = 0 - i1;
   const int32_t v21 = v20 < 0;
   if (v21) {
     for (int64_t i22 = 0; i22 < 3; ++i22) {
@@ -80,7 +80,7 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float
         const kt_f32x16 v26 = *(const kt_f32x16u *)(a0 + v24 + 80);
         r2[1] = kt_select_f32x16((r2[1] > v26) | (r2[1] != r2[1]), r2[1], v26);
         const kt_i32x16 v27 = (kt_i32x16){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-        const kt_i32x16 v28 = (kt_i32x16)((kt_u32x16)v27 + 4294967292u);
+        const kt_i32x16 v28 = (kt_i32x16)((kt_u32x16)v27 - 4u);
         const kt_i32x16 v29 = (int32_t)0 - (kt_i32x16){0};
         const kt_i32x16 v30 = v28 < v29;
         const kt_f32x16 v31 = kt_load_f32x16(a0 + v24 + 96, v30);

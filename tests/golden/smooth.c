@@ -50,7 +50,7 @@ static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, fl
     const kt_f32x8 v1 = (float)0.0f - (kt_f32x8){0};
     r2[0] = v1;
     const kt_i32x8 v2 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-    const kt_i32x8 v3 = (kt_i32x8)(4294967295u * (kt_u32x8)v2);
+    const kt_i32x8 v3 = (kt_i32x8)(0 - (kt_u32x8)v2);
     const kt_i32x8 v4 = (int32_t)0 - (kt_i32x8){0};
     const kt_i32x8 v5 = v3 < v4;
     const kt_f32x8 v6 = kt_from_bf16_f32x8(kt_load_u16x8(a0 + (-1), v5));
@@ -98,7 +98,7 @@ static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, fl
     const kt_f32x8 v30 = kt_exp_f32x8(v29);
     r2[0] = r2[0] + v30;
     const kt_i32x8 v31 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-    const kt_i32x8 v32 = (kt_i32x8)((kt_u32x8)v31 + 4294967289u);
+    const kt_i32x8 v32 = (kt_i32x8)((kt_u32x8)v31 - 7u);
     const kt_i32x8 v33 = (int32_t)0 - (kt_i32x8){0};
     const kt_i32x8 v34 = v32 < v33;
     const kt_f32x8 v35 = kt_from_bf16_f32x8(kt_load_u16x8(a0 + 57, v34));

@@ -58,17 +58,23 @@ void PackedOperand::plan_copy(std::vector<Loop>& digits) {
     if (digit.role == Role::vector) sweep.lanes = digit.extent;
   }
   for (const auto& entry : sweeps) sweeps_.push_back(entry.second);
-  // Read in the source's order. On a tie, the dimension that fills vectors goes inside.
-  std::ranges::stable_sort(sweeps_, std::greater(), [&](const Sweep& sweep) {
-    const auto stride = source.strides[sweep.dimension.last];
-    return std::pair(std::abs(stride.value_or(sweep.lanes > 1 ? 0 : 2)), -sweep.lanes);
-  });
   if (sweeps_.empty()) return;
+  // Read in the source's order. Vectors whose masks or offsets take divisions go outermost instead,
+  // so that those are worked out once.
+  std::ranges::stable_sort(sweeps_, std::greater(), [&](const Sweep& sweep) {
+    const Dimension dimension = sweep.dimension;
+    const bool divides = dimension.first < dimension.last &&
+                         (source.is_guarded(dimension) || !source.stride(dimension));
+    if (sweep.lanes > 1 && divides)
+      return std::pair(std::numeric_limits<int64_t>::max(), int64_t{0});
+    const int64_t stride = std::abs(source.strides[dimension.last].value_or(1));
+    return std::pair(sweep.lanes > 1 && stride <= 2 ? 0 : stride, -sweep.lanes);
+  });
 
   Sweep& inner = sweeps_.back();
   const auto vectorised = std::ranges::find_if(sweeps_, [](const Sweep& s) { return s.lanes > 1; });
   const bool contiguous = source.stride(inner.dimension) == 1;
-  if (vectorised != sweeps_.end() && vectorised->dimension != inner.dimension && contiguous &&
+  if (vectorised != sweeps_.end() && source.stride(vectorised->dimension) > 2 && contiguous &&
       holds_whole_vectors(inner, vectorised->lanes)) {
     // A square tile, which shuffle_vectors turns into a transposition in registers.
     inner.upcast = std::min(inner.span, vectorised->lanes);

@@ -7,7 +7,7 @@ namespace kerntune {
 namespace {
 
 // Every cut copies the loop's body, which costs compile time. Sizes are in unrolled operations.
-constexpr int64_t kLaunchSizeLimit = 2500;
+constexpr int64_t kLaunchSizeLimit = 1200;
 constexpr size_t kMostCuts = 3;
 
 int64_t unrolled_size(const ExprPool& exprs, Block& block) {
@@ -116,7 +116,7 @@ class EdgeSplitter {
 void split_edges(LoopNest& nest) {
   for (Launch& launch : nest.launches) {
     for (Tests tests : {Tests::tails, Tests::all}) {
-      const int64_t limit = tests == Tests::tails ? 8 * kLaunchSizeLimit : kLaunchSizeLimit;
+      const int64_t limit = tests == Tests::tails ? 16 * kLaunchSizeLimit : kLaunchSizeLimit;
       const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
       launch.body = EdgeSplitter(nest.exprs, tests, allowance).split(std::move(launch.body));
     }

@@ -47,20 +47,22 @@ std::string CWriter::sum(const ExprNode& node, const CType& type) {
   for (size_t i = 0; i < node.operands.size(); ++i) {
     wraps |= !(exprs_[node.operands[i]].range * Interval::point(node.numbers[i])).within(kSmall);
   }
-  const auto number = [&](int64_t value) {
-    if (type.element == "i32") return fmt::format("{}u", static_cast<uint32_t>(value));
-    return wraps ? fmt::format("{}u", static_cast<uint64_t>(value)) : std::to_string(value);
+  std::string total;
+  const auto add = [&](int64_t factor, const std::string& term) {
+    uint64_t size = factor < 0 ? -static_cast<uint64_t>(factor) : factor;
+    if (type.element == "i32") size = static_cast<uint32_t>(size);
+    const std::string number = fmt::format("{}{}", size, wraps ? "u" : "");
+    total += total.empty() ? (factor < 0 ? "0 - " : "") : (factor < 0 ? " - " : " + ");
+    total += term.empty() ? number : size == 1 ? term : number + " * " + term;
   };
-  std::vector<std::string> terms;
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Expr operand = node.operands[i];
     const CType term_type{type.element, exprs_[operand].lanes};
     std::string term = term_type.lanes == 1 ? value(operand) : value_as(operand, term_type);
     if (wraps) term = fmt::format("({}){}", prelude_.type(term_type.as_unsigned()), term);
-    terms.push_back(node.numbers[i] == 1 ? term : number(node.numbers[i]) + " * " + term);
+    add(node.numbers[i], term);
   }
-  if (node.integer != 0) terms.push_back(number(node.integer));
-  const std::string total = fmt::format("{}", fmt::join(terms, " + "));
+  if (node.integer != 0) add(node.integer, "");
   return wraps ? fmt::format("({})({})", prelude_.type(type), total) : total;
 }
 
