@@ -55,6 +55,7 @@ v1::PollRequest to_message(const PollRequest& request) {
   if (request.failure) {
     message.mutable_failure()->set_batch_id(request.failure->batch_id);
     message.mutable_failure()->set_message(request.failure->message);
+    message.mutable_failure()->set_kernel_only(request.failure->kernel_only);
   }
   message.set_leaving(request.leaving);
   return message;
@@ -72,7 +73,8 @@ PollRequest from_message(const v1::PollRequest& message) {
     request.results.push_back({result.trial_id(), from_message(result.measurement())});
   }
   if (message.has_failure()) {
-    request.failure = WorkerFailure{message.failure().batch_id(), message.failure().message()};
+    request.failure = WorkerFailure{message.failure().batch_id(), message.failure().message(),
+                                    message.failure().kernel_only()};
   }
   return request;
 }

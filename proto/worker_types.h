@@ -33,7 +33,7 @@ struct Batch {
   double budget_seconds = 0;  // From receipt; 0 for no limit. The first trial always runs.
   double best_ms = 0;         // 0 if there is no best.
   bool race = false;
-  std::optional<Program> reference;  // In a race, the baseline.
+  std::optional<Program> reference;  // The baseline, once it has a good result.
 };
 
 struct TrialResult {
@@ -44,6 +44,7 @@ struct TrialResult {
 struct WorkerFailure {
   uint64_t batch_id = 0;
   std::string message;
+  bool kernel_only = false;  // The worker can still measure other kernels.
 };
 
 struct PollRequest {

@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds kTick{100};
 Daemon::Daemon(const ServerOptions& options)
     : read_only_(options.read_only),
       store_(options.db_path, read_only_ ? Access::read_only : Access::read_write),
-      dispatcher_(store_, clock_, options.worker_wait_seconds) {}
+      dispatcher_(store_, clock_, options.worker_wait_seconds, options.log) {}
 
 void Daemon::tune(TuneRequest request, const Send& send, const Cancelled& cancelled) {
   if (read_only_) throw Error("this server is read-only, and answers only look-ups");

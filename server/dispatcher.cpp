@@ -39,6 +39,15 @@ std::string wanted_device(const Job& job) {
   return query.selector.empty() ? "any device" : query.selector;
 }
 
+std::string ending_of(const std::exception_ptr& error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const std::exception& cause) {
+    return fmt::format("failed: {}", cause.what());
+  }
+  return "done";
+}
+
 // Ids differ from run to run, so a result meant for an earlier server matches nothing.
 uint64_t fresh_seed() {
   std::random_device entropy;
@@ -51,10 +60,11 @@ Dispatcher::JobEntry::JobEntry(std::string job_id, TuneRequest request, uint64_t
                                Store& store, const Clock& clock)
     : id(std::move(job_id)), job(std::move(request), first_id, store, clock) {}
 
-Dispatcher::Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds)
+Dispatcher::Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds, Log log)
     : store_(store),
       clock_(clock),
       worker_wait_seconds_(worker_wait_seconds),
+      log_(std::move(log)),
       random_(fresh_seed()) {}
 
 std::string Dispatcher::submit(TuneRequest request) {
@@ -66,6 +76,8 @@ std::string Dispatcher::submit(TuneRequest request) {
                                        std::move(request), random_.next() / 2 + 1, store_, clock_);
   if (target) entry.job.aim(*target);
   jobs_.splice(jobs_.begin(), added);
+  log_(fmt::format("job {} accepted: {} kernel(s) for {}", entry.id,
+                   entry.job.request().kernels.size(), wanted_device(entry.job)));
   return entry.id;
 }
 
@@ -83,7 +95,10 @@ JobUpdate Dispatcher::collect(const std::string& job_id) {
   const auto entry = std::ranges::find(jobs_, job_id, &JobEntry::id);
   if (entry == jobs_.end()) return {.finished = true};
   JobUpdate update{entry->job.take_events(), entry->job.finished(), entry->job.error()};
-  if (update.finished) jobs_.erase(entry);
+  if (update.finished) {
+    log_(fmt::format("job {} {}", job_id, ending_of(update.error)));
+    jobs_.erase(entry);
+  }
   return update;
 }
 
@@ -91,8 +106,13 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
   Worker& worker = greet(request);
   for (JobEntry& entry : jobs_) attempt(entry.job, [&] { entry.job.accept(request.results); });
   if (Job* job = request.failure ? job_with_batch(request.failure->batch_id) : nullptr) {
-    job->fail(std::make_exception_ptr(Error(
-        fmt::format("worker {} failed: {}", worker.device.worker, request.failure->message))));
+    const std::string cause =
+        fmt::format("worker {} failed: {}", worker.device.worker, request.failure->message);
+    if (request.failure->kernel_only) {
+      attempt(*job, [&] { job->give_up_kernel(cause); });
+    } else {
+      job->fail(std::make_exception_ptr(Error(cause)));
+    }
   }
   if (request.leaving) {
     release(worker, /*lost=*/false);
@@ -113,15 +133,20 @@ std::optional<Batch> Dispatcher::claim(const std::string& worker_id) {
 }
 
 void Dispatcher::hang_up(const std::string& worker_id) {
-  std::erase_if(workers_,
-                [&](const Worker& worker) { return worker.id == worker_id && worker.batch == 0; });
+  const auto worker = std::ranges::find(workers_, worker_id, &Worker::id);
+  if (worker == workers_.end() || worker->batch != 0) return;
+  log_(fmt::format("worker {} left", worker->device.worker));
+  workers_.erase(worker);
 }
 
 void Dispatcher::tick() {
   const double now = clock_.now();
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     const bool lost = now - worker->last_heard > kLeaseSeconds;
-    if (lost) release(*worker, /*lost=*/true);
+    if (lost) {
+      log_(fmt::format("worker {} was lost", worker->device.worker));
+      release(*worker, /*lost=*/true);
+    }
     worker = lost ? workers_.erase(worker) : std::next(worker);
   }
   for (JobEntry& entry : jobs_) {
@@ -140,7 +165,9 @@ std::vector<Device> Dispatcher::live_devices() const {
 
 Dispatcher::Worker& Dispatcher::greet(const PollRequest& request) {
   auto worker = std::ranges::find(workers_, request.worker_id, &Worker::id);
+  const std::string& name = request.worker_name.empty() ? request.worker_id : request.worker_name;
   if (worker == workers_.end()) {
+    log_(fmt::format("worker {} joined with {}", name, describe(request.offer)));
     worker = workers_.insert(workers_.begin(), {.id = request.worker_id});
     try {
       store_.mark_seen(request.offer);
@@ -148,8 +175,7 @@ Dispatcher::Worker& Dispatcher::greet(const PollRequest& request) {
       // This only orders look-ups. A job that has to write will report the trouble.
     }
   }
-  worker->device = {request.offer, request.device_index,
-                    request.worker_name.empty() ? request.worker_id : request.worker_name};
+  worker->device = {request.offer, request.device_index, name};
   worker->last_heard = clock_.now();
   return *worker;
 }

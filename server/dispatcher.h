@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <list>
 #include <optional>
 #include <string>
@@ -25,9 +26,11 @@ struct JobUpdate {
 // wrong within a job fails that job alone. Not thread-safe.
 class Dispatcher {
  public:
+  using Log = std::function<void(std::string_view)>;
+
   // The store and the clock must outlive it. A job fails after `worker_wait_seconds` without a
   // worker for its target.
-  Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds);
+  Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds, Log log);
 
   // Returns the job's id. Throws InputError for a bad request, and DatabaseError.
   std::string submit(TuneRequest request);
@@ -78,6 +81,7 @@ class Dispatcher {
   Store& store_;
   const Clock& clock_;
   double worker_wait_seconds_;
+  Log log_;
   Random random_;
   std::list<Worker> workers_;  // The most recently connected first.
   std::list<JobEntry> jobs_;   // The next to be served first.

@@ -64,10 +64,11 @@ std::optional<Batch> Job::next_batch(const Device& device) {
                .budget_seconds = allowance.seconds,
                .best_ms = phase_ == Phase::search ? tuning().best_ms() : 0,
                .race = race,
-               .reference = race ? tuning().reference() : std::nullopt};
+               .reference = tuning().reference()};
 }
 
 Budget::Allowance Job::prepare_batch() {
+  if (tuning().given_up()) return {};
   if (phase_ != Phase::search) return {queue_.size(), phase_ == Phase::race ? race_seconds_ : 0};
   // A round comes up empty if none of its candidates could be generated.
   while (true) {
@@ -164,6 +165,16 @@ void Job::end_batch(bool worker_lost) {
   if (queue_.count_loss() >= kMaxLosses) {
     throw Error(fmt::format("lost a worker {} times over one trial of {}; see the workers' logs",
                             kMaxLosses, tuning().kernel().name));
+  }
+}
+
+void Job::give_up_kernel(const std::string& cause) {
+  lease_.reset();
+  queue_.clear();
+  race_results_.clear();
+  tuning().give_up(cause);
+  if (tuning().best_ms() > 0) {
+    notify(fmt::format("{} keeps its best so far: {}", tuning().kernel().name, cause));
   }
 }
 

@@ -44,6 +44,8 @@ class Job {
   void accept(const std::vector<TrialResult>& results);
   // Takes back the unreported trials of the batch that is out.
   void end_batch(bool worker_lost);
+  // Ends the batch that is out, and measures no more of its kernel.
+  void give_up_kernel(const std::string& cause);
   // Finishes the job if it is too far past its time limit to wait for its batch.
   void enforce_limit();
   // Finishes now, with the best so far.

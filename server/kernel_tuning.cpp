@@ -209,7 +209,7 @@ void KernelTuning::record_race(const std::vector<Measured>& results) {
 void KernelTuning::conclude(SearchEnding ending, double seconds) {
   const std::optional<Score> best = best_in_space();
   const bool stopped = ending == SearchEnding::stopped;
-  if (!best || (stopped && trials_ == 0)) return;
+  if (!best || given_up() || (stopped && trials_ == 0)) return;
   Transaction transaction = store_.transaction();
   const std::optional<Winner> winner = store_.winner(key_);
   if (!winner || (winner->stale() && !narrowed_ && !stopped)) {
@@ -244,6 +244,7 @@ KernelResult KernelTuning::result(const Kernel& named, int index) {
 
 // Empty if nothing in the space has been tried.
 std::string KernelTuning::why_failed() const {
+  if (given_up()) return given_up_for_;
   std::vector<const Standing*> tried = standings_.all();
   std::erase_if(tried, [](const Standing* standing) { return !standing->in_space; });
   if (tried.empty()) return "";

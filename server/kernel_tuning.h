@@ -50,6 +50,10 @@ class KernelTuning {
   std::optional<Program> reference() const;
   void record_race(const std::vector<Measured>& results);
 
+  // The kernel cannot be measured. It keeps any best so far, but does not count as tuned.
+  void give_up(std::string cause) { given_up_for_ = std::move(cause); }
+  bool given_up() const { return !given_up_for_.empty(); }
+
   // Commits what this job did, so that later ones can tell whether the kernel is tuned.
   void conclude(SearchEnding ending, double seconds);
   // The best so far, for this kernel or an equal one under other names.
@@ -89,6 +93,7 @@ class KernelTuning {
   std::optional<Score> settled_;  // The space's best by a race, or by an earlier job.
   int64_t trials_ = 0;
   bool exhausted_ = false;
+  std::string given_up_for_;
 };
 
 }  // namespace kerntune

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace kerntune {
 
@@ -16,6 +18,8 @@ struct ServerOptions {
   bool insecure = false;
   // How long a job waits when no worker offers its target.
   double worker_wait_seconds = 10;
+  // Told when workers come and go, and when jobs start and end. Called from any thread.
+  std::function<void(std::string_view)> log = [](std::string_view) {};
 };
 
 // The daemon: the Tuner and Dispatch services on one database, served from background threads.

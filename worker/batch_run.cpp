@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "tuner/base/error.h"
+
 namespace kerntune {
 namespace {
 
 MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
   using Duration = MeasureOptions::Duration;
-  MeasureOptions options{.best_ms = batch.best_ms, .stop = stop};
-  if (batch.trial_timeout_seconds > 0)
+  MeasureOptions options{.best_ms = batch.best_ms, .reference = batch.reference, .stop = stop};
+  if (batch.trial_timeout_seconds > 0) {
     options.trial_timeout = Duration(batch.trial_timeout_seconds);
+  }
   if (batch.budget_seconds > 0) options.budget = Duration(batch.budget_seconds);
   return options;
 }
@@ -56,6 +59,8 @@ void BatchRun::run(Backend& backend, const std::stop_token& stop) {
     } else {
       backend.measure(batch_.kernel, batch_.target, programs(), options);
     }
+  } catch (const KernelError& error) {
+    failure = {batch_.id, error.what(), /*kernel_only=*/true};
   } catch (const std::exception& error) {
     failure = {batch_.id, error.what()};
   }

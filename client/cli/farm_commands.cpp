@@ -23,8 +23,10 @@ constexpr std::chrono::milliseconds kSignalCheckPeriod{50};
 int run_serve(const Options& options) {
   catch_interrupts();
   start_log();
-  const Server server(
-      {.listen = options.listen, .db_path = database_path(options), .insecure = options.insecure});
+  const Server server({.listen = options.listen,
+                       .db_path = database_path(options),
+                       .insecure = options.insecure,
+                       .log = log_line});
   log_line(fmt::format("serving {} on {}", database_path(options), server.address()));
   std::cout << "listening on " << server.address() << '\n' << std::flush;
   while (interrupt_signal() == 0) std::this_thread::sleep_for(kSignalCheckPeriod);

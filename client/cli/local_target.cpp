@@ -20,24 +20,6 @@ std::optional<Target> typical_cpu(const std::string& device) {
   return std::nullopt;
 }
 
-// This machine's CPU, or without a compiler a typical one of its kind.
-Target host_cpu() {
-  try {
-    Target host = detect_cpu_target();
-    host.compiler.clear();
-    return host;
-  } catch (const InputError&) {
-    throw;
-  } catch (const Error&) {
-    for (const std::string_view isa : cpu_isas()) {
-      if (const std::optional<Target> typical = generic_cpu(isa); typical && host_supports(isa)) {
-        return *typical;
-      }
-    }
-    throw;
-  }
-}
-
 }  // namespace
 
 bool is_local_device(const std::string& device) {

@@ -16,4 +16,10 @@ class InputError : public Error {
   using Error::Error;
 };
 
+// One kernel cannot be measured here, though others can: it needs too much memory, say.
+class KernelError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace kerntune

@@ -16,6 +16,8 @@
 namespace kerntune {
 namespace {
 
+// A stage with this many iterations needs its vectors and threads.
+constexpr int64_t kLargeStagePoints = 1 << 22;
 constexpr int kRepairAttempts = 4000;
 constexpr int64_t kLargestValue = int64_t{1} << 50;
 
@@ -43,6 +45,23 @@ int closest(const std::vector<int64_t>& values, int64_t wanted) {
       values.begin());
 }
 
+// The axis that `fuse` would join this one to.
+int next_long_axis(const Pipeline& pipeline, const Stage& stage, int axis) {
+  int next = axis + 1;
+  while (next + 1 < stage.rank() && pipeline.extent(stage, next) == 1) ++next;
+  return next;
+}
+
+// An operand that ignores one of two axes loses that reuse when they become one.
+bool fusing_keeps_reuse(const Pipeline& pipeline, const Stage& stage, int axis) {
+  const int next = next_long_axis(pipeline, stage, axis);
+  return pipeline.extent(stage, axis) > 1 &&
+         std::ranges::all_of(stage.operands, [&](NodeId operand) {
+           return pipeline.depends(operand, stage.axes[axis]) ==
+                  pipeline.depends(operand, stage.axes[next]);
+         });
+}
+
 int64_t accumulators(const StageSchedule& schedule) {
   int64_t count = 1;
   for (const Loop& loop : schedule.loops) count *= loop.role == Role::upcast ? loop.extent : 1;
@@ -56,6 +75,7 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
     : pipeline_(pipeline), target_(target), names_(stage_names(pipeline, Spelling::positional)) {
   const std::vector<Plan> plans = heuristic_plans(pipeline, target);
   heuristic_ = plans[0];
+  baseline_ = schedule_of(pipeline, heuristic_, target.threads);
   const std::vector<StageNames> named = stage_names(pipeline, Spelling::named);
   for (int index = 0; index < std::ssize(named); ++index) add_knobs(index, named[index]);
   for (size_t i = 0; i < slots_.size(); ++i) {
@@ -96,7 +116,9 @@ void ScheduleSpace::add_knobs(int index, const StageNames& named) {
     const int64_t reach = extent == 1 ? 1 : extent_of(pipeline_, stage, {first, axis});
     const std::vector<int64_t> ranks = from_to(0, extent == 1 ? 0 : std::min(2, last - first));
 
-    if (axis < last) add("fuse", &AxisPlan::fuse, axis, up_to(extent - 1, {0, 1}));
+    if (axis < last)
+      add("fuse", &AxisPlan::fuse, axis,
+          from_to(0, fusing_keeps_reuse(pipeline_, stage, axis) ? 1 : 0));
     add("vector", &AxisPlan::vector, axis,
         up_to(reach, {1, std::max<int64_t>(1, lanes / 2), lanes}));
     add("upcast", &AxisPlan::upcast, axis,
@@ -151,7 +173,7 @@ void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values)
   sort_and_merge(values);
   space_.knobs[slot - slots_.begin()].values = std::move(values);
   slot->narrowed = true;
-  tile_is_narrowed_ |= field == &AxisPlan::upcast;
+  narrowed_fields_.push_back(field);
 }
 
 // Sizes multiply over a fused run, and a caller who asks for a tile of 4 on an axis means 4.
@@ -159,9 +181,7 @@ void ScheduleSpace::keep_narrowed_axes_apart() {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& fuse = slots_[i];
     if (fuse.field != &AxisPlan::fuse || fuse.narrowed) continue;
-    const Stage& stage = pipeline_.stages[fuse.stage];
-    int next = fuse.position + 1;
-    while (next + 1 < stage.rank() && pipeline_.extent(stage, next) == 1) ++next;
+    const int next = next_long_axis(pipeline_, pipeline_.stages[fuse.stage], fuse.position);
     const auto is_chosen = [&](const Slot& slot) {
       return slot.narrowed && slot.stage == fuse.stage && slot.field != nullptr &&
              slot.field != &AxisPlan::fuse &&
@@ -233,14 +253,31 @@ Plan ScheduleSpace::plan_at(const Point& point) const {
   return plan;
 }
 
+// Legal schedules that never win. A caller who narrowed the knobs concerned gets them anyway.
+bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) const {
+  const auto chosen = [&](int64_t AxisPlan::*field) {
+    return std::ranges::count(narrowed_fields_, field) > 0;
+  };
+  if (!chosen(&AxisPlan::upcast) && accumulators(schedule) > target_.limits.vector_registers) {
+    return true;
+  }
+  const Stage& stage = pipeline_.stages[index];
+  if (schedule.inlined || !narrowed_fields_.empty() ||
+      extent_of(pipeline_, stage, {0, stage.rank() - 1}) < kLargeStagePoints) {
+    return false;
+  }
+  const auto drops = [&](Role role) {
+    return std::ranges::count(schedule.loops, role, &Loop::role) == 0 &&
+           std::ranges::count(baseline_.stages[index].loops, role, &Loop::role) > 0;
+  };
+  return drops(Role::vector) || drops(Role::thread);
+}
+
 std::optional<std::string> ScheduleSpace::identify(const Point& point) const {
   const Schedule schedule = schedule_of(pipeline_, plan_at(point), target_.threads);
   if (why_illegal(pipeline_, names_, schedule)) return std::nullopt;
-  // Tiles that spill are legal but never win. A caller who chose the sizes gets them anyway.
-  for (const StageSchedule& stage : schedule.stages) {
-    if (!tile_is_narrowed_ && accumulators(stage) > target_.limits.vector_registers) {
-      return std::nullopt;
-    }
+  for (size_t index = 0; index < schedule.stages.size(); ++index) {
+    if (is_hopeless(index, schedule.stages[index])) return std::nullopt;
   }
   return print_schedule(pipeline_, names_, schedule);
 }

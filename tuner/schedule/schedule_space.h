@@ -24,6 +24,7 @@ class ScheduleSpace {
   const Space& space() const { return space_; }
   std::vector<Knob> named_knobs() const;
   const Plan& heuristic() const { return heuristic_; }
+  const Schedule& baseline() const { return baseline_; }
 
   KnobValues values_of(const Plan& plan) const;
   KnobValues values_at(const Point& point) const { return values_of(plan_at(point)); }
@@ -52,14 +53,16 @@ class ScheduleSpace {
   void keep_narrowed_axes_apart();
   void find_starts(const std::vector<Plan>& plans);
   Plan plan_at(const Point& point) const;
+  bool is_hopeless(size_t index, const StageSchedule& schedule) const;
   std::optional<std::string> identify(const Point& point) const;
 
   const Pipeline& pipeline_;
   Target target_;
   std::vector<StageNames> names_;
   Plan heuristic_;
+  Schedule baseline_;
   std::vector<Slot> slots_;  // One for each knob.
-  bool tile_is_narrowed_ = false;
+  std::vector<int64_t AxisPlan::*> narrowed_fields_;
   Space space_;
 };
 

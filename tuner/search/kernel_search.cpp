@@ -42,9 +42,8 @@ struct KernelSearch::State {
       : pipeline(split_into_stages(kernel)),
         schedules(pipeline, target, options.space),
         strategy(make_strategy(options.strategy, schedules.space(), options.seed)),
-        baseline{
-            positional_text(pipeline, schedule_of(pipeline, schedules.heuristic(), target.threads)),
-            schedules.values_of(schedules.heuristic())} {
+        baseline{positional_text(pipeline, schedules.baseline()),
+                 schedules.values_of(schedules.heuristic())} {
     if (options.schedule.empty()) return;
     const Schedule schedule = parse_legal(pipeline, Spelling::named, options.schedule);
     forced = {positional_text(pipeline, schedule), knobs_shown_by(pipeline, schedule)};

@@ -24,6 +24,9 @@ struct MeasureOptions {
   bool check_only = false;
   // The best time so far, or 0. A candidate several times slower is stopped as `too_slow`.
   double best_ms = 0;
+  // The baseline. A candidate that beats the best may be served with no race, so its whole output
+  // is first compared with this one's.
+  std::optional<Program> reference;
   // The most that one run of one candidate may take.
   Duration trial_timeout = std::chrono::seconds(60);
   // After this long no further candidate is begun. The first always is.

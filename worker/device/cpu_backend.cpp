@@ -14,7 +14,8 @@ namespace kerntune {
 namespace {
 
 constexpr Seconds kLockPatience{120};
-// A short trial timeout is meant for runaway kernels, and should not fail ordinary compiles.
+// A short trial timeout is meant for runaway kernels, and should not fail an ordinary compile or
+// evaluation.
 constexpr Seconds kShortestCompileTimeout{20};
 // Of the remaining budget, the part in which compiles may start. The rest is for measuring them.
 constexpr double kCompileShare = 0.6;
@@ -61,8 +62,8 @@ TestBench& CpuBackend::bench_for(const Kernel& kernel) {
 std::vector<Built> CpuBackend::build(TestBench& bench, const Target& target,
                                      std::span<const Program> programs, const BuildLimits& limits,
                                      const std::stop_token& stop) {
-  std::future<void> prepared =
-      std::async(std::launch::async, [&] { bench.prepare(fills_machine(target), stop); });
+  std::future<void> prepared = std::async(
+      std::launch::async, [&] { bench.prepare(fills_machine(target), limits.timeout, stop); });
   std::vector<Built> built = libraries_.build(bench.kernel(), target, programs, limits, stop);
   prepared.get();
   return built;
@@ -79,6 +80,11 @@ Measurements CpuBackend::measure(const Kernel& kernel, const Target& target,
     const auto lock = lock_device(options);
     TestBench& bench = bench_for(kernel);
     Trials trials(bench, target.cache, options);
+    if (options.reference) {
+      // It is almost always in the cache.
+      trials.compare_with(libraries_.build(kernel, target, {&*options.reference, 1},
+                                           {compile_timeout(options)}, options.stop)[0]);
+    }
     while (goes_on()) {
       const BuildLimits limits{compile_timeout(options), now() + (deadline - now()) * kCompileShare,
                                deadline, next == 0};

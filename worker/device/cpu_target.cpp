@@ -89,12 +89,17 @@ int usable_cores() {
   return std::min(cores, cgroup_cores().value_or(cores));
 }
 
-Target detect_cpu_target() {
+Target host_cpu() {
   Target target = generic_cpu(chosen_isa()).value_or(Target{});
   target.model = cpu_model();
   target.threads = usable_cores();
-  target.compiler = local_compiler();
   read_cache_sizes(target.limits);
+  return target;
+}
+
+Target detect_cpu_target() {
+  Target target = host_cpu();
+  target.compiler = local_compiler();
   return target;
 }
 

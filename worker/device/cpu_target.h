@@ -6,10 +6,12 @@
 
 namespace kerntune {
 
-// This machine's CPU, with a warm cache and `threads` set to usable_cores(). KERNTUNE_CPU_ISA may
-// narrow the instruction set. Runs the C compiler once, which takes a few milliseconds. Throws
-// Error, naming the cause and the fix, if there is no compiler or the instruction set is not on
-// offer.
+// This machine's CPU, with a warm cache, `threads` set to usable_cores() and no compiler.
+// KERNTUNE_CPU_ISA may narrow the instruction set. Throws Error if that one is not on offer.
+Target host_cpu();
+
+// The same with the C compiler, which it runs once. That takes a few milliseconds. Throws Error,
+// naming the cause and the fix, if there is none.
 Target detect_cpu_target();
 
 // The cores this process may use, given its affinity mask and its control group's quota.

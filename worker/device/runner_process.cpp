@@ -60,7 +60,7 @@ int64_t require_memory(const Kernel& kernel) {
   const int64_t needed = memory_needed(kernel);
   const int64_t available = available_memory();
   if (needed <= available) return available - needed;
-  throw Error(fmt::format(
+  throw KernelError(fmt::format(
       "not enough memory to check kernel '{}': its test data needs {:.1f} GiB, twice the size of "
       "its arguments, and {:.1f} GiB is available. Use smaller sizes or a larger worker.",
       kernel.name, needed / kGibibyte, available / kGibibyte));

@@ -68,7 +68,8 @@ class RunnerProcess {
   Seconds overhead_{0};  // A generous bound on the runner's own work for one request.
 };
 
-// Throws Error if a runner for the kernel would not fit in memory, and else returns what is left.
+// Throws KernelError if a runner for the kernel would not fit in memory, and else returns what is
+// left.
 int64_t require_memory(const Kernel& kernel);
 
 }  // namespace kerntune

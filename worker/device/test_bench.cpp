@@ -1,5 +1,7 @@
 #include "worker/device/test_bench.h"
 
+#include <fmt/format.h>
+
 #include <future>
 
 namespace kerntune {
@@ -11,13 +13,19 @@ constexpr size_t kLibrariesPerRunner = 200;
 
 }  // namespace
 
-void TestBench::prepare(bool pinned, const std::stop_token& stop) {
+void TestBench::prepare(bool pinned, Seconds patience, const std::stop_token& stop) {
   if (std::exchange(pinned_, pinned) != pinned) release();
   stop_ = stop;
   if (runner_ && (!runner_->usable() || runner_->library_count() > kLibrariesPerRunner)) release();
   if (!runner_) require_memory(kernel_);
-  const auto checkpoint = [this] {
+  evaluate_until_ = now() + patience;
+  const auto checkpoint = [this, patience] {
     if (stop_.stop_requested()) throw Stopped();
+    if (now() < evaluate_until_) return;
+    throw KernelError(fmt::format(
+        "the expected results of kernel '{}' took over {:g} s to work out. Use smaller sizes or a "
+        "longer --trial-timeout.",
+        kernel_.name, patience.count()));
   };
   std::vector<std::future<void>> evaluations;
   for (const DataSet set : kDataSets) {
@@ -29,6 +37,7 @@ void TestBench::prepare(bool pinned, const std::stop_token& stop) {
   }
   running();
   for (std::future<void>& evaluation : evaluations) evaluation.get();
+  evaluate_until_ = Instant::max();
 }
 
 RunnerProcess& TestBench::running() {

@@ -20,8 +20,9 @@ class TestBench {
   const Kernel& kernel() const { return kernel_; }
 
   // Comes first in each batch, and the token applies to the calls that follow. It does the slow
-  // set-up, if that is still to do. `pinned` is as for RunnerProcess.
-  void prepare(bool pinned, const std::stop_token& stop);
+  // set-up, if that is still to do. `pinned` is as for RunnerProcess. Throws KernelError if the
+  // expected results take longer than `patience`.
+  void prepare(bool pinned, Seconds patience, const std::stop_token& stop);
   // Ends the runner, to free its memory. The expected results stay.
   void release() { runner_.reset(); }
 
@@ -47,6 +48,7 @@ class TestBench {
   Kernel kernel_;
   bool pinned_ = false;
   std::stop_token stop_;
+  Instant evaluate_until_ = Instant::max();
   std::array<std::unique_ptr<Reference>, kDataSets.size()> references_;
   std::unique_ptr<RunnerProcess> runner_;
   // Whose outputs the runner holds a copy of, and on which data.

@@ -49,8 +49,28 @@ runner::Timed Trials::time(const SharedLibrary& library) {
   const int runs = shortest > kLongRunSeconds ? 1 : kTimedRuns;
   runner::Timed timed = bench_.time(library, {0, limits(), cold_, kTimingSeconds, runs});
   if (!cold_ && random < timed.seconds) timed = {random, timed.runs + 1};
-  best_seconds_ = std::min(best_seconds_, timed.seconds);
+  if (timed.seconds < best_seconds_) {
+    compare_whole_output(library);
+    best_seconds_ = timed.seconds;
+  }
   return timed;
+}
+
+void Trials::compare_with(const Built& reference) {
+  if (const auto* library = std::get_if<SharedLibrary>(&reference)) reference_ = *library;
+}
+
+// A fault of the reference is not the candidate's. The race will find it.
+void Trials::compare_whole_output(const SharedLibrary& library) {
+  if (!reference_) return;
+  try {
+    bench_.keep(reference_, DataSet::random, {options_.trial_timeout.count(), INFINITY});
+  } catch (const TrialFailure&) {
+    reference_ = nullptr;
+    return;
+  }
+  std::optional<Measurement> fault_of_reference;
+  bench_.compare(library, DataSet::random, limits(), fault_of_reference);
 }
 
 Measurement Trials::measure(const Built& candidate) {

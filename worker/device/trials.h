@@ -16,6 +16,7 @@ class Trials {
   Trials(TestBench& bench, CacheMode cache, const MeasureOptions& options);
 
   // Each argument holds a library or a failure to build one.
+  void compare_with(const Built& reference);
   Measurement measure(const Built& candidate);
   Measurements race(std::span<const Built> finalists, Instant deadline);
 
@@ -29,13 +30,15 @@ class Trials {
 
   runner::Limits limits() const;
   runner::Timed time(const SharedLibrary& library);
+  void compare_whole_output(const SharedLibrary& library);
   void cross_check(std::vector<Entrant>& entrants, DataSet set);
   void time_round(std::vector<Entrant>& entrants, size_t round);
 
   TestBench& bench_;
   bool cold_;
   const MeasureOptions& options_;
-  double best_seconds_;  // Infinite while there is no best.
+  SharedLibrary reference_;  // May be null.
+  double best_seconds_;      // Infinite while there is no best.
 };
 
 }  // namespace kerntune

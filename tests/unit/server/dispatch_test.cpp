@@ -148,6 +148,26 @@ TEST_CASE("a worker's own failure fails the job and is not stored") {
   CHECK(rig.tune(on({})).status == ResultStatus::found);
 }
 
+TEST_CASE("a kernel that a worker cannot check fails alone, and is not cached") {
+  Rig rig;
+  rig.submit({.kernels = {matmul(32), matmul()}, .trials = 3});
+  rig.worker.failure = {rig.poll().batch.value().id, "not enough memory", /*kernel_only=*/true};
+  const KernelResult refused = rig.finish();
+  CHECK(refused.status == ResultStatus::failed);
+  CHECK_THAT(refused.error, has_text("not enough memory"));
+  CHECK(rig.transcript.results.at(1).trials == 3);
+  CHECK(rig.tune({.kernels = {matmul(32)}, .trials = 3}).trials == 3);
+}
+
+TEST_CASE("the log tells of workers and jobs") {
+  Rig rig;
+  rig.tune(on({}));
+  rig.wait(2 * kLeaseSeconds);
+  CHECK_THAT(rig.log, has_text("worker first joined") && has_text("job " + rig.job + " accepted") &&
+                          has_text("job " + rig.job + " done") &&
+                          has_text("worker first was lost"));
+}
+
 TEST_CASE("a failed commit fails the job and stores no part of it") {
   Rig rig;
   Connection other(rig.folder.file("cache.db"), Connection::Mode::read_write);

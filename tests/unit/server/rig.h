@@ -55,7 +55,8 @@ struct Rig {
   TempDir folder;
   Store store{folder.file("cache.db")};
   MockClock clock;
-  Dispatcher dispatcher{store, clock, kWorkerWait};
+  std::string log;
+  Dispatcher dispatcher{store, clock, kWorkerWait, [this](std::string_view line) { log += line; }};
   Transcript transcript;  // Of the last job.
   std::string job;
 

@@ -150,6 +150,11 @@ TEST_CASE_METHOD(Bench, "a race finds one wrong element that sampling missed") {
   const Measurements results = race({wrong, right});
   CHECK(outcomes(results) == Names{"wrong_result", "ok"});
   CHECK_THAT(only(results).message, has_text("Y[1777777]"));
+
+  // So does any trial that would become the best, since it may be served before a race.
+  options.budget.reset();
+  options.reference = programs({right})[0];
+  CHECK(outcomes(measure({wrong, right + ";"})) == Names{"wrong_result", "ok"});
 }
 
 TEST_CASE_METHOD(Bench, "a race accepts finalists that differ only in rounding") {
