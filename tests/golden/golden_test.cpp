@@ -50,15 +50,40 @@ TEST_CASE("generated source is as reviewed") {
   }
 }
 
+TEST_CASE("generated GPU source is as reviewed") {
+  struct Case {
+    std::string kernel, isa, schedule;
+  };
+  for (const auto& [name, isa, schedule] : {
+           Case{"gemm", "sm_80",
+                "C: i/16:grid j/32:grid i/2%8:local j/4%8:local k/4 pack(A,along=i,buffers=2) "
+                "pack(B,buffers=2) k%4 i%2:upcast j%4:upcast"},
+           Case{"half_gemm", "sm_90",
+                "C: i/16:grid j/8%4:local j/32 k/16 pack(A,buffers=3) pack(B,buffers=3) "
+                "i%16:matrix j%8:matrix k%16:matrix"},
+           Case{"row_max", "sm_80", "Y: j/64:grid i:grid j%64:group"},
+           Case{"transpose", "opencl", "Y: i/8:grid j/8:grid i%8:local j%8:local pack(X)"},
+       }) {
+    const Kernel kernel = kernel_named(name);
+    const Target target = generic_gpu(isa).value_or(Target{});
+    const Program program = generate(kernel, target, positional_schedule(kernel, schedule));
+    check_golden(name + (isa == "opencl" ? ".cl" : ".cu"),
+                 export_source(program, kernel, name, target.kind));
+  }
+}
+
 TEST_CASE("the heuristic's schedules are as reviewed") {
   std::string text;
   for (const char* example : {"gemm", "conv3x3", "softmax"}) {
     const auto path = kFolder / "../../docs/examples" / (std::string(example) + ".kern");
     const Kernel kernel = parse_kernels(testing::read_text(path))[0];
-    for (std::string_view isa : cpu_isas()) {
-      const Candidate baseline = KernelSearch(kernel, two_threads(isa), {}).baseline();
-      text += kernel.name + " " + std::string(isa) + "\n  " +
-              named_schedule(kernel, baseline.schedule) + "\n";
+    std::vector<Target> targets;
+    for (std::string_view isa : cpu_isas()) targets.push_back(two_threads(isa));
+    for (std::string_view isa : gpu_isas()) targets.push_back(generic_gpu(isa).value_or(Target{}));
+    for (const Target& target : targets) {
+      const Candidate baseline = KernelSearch(kernel, target, {}).baseline();
+      text += kernel.name + " " + target.isa + "\n  " + named_schedule(kernel, baseline.schedule) +
+              "\n";
     }
   }
   check_golden("heuristic.txt", text);

@@ -34,34 +34,34 @@ KT_INLINE kt_f32x16 kt_load_f32x16(const float *p, kt_i32x16 m) {
 #endif
 }
 
-static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float *restrict s3, int64_t i1) {
+static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float *restrict s2, int64_t i1) {
   const int64_t v2 = i1 - 1;
   const int32_t v3 = v2 < 0;
   if (v3) {
     for (int64_t i4 = 0; i4 < 3; ++i4) {
       {
-        kt_f32x16 r2[2];
+        kt_f32x16 r3[2];
         const kt_f32x16 v5 = (float)(-__builtin_inff()) - (kt_f32x16){0};
-        r2[0] = v5;
-        r2[1] = v5;
+        r3[0] = v5;
+        r3[1] = v5;
         for (int64_t i6 = 0; i6 < 2; ++i6) {
           const int64_t v7 = 100 * i4 + 32 * i6;
           const kt_f32x16 v8 = *(const kt_f32x16u *)(a0 + v7);
-          r2[0] = kt_select_f32x16((r2[0] > v8) | (r2[0] != r2[0]), r2[0], v8);
+          r3[0] = kt_select_f32x16(((r3[0] > v8) | (r3[0] != r3[0])), r3[0], v8);
           const kt_f32x16 v9 = *(const kt_f32x16u *)(a0 + v7 + 16);
-          r2[1] = kt_select_f32x16((r2[1] > v9) | (r2[1] != r2[1]), r2[1], v9);
+          r3[1] = kt_select_f32x16(((r3[1] > v9) | (r3[1] != r3[1])), r3[1], v9);
         }
-        const kt_f32x16 v10 = kt_select_f32x16((r2[0] > r2[1]) | (r2[0] != r2[0]), r2[0], r2[1]);
+        const kt_f32x16 v10 = kt_select_f32x16(((r3[0] > r3[1]) | (r3[0] != r3[0])), r3[0], r3[1]);
         const kt_f32x16 v11 = __builtin_shufflevector(v10, v10, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
-        const kt_f32x16 v12 = kt_select_f32x16((v10 > v11) | (v10 != v10), v10, v11);
+        const kt_f32x16 v12 = kt_select_f32x16(((v10 > v11) | (v10 != v10)), v10, v11);
         const kt_f32x16 v13 = __builtin_shufflevector(v12, v12, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11);
-        const kt_f32x16 v14 = kt_select_f32x16((v12 > v13) | (v12 != v12), v12, v13);
+        const kt_f32x16 v14 = kt_select_f32x16(((v12 > v13) | (v12 != v12)), v12, v13);
         const kt_f32x16 v15 = __builtin_shufflevector(v14, v14, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
-        const kt_f32x16 v16 = kt_select_f32x16((v14 > v15) | (v14 != v14), v14, v15);
+        const kt_f32x16 v16 = kt_select_f32x16(((v14 > v15) | (v14 != v14)), v14, v15);
         const kt_f32x16 v17 = __builtin_shufflevector(v16, v16, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-        const kt_f32x16 v18 = kt_select_f32x16((v16 > v17) | (v16 != v16), v16, v17);
+        const kt_f32x16 v18 = kt_select_f32x16(((v16 > v17) | (v16 != v16)), v16, v17);
         const float v19 = v18[0];
-        *(s3 + i4) = v19;
+        *(s2 + i4) = v19;
       }
     }
   }
@@ -70,45 +70,45 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float
   if (v21) {
     for (int64_t i22 = 0; i22 < 3; ++i22) {
       {
-        kt_f32x16 r2[2];
+        kt_f32x16 r3[2];
         const kt_f32x16 v23 = (float)(-__builtin_inff()) - (kt_f32x16){0};
-        r2[0] = v23;
-        r2[1] = v23;
+        r3[0] = v23;
+        r3[1] = v23;
         const int64_t v24 = 100 * i22;
         const kt_f32x16 v25 = *(const kt_f32x16u *)(a0 + v24 + 64);
-        r2[0] = kt_select_f32x16((r2[0] > v25) | (r2[0] != r2[0]), r2[0], v25);
+        r3[0] = kt_select_f32x16(((r3[0] > v25) | (r3[0] != r3[0])), r3[0], v25);
         const kt_f32x16 v26 = *(const kt_f32x16u *)(a0 + v24 + 80);
-        r2[1] = kt_select_f32x16((r2[1] > v26) | (r2[1] != r2[1]), r2[1], v26);
+        r3[1] = kt_select_f32x16(((r3[1] > v26) | (r3[1] != r3[1])), r3[1], v26);
         const kt_i32x16 v27 = (kt_i32x16){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
         const kt_i32x16 v28 = (kt_i32x16)((kt_u32x16)v27 - 4u);
         const kt_i32x16 v29 = (int32_t)0 - (kt_i32x16){0};
         const kt_i32x16 v30 = v28 < v29;
         const kt_f32x16 v31 = kt_load_f32x16(a0 + v24 + 96, v30);
         const kt_f32x16 v32 = kt_select_f32x16(v30, v31, v23);
-        r2[0] = kt_select_f32x16((r2[0] > v32) | (r2[0] != r2[0]), r2[0], v32);
-        const kt_f32x16 v33 = kt_select_f32x16((r2[0] > r2[1]) | (r2[0] != r2[0]), r2[0], r2[1]);
+        r3[0] = kt_select_f32x16(((r3[0] > v32) | (r3[0] != r3[0])), r3[0], v32);
+        const kt_f32x16 v33 = kt_select_f32x16(((r3[0] > r3[1]) | (r3[0] != r3[0])), r3[0], r3[1]);
         const kt_f32x16 v34 = __builtin_shufflevector(v33, v33, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
-        const kt_f32x16 v35 = kt_select_f32x16((v33 > v34) | (v33 != v33), v33, v34);
+        const kt_f32x16 v35 = kt_select_f32x16(((v33 > v34) | (v33 != v33)), v33, v34);
         const kt_f32x16 v36 = __builtin_shufflevector(v35, v35, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11);
-        const kt_f32x16 v37 = kt_select_f32x16((v35 > v36) | (v35 != v35), v35, v36);
+        const kt_f32x16 v37 = kt_select_f32x16(((v35 > v36) | (v35 != v35)), v35, v36);
         const kt_f32x16 v38 = __builtin_shufflevector(v37, v37, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
-        const kt_f32x16 v39 = kt_select_f32x16((v37 > v38) | (v37 != v37), v37, v38);
+        const kt_f32x16 v39 = kt_select_f32x16(((v37 > v38) | (v37 != v37)), v37, v38);
         const kt_f32x16 v40 = __builtin_shufflevector(v39, v39, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-        const kt_f32x16 v41 = kt_select_f32x16((v39 > v40) | (v39 != v39), v39, v40);
+        const kt_f32x16 v41 = kt_select_f32x16(((v39 > v40) | (v39 != v39)), v39, v40);
         const float v42 = v41[0];
-        *(s3 + i22 + 3) = v42;
+        *(s2 + i22 + 3) = v42;
       }
     }
   }
 }
 
-static __attribute__((noinline)) void kt_launch1(float *restrict a1, float *restrict s3) {
+static __attribute__((noinline)) void kt_launch1(float *restrict a1, float *restrict s2) {
   for (int64_t i1 = 0; i1 < 3; ++i1) {
     float t2 = (-__builtin_inff());
-    for (int64_t i3 = 0; i3 <= 1; ++i3) {
+    for (int64_t i3 = 0; i3 < 2; ++i3) {
       const int64_t v4 = i1 + 3 * i3;
-      const float v5 = *(s3 + v4);
-      t2 = (t2 > v5) | (t2 != t2) ? t2 : v5;
+      const float v5 = *(s2 + v4);
+      t2 = ((t2 > v5) | (t2 != t2)) ? t2 : v5;
     }
     const float v6 = t2;
     *(a1 + i1) = v6;

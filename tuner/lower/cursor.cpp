@@ -1,5 +1,7 @@
 #include "tuner/lower/cursor.h"
 
+#include <set>
+
 namespace kerntune {
 
 std::string Cursor::name(Dimension dimension) const {
@@ -26,11 +28,24 @@ void Cursor::enter(const Loop& loop) {
     progress = {e.scale(counter, loop.stride), counter, loop.stride};
     return;
   }
-  const Expr digit = loop.role == Role::vector
-                         ? e.lane(static_cast<int>(loop.extent))
-                         : e.variable(name(loop.dimension), {0, loop.extent - 1});
-  entered_.push_back({loop, {digit, zero, e.integer(loop.extent), in_tile(loop.role)}, digit});
-  progress = {e.add(progress.position, digit, loop.stride), zero, 0};
+  if (loop.role == Role::vector) return enter(loop, e.lane(static_cast<int>(loop.extent)));
+  const Expr digit = e.variable(name(loop.dimension), {0, loop.extent - 1});
+  enter(loop, digit);
+  entered_.back().header = {digit, zero, e.integer(loop.extent), in_tile(loop.role)};
+}
+
+void Cursor::enter(const Loop& loop, Expr digit) {
+  ExprPool& e = exprs();
+  const Expr zero = e.integer(0);
+  const Expr moved = e.add(position(loop.dimension), digit, loop.stride);
+  progress_.insert_or_assign(loop.dimension, Progress{moved, zero, 0});
+  entered_.push_back({loop, {zero, zero, e.integer(1)}, digit});
+}
+
+void Cursor::enter_once(const Loop& loop, Expr digit) {
+  const Expr variable = exprs().variable(name(loop.dimension), {0, loop.extent - 1});
+  enter(loop, variable);
+  entered_.back().header = {variable, digit, exprs().offset(digit, 1)};
 }
 
 Expr Cursor::position(Dimension dimension) const {
@@ -48,6 +63,31 @@ Expr Cursor::live(Dimension dimension) const {
     if (entered.loop.role == Role::vector) first_lane.emplace(entered.digit, exprs().integer(0));
   }
   return exprs().substitute(valid(dimension), first_lane);
+}
+
+Expr Cursor::for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const {
+  std::set<Dimension> seen;
+  Expr all = exprs().boolean(true);
+  for (const Entered& entered : entered_) {
+    if (chosen(entered.loop) && seen.insert(entered.loop.dimension).second) {
+      all = exprs().both(all, (this->*test)(entered.loop.dimension));
+    }
+  }
+  return all;
+}
+
+Expr Cursor::output_is_valid() const {
+  return all_valid([&](const Loop& loop) { return !is_reduced(*stage_, loop.dimension); });
+}
+
+Cursor::Slot Cursor::slot(int first, const Filter& chosen) const {
+  Slot slot{exprs().integer(0)};
+  for (size_t level = first; level < entered_.size(); ++level) {
+    const auto& [loop, header, digit] = entered_[level];
+    if (chosen(loop))
+      slot = {exprs().add(digit, slot.index, loop.extent), slot.count * loop.extent};
+  }
+  return slot;
 }
 
 AxisValues Cursor::axis_values() const {
@@ -68,10 +108,17 @@ AxisValues Cursor::axis_values() const {
 
 Block Cursor::wrap(int first, int end, Block body) const {
   for (int index = end - 1; index >= first; --index) {
-    if (entered_[index].loop.role == Role::vector) continue;
     For loop = entered_[index].header;
     loop.body = std::move(body);
     body = make_loop(exprs(), std::move(loop));
+  }
+  return body;
+}
+
+Block Cursor::wrap_tile(const Filter& chosen, Block body) const {
+  for (int index = static_cast<int>(entered_.size()) - 1; index >= 0; --index) {
+    const Loop& loop = entered_[index].loop;
+    if (in_tile(loop.role) && chosen(loop)) body = wrap(index, index + 1, std::move(body));
   }
   return body;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,23 +15,41 @@ class Cursor {
  public:
   struct Entered {
     Loop loop;
-    For header;  // Without a body. For a vector, only `variable` counts.
+    For header;  // Without a body. Unused for a digit that needs no loop.
     Expr digit;  // From 0 to the loop's extent - 1.
   };
 
   Cursor(const Lowering& lowering, const Stage& stage) : lowering_(&lowering), stage_(&stage) {}
 
+  using Filter = std::function<bool(const Loop&)>;
+
   void enter(const Loop& loop);
+  // With no loop: the digit is known.
+  void enter(const Loop& loop, Expr digit);
+  // As a loop that runs once, at `digit`, so that passes can cut it like any other.
+  void enter_once(const Loop& loop, Expr digit);
   const std::vector<Entered>& entered() const { return entered_; }
 
   Expr position(Dimension dimension) const;
   // Whether the position is within the dimension: in each lane, and in the first.
   Expr valid(Dimension dimension) const;
   Expr live(Dimension dimension) const;
+  // The same, for all the dimensions of the chosen loops.
+  Expr all_valid(const Filter& chosen) const { return for_all(&Cursor::valid, chosen); }
+  Expr all_live(const Filter& chosen) const { return for_all(&Cursor::live, chosen); }
+  Expr output_is_valid() const;
   AxisValues axis_values() const;
 
-  // `body` within the loops entered from `first` up to `end`. Vectors need no loop.
+  struct Slot {
+    Expr index;
+    int64_t count = 1;
+  };
+  // Numbers the iterations of the chosen loops, from `first` on.
+  Slot slot(int first, const Filter& chosen) const;
+
+  // `body` within the loops entered from `first` up to `end`, or within the tile's chosen ones.
   Block wrap(int first, int end, Block body) const;
+  Block wrap_tile(const Filter& chosen, Block body) const;
   // `body` as a launch whose grid is the first `threads` loops entered.
   Launch launch(int threads, Block body) const;
 
@@ -48,6 +67,7 @@ class Cursor {
     return extent_of(lowering_->pipeline, *stage_, dimension);
   }
   std::string name(Dimension dimension) const;
+  Expr for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const;
 
   const Lowering* lowering_;
   const Stage* stage_;

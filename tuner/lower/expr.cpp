@@ -46,7 +46,7 @@ Expr ExprPool::intern(ExprNode node) {
   if (node.kind != ExprKind::constant && !is_float(node.type) && node.range.is_point()) {
     return integer(node.range.low, node.type);
   }
-  if (node.kind != ExprKind::reduce_lanes) {
+  if (node.kind != ExprKind::reduce_lanes && node.kind != ExprKind::element) {
     for (Expr operand : node.operands) node.lanes = std::max(node.lanes, (*this)[operand].lanes);
   }
   const size_t hash = hash_of(node);
@@ -170,6 +170,32 @@ Expr ExprPool::fold(Op op, Expr variable, Expr start, Expr term) {
                  .range = range_of(type)});
 }
 
+Expr ExprPool::element(Expr vector, int lane) {
+  const ExprNode& node = (*this)[vector];
+  return intern({.kind = ExprKind::element,
+                 .type = node.type,
+                 .cast_to = node.cast_to,
+                 .integer = lane,
+                 .operands = {vector},
+                 .range = node.range});
+}
+
+Expr ExprPool::join(std::vector<Expr> elements) {
+  const DType type = (*this)[elements[0]].type;
+  const auto lanes = static_cast<int>(elements.size());
+  return intern(
+      {.kind = ExprKind::join, .type = type, .lanes = lanes, .operands = std::move(elements)});
+}
+
+Expr ExprPool::exchange(Expr value, int distance) {
+  const ExprNode& node = (*this)[value];
+  return intern({.kind = ExprKind::exchange,
+                 .type = node.type,
+                 .integer = distance,
+                 .operands = {value},
+                 .range = node.range});
+}
+
 bool ExprPool::is_constant(Expr expr, int64_t value) const {
   return (*this)[expr].kind == ExprKind::constant && (*this)[expr].integer == value;
 }
@@ -183,6 +209,9 @@ Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& oper
     case ExprKind::shuffle: return shuffle(operands[0], operands[1], node.numbers);
     case ExprKind::reduce_lanes: return reduce_lanes(node.op, operands[0], number);
     case ExprKind::fold: return fold(node.op, operands[0], operands[1], operands[2]);
+    case ExprKind::element: return element(operands[0], number);
+    case ExprKind::join: return join(operands);
+    case ExprKind::exchange: return exchange(operands[0], number);
     default: {
       LinearForm form{.offset = node.integer};
       for (size_t i = 0; i < operands.size(); ++i) {

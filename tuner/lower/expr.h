@@ -29,6 +29,11 @@ enum class ExprKind : uint8_t {
   shuffle,       // Lane i is lane numbers[i] of the two operands laid end to end.
   reduce_lanes,  // `op` over the operand's lanes.
   fold,          // Operands: variable, start, term. `op` over the variable's range.
+
+  // Only for a GPU, whose vectors exist only to be loaded and stored.
+  element,   // Lane `integer` of a load.
+  join,      // The vector of its operands, to be stored.
+  exchange,  // The operand's value in the thread whose number differs by the bits of `integer`.
 };
 
 // A scalar operand of a vector node stands for the same value in every lane.
@@ -80,6 +85,9 @@ class ExprPool {
   Expr shuffle(Expr first, Expr second, std::vector<int64_t> lanes);
   Expr reduce_lanes(Op op, Expr vector, int lanes);
   Expr fold(Op op, Expr variable, Expr start, Expr term);
+  Expr element(Expr vector, int lane);
+  Expr join(std::vector<Expr> elements);
+  Expr exchange(Expr value, int distance);
 
   // Index arithmetic.
   LinearForm form_of(Expr index) const;
@@ -87,9 +95,15 @@ class ExprPool {
   Expr add(Expr a, Expr b, int64_t b_scale = 1);
   Expr offset(Expr a, int64_t amount) { return add(a, integer(amount)); }
   Expr scale(Expr a, int64_t factor) { return add(integer(0), a, factor); }
+  Expr quotient(Expr a, int64_t divisor) { return apply(Op::floor_div, {a, integer(divisor)}); }
+  Expr modulo(Expr a, int64_t divisor) { return apply(Op::mod, {a, integer(divisor)}); }
   Expr less(Expr a, Expr b) { return apply(Op::lt, {a, b}); }
   Expr both(Expr a, Expr b) { return apply(Op::logical_and, {a, b}); }
   Interval range_of_form(const LinearForm& form) const;
+  // The number of values that a variable which starts at 0 takes.
+  int64_t count_of(Expr variable) const { return (*this)[variable].range.high + 1; }
+  // Whether its form shows it to be a multiple of `unit`, a power of two.
+  bool is_multiple(Expr index, int64_t unit) const;
 
   bool is_constant(Expr expr, int64_t value) const;
   bool is_true(Expr expr) const { return is_constant(expr, 1); }

@@ -106,10 +106,21 @@ Expr ExprPool::linear(LinearForm form) {
 
 Expr ExprPool::add(Expr a, Expr b, int64_t b_scale) { return linear({{{a, 1}, {b, b_scale}}, 0}); }
 
-// Every ordering of indices takes this one form, which split_edges reads.
+bool ExprPool::is_multiple(Expr index, int64_t unit) const {
+  return split_by(form_of(index), unit).remainder == LinearForm{};
+}
+
+// Every ordering of indices takes this one form, which split_edges reads. Common factors go, so
+// that 4 * i + 1 < 8 and 4 * i + 2 < 8 are seen to be one test.
 Expr ExprPool::is_negative(Expr difference) {
   const Interval range = (*this)[difference].range;
   if (range.high < 0 || range.low >= 0) return boolean(range.high < 0);
+  const LinearForm form = form_of(difference);
+  int64_t factor = 0;
+  for (const auto& [term, coefficient] : form.terms) {
+    factor = Interval::point(coefficient).within(kModest) ? std::gcd(factor, coefficient) : 1;
+  }
+  if (factor > 1) difference = linear(split_by(form, factor).quotient);
   return unsimplified(Op::lt, DType::boolean, {difference, integer(0)});
 }
 

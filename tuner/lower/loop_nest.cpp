@@ -1,5 +1,6 @@
 #include "tuner/lower/loop_nest.h"
 
+#include <array>
 #include <unordered_set>
 
 namespace kerntune {
@@ -22,6 +23,9 @@ class ExprWalker {
         walk(branch->otherwise);
       } else if (const auto* store = std::get_if<Store>(&stmt)) {
         for (Expr expr : {store->index, store->value, store->mask}) walk(expr);
+      } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
+        for (const Place& place : instruction->places) walk(place.index);
+        if (instruction->mask) walk(*instruction->mask);
       } else {
         walk(std::get<Allocate>(stmt).body);
       }
@@ -47,6 +51,13 @@ Block only(Stmt stmt) {
 }
 
 }  // namespace
+
+std::string_view name_of(Opcode opcode) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "barrier",       "copy_async",      "commit_copies",    "await_copies",
+      "load_matrices", "load_transposed", "multiply_matrices"};
+  return kNames[static_cast<size_t>(opcode)];
+}
 
 BufferId LoopNest::add_buffer(Buffer buffer) {
   buffers.push_back(std::move(buffer));
@@ -89,6 +100,11 @@ Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& re
       const Expr mask = expr(store->mask);
       if (exprs.is_false(mask)) continue;
       result.emplace_back(Store{store->buffer, expr(store->index), expr(store->value), mask});
+    } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
+      Instruction changed = *instruction;
+      for (Place& place : changed.places) place.index = expr(place.index);
+      if (changed.mask) changed.mask = expr(*changed.mask);
+      result.emplace_back(std::move(changed));
     } else {
       const auto& allocate = std::get<Allocate>(stmt);
       result.emplace_back(Allocate{allocate.buffer, inner(allocate.body)});
@@ -108,6 +124,11 @@ Block make_loop(ExprPool& exprs, For loop) {
     return substitute(exprs, loop.body, once);
   }
   return only(std::move(loop));
+}
+
+Block make_unrolled(ExprPool& exprs, Expr variable, Block body) {
+  return make_loop(exprs, {variable, exprs.integer(0), exprs.integer(exprs.count_of(variable)),
+                           true, std::move(body)});
 }
 
 Block make_branch(const ExprPool& exprs, If branch) {

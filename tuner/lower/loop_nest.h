@@ -2,11 +2,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "tuner/lower/expr.h"
+#include "tuner/target/matrix_unit.h"
 
 namespace kerntune {
 
@@ -15,6 +17,7 @@ enum class Memory : uint8_t {
   scratch,
   thread_scratch,  // Each thread has its own.
   registers,       // Indexed by constants once tiles are unrolled.
+  shared,          // Each block of a GPU has its own.
 };
 
 struct Buffer {
@@ -58,7 +61,34 @@ struct Allocate {
   Block body;
 };
 
-struct Stmt : std::variant<For, If, Store, Allocate> {
+struct Place {
+  BufferId buffer;
+  Expr index;
+};
+
+// What a GPU does besides loads and stores.
+enum class Opcode : uint8_t {
+  barrier,     // Waits for the block's threads, and their stores to shared memory.
+  copy_async,  // Starts to copy `count` bytes to places[0] from places[1], or zeros if not `mask`.
+  commit_copies,  // Makes a group of the copies started since the last.
+  await_copies,   // Waits until at most `count` of this thread's groups are in flight.
+  load_matrices,  // A warp fills `count` registers at places[0] from the rows at places[1].
+  load_transposed,
+  multiply_matrices,  // A warp adds the product of places[1] and places[2] to places[0], on `unit`.
+};
+
+std::string_view name_of(Opcode opcode);
+
+// Of its places, it writes only the first.
+struct Instruction {
+  Opcode opcode;
+  std::vector<Place> places{};
+  std::optional<Expr> mask{};
+  int count = 0;
+  const MatrixUnit* unit = nullptr;
+};
+
+struct Stmt : std::variant<For, If, Store, Allocate, Instruction> {
   using variant::variant;
 };
 
@@ -66,6 +96,8 @@ struct Stmt : std::variant<For, If, Store, Allocate> {
 struct Launch {
   std::vector<Expr> grid;  // Variables, each over its whole range.
   Block body;
+  // On a GPU the grid is one variable, the block. This one runs over a block's threads.
+  std::optional<Expr> thread{};
 };
 
 struct LoopNest {
@@ -91,6 +123,8 @@ Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& re
 
 // `body` within a loop, or simpler if the bounds show that it runs once or never.
 Block make_loop(ExprPool& exprs, For loop);
+// `body` once for each value of a variable that starts at 0.
+Block make_unrolled(ExprPool& exprs, Expr variable, Block body);
 Block make_branch(const ExprPool& exprs, If branch);
 
 }  // namespace kerntune

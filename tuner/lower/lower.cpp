@@ -12,10 +12,16 @@ struct Pass {
   void (*run)(LoopNest&);
 };
 
-constexpr std::array kPasses{
+constexpr std::array kCpuPasses{
     Pass{"split_edges", split_edges},
     Pass{"unroll_tiles", unroll_tiles},
     Pass{"shuffle_vectors", shuffle_vectors},
+};
+
+constexpr std::array kGpuPasses{
+    Pass{"split_edges", split_edges},
+    Pass{"unroll_tiles", unroll_tiles},
+    Pass{"widen_accesses", widen_accesses},
 };
 
 }  // namespace
@@ -24,7 +30,7 @@ LoopNest lower(const Pipeline& pipeline, const Schedule& schedule, const Target&
                const PassObserver& observe) {
   LoopNest nest = build_loops(pipeline, schedule, target);
   if (observe) observe("build_loops", nest);
-  for (const Pass& pass : kPasses) {
+  for (const Pass& pass : target.is_gpu() ? kGpuPasses : kCpuPasses) {
     pass.run(nest);
     if (observe) observe(pass.name, nest);
   }

@@ -30,15 +30,15 @@ PackedOperand::PackedOperand(const Lowering& lowering, const Stage& stage,
       stage_(stage),
       node_(stage.operands[staging.operand]),
       level_(staging.level),
-      shared_(staging.level < schedule.thread_loops()),
+      shared_(staging.level < schedule.parallel_loops()),
       outside_(std::move(outside)) {
   std::vector<Loop> digits = staged_loops(lowering.pipeline, stage, schedule, staging);
   plan_copy(digits);
   layout_ = merge_neighbours(digits);
-  Buffer buffer{
-      .label = "packed",
-      .memory = shared_ || schedule.thread_loops() == 0 ? Memory::scratch : Memory::thread_scratch,
-      .type = lowering.pipeline.kernel.nodes[node_].type};
+  Buffer buffer{.label = "packed",
+                .memory = shared_ || schedule.parallel_loops() == 0 ? Memory::scratch
+                                                                    : Memory::thread_scratch,
+                .type = lowering.pipeline.kernel.nodes[node_].type};
   for (const Loop& digit : layout_) buffer.elements *= digit.extent;
   buffer_ = lowering.nest.add_buffer(std::move(buffer));
 }
@@ -87,7 +87,7 @@ void PackedOperand::plan_copy(std::vector<Loop>& digits) {
     }
   }
   // The stage reads single elements, in any layout. Keeping the source's lets vectors do the copy.
-  const int lanes = native_lanes(lowering_.pipeline, stage_, lowering_.vector_bytes);
+  const int lanes = native_lanes(lowering_.pipeline, stage_, lowering_.target.limits.vector_bytes);
   if (vectorised == sweeps_.end() && contiguous && inner.upcast == 1 && inner.span >= lanes &&
       holds_whole_vectors(inner, lanes)) {
     inner.lanes = lanes;

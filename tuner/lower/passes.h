@@ -20,4 +20,7 @@ void unroll_tiles(LoopNest& nest);
 // Replaces strided vector accesses by contiguous ones and shuffles.
 void shuffle_vectors(LoopNest& nest);
 
+// Merges a GPU thread's accesses to aligned neighbours into ones of up to 128 bits.
+void widen_accesses(LoopNest& nest);
+
 }  // namespace kerntune

@@ -17,7 +17,8 @@ class Printer {
   explicit Printer(const LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
   std::string run() {
-    constexpr std::array kMemories{"argument", "scratch", "scratch per thread", "registers"};
+    constexpr std::array kMemories{"argument", "scratch", "scratch per thread", "registers",
+                                   "shared memory"};
     for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
       const Buffer& buffer = nest_.buffers[id];
       buffer_names_.push_back(unique(buffer.label));
@@ -30,7 +31,13 @@ class Printer {
       for (Expr variable : launch.grid) {
         grid.push_back(fmt::format("{} < {}", text(variable), exprs_[variable].range.high + 1));
       }
-      line(0, grid.empty() ? "launch:" : fmt::format("launch threads {}:", fmt::join(grid, ", ")));
+      if (launch.thread) {
+        line(0, fmt::format("launch {} blocks of {} threads:", exprs_.count_of(launch.grid[0]),
+                            exprs_.count_of(*launch.thread)));
+      } else {
+        line(0,
+             grid.empty() ? "launch:" : fmt::format("launch threads {}:", fmt::join(grid, ", ")));
+      }
       print(launch.body, 1);
     }
     return std::move(output_);
@@ -50,7 +57,7 @@ class Printer {
     int stores = 0;
     const auto end_run = [&] {
       if (stores > kMostStoresInARow) {
-        line(depth, fmt::format("... and {} more stores", stores - kMostStoresInARow));
+        line(depth, fmt::format("... and {} more", stores - kMostStoresInARow));
       }
       stores = 0;
     };
@@ -62,8 +69,15 @@ class Printer {
                                 text(store->value)));
         continue;
       }
+      const auto* instruction = std::get_if<Instruction>(&stmt);
+      if (instruction != nullptr && !instruction->places.empty()) {
+        if (++stores <= kMostStoresInARow) line(depth, text(*instruction));
+        continue;
+      }
       end_run();
-      if (const auto* loop = std::get_if<For>(&stmt)) {
+      if (instruction != nullptr) {
+        line(depth, text(*instruction));
+      } else if (const auto* loop = std::get_if<For>(&stmt)) {
         line(depth, fmt::format("{} {} in {} .. {}:", loop->unrolled ? "unroll" : "for",
                                 text(loop->variable), text(loop->begin), text(loop->end)));
         print(loop->body, depth + 1);
@@ -82,6 +96,20 @@ class Printer {
   std::string text(Expr expr) {
     nodes_left_ = kMostNodesInAnExpression;
     return bare(expr);
+  }
+
+  std::string text(const Instruction& instruction) {
+    std::vector<std::string> arguments;
+    arguments.reserve(instruction.places.size() + 1);
+    for (const Place& place : instruction.places) {
+      arguments.push_back(fmt::format("{}[{}]", buffer_names_[place.buffer], text(place.index)));
+    }
+    if (instruction.mask && !exprs_.is_true(*instruction.mask))
+      arguments.back() += " if " + text(*instruction.mask);
+    if (instruction.count > 0 || instruction.opcode == Opcode::await_copies) {
+      arguments.push_back(std::to_string(instruction.count));
+    }
+    return fmt::format("{}({})", name_of(instruction.opcode), fmt::join(arguments, ", "));
   }
 
   static bool is_infix(const ExprNode& node) {
@@ -139,6 +167,9 @@ class Printer {
       case ExprKind::reduce_lanes:
         return call(fmt::format("across_lanes<{}>", name_of(node.op)), node);
       case ExprKind::fold: return call(fmt::format("fold<{}>", name_of(node.op)), node);
+      case ExprKind::element: return fmt::format("{}.{}", bare(node.operands[0]), node.integer);
+      case ExprKind::join: return call("join", node);
+      case ExprKind::exchange: return call(fmt::format("exchange<{}>", node.integer), node);
       case ExprKind::apply: break;
     }
     if (!is_infix(node)) return call(name_of(node.op), node);

@@ -25,6 +25,14 @@ int64_t unrolled_size(const ExprPool& exprs, Block& block) {
   return size;
 }
 
+bool has_instruction(Block& block) {
+  return std::ranges::any_of(block, [](Stmt& stmt) {
+    return std::holds_alternative<Instruction>(stmt) ||
+           std::ranges::any_of(blocks_of(stmt),
+                               [](Block* inner) { return has_instruction(*inner); });
+  });
+}
+
 // Which tests a round of cutting looks at. A store's mask marks a tail, and those matter most: a
 // tail that is not cut off puts a test on every statement of the tile.
 enum class Tests : uint8_t { tails, all };
@@ -40,7 +48,8 @@ class EdgeSplitter {
     for (Stmt& stmt : block) {
       for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
       auto* loop = std::get_if<For>(&stmt);
-      if (loop != nullptr && !loop->unrolled) {
+      // The loops around a GPU's barriers are its largest, and their masks are only in the copies.
+      if (loop != nullptr && !loop->unrolled && !has_instruction(loop->body)) {
         append(result, split_loop(std::move(*loop)));
       } else {
         result.push_back(std::move(stmt));
@@ -81,6 +90,21 @@ class EdgeSplitter {
     return cuts;
   }
 
+  // The iterations of `loop` that lie in the range of `narrowed`.
+  Block piece_of(const For& loop, Expr narrowed, Block body) {
+    const Expr from = exprs_.integer(exprs_[narrowed].range.low);
+    const Expr to = exprs_.integer(exprs_[narrowed].range.high + 1);
+    if (loop.end == exprs_.offset(loop.begin, 1)) {
+      const Expr inside = exprs_.both(exprs_.less(from, loop.end), exprs_.less(loop.begin, to));
+      return make_branch(
+          exprs_, {inside,
+                   make_loop(exprs_, {narrowed, loop.begin, loop.end, false, std::move(body)}),
+                   {}});
+    }
+    return make_loop(exprs_, {narrowed, exprs_.apply(Op::maximum, {loop.begin, from}),
+                              exprs_.apply(Op::minimum, {loop.end, to}), false, std::move(body)});
+  }
+
   Block split_loop(For loop) {
     std::set<int64_t> cuts = find_cuts(loop);
     const int64_t growth = std::ssize(cuts) * unrolled_size(exprs_, loop.body);
@@ -96,11 +120,7 @@ class EdgeSplitter {
     for (int64_t to : cuts) {
       const Expr narrowed = exprs_.variable(name, {from, to - 1});
       ExprPool::Replacements replacements{{loop.variable, narrowed}};
-      append(pieces,
-             make_loop(exprs_,
-                       {narrowed, exprs_.apply(Op::maximum, {loop.begin, exprs_.integer(from)}),
-                        exprs_.apply(Op::minimum, {loop.end, exprs_.integer(to)}), false,
-                        substitute(exprs_, loop.body, replacements)}));
+      append(pieces, piece_of(loop, narrowed, substitute(exprs_, loop.body, replacements)));
       from = to;
     }
     return pieces;
@@ -116,7 +136,10 @@ class EdgeSplitter {
 void split_edges(LoopNest& nest) {
   for (Launch& launch : nest.launches) {
     for (Tests tests : {Tests::tails, Tests::all}) {
-      const int64_t limit = tests == Tests::tails ? 16 * kLaunchSizeLimit : kLaunchSizeLimit;
+      // A GPU predicates a test cheaply. It cuts tails only so that the interior has wide accesses.
+      if (launch.thread && tests == Tests::all) continue;
+      const int64_t limit =
+          tests == Tests::tails && !launch.thread ? 16 * kLaunchSizeLimit : kLaunchSizeLimit;
       const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
       launch.body = EdgeSplitter(nest.exprs, tests, allowance).split(std::move(launch.body));
     }

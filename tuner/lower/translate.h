@@ -6,6 +6,7 @@
 
 #include "tuner/lower/loop_nest.h"
 #include "tuner/schedule/schedule.h"
+#include "tuner/target/target.h"
 
 namespace kerntune {
 
@@ -13,7 +14,7 @@ namespace kerntune {
 struct Lowering {
   const Pipeline& pipeline;
   LoopNest& nest;
-  int vector_bytes;
+  const Target& target;
   std::vector<BufferId> tensor_buffers{};      // Per tensor, unless it is inlined.
   std::map<TensorId, const Stage*> inlined{};  // The stage that defines each inlined tensor.
 };

@@ -73,10 +73,10 @@ const std::map<std::string_view, Helper>& helpers() {
   if (b == 0 || b == -1) return 0;
   return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);)"}},
       {"float_mod", {"$V $F($V a, $V b)", R"(
-  const $V r = __builtin_fmod$f(a, b);
+  const $V r = $R(a, b);
   return r != 0 && (r < 0) != (b < 0) ? r + b : r;)"}},
-      {"saturate", {"int64_t $F($V a, int64_t low, int64_t high)", R"(
-  return a != a ? 0 : a <= ($V)low ? low : a >= ($V)high ? high : (int64_t)a;)"}},
+      {"saturate", {"${i64} $F($V a, ${i64} low, ${i64} high)", R"(
+  return a != a ? 0 : a <= ($V)low ? low : a >= ($V)high ? high : (${i64})a;)"}},
       {"saturate_lanes", {"${i64} $F($V a, int64_t low, int64_t high)", R"(
   ${i64} r;
   for (int l = 0; l < $N; ++l) {

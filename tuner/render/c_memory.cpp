@@ -7,13 +7,6 @@
 
 namespace kerntune {
 
-struct CWriter::Address {
-  std::string pointer;  // With the part of the index that all lanes share.
-  Expr per_lane;        // The rest.
-  bool contiguous;
-  bool far;  // Whether `per_lane` needs 64 bits.
-};
-
 CWriter::Address CWriter::address_of(BufferId buffer, Expr index) {
   LinearForm shared = exprs_.form_of(index);
   std::erase_if(shared.terms, [&](const auto& term) { return exprs_[term.first].lanes > 1; });
@@ -36,6 +29,7 @@ CWriter::Address CWriter::address_of(BufferId buffer, Expr index) {
 std::string CWriter::half_conversion(std::string_view helper, const std::string& operand,
                                      const CType& from) {
   constexpr int kBorrowedLanes = 4;
+  if (on_gpu()) return fmt::format("{}({})", prelude_.gpu_function(helper), operand);
   if (from.lanes > 1)
     return fmt::format("{}({})", prelude_.helper(helper, from.with("f32")), operand);
   return fmt::format("{}(({}){{{}}})[0]", prelude_.helper(helper, {"f32", kBorrowedLanes}),
@@ -63,6 +57,7 @@ std::string CWriter::narrowed(const std::string& computed, DType type, int lanes
 }
 
 std::string CWriter::loaded(const ExprNode& node) {
+  if (on_gpu()) return node.lanes > 1 ? as_stored(node) : widened(as_stored(node), node.cast_to, 1);
   const auto id = static_cast<BufferId>(node.integer);
   const Buffer& buffer = nest_.buffers[id];
   const Expr mask = node.operands[1];

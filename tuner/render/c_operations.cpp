@@ -18,7 +18,11 @@ std::string CWriter::formula(Expr expr) {
       return fmt::format("({}){{{}}}", prelude_.type(type), fmt::join(numbers, ", "));
     }
     case ExprKind::linear: return sum(node, type);
-    case ExprKind::load: return loaded(node);
+    case ExprKind::load:
+    case ExprKind::element: return loaded(node);
+    case ExprKind::exchange:
+      return fmt::format("__shfl_xor_sync(0xffffffff, {}, {})", value(node.operands[0]),
+                         node.integer);
     case ExprKind::apply: return applied(expr);
     case ExprKind::cast: return cast(expr);
     case ExprKind::shuffle: {
@@ -47,6 +51,15 @@ std::string CWriter::sum(const ExprNode& node, const CType& type) {
   for (size_t i = 0; i < node.operands.size(); ++i) {
     wraps |= !(exprs_[node.operands[i]].range * Interval::point(node.numbers[i])).within(kSmall);
   }
+  if (type.element == "i32" && !wraps) {
+    // Every partial sum must fit, too.
+    Interval partial = hull(Interval::point(0), Interval::point(node.integer));
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Interval term = exprs_[node.operands[i]].range * Interval::point(node.numbers[i]);
+      partial = partial + hull(Interval::point(0), term);
+    }
+    wraps = !partial.within({-INT32_MAX, INT32_MAX});
+  }
   std::string total;
   const auto add = [&](int64_t factor, const std::string& term) {
     uint64_t size = factor < 0 ? -static_cast<uint64_t>(factor) : factor;
@@ -58,7 +71,8 @@ std::string CWriter::sum(const ExprNode& node, const CType& type) {
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Expr operand = node.operands[i];
     const CType term_type{type.element, exprs_[operand].lanes};
-    std::string term = term_type.lanes == 1 ? value(operand) : value_as(operand, term_type);
+    std::string term = term_type.lanes == 1 && (wraps || !on_gpu()) ? value(operand)
+                                                                    : value_as(operand, term_type);
     if (wraps) term = fmt::format("({}){}", prelude_.type(term_type.as_unsigned()), term);
     add(node.numbers[i], term);
   }
@@ -82,7 +96,7 @@ std::string CWriter::applied(Expr expr) {
   // The operation works in the widest type among its operands and, unless boolean, its result.
   CType type = type_of(node.type == DType::boolean ? node.operands.back() : expr);
   type.lanes = node.lanes;
-  if (exprs_[node.operands.back()].type == DType::i64 && node.lanes > 1) {
+  if (exprs_[node.operands.back()].type == DType::i64 && (node.lanes > 1 || on_gpu())) {
     bool narrow = node.range.within(range_of(DType::i32));
     for (Expr operand : node.operands) narrow &= exprs_[operand].range.within(range_of(DType::i32));
     type.element = narrow ? "i32" : "i64";
@@ -99,7 +113,8 @@ std::string CWriter::applied(Expr expr) {
     }
     result = operation(node.op, operands, type);
   }
-  return node.type == DType::boolean ? result : converted(result, type, type_of(expr));
+  if (node.type == DType::boolean || type == type_of(expr)) return result;
+  return converted("(" + result + ")", type, type_of(expr));
 }
 
 std::string CWriter::operation(Op op, const std::vector<std::string>& operands, const CType& type) {
@@ -127,7 +142,7 @@ std::string CWriter::operation(Op op, const std::vector<std::string>& operands, 
     case Op::minimum: {
       // A NaN in `b` fails the comparison and so is chosen. One in `a` needs its own test.
       std::string test = fmt::format("{} {} {}", a, op == Op::maximum ? '>' : '<', b);
-      if (type.is_float()) test = fmt::format("({0}) | ({1} != {1})", test, a);
+      if (type.is_float()) test = fmt::format("(({0}) | ({1} != {1}))", test, a);
       return choose(compare(test, type), a, b, type);
     }
     case Op::abs:
@@ -229,8 +244,9 @@ std::string CWriter::folded(Expr expr) {
   const std::string start = value_as(node.operands[1], type);
   std::string total = fmt::format("t{}", ++names_);
   line(fmt::format("{} {} = {};", prelude_.type(type), total, start));
-  open(fmt::format("for (int64_t {0} = 0; {0} <= {1}; ++{0})", declare_variable(node.operands[0]),
-                   exprs_[node.operands[0]].range.high));
+  const Expr count = exprs_.integer(exprs_.count_of(node.operands[0]));
+  open(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", prelude_.type(type_of(count)),
+                   declare_variable(node.operands[0]), value(count)));
   const std::string term = value_as(node.operands[2], type);
   line(fmt::format("{} = {};", total, operation(node.op, {total, term}, type)));
   close();

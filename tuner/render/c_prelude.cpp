@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <map>
 
 #include "tuner/render/c_helpers.h"
+#include "tuner/render/gpu_helpers.h"
 
 namespace kerntune {
 namespace {
@@ -13,9 +15,21 @@ std::string suffix_of(const CType& type) {
   return type.lanes == 1 ? type.element : fmt::format("{}x{}", type.element, type.lanes);
 }
 
-std::string scalar_name(const CType& type) {
-  if (type.is_float()) return type.element == "f32" ? "float" : "double";
-  return fmt::format("{}int{}_t", type.element[0] == 'u' ? "u" : "", type.element.substr(1));
+// NVRTC and OpenCL have no <stdint.h>.
+std::string scalar_name(const CType& type, DeviceKind kind) {
+  static const std::map<std::string_view, std::array<std::string_view, 3>> by_kind{
+      {"f32", {"float", "float", "float"}},
+      {"f64", {"double", "double", "double"}},
+      {"i8", {"int8_t", "signed char", "char"}},
+      {"u8", {"uint8_t", "unsigned char", "uchar"}},
+      {"i16", {"int16_t", "short", "short"}},
+      {"u16", {"uint16_t", "unsigned short", "ushort"}},
+      {"i32", {"int32_t", "int", "int"}},
+      {"u32", {"uint32_t", "unsigned", "uint"}},
+      {"i64", {"int64_t", "long long", "long"}},
+      {"u64", {"uint64_t", "unsigned long long", "ulong"}},
+  };
+  return std::string(by_kind.at(type.element)[static_cast<size_t>(kind)]);
 }
 
 // glibc's vector maths for this type, if there is any, as the first branch of a function's body.
@@ -48,15 +62,41 @@ CType stored_as(DType type, int lanes) {
 }
 
 std::string CPrelude::type(const CType& type) {
-  if (type.lanes == 1) return scalar_name(type);
+  std::string scalar = scalar_name(type, kind_);
+  if (type.lanes == 1) return scalar;
+  if (kind_ == DeviceKind::opencl) return scalar + std::to_string(type.lanes);
   std::string name = "kt_" + suffix_of(type);
-  if (defined_.insert(name).second) {
+  if (!defined_.insert(name).second) return name;
+  if (kind_ == DeviceKind::cuda) {
+    text_ += fmt::format("struct __align__({}) {} {{ {} e[{}]; }};\n",
+                         type.lanes * type.element_bytes(), name, scalar, type.lanes);
+  } else {
     text_ += fmt::format(
         "typedef {0} {1} __attribute__((vector_size({2})));\n"
         "typedef {0} {1}u __attribute__((vector_size({2}), aligned(1), may_alias));\n",
-        scalar_name(type), name, type.lanes * type.element_bytes());
+        scalar, name, type.lanes * type.element_bytes());
   }
   return name;
+}
+
+std::string CPrelude::pointer(const Buffer& buffer, int lanes) {
+  const std::string_view space = kind_ != DeviceKind::opencl       ? ""
+                                 : buffer.memory == Memory::shared ? "__local "
+                                                                   : "__global ";
+  return fmt::format("{}{}{} *", space, buffer.read_only ? "const " : "",
+                     type(stored_as(buffer.type, lanes)));
+}
+
+std::string CPrelude::gpu_function(std::string_view name) {
+  std::string symbol = fmt::format("kt_{}", name);
+  if (defined_.insert(symbol).second) text_ += gpu_helper(kind_, name);
+  return symbol;
+}
+
+std::string CPrelude::matrix_function(const MatrixUnit& unit) {
+  std::string symbol = fmt::format("kt_mma_{}", unit.name);
+  if (defined_.insert(symbol).second) text_ += matrix_helper(unit);
+  return symbol;
 }
 
 std::string CPrelude::expand(std::string_view pattern, const std::string& symbol,
@@ -70,7 +110,7 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
     switch (pattern[++at]) {
       case 'F': result += symbol; break;
       case 'V': result += this->type(type); break;
-      case 'S': result += scalar_name(type); break;
+      case 'S': result += scalar_name(type, kind_); break;
       case 'I': result += this->type(type.as_signed()); break;
       case 'U': result += this->type(type.as_unsigned()); break;
       case 'M': result += this->type(type.with("i32")); break;
@@ -78,7 +118,7 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
       case 'B': result += std::to_string(type.lanes * type.element_bytes() * 8); break;
       case 'W': result += this->type({"i32", type.lanes * type.element_bytes() / 4}); break;
       case 'X': result += this->type({"f32", type.lanes * type.element_bytes() / 4}); break;
-      case 'f': result += type.element == "f32" ? "f" : ""; break;
+      case 'R': result += math("fmod", 2, type); break;
       case 'Y': result += type.lanes * type.element_bytes() == 32 ? "256" : ""; break;
       default: {  // ${element} or ${helper.element}
         const std::string_view inside = pattern.substr(at + 1, pattern.find('}', at) - at - 1);
@@ -104,7 +144,9 @@ std::string CPrelude::helper(std::string_view name, const CType& type) {
 }
 
 std::string CPrelude::math(std::string_view name, int arguments, const CType& type) {
-  std::string scalar = fmt::format("__builtin_{}{}", name, type.element == "f32" ? "f" : "");
+  if (kind_ == DeviceKind::opencl) return std::string(name);
+  std::string scalar = fmt::format("{}{}{}", kind_ == DeviceKind::cpu ? "__builtin_" : "", name,
+                                   type.element == "f32" ? "f" : "");
   if (type.lanes == 1) return scalar;
   return lane_by_lane(name, scalar, arguments, type, type,
                       libmvec_call(name, arguments, type, this->type(type)));

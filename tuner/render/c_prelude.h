@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "tuner/kernel/dtype.h"
+#include "tuner/lower/loop_nest.h"
+#include "tuner/target/target.h"
 
 namespace kerntune {
 
@@ -27,20 +28,29 @@ CType stored_as(DType type, int lanes = 1);
 
 class CPrelude {
  public:
-  // Each gives the name to use. A vector type's name plus "u" is the same type, unaligned.
+  explicit CPrelude(DeviceKind kind = DeviceKind::cpu) : kind_(kind) {}
+  DeviceKind kind() const { return kind_; }
+
+  // Each gives the name to use. On a CPU, a vector type's name plus "u" is the same type,
+  // unaligned.
   std::string type(const CType& type);
+  std::string pointer(const Buffer& buffer, int lanes = 1);
   std::string helper(std::string_view name, const CType& type);
   // A function of libm, such as "exp", of one or two arguments.
   std::string math(std::string_view name, int arguments, const CType& type);
   // A vector function that calls `scalar` on each lane.
   std::string lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
                            const CType& from, const CType& to, const std::string& shortcut = "");
+  // Those of gpu_helpers.h.
+  std::string gpu_function(std::string_view name);
+  std::string matrix_function(const MatrixUnit& unit);
 
   const std::string& text() const { return text_; }
 
  private:
   std::string expand(std::string_view pattern, const std::string& symbol, const CType& type);
 
+  DeviceKind kind_;
   std::set<std::string> defined_;
   std::string text_;
 };

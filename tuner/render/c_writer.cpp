@@ -8,10 +8,10 @@
 namespace kerntune {
 namespace {
 
-std::string literal(const ExprNode& node) {
+std::string literal(const ExprNode& node, bool on_gpu) {
   if (!is_float(node.type)) {
-    if (node.integer == INT64_MIN) return "INT64_MIN";
-    if (node.integer == INT32_MIN) return "INT32_MIN";
+    if (node.integer == INT64_MIN) return "(-9223372036854775807 - 1)";
+    if (node.integer == INT32_MIN) return "(-2147483647 - 1)";
     return node.integer < 0 ? fmt::format("({})", node.integer) : std::to_string(node.integer);
   }
   const bool single = node.type == DType::f32;
@@ -22,6 +22,10 @@ std::string literal(const ExprNode& node) {
   if (single) digits += "f";
   if (std::isinf(size)) digits = single ? "__builtin_inff()" : "__builtin_inf()";
   if (std::isnan(size)) digits = single ? "__builtin_nanf(\"\")" : "__builtin_nan(\"\")";
+  if (on_gpu && !std::isfinite(size)) {
+    digits =
+        fmt::format("{}KT_{}", single ? "" : "(double)", std::isinf(size) ? "INFINITY" : "NAN");
+  }
   return std::signbit(node.real()) ? "(-" + digits + ")" : digits;
 }
 
@@ -54,11 +58,19 @@ std::string CWriter::declare_variable(Expr variable) {
   return variables_[variable] = fmt::format("i{}", ++names_);
 }
 
-// Booleans are 0 or 1 alone, and 0 or -1 in a lane. Index vectors take 32-bit lanes if they can.
+void CWriter::define_variable(Expr variable, std::string_view source) {
+  if (exprs_[variable].kind == ExprKind::constant) return;
+  line(fmt::format("const {} {} = {};", prelude_.type(type_of(variable)),
+                   declare_variable(variable), source));
+}
+
+// Booleans are 0 or 1 alone, and 0 or -1 in a lane. A CPU's vectors of indices, and all of a GPU's
+// indices, take 32 bits if they can.
 CType CWriter::type_of(Expr expr) const {
   const ExprNode& node = exprs_[expr];
-  const bool narrow =
-      node.type == DType::i64 && node.lanes > 1 && node.range.within(range_of(DType::i32));
+  if (on_gpu() && node.lanes > 1) return stored_as(node.cast_to, node.lanes);
+  const bool narrow = node.type == DType::i64 && (node.lanes > 1 || on_gpu()) &&
+                      node.range.within(range_of(DType::i32));
   return stored_as(narrow || node.type == DType::boolean ? DType::i32 : node.type, node.lanes);
 }
 
@@ -82,7 +94,7 @@ std::string CWriter::value_as(Expr expr, const CType& type) {
   const ExprNode& node = exprs_[expr];
   const CType own = type_of(expr);
   if (type == own) {
-    if (node.kind == ExprKind::constant) return literal(node);
+    if (node.kind == ExprKind::constant) return literal(node, on_gpu());
     if (node.kind == ExprKind::variable) return variables_.at(expr);
     if (node.kind == ExprKind::load && nest_.buffers[node.integer].memory == Memory::registers) {
       return loaded(node);
@@ -101,6 +113,8 @@ std::string CWriter::value_as(Expr expr, const CType& type) {
   std::string result;
   if (type == own) {
     result = formula(expr);
+  } else if (on_gpu() && is_loaded(node) && type == stored_as(node.cast_to)) {
+    result = as_stored(node);
   } else {
     const bool spreads_truth = node.type == DType::boolean && own.lanes < type.lanes;
     result = converted((spreads_truth ? "-" : "") + value(expr), own, type);

@@ -1,4 +1,5 @@
-// Writes the expressions of one C function. Each distinct value is computed once and named.
+// Writes the body of one function in C, CUDA or OpenCL C. Each distinct value is computed once and
+// named.
 #pragma once
 
 #include <array>
@@ -20,17 +21,12 @@ class CWriter {
   CWriter(LoopNest& nest, CPrelude& prelude) : nest_(nest), exprs_(nest.exprs), prelude_(prelude) {}
 
   void line(const std::string& content);
-  // Starts a braced scope after `heading`. Names made within it end with it.
-  void open(const std::string& heading);
-  void close();
+  void write(Block& block);
   const std::string& text() const { return text_; }
 
-  // A name or a literal, after any lines that compute it.
-  std::string value(Expr expr) { return value_as(expr, type_of(expr)); }
   std::string declare_variable(Expr variable);
-  void store(const Store& store);
-  // Named values that read the buffer will not be used again.
-  void forget_reads_of(BufferId buffer);
+  // Gives a GPU's block or thread its value, unless it can only be 0.
+  void define_variable(Expr variable, std::string_view source);
 
  private:
   struct Named {
@@ -38,7 +34,23 @@ class CWriter {
     int made_at;
   };
 
+  bool on_gpu() const { return prelude_.kind() != DeviceKind::cpu; }
+  static bool is_loaded(const ExprNode& node) {
+    return node.kind == ExprKind::load || node.kind == ExprKind::element;
+  }
+  // Starts a braced scope after `heading`. Names made within it end with it.
+  void open(const std::string& heading);
+  void close();
+  // Named values that read the buffer will not be used again.
+  void forget_reads_of(BufferId buffer);
+
+  // Statements, in c_statements.cpp.
+  void write_scope(const std::string& heading, Block& block);
+  void write_loop(For& loop);
+
   CType type_of(Expr expr) const;
+  // A name or a literal, after any lines that compute it.
+  std::string value(Expr expr) { return value_as(expr, type_of(expr)); }
   std::string value_as(Expr expr, const CType& type);
   std::string named(const CType& type, const std::string& formula);
   uint64_t buffers_read_by(Expr expr);
@@ -61,13 +73,28 @@ class CWriter {
   std::string compare(const std::string& test, const CType& operand_type);
 
   // Memory, in c_memory.cpp.
-  struct Address;
+  struct Address {
+    std::string pointer;  // With the part of the index that all lanes share.
+    Expr per_lane;        // The rest.
+    bool contiguous;
+    bool far;  // Whether `per_lane` needs 64 bits.
+  };
+  void store(const Store& store);
   Address address_of(BufferId buffer, Expr index);
   std::string loaded(const ExprNode& node);
   std::string widened(const std::string& stored, DType type, int lanes);
   std::string narrowed(const std::string& computed, DType type, int lanes);
   std::string half_conversion(std::string_view helper, const std::string& operand,
                               const CType& from);
+
+  // A GPU's memory, in gpu_memory.cpp. Its vectors keep the type that they have in memory.
+  std::string gpu_pointer(BufferId buffer, Expr index);
+  std::string gpu_element(BufferId id, Expr index);
+  std::string as_stored(const ExprNode& node);
+  std::string vector_of(const CType& type, const std::vector<std::string>& elements);
+  std::string to_be_stored(Expr expr, DType type);
+  void store_on_gpu(const Store& store);
+  void write_instruction(const Instruction& instruction);
 
   LoopNest& nest_;
   ExprPool& exprs_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <regex>
 
 #include "tuner/base/error.h"
 #include "tuner/render/c_prelude.h"
@@ -47,7 +48,25 @@ bool is_in_c_library(const std::string& name) {
   return dlsym(libm, name.c_str()) != nullptr;
 }
 
-void check_symbol(std::string_view symbol) {
+// C++'s keywords, and what nvcc declares in every file.
+bool is_reserved_by_cuda(const std::string& name) {
+  static const std::regex taken(
+      "cuda.*|CUDA.*|cu[A-Z].*|CU[a-z_].*|atomic[A-Z].*|make_.*[1-4]|(tex|surf)([123]D|Cube).*|"
+      "(u?(char|short|int|long|longlong)|float|double)[1-4].*|dim3|(thread|block)Idx|(block|grid)"
+      "Dim|"
+      "warpSize|(u|ll|ull)?(min|max)|clock64|any|all|ballot|saturate|std|(is|sign)(nan|inf|finite|"
+      "bit)|"
+      "(rsqrt|rcbrt|rhypot|r?norm([34]d)?|normcdf(inv)?|erfc?inv|erfcx|(sin|cos|sincos)pi|fdivide)"
+      "f?|"
+      "(and|or|xor|not)(_eq)?|bitand|bitor|compl|catch|char(8|16|32)_t|class|co_(await|return|"
+      "yield)|"
+      "concept|const(eval|init)|(const|dynamic|reinterpret|static)_cast|decltype|delete|explicit|"
+      "export|friend|mutable|namespace|new|noexcept|operator|private|protected|public|requires|"
+      "template|this|throw|try|typeid|typename|using|virtual");
+  return std::regex_match(name, taken);
+}
+
+void check_symbol(std::string_view symbol, DeviceKind kind) {
   std::string_view cause;
   if (!is_identifier(symbol)) {
     cause = "it is not a C identifier";
@@ -55,6 +74,8 @@ void check_symbol(std::string_view symbol) {
     cause = "C or the generated code reserves that name";
   } else if (is_in_c_library(std::string(symbol))) {
     cause = "the C library has a symbol of that name";
+  } else if (kind == DeviceKind::cuda && is_reserved_by_cuda(std::string(symbol))) {
+    cause = "C++ or CUDA reserves that name";
   } else {
     return;
   }
@@ -62,10 +83,28 @@ void check_symbol(std::string_view symbol) {
       fmt::format("cannot export '{}': {}; choose another with --symbol NAME", symbol, cause));
 }
 
+std::string cuda_launches(const Program& program) {
+  constexpr int64_t kSharedBytesWithoutAsking = 48 << 10;
+  std::string text;
+  const auto call = [&](const std::string& what) {
+    text += fmt::format("  if (kt_error == cudaSuccess) kt_error = {};\n", what);
+  };
+  for (const auto& [function, blocks, threads, shared_bytes] : program.launches) {
+    if (shared_bytes > kSharedBytesWithoutAsking) {
+      call(fmt::format("cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {})",
+                       function, shared_bytes));
+    }
+    call(fmt::format("cudaLaunchKernel({}, {}, {}, kt_arguments, {}, stream)", function, blocks,
+                     threads, shared_bytes));
+  }
+  return text;
+}
+
 }  // namespace
 
-std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol) {
-  check_symbol(symbol);
+std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol,
+                          DeviceKind kind) {
+  if (kind != DeviceKind::opencl) check_symbol(symbol, kind);
   CPrelude names;
   std::string comment;
   std::string parameters;
@@ -76,7 +115,22 @@ std::string export_source(const Program& program, const Kernel& kernel, std::str
                            fmt::join(tensor.shape, ", "));
     parameters += fmt::format("{}{} *a{}, ", tensor.role == TensorRole::in ? "const " : "",
                               names.type(stored_as(tensor.type)), index);
-    arguments += fmt::format("a{}, ", index);
+    arguments += fmt::format("{}a{}, ", kind == DeviceKind::cuda ? "&" : "", index);
+  }
+  if (kind == DeviceKind::opencl) {
+    return fmt::format("{}\n/*\n{} * scratch has {} bytes.\n */\n", program.source, comment,
+                       program.scratch_bytes);
+  }
+  if (kind == DeviceKind::cuda) {
+    return fmt::format(
+        "{0}\n#include <stdint.h>\n\nextern \"C\" const size_t {1}_scratch_bytes = {2};\n\n"
+        "/*\n{3} * scratch has {1}_scratch_bytes bytes. All are device pointers, aligned to 16 "
+        "bytes.\n */\n"
+        "extern \"C\" cudaError_t {1}({4}void *scratch, cudaStream_t stream) {{\n"
+        "  void *kt_arguments[] = {{{5}&scratch}};\n"
+        "  cudaError_t kt_error = cudaSuccess;\n{6}  return kt_error;\n}}\n",
+        program.source, symbol, program.scratch_bytes, comment, parameters, arguments,
+        cuda_launches(program));
   }
   return fmt::format(
       "{0}\nconst size_t {1}_scratch_bytes = {2};\n\n"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "tuner/lower/loop_nest.h"
 #include "tuner/render/program.h"
 #include "tuner/target/target.h"
@@ -7,6 +9,12 @@
 namespace kerntune {
 
 // `nest` has been through all the passes.
-Program render(LoopNest nest, const Target& target);
+Program render_for_cpu(LoopNest nest, int threads);
+Program render_for_gpu(LoopNest nest, DeviceKind kind);
+
+inline Program render(LoopNest nest, const Target& target) {
+  return target.is_gpu() ? render_for_gpu(std::move(nest), target.kind)
+                         : render_for_cpu(std::move(nest), target.threads);
+}
 
 }  // namespace kerntune

@@ -1,6 +1,7 @@
 #include "tuner/schedule/access.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "tuner/schedule/legality.h"
@@ -87,6 +88,18 @@ std::optional<int64_t> Access::stride(Dimension dimension) const {
 bool Access::is_guarded(Dimension dimension) const {
   const auto end = guarded.begin() + dimension.last + 1;
   return std::find(guarded.begin() + dimension.first, end, true) != end;
+}
+
+double Access::scatter(Dimension dimension) const {
+  constexpr int64_t kWarp = 32;
+  if (!moves_with(dimension)) return std::numeric_limits<double>::infinity();
+  const Slope step = strides[dimension.last];
+  if (step.value_or(0) == 0) return kSteepest;
+  int first = dimension.last;
+  int64_t run = extents[first];
+  while (first > dimension.first && stride({first - 1, dimension.last})) run *= extents[--first];
+  return std::abs(static_cast<double>(step.value_or(0))) * kWarp /
+         static_cast<double>(std::min(run, kWarp));
 }
 
 Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {

@@ -21,6 +21,9 @@ struct Access {
   std::optional<int64_t> stride(Dimension dimension) const;
   bool moves_with(Dimension dimension) const { return stride(dimension) != 0; }
   bool is_guarded(Dimension dimension) const;
+  // Roughly how far a warp's accesses spread, per thread, if it runs along the dimension. Infinite
+  // for a dimension that does not move the address.
+  double scatter(Dimension dimension) const;
 };
 
 // For an expression with several loads, each axis has the stride of the one that moves most.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 
+#include "tuner/schedule/gpu_legality.h"
 #include "tuner/schedule/text.h"
 
 namespace kerntune {
@@ -15,14 +16,15 @@ using Fault = std::optional<std::string>;
 
 // These bound the generated code's size, and so the compiler's time, and the scratch memory.
 constexpr double kMostTileCopies = 512;
+constexpr double kMostGpuTileCopies = 2048;
 constexpr double kMostInlinedNodes = 2000;
 constexpr double kMostBufferElements = 1 << 28;
 
 class StageChecker {
  public:
   StageChecker(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
-               const StageSchedule& schedule)
-      : pipeline_(pipeline), stage_(stage), names_(names), schedule_(schedule) {}
+               const StageSchedule& schedule, const Target& target)
+      : pipeline_(pipeline), stage_(stage), names_(names), schedule_(schedule), target_(target) {}
 
   Fault check() const {
     if (schedule_.inlined) {
@@ -30,6 +32,7 @@ class StageChecker {
       return "only a tmp that has no reduction and reads no inout tensor can be inlined";
     }
     if (Fault fault = check_digits()) return fault;
+    if (Fault fault = check_device()) return fault;
     if (Fault fault = check_roles()) return fault;
     if (Fault fault = check_sizes()) return fault;
     for (const Staging& staging : schedule_.stagings) {
@@ -37,7 +40,8 @@ class StageChecker {
         return fmt::format("pack({}) {}", names_.operands[staging.operand], *fault);
       }
     }
-    return std::nullopt;
+    if (!target_.is_gpu()) return std::nullopt;
+    return why_illegal_on_gpu(pipeline_, stage_, names_, schedule_, target_);
   }
 
  private:
@@ -74,11 +78,29 @@ class StageChecker {
     return std::nullopt;
   }
 
+  Fault check_device() const {
+    for (const Loop& loop : schedule_.loops) {
+      const bool for_cpu = loop.role == Role::thread || loop.role == Role::vector;
+      const bool for_gpu = !for_cpu && (is_parallel(loop.role) || loop.role == Role::matrix);
+      if (target_.is_gpu() ? for_cpu : for_gpu) {
+        return fmt::format("the role {} is for a {}, and the device is {}", name_of(loop.role),
+                           for_cpu ? "CPU" : "GPU", name_of(target_.kind));
+      }
+    }
+    return std::nullopt;
+  }
+
   Fault check_roles() const {
+    const auto depth = [](Role role) {
+      return role == Role::group ? Role::local : role == Role::upcast ? Role::unroll : role;
+    };
     Role previous = Role::thread;
     for (const Loop& loop : schedule_.loops) {
-      if (previous == Role::vector || (loop.role < previous && !in_tile(loop.role))) {
-        return "loops must nest as thread, serial, unroll or upcast, then at most one vector";
+      if (previous == Role::vector || depth(loop.role) < depth(previous)) {
+        return target_.is_gpu()
+                   ? "loops must nest as grid, local or group, serial, unroll or upcast, then "
+                     "matrix"
+                   : "loops must nest as thread, serial, unroll or upcast, then at most one vector";
       }
       previous = loop.role;
       if (loop.role == Role::thread && loop.span() < extent_of(pipeline_, stage_, loop.dimension)) {
@@ -103,15 +125,15 @@ class StageChecker {
     for (const Loop& loop : schedule_.loops) {
       const auto extent = static_cast<double>(loop.extent);
       const bool reduced = is_reduced(stage_, loop.dimension);
-      if (in_tile(loop.role) && loop.role != Role::vector) copies *= extent;
-      if (reduced && loop.role == Role::thread) parts *= extent;
+      if (loop.role == Role::unroll || loop.role == Role::upcast) copies *= extent;
+      if (reduced && loop.role <= Role::grid) parts *= extent;
       if (reduced && loop.role == Role::serial) partial_results = std::max(partial_results, 1.0);
       if (!reduced || loop.role >= Role::upcast) partial_results *= extent;
       blocked |= !reduced && loop.role == Role::serial && partial_results > 0;
     }
-    if (copies > kMostTileCopies) {
-      return fmt::format("the tile has {} copies, and at most {} are allowed", copies,
-                         kMostTileCopies);
+    const double most_copies = target_.is_gpu() ? kMostGpuTileCopies : kMostTileCopies;
+    if (copies > most_copies) {
+      return fmt::format("the tile has {} copies, and at most {} are allowed", copies, most_copies);
     }
     const auto outputs = static_cast<double>(pipeline_.kernel.tensors[stage_.target].elements());
     if ((parts > 1 && parts * outputs > kMostBufferElements) ||
@@ -126,8 +148,14 @@ class StageChecker {
       return "appears twice";
     }
     if (staging.level > schedule_.outer_loops()) return "must stand before the tile";
-    if (staging.level > 0 && staging.level < schedule_.thread_loops()) {
+    if (target_.is_gpu()) {
+      if (staging.level < schedule_.parallel_loops()) {
+        return "must stand after all grid, local and group loops";
+      }
+    } else if (staging.level > 0 && staging.level < schedule_.parallel_loops()) {
       return "must stand before or after all thread loops";
+    } else if (staging.along || staging.buffers > 1) {
+      return "takes 'along' and 'buffers' only on a GPU";
     }
     double elements = 1;
     for (const auto& [dimension, span] :
@@ -143,6 +171,7 @@ class StageChecker {
   const Stage& stage_;
   const StageNames& names_;
   const StageSchedule& schedule_;
+  const Target& target_;
 };
 
 // Each load of an inlined tensor is a copy of its expression, so a chain of them multiplies.
@@ -164,11 +193,11 @@ Fault check_inlined_size(const Pipeline& pipeline, const Schedule& schedule, siz
 
 std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const std::vector<StageNames>& names,
-                                       const Schedule& schedule) {
+                                       const Schedule& schedule, const Target& target) {
   std::map<TensorId, double> inlined_nodes;
   for (size_t index = 0; index < pipeline.stages.size(); ++index) {
     Fault fault =
-        StageChecker(pipeline, pipeline.stages[index], names[index], schedule.stages[index])
+        StageChecker(pipeline, pipeline.stages[index], names[index], schedule.stages[index], target)
             .check();
     if (!fault) fault = check_inlined_size(pipeline, schedule, index, inlined_nodes);
     if (fault) return fmt::format("in {}, {}", names[index].label, *fault);

@@ -6,14 +6,15 @@
 
 #include "tuner/schedule/names.h"
 #include "tuner/schedule/schedule.h"
+#include "tuner/target/target.h"
 
 namespace kerntune {
 
 inline constexpr int kMostLanes = 16;
 
-// Why a canonical schedule cannot be lowered, in the given names. Empty if it is legal.
+// Why a canonical schedule cannot run on the target, in the given names. Empty if it is legal.
 std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const std::vector<StageNames>& names,
-                                       const Schedule& schedule);
+                                       const Schedule& schedule, const Target& target);
 
 }  // namespace kerntune

@@ -58,6 +58,7 @@ void name_statement(const Pipeline& pipeline, int first, int last, std::vector<S
     StageNames& own = names[index];
     own.label = labels.take(target);
     own.knob_prefix = kernel.statements.size() > 1 ? target + "." : "";
+    own.knob_suffix = own.label.substr(target.size());
     for (int position = 0; position < stage.rank(); ++position) {
       const AxisId axis = stage.axes[position];
       const bool binds = index == last || position >= stage.output_rank;

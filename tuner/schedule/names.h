@@ -14,6 +14,7 @@ namespace kerntune {
 struct StageNames {
   std::string label;
   std::string knob_prefix;
+  std::string knob_suffix;  // For a knob of the whole stage: ".2" in the stage "Y.2".
   std::vector<std::string> axes;
   std::vector<std::string> operands;  // Each after the first tensor that it reads.
 };

@@ -1,10 +1,10 @@
 #include "tuner/schedule/schedule.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "tuner/base/interval.h"
+#include "tuner/schedule/shared_tile.h"
 
 namespace kerntune {
 namespace {
@@ -19,34 +19,41 @@ void erase_loop(StageSchedule& schedule, int index) {
 bool counts_with_previous(const StageSchedule& schedule, int index) {
   const Loop& outer = schedule.loops[index - 1];
   const Loop& inner = schedule.loops[index];
-  return outer.role == Role::serial && inner.role == Role::serial &&
+  return outer.role == inner.role && !in_tile(inner.role) && inner.role != Role::thread &&
          outer.dimension == inner.dimension && outer.stride == inner.span() &&
          std::ranges::count(schedule.stagings, index, &Staging::level) == 0;
 }
 
-void cut_to_dimension(const Pipeline& pipeline, const Stage& stage, Loop& loop) {
-  Dimension& dimension = loop.dimension;
+void trim(const Pipeline& pipeline, const Stage& stage, Dimension& dimension) {
   while (dimension.first < dimension.last && pipeline.extent(stage, dimension.first) == 1) {
     ++dimension.first;
   }
   while (dimension.first < dimension.last && pipeline.extent(stage, dimension.last) == 1) {
     --dimension.last;
   }
-  const auto needed = ceil_div(extent_of(pipeline, stage, dimension), loop.stride);
+}
+
+// Lanes and groups combine by halves, so they stay powers of two. An instruction's size is fixed.
+void cut_to_dimension(const Pipeline& pipeline, const Stage& stage, Loop& loop) {
+  trim(pipeline, stage, loop.dimension);
+  if (loop.role == Role::matrix) return;
+  const auto needed = ceil_div(extent_of(pipeline, stage, loop.dimension), loop.stride);
   const auto lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(needed)));
-  loop.extent = std::min(loop.extent, loop.role == Role::vector ? lanes : needed);
+  loop.extent =
+      std::min(loop.extent, loop.role == Role::vector || loop.role == Role::group ? lanes : needed);
 }
 
 }  // namespace
 
-std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, 5> kNames{"thread", "serial", "unroll", "upcast",
-                                                   "vector"};
-  return kNames[static_cast<size_t>(role)];
+int StageSchedule::parallel_loops() const {
+  return static_cast<int>(std::ranges::count_if(loops, is_parallel, &Loop::role));
 }
 
-int StageSchedule::thread_loops() const {
-  return static_cast<int>(std::ranges::count(loops, Role::thread, &Loop::role));
+double StageSchedule::count(Role role) const {
+  double product = 1;
+  for (const Loop& loop : loops)
+    product *= loop.role == role ? static_cast<double>(loop.extent) : 1;
+  return product;
 }
 
 int StageSchedule::outer_loops() const {
@@ -70,10 +77,14 @@ bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimensio
 
 std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
                                const StageSchedule& schedule, Staging staging) {
-  std::vector<Loop> loops(schedule.loops.begin() + staging.level, schedule.loops.end());
-  std::erase_if(loops, [&](const Loop& loop) {
-    return !depends(pipeline, stage, stage.operands[staging.operand], loop.dimension);
-  });
+  std::vector<Loop> loops;
+  for (int level = 0; level < std::ssize(schedule.loops); ++level) {
+    const Loop& loop = schedule.loops[level];
+    if ((level >= staging.level || in_block(loop.role)) &&
+        depends(pipeline, stage, stage.operands[staging.operand], loop.dimension)) {
+      loops.push_back(loop);
+    }
+  }
   return loops;
 }
 
@@ -89,6 +100,12 @@ void canonicalize(const Pipeline& pipeline, const Stage& stage, StageSchedule& s
     loops[index - 1].stride = loops[index].stride;
     erase_loop(schedule, index);
     cut_to_dimension(pipeline, stage, loops[index - 1]);
+  }
+  for (Staging& staging : schedule.stagings) {
+    if (!staging.along) continue;
+    trim(pipeline, stage, *staging.along);
+    const std::vector<TileSide> sides = sides_in_source_order(pipeline, stage, schedule, staging);
+    if (!sides.empty() && sides.back().dimension == staging.along) staging.along.reset();
   }
   std::ranges::sort(schedule.stagings);
 }

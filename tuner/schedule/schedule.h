@@ -1,7 +1,9 @@
 // A schedule is the loop structure itself, never a list of edits. See docs/schedules.md.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,17 +18,26 @@ struct Dimension {
   auto operator<=>(const Dimension&) const = default;
 };
 
-// In the order that they nest; `unroll` and `upcast` may mix. The last three form the tile, which
-// is straight-line code.
+// In the order that they nest; `local` and `group` may mix, as may `unroll` and `upcast`. Those
+// from `unroll` on form the tile, which is straight-line code.
 enum class Role : uint8_t {
-  thread,  // Spread over threads. On a reduction axis, a second launch combines the parts.
+  thread,  // Spread over a CPU's threads. On a reduction axis, a second launch combines the parts.
+  grid,    // The same, over a GPU's blocks.
+  local,   // The threads of a block, along an output axis. Around a `matrix` tile, its warps.
+  group,   // The threads of a block that share a reduction.
   serial,
   unroll,  // Copies of a reduction's term that share an accumulator.
   upcast,  // Copies with an accumulator each.
-  vector,
+  vector,  // A CPU's lanes.
+  matrix,  // The rows, columns and depth of a tensor core's instruction.
 };
 
-std::string_view name_of(Role role);
+inline constexpr std::array<std::string_view, 9> kRoleNames{
+    "thread", "grid", "local", "group", "serial", "unroll", "upcast", "vector", "matrix"};
+
+constexpr std::string_view name_of(Role role) { return kRoleNames[static_cast<size_t>(role)]; }
+constexpr bool is_parallel(Role role) { return role < Role::serial; }
+constexpr bool in_block(Role role) { return role == Role::local || role == Role::group; }
 constexpr bool in_tile(Role role) { return role >= Role::unroll; }
 
 // One digit of a dimension: (position / stride) % extent. The most significant digit takes the rest
@@ -41,11 +52,19 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
+inline constexpr int kMostBuffers = 8;
+
 // Just before loops[level], all of an operand that the loops from there on will read is copied to
-// scratch, in the order that they read it.
+// scratch, in the order that they read it. On a GPU, a block's threads together copy what all of
+// them will read, to shared memory.
 struct Staging {
   int level = 0;
   int operand = 0;  // A position in Stage::operands.
+  // Only for a GPU: the dimension that is contiguous in the copy, unless it is the source's; and
+  // how many iterations of the loop before `level` have a copy at one time.
+  std::optional<Dimension> along{};
+  int buffers = 1;
+
   auto operator<=>(const Staging&) const = default;
 };
 
@@ -54,9 +73,12 @@ struct StageSchedule {
   std::vector<Loop> loops;  // Outermost first.
   std::vector<Staging> stagings;
 
-  // The number of leading `thread` loops, and of loops outside the tile.
-  int thread_loops() const;
+  // The number of leading parallel loops, and of loops outside the tile.
+  int parallel_loops() const;
   int outer_loops() const;
+  // The product of the extents of the loops with that role.
+  double count(Role role) const;
+  bool uses_matrix_unit() const { return !loops.empty() && loops.back().role == Role::matrix; }
   bool operator==(const StageSchedule&) const = default;
 };
 
@@ -71,12 +93,14 @@ inline bool is_reduced(const Stage& stage, Dimension dimension) {
 }
 bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimension dimension);
 
-// The loops from the staging's level on that its operand depends on: the digits of its buffer.
+// Those of a block's threads, and of the loops from the staging's level on, that its operand
+// depends on: the digits of its buffer.
 std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
                                const StageSchedule& schedule, Staging staging);
 
 // Brings a stage's schedule to the one spelling of its loop structure: extents are cut to the
-// dimension, loops that run once are dropped, and serial loops that count as one are merged.
+// dimension, loops that run once are dropped, and neighbours outside the tile that count as one are
+// merged.
 void canonicalize(const Pipeline& pipeline, const Stage& stage, StageSchedule& schedule);
 
 }  // namespace kerntune

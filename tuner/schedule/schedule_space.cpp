@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "tuner/base/error.h"
 #include "tuner/base/random.h"
-#include "tuner/schedule/access.h"
 #include "tuner/schedule/heuristic.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
+#include "tuner/schedule/thread_block.h"
 
 namespace kerntune {
 namespace {
@@ -19,20 +18,6 @@ namespace {
 // A stage with this many iterations needs its vectors and threads.
 constexpr int64_t kLargeStagePoints = 1 << 22;
 constexpr int kRepairAttempts = 4000;
-constexpr int64_t kLargestValue = int64_t{1} << 50;
-
-std::vector<int64_t> from_to(int64_t first, int64_t last) {
-  std::vector<int64_t> values(last - first + 1);
-  std::iota(values.begin(), values.end(), first);
-  return values;
-}
-
-// Those up to `extent`, and the first that reaches it.
-std::vector<int64_t> up_to(int64_t extent, std::vector<int64_t> values) {
-  const auto enough = std::ranges::lower_bound(values, extent);
-  if (enough != values.end()) values.erase(enough + 1, values.end());
-  return values;
-}
 
 void sort_and_merge(std::vector<int64_t>& values) {
   std::ranges::sort(values);
@@ -45,42 +30,20 @@ int closest(const std::vector<int64_t>& values, int64_t wanted) {
       values.begin());
 }
 
-// The axis that `fuse` would join this one to.
-int next_long_axis(const Pipeline& pipeline, const Stage& stage, int axis) {
-  int next = axis + 1;
-  while (next + 1 < stage.rank() && pipeline.extent(stage, next) == 1) ++next;
-  return next;
-}
-
-// An operand that ignores one of two axes loses that reuse when they become one.
-bool fusing_keeps_reuse(const Pipeline& pipeline, const Stage& stage, int axis) {
-  const int next = next_long_axis(pipeline, stage, axis);
-  return pipeline.extent(stage, axis) > 1 &&
-         std::ranges::all_of(stage.operands, [&](NodeId operand) {
-           return pipeline.depends(operand, stage.axes[axis]) ==
-                  pipeline.depends(operand, stage.axes[next]);
-         });
-}
-
-int64_t accumulators(const StageSchedule& schedule) {
-  int64_t count = 1;
-  for (const Loop& loop : schedule.loops) count *= loop.role == Role::upcast ? loop.extent : 1;
-  return count;
-}
-
 }  // namespace
 
 ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
-                             const KnobChoices& choices)
+                             const KnobChoices& choices, std::string_view named_space)
     : pipeline_(pipeline), target_(target), names_(stage_names(pipeline, Spelling::positional)) {
   const std::vector<Plan> plans = heuristic_plans(pipeline, target);
   heuristic_ = plans[0];
-  baseline_ = schedule_of(pipeline, heuristic_, target.threads);
-  const std::vector<StageNames> named = stage_names(pipeline, Spelling::named);
-  for (int index = 0; index < std::ssize(named); ++index) add_knobs(index, named[index]);
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    for (const Plan& plan : plans) space_.knobs[i].values.push_back(slots_[i].in(plan));
-    sort_and_merge(space_.knobs[i].values);
+  baseline_ = schedule_of(pipeline, heuristic_, target);
+  add_knobs(plans);
+  if (named_space == kKoptSpace) {
+    narrow_to_kopt();
+  } else if (!named_space.empty()) {
+    throw InputError(
+        fmt::format("there is no built-in space '{}', only {}", named_space, kKoptSpace));
   }
   for (const auto& [name, values] : choices) narrow(name, values);
   keep_narrowed_axes_apart();
@@ -88,58 +51,23 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   find_starts(plans);
 }
 
-void ScheduleSpace::add_knobs(int index, const StageNames& named) {
-  const Stage& stage = pipeline_.stages[index];
-  const StageNames& names = names_[index];
-  const Plan plain(index + 1, plain_plan(pipeline_, stage));
-  const auto add = [&](const std::string& kind, int64_t AxisPlan::*field, int position,
-                       std::vector<int64_t> values) {
-    const auto name = [&](const StageNames& spelling) {
-      if (position < 0) return spelling.knob_prefix + kind;
-      return fmt::format("{}{}.{}", spelling.knob_prefix, kind,
-                         (field != nullptr ? spelling.axes : spelling.operands)[position]);
-    };
-    slots_.push_back({name(named), index, field, position});
-    slots_.back().neutral = slots_.back().in(plain);
-    space_.knobs.push_back({name(names), std::move(values)});
-  };
-
-  if (stage.inlinable) add("inline", nullptr, -1, {0, 1});
-  const int64_t lanes = native_lanes(pipeline_, stage, target_.limits.vector_bytes);
-  const int64_t threads = target_.threads;
-  for (int axis = 0; axis < stage.rank(); ++axis) {
-    const bool reduced = axis >= stage.output_rank;
-    const int first = reduced ? stage.output_rank : 0;
-    const int last = (reduced ? stage.rank() : stage.output_rank) - 1;
-    const int64_t extent = pipeline_.extent(stage, axis);
-    // The last axis of a fused run speaks for all of it.
-    const int64_t reach = extent == 1 ? 1 : extent_of(pipeline_, stage, {first, axis});
-    const std::vector<int64_t> ranks = from_to(0, extent == 1 ? 0 : std::min(2, last - first));
-
-    if (axis < last)
-      add("fuse", &AxisPlan::fuse, axis,
-          from_to(0, fusing_keeps_reuse(pipeline_, stage, axis) ? 1 : 0));
-    add("vector", &AxisPlan::vector, axis,
-        up_to(reach, {1, std::max<int64_t>(1, lanes / 2), lanes}));
-    add("upcast", &AxisPlan::upcast, axis,
-        reduced ? up_to(reach, {1, 2, 4, 8})
-                : up_to(reach, {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16}));
-    if (reduced) {
-      std::vector<int64_t> unrolls = up_to(reach, {1, 2, 4, 8});
-      if (extent < 8) unrolls.push_back(extent);
-      add("unroll", &AxisPlan::unroll, axis, unrolls);
-      add("group", &AxisPlan::group, axis, up_to(extent, {1, threads}));
-    } else {
-      add("thread", &AxisPlan::thread, axis, up_to(std::min(extent, threads) - 1, {0, 1}));
+void ScheduleSpace::add_knobs(const std::vector<Plan>& plans) {
+  const std::vector<StageNames> named = stage_names(pipeline_, Spelling::named);
+  for (int index = 0; index < std::ssize(named); ++index) {
+    for (const KnobSpec& spec : knobs_of(pipeline_, pipeline_.stages[index], target_)) {
+      slots_.push_back({spec, spec.name(named[index]), index});
+      Knob knob{spec.name(names_[index]), spec.values};
+      for (const Plan& plan : plans) knob.values.push_back(slots_.back().in(plan));
+      sort_and_merge(knob.values);
+      space_.knobs.push_back(std::move(knob));
     }
-    std::vector<int64_t> blocks = block_sizes(reach);
-    blocks.push_back(extent);
-    add("block", &AxisPlan::block, axis, blocks);
-    add("order", &AxisPlan::order, axis, ranks);
-    add("inner", &AxisPlan::inner, axis, ranks);
   }
-  for (int operand = 0; operand < std::ssize(stage.operands); ++operand) {
-    add("pack", nullptr, operand, from_to(kPackNever, kPackWhole));
+}
+
+void ScheduleSpace::narrow_to_kopt() {
+  for (const Slot& slot : slots_) {
+    std::vector<int64_t> values = kopt_values(pipeline_, pipeline_.stages[slot.stage], slot);
+    if (!values.empty()) narrow(slot.named, std::move(values));
   }
 }
 
@@ -153,13 +81,8 @@ void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values)
                                  pipeline_.kernel.name, name, name_of(target_.kind),
                                  fmt::join(known, ", ")));
   }
-  const auto field = slot->field;
-  Interval allowed{1, kLargestValue};
-  if (field == &AxisPlan::order || field == &AxisPlan::inner) allowed.low = 0;
-  if (field == &AxisPlan::fuse || field == &AxisPlan::thread || slot->position < 0)
-    allowed = {0, 1};
-  if (field == nullptr && slot->position >= 0) allowed = {kPackNever, kPackWhole};
-  if (field == &AxisPlan::vector) allowed.high = kMostLanes;
+  const auto field = slot->axis_field;
+  const Interval allowed = slot->allowed;
   if (values.empty()) throw InputError(fmt::format("knob '{}' has no values", name));
   for (int64_t value : values) {
     if (!Interval::point(value).within(allowed)) {
@@ -180,16 +103,16 @@ void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values)
 void ScheduleSpace::keep_narrowed_axes_apart() {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& fuse = slots_[i];
-    if (fuse.field != &AxisPlan::fuse || fuse.narrowed) continue;
+    if (fuse.axis_field != &AxisPlan::fuse || fuse.narrowed) continue;
     const int next = next_long_axis(pipeline_, pipeline_.stages[fuse.stage], fuse.position);
     const auto is_chosen = [&](const Slot& slot) {
-      return slot.narrowed && slot.stage == fuse.stage && slot.field != nullptr &&
-             slot.field != &AxisPlan::fuse &&
+      return slot.narrowed && slot.stage == fuse.stage && slot.axis_field != nullptr &&
+             slot.axis_field != &AxisPlan::fuse &&
              (slot.position == fuse.position || slot.position == next);
     };
     // Unless the caller asked for fusing, too.
     const auto fuses = [&](const Slot& slot) {
-      return slot.narrowed && slot.stage == fuse.stage && slot.field == &AxisPlan::fuse;
+      return slot.narrowed && slot.stage == fuse.stage && slot.axis_field == &AxisPlan::fuse;
     };
     if (std::ranges::any_of(slots_, is_chosen) && std::ranges::none_of(slots_, fuses)) {
       space_.knobs[i].values = {0};
@@ -219,10 +142,10 @@ void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
     if (identify(point)) space_.starts.push_back(point);
   }
   if (!space_.starts.empty()) return;
-  const Schedule schedule = schedule_of(pipeline_, plan_at(wanted[0]), target_.threads);
+  const Schedule schedule = schedule_of(pipeline_, plan_at(wanted[0]), target_);
   throw InputError(
       fmt::format("the space holds no legal schedule for kernel {}: {}", pipeline_.kernel.name,
-                  why_illegal(pipeline_, stage_names(pipeline_, Spelling::named), schedule)
+                  why_illegal(pipeline_, stage_names(pipeline_, Spelling::named), schedule, target_)
                       .value_or("its tiles need more registers than the device has")));
 }
 
@@ -258,24 +181,35 @@ bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) con
   const auto chosen = [&](int64_t AxisPlan::*field) {
     return std::ranges::count(narrowed_fields_, field) > 0;
   };
-  if (!chosen(&AxisPlan::upcast) && accumulators(schedule) > target_.limits.vector_registers) {
+  const Stage& stage = pipeline_.stages[index];
+  const StageSchedule& baseline = baseline_.stages[index];
+  if (schedule.inlined || schedule == baseline) return false;
+  if (target_.is_gpu() ? !fits_registers(pipeline_, stage, schedule, target_)
+                       : !chosen(&AxisPlan::upcast) &&
+                             schedule.count(Role::upcast) > target_.limits.vector_registers) {
     return true;
   }
-  const Stage& stage = pipeline_.stages[index];
-  if (schedule.inlined || !narrowed_fields_.empty() ||
+  if (!narrowed_fields_.empty() ||
       extent_of(pipeline_, stage, {0, stage.rank() - 1}) < kLargeStagePoints) {
     return false;
   }
+  if (target_.is_gpu()) {
+    const auto threads = [&](const StageSchedule& of) {
+      return thread_block_of(of.loops, target_).threads;
+    };
+    return threads(schedule) < std::min<int64_t>(target_.limits.warp_threads, threads(baseline)) ||
+           schedule.count(Role::grid) <
+               std::min<double>(target_.limits.compute_units, baseline.count(Role::grid)) / 8;
+  }
   const auto drops = [&](Role role) {
-    return std::ranges::count(schedule.loops, role, &Loop::role) == 0 &&
-           std::ranges::count(baseline_.stages[index].loops, role, &Loop::role) > 0;
+    return schedule.count(role) == 1 && baseline.count(role) > 1;
   };
   return drops(Role::vector) || drops(Role::thread);
 }
 
 std::optional<std::string> ScheduleSpace::identify(const Point& point) const {
-  const Schedule schedule = schedule_of(pipeline_, plan_at(point), target_.threads);
-  if (why_illegal(pipeline_, names_, schedule)) return std::nullopt;
+  const Schedule schedule = schedule_of(pipeline_, plan_at(point), target_);
+  if (why_illegal(pipeline_, names_, schedule, target_)) return std::nullopt;
   for (size_t index = 0; index < schedule.stages.size(); ++index) {
     if (is_hopeless(index, schedule.stages[index])) return std::nullopt;
   }
@@ -288,7 +222,7 @@ std::string named_knob(const std::vector<StageNames>& positional,
     if (!knob.starts_with(positional[stage].knob_prefix)) continue;
     const std::string rest = knob.substr(positional[stage].knob_prefix.size());
     const size_t dot = rest.find('.');
-    if (dot == std::string::npos) return named[stage].knob_prefix + rest;
+    if (dot == std::string::npos) return named[stage].knob_prefix + rest + named[stage].knob_suffix;
     for (auto list : {&StageNames::axes, &StageNames::operands}) {
       const std::vector<std::string>& parts = positional[stage].*list;
       const auto part = std::ranges::find(parts, rest.substr(dot + 1));
@@ -300,7 +234,8 @@ std::string named_knob(const std::vector<StageNames>& positional,
   return knob;
 }
 
-KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule) {
+KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule,
+                          const Target& target) {
   const std::vector<StageNames> all_names = stage_names(pipeline, Spelling::positional);
   KnobValues values;
   for (size_t index = 0; index < all_names.size(); ++index) {
@@ -313,14 +248,19 @@ KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule) {
     if (stage.inlinable)
       values[names.knob_prefix + "inline"] = schedule.stages[index].inlined ? 1 : 0;
     for (int axis = 0; axis < stage.rank(); ++axis) {
-      knob("vector", axis) = knob("upcast", axis) = 1;
-      if (axis >= stage.output_rank) knob("unroll", axis) = knob("group", axis) = 1;
+      const bool reduced = axis >= stage.output_rank;
+      if (!target.is_gpu()) knob("vector", axis) = knob("upcast", axis) = 1;
+      if (reduced) knob("unroll", axis) = knob("group", axis) = 1;
+      if (target.is_gpu() && reduced) knob("split", axis) = 1;
+      if (target.is_gpu() && !reduced) knob("upcast", axis) = knob("local", axis) = 1;
     }
     for (const Loop& loop : schedule.stages[index].loops) {
-      if (in_tile(loop.role)) {
+      if (loop.role == Role::matrix) {
+        values[names.knob_prefix + "matrix"] = 1;
+      } else if (in_tile(loop.role) || in_block(loop.role)) {
         knob(name_of(loop.role), loop.dimension.last) *= loop.extent;
-      } else if (loop.role == Role::thread && is_reduced(stage, loop.dimension)) {
-        knob("group", loop.dimension.last) = loop.extent;
+      } else if (is_parallel(loop.role) && is_reduced(stage, loop.dimension)) {
+        knob(target.is_gpu() ? "split" : "group", loop.dimension.last) *= loop.extent;
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tuner/schedule/knob_table.h"
 #include "tuner/schedule/names.h"
 #include "tuner/schedule/plan.h"
 #include "tuner/schedule/space.h"
@@ -11,12 +12,15 @@
 
 namespace kerntune {
 
+inline constexpr std::string_view kKoptSpace = "kopt";
+
 // The schedules of one kernel on one target, as knobs. `pipeline` must outlive it.
 class ScheduleSpace {
  public:
-  // `choices` has named knobs. Throws InputError for an unknown knob, a value outside its meaning,
-  // or choices that leave no legal schedule.
-  ScheduleSpace(const Pipeline& pipeline, const Target& target, const KnobChoices& choices);
+  // `choices` has named knobs, and narrows the default space or `named_space`. Throws InputError
+  // for an unknown space or knob, a value outside its meaning, or no legal schedule.
+  ScheduleSpace(const Pipeline& pipeline, const Target& target, const KnobChoices& choices,
+                std::string_view named_space = {});
   ScheduleSpace(const ScheduleSpace&) = delete;
   ScheduleSpace& operator=(const ScheduleSpace&) = delete;
 
@@ -32,23 +36,19 @@ class ScheduleSpace {
   Point nearest(const KnobValues& values) const;
 
  private:
-  // Where a knob's value lives in a plan.
-  struct Slot {
+  struct Slot : KnobSpec {
     std::string named;
     int stage;
-    int64_t AxisPlan::*field;  // Null for `pack` and `inline`.
-    int position;              // Of the axis or operand; -1 for `inline`.
-    int64_t neutral;
     bool narrowed = false;
 
     template <typename AnyPlan>
     auto& in(AnyPlan& plan) const {
-      if (field != nullptr) return plan[stage].axes[position].*field;
-      return position < 0 ? plan[stage].inlined : plan[stage].pack[position];
+      return KnobSpec::in(plan[stage]);
     }
   };
 
-  void add_knobs(int index, const StageNames& named);
+  void add_knobs(const std::vector<Plan>& plans);
+  void narrow_to_kopt();
   void narrow(const std::string& name, std::vector<int64_t> values);
   void keep_narrowed_axes_apart();
   void find_starts(const std::vector<Plan>& plans);
@@ -72,6 +72,6 @@ std::string named_knob(const std::vector<StageNames>& positional,
                        const std::vector<StageNames>& named, const std::string& knob);
 
 // The positional knob values that can be read off a schedule that came from no space.
-KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule);
+KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule, const Target& target);
 
 }  // namespace kerntune

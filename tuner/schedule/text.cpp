@@ -15,12 +15,19 @@ namespace {
 constexpr size_t kMostLoops = 128;
 constexpr int64_t kLargestSpan = int64_t{1} << 62;
 
+std::string print_staging(const StageNames& names, const Staging& staging) {
+  std::string text = "pack(" + names.operands[staging.operand];
+  if (staging.along) text += ",along=" + print_dimension(names, *staging.along);
+  if (staging.buffers > 1) text += ",buffers=" + std::to_string(staging.buffers);
+  return text + ")";
+}
+
 std::string print_stage(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
                         const StageSchedule& schedule) {
   std::string text = names.label + (schedule.inlined ? ": inline" : ":");
   for (int level = 0; level <= std::ssize(schedule.loops); ++level) {
     for (const Staging& staging : schedule.stagings) {
-      if (staging.level == level) text += " pack(" + names.operands[staging.operand] + ")";
+      if (staging.level == level) text += " " + print_staging(names, staging);
     }
     if (level == std::ssize(schedule.loops)) break;
     const Loop& loop = schedule.loops[level];
@@ -132,11 +139,11 @@ class Parser {
   }
 
   Role parse_role() {
-    const std::string_view name = word();
-    for (Role role : {Role::thread, Role::serial, Role::unroll, Role::upcast, Role::vector}) {
-      if (name == name_of(role)) return role;
+    const auto* name = std::ranges::find(kRoleNames, word());
+    if (name == kRoleNames.end()) {
+      fail(fmt::format("expected a role: {}", fmt::join(kRoleNames, ", ")));
     }
-    fail("expected a role: thread, serial, unroll, upcast or vector");
+    return static_cast<Role>(name - kRoleNames.begin());
   }
 
   Loop parse_loop(const Stage& stage, const StageNames& names) {
@@ -149,6 +156,24 @@ class Parser {
     return loop;
   }
 
+  Staging parse_staging(const Stage& stage, const StageNames& names, int level) {
+    Staging staging{level, one_of(names.operands, "operand")};
+    while (accept(',')) {
+      const std::string_view option = word();
+      if (option != "along" && option != "buffers") fail("expected 'along' or 'buffers'");
+      expect('=');
+      if (option == "along") {
+        staging.along = parse_dimension(stage, names);
+      } else {
+        const int64_t buffers = number();
+        if (buffers > kMostBuffers) fail(fmt::format("expected 1 to {} buffers", kMostBuffers));
+        staging.buffers = static_cast<int>(buffers);
+      }
+    }
+    expect(')');
+    return staging;
+  }
+
   StageSchedule parse_stage(const Stage& stage, const StageNames& names) {
     StageSchedule schedule;
     schedule.inlined = accept_inline();
@@ -158,8 +183,7 @@ class Parser {
       }
       if (accept_pack()) {
         schedule.stagings.push_back(
-            {static_cast<int>(schedule.loops.size()), one_of(names.operands, "operand")});
-        expect(')');
+            parse_staging(stage, names, static_cast<int>(schedule.loops.size())));
       } else {
         schedule.loops.push_back(parse_loop(stage, names));
       }

@@ -16,9 +16,11 @@
 namespace kerntune {
 namespace {
 
-Schedule parse_legal(const Pipeline& pipeline, Spelling spelling, std::string_view text) {
+Schedule parse_legal(const Pipeline& pipeline, Spelling spelling, std::string_view text,
+                     const Target& target) {
   Schedule schedule = parse_schedule(pipeline, stage_names(pipeline, spelling), text);
-  if (const auto fault = why_illegal(pipeline, stage_names(pipeline, Spelling::named), schedule)) {
+  if (const auto fault =
+          why_illegal(pipeline, stage_names(pipeline, Spelling::named), schedule, target)) {
     throw InputError(
         fmt::format("illegal schedule for kernel {}: {}", pipeline.kernel.name, *fault));
   }
@@ -37,16 +39,18 @@ std::string respell(const Kernel& kernel, std::string_view text, Spelling from, 
 
 }  // namespace
 
+std::vector<std::string_view> space_names() { return {kKoptSpace}; }
+
 struct KernelSearch::State {
   State(const Kernel& kernel, const Target& target, const SearchOptions& options)
       : pipeline(split_into_stages(kernel)),
-        schedules(pipeline, target, options.space),
+        schedules(pipeline, target, options.space, options.named_space),
         strategy(make_strategy(options.strategy, schedules.space(), options.seed)),
         baseline{positional_text(pipeline, schedules.baseline()),
                  schedules.values_of(schedules.heuristic())} {
     if (options.schedule.empty()) return;
-    const Schedule schedule = parse_legal(pipeline, Spelling::named, options.schedule);
-    forced = {positional_text(pipeline, schedule), knobs_shown_by(pipeline, schedule)};
+    const Schedule schedule = parse_legal(pipeline, Spelling::named, options.schedule, target);
+    forced = {positional_text(pipeline, schedule), knobs_shown_by(pipeline, schedule, target)};
   }
 
   // The point of the space that gives the candidate's schedule, if its knob values lead to one.
@@ -113,8 +117,9 @@ std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target) {
 
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule) {
   const Pipeline pipeline = split_into_stages(kernel);
-  return render(lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule), target),
-                target);
+  return render(
+      lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target),
+      target);
 }
 
 std::string named_schedule(const Kernel& kernel, std::string_view schedule) {
@@ -135,10 +140,10 @@ KnobValues named_config(const Kernel& kernel, const KnobValues& config) {
 }
 
 Explanation explain(const Kernel& kernel, const Target& target, const KnobChoices& space,
-                    std::string_view schedule) {
+                    std::string_view schedule, std::string_view named_space) {
   const Pipeline pipeline = split_into_stages(kernel);
-  Explanation explanation{ScheduleSpace(pipeline, target, space).named_knobs()};
-  lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule), target,
+  Explanation explanation{ScheduleSpace(pipeline, target, space, named_space).named_knobs()};
+  lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target,
         [&](std::string_view pass, const LoopNest& nest) {
           explanation.passes.push_back({std::string(pass), print_loop_nest(nest)});
         });

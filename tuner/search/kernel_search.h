@@ -21,9 +21,13 @@ namespace kerntune {
 struct SearchOptions {
   std::string strategy;  // One of strategy_names(), or empty for the default.
   uint64_t seed = 0;
-  KnobChoices space;     // A knob that is not named keeps its default range.
-  std::string schedule;  // If not empty, the only candidate.
+  KnobChoices space;          // A knob that is not named keeps its default range.
+  std::string schedule;       // If not empty, the only candidate.
+  std::string named_space{};  // One of space_names(), or empty for the default. `space` narrows it.
 };
+
+// The built-in spaces other than the default: "kopt".
+std::vector<std::string_view> space_names();
 
 // A schedule and the knob values that gave it, in the positional spelling. For one kernel and
 // target, the schedule's text identifies a candidate.
@@ -83,6 +87,6 @@ struct Explanation {
 
 // `space` is named and `schedule` positional.
 Explanation explain(const Kernel& kernel, const Target& target, const KnobChoices& space,
-                    std::string_view schedule);
+                    std::string_view schedule, std::string_view named_space = {});
 
 }  // namespace kerntune

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "tuner/base/hash.h"
 
@@ -22,6 +24,45 @@ constexpr std::array<Isa, 4> kIsas{{
     {"neon", "-march=armv8-a", {16, 32, 64 << 10, 1 << 20}},
 }};
 
+struct Gpu {
+  std::string_view isa;
+  int capability;
+  int compute_units;
+  int block_threads;
+  int64_t shared_bytes;
+  int64_t l2_bytes;
+};
+
+// A100, RTX 4090 and H100 SXM, then what nearly every OpenCL GPU offers.
+constexpr std::array<Gpu, 4> kGpus{{
+    {"sm_80", 80, 108, 1024, 163 << 10, 40 << 20},
+    {"sm_89", 89, 128, 1024, 99 << 10, 72 << 20},
+    {"sm_90", 90, 132, 1024, 227 << 10, 50 << 20},
+    {"opencl", 0, 32, 256, 32 << 10, 4 << 20},
+}};
+
+Target gpu_target(const Gpu& gpu, int capability) {
+  Target target{.kind = DeviceKind::opencl,
+                .model = "generic",
+                .isa = "opencl",
+                .cache = CacheMode::cold,
+                .flags = {"-cl-std=CL1.2"},
+                .limits = {.l2_bytes = gpu.l2_bytes,
+                           .compute_units = gpu.compute_units,
+                           .warp_threads = 32,
+                           .block_threads = gpu.block_threads,
+                           .thread_registers = 255,
+                           .block_registers = 64 << 10,
+                           .shared_bytes = gpu.shared_bytes,
+                           .grid_blocks = INT32_MAX}};
+  if (capability > 0) {
+    target.kind = DeviceKind::cuda;
+    target.isa = fmt::format("sm_{}", capability);
+    target.flags = {"--gpu-architecture=" + target.isa, "--std=c++17"};
+  }
+  return target;
+}
+
 }  // namespace
 
 std::string_view name_of(DeviceKind kind) {
@@ -32,15 +73,20 @@ std::string_view name_of(DeviceKind kind) {
 std::string_view name_of(CacheMode mode) { return mode == CacheMode::warm ? "warm" : "cold"; }
 
 std::string target_key(const Target& target) {
-  return sha256_hex(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}", name_of(target.kind),
+  return sha256_hex(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}{}", name_of(target.kind),
                                 target.model, target.isa, target.threads, name_of(target.cache),
-                                target.compiler, fmt::join(target.flags, " "), target.driver));
+                                target.compiler, fmt::join(target.flags, " "), target.driver,
+                                target.tf32 ? "\ntf32" : ""));
 }
 
 std::string describe(const Target& target) {
-  return fmt::format("{}:{}, {}, {} thread{}, {}{}{}", name_of(target.kind), target.model,
-                     target.isa, target.threads, target.threads == 1 ? "" : "s",
-                     name_of(target.cache), target.compiler.empty() ? "" : ", ", target.compiler);
+  std::string text = fmt::format("{}:{}", name_of(target.kind), target.model);
+  if (target.kind != DeviceKind::opencl) text += ", " + target.isa;
+  if (!target.is_gpu()) {
+    text += fmt::format(", {} thread{}", target.threads, target.threads == 1 ? "" : "s");
+  }
+  text += fmt::format(", {}{}", name_of(target.cache), target.tf32 ? ", tf32" : "");
+  return target.compiler.empty() ? text : text + ", " + target.compiler;
 }
 
 std::vector<std::string_view> cpu_isas() {
@@ -62,6 +108,32 @@ std::optional<Target> generic_cpu(std::string_view isa) {
         .limits = known.limits};
   }
   return std::nullopt;
+}
+
+std::vector<std::string_view> gpu_isas() {
+  std::vector<std::string_view> names;
+  names.reserve(kGpus.size());
+  for (const Gpu& gpu : kGpus) names.push_back(gpu.isa);
+  return names;
+}
+
+std::optional<Target> generic_gpu(std::string_view isa) {
+  const auto* gpu = std::ranges::find(kGpus, isa, &Gpu::isa);
+  if (gpu == kGpus.end()) return std::nullopt;
+  return gpu_target(*gpu, gpu->capability);
+}
+
+Target generic_cuda(int capability) {
+  const auto distance = [&](const Gpu& gpu) { return std::abs(gpu.capability - capability); };
+  return gpu_target(*std::ranges::min_element(kGpus, {}, distance), capability);
+}
+
+int compute_capability(const Target& target) {
+  int capability = 0;
+  if (target.kind == DeviceKind::cuda && target.isa.starts_with("sm_")) {
+    std::from_chars(target.isa.data() + 3, target.isa.data() + target.isa.size(), capability);
+  }
+  return capability;
 }
 
 }  // namespace kerntune

@@ -20,8 +20,18 @@ std::string_view name_of(CacheMode mode);
 struct DeviceLimits {
   int vector_bytes = 16;
   int vector_registers = 16;
-  int64_t l1_bytes = 32 << 10;  // Data cache of one core.
-  int64_t l2_bytes = 512 << 10;
+  int64_t l1_bytes = 32 << 10;   // Data cache of one core.
+  int64_t l2_bytes = 512 << 10;  // Of one CPU core, or of a whole GPU.
+
+  // These are 0 for a CPU. OpenCL calls a block a work-group, and shared memory local.
+  int compute_units = 0;
+  int warp_threads = 0;  // Threads that run in step. For OpenCL, the preferred multiple.
+  int block_threads = 0;
+  int thread_registers = 0;  // Of 32 bits.
+  int block_registers = 0;
+  int64_t shared_bytes = 0;  // The most that one block may ask for.
+  int64_t grid_blocks = 0;
+
   bool operator==(const DeviceLimits&) const = default;
 };
 
@@ -29,14 +39,16 @@ struct DeviceLimits {
 struct Target {
   DeviceKind kind = DeviceKind::cpu;
   std::string model;  // "AMD EPYC 9654"
-  std::string isa;    // For a CPU, one of cpu_isas().
-  int threads = 1;
+  std::string isa;    // One of cpu_isas(), a CUDA architecture such as "sm_90", or "opencl".
+  int threads = 1;    // Always 1 for a GPU.
   CacheMode cache = CacheMode::warm;
   std::string compiler;            // Name and version: "gcc 12.2.0".
   std::vector<std::string> flags;  // Code generation flags, without those for output or linking.
   std::string driver;              // Empty for a CPU.
   DeviceLimits limits;
+  bool tf32 = false;  // Whether tensor cores may round the factors of f32 products to TF32.
 
+  bool is_gpu() const { return kind != DeviceKind::cpu; }
   bool operator==(const Target&) const = default;
 };
 
@@ -50,5 +62,15 @@ std::vector<std::string_view> cpu_isas();
 // A CPU with that instruction set's vectors and flags, and typical caches. `model` and `compiler`
 // are left for whoever knows the machine. Empty for an unknown name.
 std::optional<Target> generic_cpu(std::string_view isa);
+
+// The GPUs that have built-in descriptions: "sm_80", "sm_89", "sm_90", "opencl".
+std::vector<std::string_view> gpu_isas();
+// A typical GPU of that kind, with its compiler flags and a cold cache. Whoever knows the machine
+// sets `model`, `compiler`, `driver` and the limits that it reports. Empty for an unknown name.
+std::optional<Target> generic_gpu(std::string_view isa);
+// The same for any compute capability, such as 86, with the limits of the closest built-in one.
+Target generic_cuda(int capability);
+// 90 for "sm_90", and 0 for a target that is not CUDA.
+int compute_capability(const Target& target);
 
 }  // namespace kerntune

@@ -1,1 +1,1 @@
-kerntune_test(schedule_properties kerntune_device kerntune_test_support)
+kerntune_test(schedule_properties kerntune_property_support)

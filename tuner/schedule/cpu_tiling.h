@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tuner/schedule/access.h"
-#include "tuner/schedule/plan.h"
+#include "tuner/schedule/cpu_plan.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {

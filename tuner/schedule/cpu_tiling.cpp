@@ -1,4 +1,4 @@
-#include "tuner/schedule/tiling.h"
+#include "tuner/schedule/cpu_tiling.h"
 
 #include <algorithm>
 #include <bit>

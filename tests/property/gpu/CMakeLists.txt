@@ -1,0 +1,1 @@
+kerntune_test(gpu_properties kerntune_property_support kerntune_fake_cuda)

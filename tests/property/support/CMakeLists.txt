@@ -1,0 +1,1 @@
+kerntune_library(kerntune_property_support . kerntune_catch kerntune_device kerntune_test_support)

@@ -1,0 +1,99 @@
+#include "tests/property/support/checks.h"
+
+#include <cstdlib>
+#include <sstream>
+
+#include "tests/catch.h"
+#include "tests/property/support/random_schedule.h"
+#include "tuner/schedule/text.h"
+#include "tuner/search/kernel_search.h"
+
+namespace kerntune::testing {
+
+std::vector<uint64_t> seeds(uint64_t count) {
+  uint64_t first = 0;
+  char colon = 0;
+  if (const char* given = std::getenv("KERNTUNE_SEEDS")) {
+    std::istringstream(given) >> first >> colon >> count;
+  }
+  std::vector<uint64_t> all(count);
+  for (uint64_t& seed : all) seed = first++;
+  return all;
+}
+
+void require_correct(Backend& backend, const Kernel& kernel, const Target& target,
+                     const std::vector<std::string>& schedules) {
+  std::vector<Program> programs;
+  programs.reserve(schedules.size());
+  for (const std::string& schedule : schedules) {
+    INFO(named_schedule(kernel, schedule));
+    programs.push_back(generate(kernel, target, schedule));
+  }
+  const Measurements results = backend.measure(kernel, target, programs, {.check_only = true});
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const Measurement result = results[i].value_or(Measurement{Outcome::timeout});
+    INFO(describe(target) << "\n"
+                          << named_schedule(kernel, schedules[i]) << "\n"
+                          << result.message);
+    CHECK(name_of(result.outcome) == "ok");
+  }
+}
+
+std::vector<std::string> random_schedules(const Kernel& kernel, const Target& target, int count,
+                                          Random& random) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  const std::vector<StageNames> names = stage_names(pipeline, Spelling::positional);
+  std::vector<std::string> schedules(count);
+  for (std::string& text : schedules) {
+    text = print_schedule(pipeline, names, random_schedule(pipeline, target, random));
+  }
+  schedules.push_back(KernelSearch(kernel, target, {}).baseline().schedule);
+  return schedules;
+}
+
+const std::vector<std::string>& tricky_kernels() {
+  static const std::vector<std::string> bodies{
+      // A masked term must be -inf. A zero would win.
+      R"(in X: f32[5, 37] range(-9, -1)
+       out Y: f32[5]
+       Y[i] = max(j < 37: X[i, j]))",
+      R"(in X: f32[3, 13, 13] range(-9, -1)
+       out Y: f32[3, 7, 7]
+       Y[c, y, x] = max(r < 3, s < 3: X[c, y * 2 + r - 1, x * 2 + s - 1 else -inf]))",
+      // Zeroing a masked term's input would add exp(0).
+      R"(in X: f32[3, 21]
+       out Y: f32[3]
+       Y[i] = sum(j < 21: exp(X[i, j])))",
+      // In place: no element may be updated twice, or hold a partial sum.
+      R"(inout X: f32[19, 35]
+       X[i, j] = 2 * X[i, j] + 1)",
+      R"(in A: f32[13, 40]
+       in B: f32[40, 35]
+       inout C: f32[13, 35]
+       C[i, j] = 2 * C[i, j] + sum(k < 40: A[i, k] * B[k, j]))",
+      R"(inout X: f32[33]
+       tmp T: f32[33]
+       T[i] = X[i] + 1
+       X[i] = T[32 - i])",
+      // One reduction, written twice, means two things when its input changes in between.
+      R"(inout X: f32[21]
+       out S: f32[]
+       out Y: f32[5]
+       S[] = sum(k < 21: X[k])
+       X[i] = X[i] * 3
+       Y[j] = j + sum(k < 21: X[k]))",
+      R"(in A: f32[9, 20]
+       out Y: f32[9]
+       Y[i] = sum(k < 20: A[i, k]) + max(j < 3: A[i, j] * sum(k < 20: A[i, k])))",
+      // Intermediate indices pass 2^31 and 2^32.
+      R"(in X: f32[1009]
+       out Y: f32[70, 45]
+       Y[i, j] = X[(i * 100000007 + j * 3000000019) % 1009] + X[j * 2147483659 // 2147483648])",
+      R"(in X: f32[35, 50]
+       out Y: f16[50, 35]
+       Y[i, j] = X[j, i])",
+  };
+  return bodies;
+}
+
+}  // namespace kerntune::testing

@@ -1,0 +1,26 @@
+// What the property tests of all devices share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tuner/base/random.h"
+#include "worker/device/backend.h"
+
+namespace kerntune::testing {
+
+// From 0, unless KERNTUNE_SEEDS=FIRST:COUNT replays a failure or runs for longer.
+std::vector<uint64_t> seeds(uint64_t count);
+
+// Legal ones, in the positional spelling, and then the heuristic's.
+std::vector<std::string> random_schedules(const Kernel& kernel, const Target& target, int count,
+                                          Random& random);
+
+// Checks each schedule's results against the evaluator.
+void require_correct(Backend& backend, const Kernel& kernel, const Target& target,
+                     const std::vector<std::string>& schedules);
+
+// The bodies of kernels that tuners get wrong.
+const std::vector<std::string>& tricky_kernels();
+
+}  // namespace kerntune::testing

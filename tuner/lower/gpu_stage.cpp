@@ -1,0 +1,227 @@
+// A stage's launches on a GPU. Every loop's bounds are the same for all threads of a block, so a
+// barrier may stand anywhere; what differs between threads is in masks.
+#include <algorithm>
+#include <bit>
+
+#include "tuner/lower/build_stage.h"
+#include "tuner/lower/group_reduction.h"
+#include "tuner/lower/matrix_tile.h"
+#include "tuner/lower/staged_loop.h"
+
+namespace kerntune {
+namespace {
+
+// The threads of a block that combines the parts of a split reduction.
+constexpr int64_t kCombiningThreads = 256;
+
+bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
+
+class StageBuilder {
+ public:
+  // The cursor enters a block's threads after the serial loops, since copies share them out anew.
+  StageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
+      : lowering_(lowering),
+        nest_(lowering.nest),
+        exprs_(lowering.nest.exprs),
+        stage_(stage),
+        schedule_(schedule),
+        result_(lowering, stage, schedule),
+        block_(thread_block_of(schedule.loops, lowering.target)),
+        block_number_(
+            exprs_.variable("block", {0, static_cast<int64_t>(schedule.count(Role::grid)) - 1})),
+        thread_(exprs_.variable("thread", {0, block_.threads - 1})),
+        cursor_(lowering, stage),
+        serial_(schedule.parallel_loops()),
+        grid_(serial_ - static_cast<int>(block_.digits.size())),
+        tile_(schedule.outer_loops()) {
+    int64_t stride = exprs_.count_of(block_number_);
+    for (int level = 0; level < grid_; ++level) {
+      const Loop& loop = schedule.loops[level];
+      stride /= loop.extent;
+      cursor_.enter_once(loop, exprs_.modulo(exprs_.quotient(block_number_, stride), loop.extent));
+    }
+    has_work_ = cursor_.output_is_valid();
+    for (int level = serial_; level <= tile_; ++level) {
+      for (const Staging& staging : schedule.stagings) {
+        if (staging.level == level)
+          staged_.emplace_back(lowering, stage, schedule, staging, cursor_, thread_);
+      }
+      if (level < tile_) cursor_.enter(schedule.loops[level]);
+    }
+    for (int level = grid_; level < serial_; ++level) {
+      cursor_.enter(schedule.loops[level], value_of(exprs_, block_.digits[level - grid_], thread_));
+    }
+    for (const Loop& loop : schedule.loops) {
+      if (loop.role == Role::unroll || loop.role == Role::upcast) cursor_.enter(loop);
+    }
+  }
+
+  void build() {
+    // Accumulators live from just inside the last output loop.
+    int level = tile_;
+    while (level > serial_ && is_reduced(stage_, schedule_.loops[level - 1].dimension)) --level;
+    Block body = !stage_.reduces() ? cursor_.wrap_tile(is_upcast, {result_.store(cursor_, term())})
+                 : schedule_.uses_matrix_unit() ? multiply_matrices(level)
+                                                : accumulate(level);
+    body = after_copies(staged_at(serial_), false, wrap_serial(serial_, level, std::move(body)));
+    body = cursor_.wrap(0, grid_, make_branch(exprs_, {has_work_, std::move(body), {}}));
+    nest_.launches.push_back({{block_number_}, std::move(body), thread_});
+    if (result_.parts() > 1) combine_parts();
+  }
+
+ private:
+  Expr always() const { return exprs_.boolean(true); }
+
+  std::vector<const SharedOperand*> staged_at(int level) const {
+    std::vector<const SharedOperand*> operands;
+    for (const SharedOperand& operand : staged_) {
+      if (operand.staging().level == level) operands.push_back(&operand);
+    }
+    return operands;
+  }
+
+  // `body` within the schedule's serial loops `first` up to `end`, and the copies inside each.
+  Block wrap_serial(int first, int end, Block body) const {
+    for (int level = end - 1; level >= first; --level) {
+      const std::vector<const SharedOperand*> operands = staged_at(level + 1);
+      For loop = cursor_.entered()[grid_ + level - serial_].header;
+      if (!operands.empty() && operands[0]->staging().buffers > 1) {
+        loop.body = std::move(body);
+        body = pipelined(exprs_, operands, level > serial_, std::move(loop));
+      } else {
+        loop.body = after_copies(operands, true, std::move(body));
+        body = make_loop(exprs_, std::move(loop));
+      }
+    }
+    return body;
+  }
+
+  Expr term() const {
+    std::map<NodeId, Expr> known;
+    for (const SharedOperand& operand : staged_) {
+      const Place place = operand.place_at(cursor_);
+      known.emplace(operand.node(), nest_.load(place.buffer, place.index, always()));
+    }
+    return translate(lowering_, stage_.body, cursor_.axis_values(), std::move(known));
+  }
+
+  // Whether terms past the dimension's end are 0 * 0, and so need no mask.
+  bool tail_vanishes(Dimension dimension) const {
+    const auto factors = summed_factors(lowering_.pipeline, stage_);
+    const auto is_zero = [&](int operand) {
+      return std::ranges::count(schedule_.stagings, operand, &Staging::operand) > 0 &&
+             depends(lowering_.pipeline, stage_, stage_.operands[operand], dimension);
+    };
+    return factors && is_zero(factors->first) && is_zero(factors->second);
+  }
+
+  // `body` with the buffer's registers, which start as the reduction's identity.
+  Block with_accumulators(BufferId registers, Block body) const {
+    const Expr each = exprs_.variable("sum", {0, nest_.buffers[registers].elements - 1});
+    Block block =
+        make_unrolled(exprs_, each, {Store{registers, each, result_.identity(), always()}});
+    append(block, std::move(body));
+    return {Allocate{registers, std::move(block)}};
+  }
+
+  Block multiply_matrices(int level) const {
+    const MatrixTile tile(lowering_, stage_, schedule_, cursor_, staged_, thread_);
+    Block body = wrap_serial(level, tile_, tile.multiply());
+    append(body, tile.deliver(result_));
+    return with_accumulators(tile.sums(), std::move(body));
+  }
+
+  // Outputs past an axis's end are computed from masked loads, and only never stored.
+  Block accumulate(int level) const {
+    const Cursor::Slot slot = cursor_.slot(0, is_upcast);
+    const BufferId registers =
+        nest_.add_buffer({"acc", Memory::registers, result_.type(), slot.count});
+    const Expr accumulator = nest_.load(registers, slot.index, always());
+    const Expr counts = cursor_.all_valid([&](const Loop& loop) {
+      return is_reduced(stage_, loop.dimension) && !tail_vanishes(loop.dimension);
+    });
+    const Store update{registers, slot.index, result_.combine(accumulator, term()), counts};
+    Block body =
+        wrap_serial(level, tile_, cursor_.wrap_tile([](const Loop&) { return true; }, {update}));
+    append(body, deliver(result_.total_of(cursor_, accumulator), level > serial_));
+    return with_accumulators(registers, std::move(body));
+  }
+
+  Block deliver(Expr total, bool repeats) const {
+    const auto is_output = [&](const Loop& loop) {
+      return is_upcast(loop) && !is_reduced(stage_, loop.dimension);
+    };
+    if (schedule_.count(Role::group) == 1) {
+      return cursor_.wrap_tile(is_output, {result_.deliver(cursor_, total)});
+    }
+    const Cursor::Slot slot = cursor_.slot(0, is_output);
+    const BufferId totals =
+        nest_.add_buffer({"total", Memory::registers, result_.type(), slot.count});
+    const Store store = result_.deliver(cursor_, nest_.load(totals, slot.index, always()));
+    Block block = cursor_.wrap_tile(is_output, {Store{totals, slot.index, total, always()}});
+    append(block, reduce_over_group(nest_, result_, block_, thread_, totals, repeats,
+                                    cursor_.wrap_tile(is_output, {store})));
+    return {Allocate{totals, std::move(block)}};
+  }
+
+  // The second launch of a split reduction. Where outputs are few, a group shares each.
+  void combine_parts() const {
+    const DeviceLimits& limits = lowering_.target.limits;
+    const int64_t outputs = result_.outputs();
+    const int64_t threads = std::min<int64_t>(kCombiningThreads, limits.block_threads);
+    const bool are_few = outputs < threads * limits.compute_units;
+    const int64_t locals = std::min({outputs, threads, are_few ? kWarpThreads : threads});
+    const auto group = static_cast<int64_t>(
+        std::bit_floor(static_cast<uint64_t>(std::min(threads / locals, result_.parts()))));
+    const Dimension all{0, stage_.output_rank - 1};
+    const Loop local{all, 1, locals, Role::local};
+    const ThreadBlock block =
+        thread_block_of({{{}, 1, group, Role::group}, local}, lowering_.target);
+    const Expr number = exprs_.variable("block", {0, ceil_div(outputs, locals) - 1});
+    const Expr thread = exprs_.variable("thread", {0, block.threads - 1});
+
+    Cursor cursor(lowering_, stage_);
+    if (outputs > 1) {
+      cursor.enter({all, locals, exprs_.count_of(number), Role::grid}, number);
+      cursor.enter(local, value_of(exprs_, block.digits[1], thread));
+    }
+    const Expr step = exprs_.variable("part", {0, ceil_div(result_.parts(), group) - 1});
+    const Expr part = exprs_.add(value_of(exprs_, block.digits[0], thread), step, group);
+    const Expr exists = exprs_.less(part, exprs_.integer(result_.parts()));
+    const Expr value = exprs_.apply(
+        Op::where, {exists, result_.load_part(cursor, part, exists), result_.identity()});
+
+    const BufferId total = nest_.add_buffer({"total", Memory::registers, result_.type()});
+    const Expr first = exprs_.integer(0);
+    Block body{Store{total, first, exprs_.fold(result_.combiner(), step, result_.identity(), value),
+                     always()}};
+    append(body, reduce_over_group(nest_, result_, block, thread, total, false,
+                                   {result_.finish(cursor, nest_.load(total, first, always()))}));
+    nest_.launches.push_back({{number}, {Allocate{total, std::move(body)}}, thread});
+  }
+
+  const Lowering& lowering_;
+  LoopNest& nest_;
+  ExprPool& exprs_;
+  const Stage& stage_;
+  const StageSchedule& schedule_;
+  StageResult result_;
+  ThreadBlock block_;
+  Expr block_number_;
+  Expr thread_;
+  Cursor cursor_;  // Within all the loops but a matrix's.
+  // Where in the schedule the serial loops start, the grid ends, and the tile starts.
+  int serial_;
+  int grid_;
+  int tile_;
+  Expr has_work_{};  // False for the spare blocks of an axis with several grid digits.
+  std::vector<SharedOperand> staged_;
+};
+
+}  // namespace
+
+void build_gpu_stage(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule) {
+  StageBuilder(lowering, stage, schedule).build();
+}
+
+}  // namespace kerntune

@@ -1,0 +1,122 @@
+#include "tuner/lower/matrix_tile.h"
+
+#include <utility>
+
+#include "tuner/schedule/thread_block.h"
+
+namespace kerntune {
+namespace {
+
+constexpr int kLanesInARow = 4;
+// A matrix load moves squares of this many 16-bit elements a side. A lane names one row of one.
+constexpr int kSquare = 8;
+
+bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
+
+}  // namespace
+
+MatrixTile::MatrixTile(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule,
+                       const Cursor& cursor, const std::vector<SharedOperand>& factors, Expr thread)
+    : lowering_(lowering),
+      exprs_(lowering.nest.exprs),
+      stage_(stage),
+      unit_(*matrix_unit_for(lowering.pipeline, stage, lowering.target)),
+      cursor_(cursor),
+      rows_(schedule.loops.end()[-3]),
+      columns_(schedule.loops.end()[-2]),
+      depth_(schedule.loops.back()),
+      factors_{&factors.front(), &factors.back()},
+      lane_(exprs_.modulo(thread, kWarpThreads)) {
+  if (!depends(lowering.pipeline, stage, factors_[0]->node(), rows_.dimension)) {
+    std::swap(factors_[0], factors_[1]);
+  }
+  const int64_t each = std::ssize(unit_.c.corners) * unit_.c.run;
+  const Cursor::Slot matrix = cursor.slot(0, is_upcast);
+  sums_ = lowering.nest.add_buffer({"acc", Memory::registers, DType::f32, matrix.count * each});
+  first_sum_ = exprs_.scale(matrix.index, each);
+}
+
+Cursor MatrixTile::moved(const Loop& first, Expr first_by, const Loop& second,
+                         Expr second_by) const {
+  Cursor cursor = cursor_;
+  cursor.enter(first, first_by);
+  cursor.enter(second, second_by);
+  return cursor;
+}
+
+Cursor MatrixTile::at_element(const Loop& rows, const Loop& columns, const Fragment& fragment,
+                              Fragment::Corner corner) const {
+  return moved(
+      rows, exprs_.offset(exprs_.quotient(lane_, kLanesInARow), corner.row), columns,
+      exprs_.add(exprs_.integer(corner.column), exprs_.modulo(lane_, kLanesInARow), fragment.run));
+}
+
+MatrixTile::Loaded MatrixTile::load(const SharedOperand& factor, const Loop& rows,
+                                    const Fragment& fragment) const {
+  LoopNest& nest = lowering_.nest;
+  const auto differs = [&](const Loop& loop) {
+    return is_upcast(loop) && depends(lowering_.pipeline, stage_, factor.node(), loop.dimension);
+  };
+  const Cursor::Slot slot = cursor_.slot(0, differs);
+  const auto count = static_cast<int>(fragment.corners.size());
+  const bool is_packed = fragment.run > 1;  // Two 16-bit factors in a register.
+  const Place registers{nest.add_buffer({"fragment", Memory::registers,
+                                         is_packed ? DType::i32 : unit_.input, slot.count * count}),
+                        exprs_.scale(slot.index, count)};
+  Block loads;
+  if (is_packed) {
+    // Each bit of a square's number moves its corner by a fixed step.
+    Expr row = exprs_.integer(0);
+    Expr column = exprs_.integer(0);
+    for (int bit = 1; bit < count; bit *= 2) {
+      const Expr is_set = exprs_.modulo(exprs_.quotient(lane_, kSquare * bit), 2);
+      row = exprs_.add(row, is_set, fragment.corners[bit].row);
+      column = exprs_.add(column, is_set, fragment.corners[bit].column);
+    }
+    const bool transposed = !factor.runs_along(depth_.dimension);
+    Expr& across = transposed ? column : row;
+    across = exprs_.add(across, exprs_.modulo(lane_, kSquare));
+    loads.emplace_back(
+        Instruction{.opcode = transposed ? Opcode::load_transposed : Opcode::load_matrices,
+                    .places = {registers, factor.place_at(moved(rows, row, depth_, column))},
+                    .count = count});
+  } else {
+    const Expr always = exprs_.boolean(true);
+    for (int i = 0; i < count; ++i) {
+      const Place from = factor.place_at(at_element(rows, depth_, fragment, fragment.corners[i]));
+      loads.emplace_back(Store{registers.buffer, exprs_.offset(registers.index, i),
+                               nest.load(from.buffer, from.index, always), always});
+    }
+  }
+  return {cursor_.wrap_tile(differs, std::move(loads)), registers};
+}
+
+Block MatrixTile::multiply() const {
+  Loaded a = load(*factors_[0], rows_, unit_.a);
+  Loaded b = load(*factors_[1], columns_, unit_.b);
+  Block step = std::move(a.loads);
+  append(step, std::move(b.loads));
+  const Instruction product{.opcode = Opcode::multiply_matrices,
+                            .places = {{sums_, first_sum_}, a.fragment, b.fragment},
+                            .unit = &unit_};
+  append(step, cursor_.wrap_tile(is_upcast, {product}));
+  for (const Place& fragment : {a.fragment, b.fragment})
+    step = {Allocate{fragment.buffer, std::move(step)}};
+  return cursor_.wrap_tile([](const Loop& loop) { return loop.role == Role::unroll; },
+                           std::move(step));
+}
+
+Block MatrixTile::deliver(const StageResult& result) const {
+  Block stores;
+  for (const Fragment::Corner corner : unit_.c.corners) {
+    for (int i = 0; i < unit_.c.run; ++i) {
+      const Expr sum = lowering_.nest.load(sums_, exprs_.offset(first_sum_, std::ssize(stores)),
+                                           exprs_.boolean(true));
+      stores.emplace_back(result.deliver(
+          at_element(rows_, columns_, unit_.c, {corner.row, corner.column + i}), sum));
+    }
+  }
+  return cursor_.wrap_tile(is_upcast, std::move(stores));
+}
+
+}  // namespace kerntune

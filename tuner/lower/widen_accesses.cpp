@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "tuner/lower/passes.h"
+#include "tuner/schedule/shared_tile.h"
+
+namespace kerntune {
+namespace {
+
+// Accesses under one mask that differ only by a constant offset.
+struct Family {
+  BufferId buffer;
+  Expr base;
+  Expr mask;
+  auto operator<=>(const Family&) const = default;
+};
+
+template <typename Member>
+using Families = std::map<Family, std::map<int64_t, Member>>;
+
+template <typename Member>
+struct Run {
+  Family family;
+  Expr index;  // With a lane for each member.
+  std::vector<Member> members;
+};
+
+class Widener {
+ public:
+  explicit Widener(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
+
+  // Works on runs of stores, which is what unrolling has made of each tile. No barrier falls within
+  // one, so a thread reads nothing early that another thread has yet to write.
+  Block rewrite(Block block) {
+    Block result;
+    Block stores;
+    const auto flush = [&] {
+      append(result, widen_stores(widen_loads(std::exchange(stores, {}))));
+    };
+    for (Stmt& stmt : block) {
+      if (std::holds_alternative<Store>(stmt)) {
+        stores.push_back(std::move(stmt));
+        continue;
+      }
+      flush();
+      for (Block* inner : blocks_of(stmt)) *inner = rewrite(std::move(*inner));
+      result.push_back(std::move(stmt));
+    }
+    flush();
+    return result;
+  }
+
+ private:
+  template <typename Member>
+  void add(Families<Member>& families, BufferId buffer, Expr index, Expr mask, Member member) {
+    if (nest_.buffers[buffer].memory == Memory::registers) return;
+    const int64_t offset = exprs_.form_of(index).offset;
+    if (std::abs(offset / 2) > int64_t{1} << 60) return;
+    families[{buffer, exprs_.offset(index, -offset), mask}].emplace(offset, member);
+  }
+
+  // The widest aligned runs of neighbours. Every buffer starts on a boundary of the widest access.
+  template <typename Member>
+  std::vector<Run<Member>> find_runs(Families<Member> families) {
+    std::vector<Run<Member>> runs;
+    for (auto& [family, members] : families) {
+      for (int width = kWidestAccessBytes / bytes_of(nest_.buffers[family.buffer].type); width > 1;
+           width /= 2) {
+        if (!exprs_.is_multiple(family.base, width)) continue;
+        for (auto first = members.begin(); first != members.end();) {
+          const int64_t offset = first->first;
+          const auto end = members.lower_bound(offset + width);
+          if (offset % width != 0 || std::distance(first, end) < width) {
+            ++first;
+            continue;
+          }
+          runs.push_back(
+              {family, exprs_.add(exprs_.offset(family.base, offset), exprs_.lane(width)), {}});
+          for (; first != end; first = members.erase(first))
+            runs.back().members.push_back(first->second);
+        }
+      }
+    }
+    return runs;
+  }
+
+  Block widen_loads(const Block& stores) {
+    Families<Expr> families;
+    for_each_expr(exprs_, stores, [&](Expr expr) {
+      const ExprNode& node = exprs_[expr];
+      if (node.kind != ExprKind::load) return;
+      add(families, static_cast<BufferId>(node.integer), node.operands[0], node.operands[1], expr);
+    });
+    ExprPool::Replacements replacements;
+    for (const auto& [family, index, members] : find_runs(std::move(families))) {
+      const Expr wide = nest_.load(family.buffer, index, family.mask);
+      for (int i = 0; i < std::ssize(members); ++i)
+        replacements[members[i]] = exprs_.element(wide, i);
+    }
+    return substitute(exprs_, stores, replacements);
+  }
+
+  // Consecutive stores to one buffer never read each other's elements, so they may change places.
+  Block widen_stores(Block stores) {
+    const auto store_at = [&](size_t index) -> Store& { return std::get<Store>(stores[index]); };
+    std::vector<bool> merged(stores.size());
+    for (size_t first = 0, end = 0; first < stores.size(); first = end) {
+      Families<size_t> families;
+      for (; end < stores.size() && store_at(end).buffer == store_at(first).buffer; ++end) {
+        add(families, store_at(end).buffer, store_at(end).index, store_at(end).mask, end);
+      }
+      for (const auto& [family, index, members] : find_runs(std::move(families))) {
+        std::vector<Expr> values;
+        values.reserve(members.size());
+        for (size_t member : members) {
+          values.push_back(store_at(member).value);
+          merged[member] = true;
+        }
+        const size_t last = std::ranges::max(members);
+        store_at(last) = {family.buffer, index, exprs_.join(std::move(values)), family.mask};
+        merged[last] = false;
+      }
+    }
+    Block result;
+    for (size_t index = 0; index < stores.size(); ++index) {
+      if (!merged[index]) result.push_back(std::move(stores[index]));
+    }
+    return result;
+  }
+
+  LoopNest& nest_;
+  ExprPool& exprs_;
+};
+
+}  // namespace
+
+void widen_accesses(LoopNest& nest) {
+  for (Launch& launch : nest.launches) launch.body = Widener(nest).rewrite(std::move(launch.body));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,55 @@
+// Loops, branches and registers.
+#include <fmt/format.h>
+
+#include "tuner/render/buffer_use.h"
+#include "tuner/render/c_writer.h"
+
+namespace kerntune {
+
+void CWriter::write_scope(const std::string& heading, Block& block) {
+  open(heading);
+  write(block);
+  close();
+}
+
+void CWriter::write_loop(For& loop) {
+  const std::string begin = value(loop.begin);
+  if (loop.end == exprs_.offset(loop.begin, 1)) {
+    variables_[loop.variable] = begin;
+    return write(loop.body);
+  }
+  const std::string end = value(loop.end);
+  // From the second iteration on, the body has seen its own stores.
+  for (BufferId id : buffers_written(loop.body)) forget_reads_of(id);
+  // The counter must hold both bounds.
+  const CType type = std::max(type_of(loop.begin), type_of(loop.end));
+  write_scope(fmt::format("for ({0} {1} = {2}; {1} < {3}; ++{1})", prelude_.type(type),
+                          declare_variable(loop.variable), begin, end),
+              loop.body);
+}
+
+void CWriter::write(Block& block) {
+  for (Stmt& stmt : block) {
+    if (auto* loop = std::get_if<For>(&stmt)) {
+      write_loop(*loop);
+    } else if (auto* branch = std::get_if<If>(&stmt)) {
+      write_scope(fmt::format("if ({})", value(branch->condition)), branch->then);
+      if (!branch->otherwise.empty()) write_scope("else", branch->otherwise);
+    } else if (auto* allocate = std::get_if<Allocate>(&stmt)) {
+      const Buffer& buffer = nest_.buffers[allocate->buffer];
+      open("");
+      line(fmt::format("{} {}[{}];", prelude_.type(stored_as(buffer.type, buffer.lanes)),
+                       c_buffer_name(nest_, allocate->buffer), buffer.elements / buffer.lanes));
+      write(allocate->body);
+      close();
+    } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
+      write_instruction(*instruction);
+    } else if (on_gpu()) {
+      store_on_gpu(std::get<Store>(stmt));
+    } else {
+      store(std::get<Store>(stmt));
+    }
+  }
+}
+
+}  // namespace kerntune

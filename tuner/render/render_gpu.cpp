@@ -1,0 +1,114 @@
+// A function for each launch, in CUDA or OpenCL C.
+#include <fmt/format.h>
+
+#include "tuner/render/buffer_use.h"
+#include "tuner/render/c_writer.h"
+#include "tuner/render/gpu_helpers.h"
+#include "tuner/render/render.h"
+
+namespace kerntune {
+namespace {
+
+// The placeholders are in the order of the comments.
+struct Dialect {
+  std::string_view function;  // threads, name, parameters, the rest of CUDA's launch bounds
+  std::string_view restrict_word;
+  std::string_view shared;  // element type, name, elements, offset in bytes
+  std::string_view block;
+  std::string_view thread;
+};
+
+constexpr Dialect kCuda{"KT_KERNEL void __launch_bounds__({0}{3}) {1}({2})", "__restrict__",
+                        "{0} *const {1} = ({0} *)(kt_shared + {3});", "blockIdx.x", "threadIdx.x"};
+constexpr Dialect kOpenCl{"__kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({})",
+                          "restrict", "__local {0} {1}[{2}] __attribute__((aligned(16)));",
+                          "get_group_id(0)", "get_local_id(0)"};
+
+int64_t registers_in(const LoopNest& nest, Block& block) {
+  int64_t count = 0;
+  for (Stmt& stmt : block) {
+    if (const auto* allocate = std::get_if<Allocate>(&stmt))
+      count += nest.buffers[allocate->buffer].elements;
+    for (Block* inner : blocks_of(stmt)) count += registers_in(nest, *inner);
+  }
+  return count;
+}
+
+class Renderer {
+ public:
+  Renderer(LoopNest nest, DeviceKind kind)
+      : nest_(std::move(nest)),
+        dialect_(kind == DeviceKind::cuda ? kCuda : kOpenCl),
+        prelude_(kind),
+        scratch_(nest_) {}
+
+  Program run() {
+    Program program{.scratch_bytes = scratch_.common_bytes};
+    std::string functions;
+    for (Launch& launch : nest_.launches) {
+      const Expr thread = launch.thread.value_or(nest_.exprs.integer(0));
+      GpuLaunch call{fmt::format("kt_launch{}", program.launches.size()),
+                     nest_.exprs.count_of(launch.grid[0]),
+                     static_cast<int>(nest_.exprs.count_of(thread))};
+      CWriter writer(nest_, prelude_);
+      call.shared_bytes = declare_buffers(launch, writer);
+      writer.define_variable(launch.grid[0], dialect_.block);
+      writer.define_variable(thread, dialect_.thread);
+      writer.write(launch.body);
+      // Unless told that one block is enough, ptxas saves registers that would let it load ahead.
+      const bool is_heavy = registers_in(nest_, launch.body) >= 128;
+      functions += fmt::format("\n{} {{\n{}}}\n",
+                               fmt::format(fmt::runtime(dialect_.function), call.threads,
+                                           call.function, parameters(), is_heavy ? ", 1" : ""),
+                               writer.text());
+      program.launches.push_back(std::move(call));
+    }
+    program.source =
+        fmt::format("{}{}{}", gpu_heading(prelude_.kind()), prelude_.text(), functions);
+    return program;
+  }
+
+ private:
+  std::string parameters() {
+    std::string text;
+    for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
+      if (nest_.buffers[id].memory != Memory::argument) continue;
+      text += fmt::format("{}{} {}, ", prelude_.pointer(nest_.buffers[id]), dialect_.restrict_word,
+                          c_buffer_name(nest_, id));
+    }
+    return fmt::format("{}{}{} scratch", text, prelude_.pointer({.type = DType::u8}),
+                       dialect_.restrict_word);
+  }
+
+  // Gives the bytes of shared memory that the launch needs.
+  int64_t declare_buffers(Launch& launch, CWriter& writer) {
+    int64_t shared_bytes = 0;
+    for (BufferId id : buffers_used(nest_, launch)) {
+      const Buffer& buffer = nest_.buffers[id];
+      const std::string name = c_buffer_name(nest_, id);
+      if (buffer.memory == Memory::scratch) {
+        writer.line(fmt::format("{0}{1} {2} = ({0})(scratch + {3});", prelude_.pointer(buffer),
+                                dialect_.restrict_word, name, scratch_.offsets[id]));
+      } else if (buffer.memory == Memory::shared) {
+        writer.line(fmt::format(fmt::runtime(dialect_.shared),
+                                prelude_.type(stored_as(buffer.type)), name, buffer.elements,
+                                shared_bytes));
+        shared_bytes += round_up(buffer.elements * bytes_of(buffer.type), 16);
+      }
+    }
+    return shared_bytes;
+  }
+
+  LoopNest nest_;
+  const Dialect& dialect_;
+  CPrelude prelude_;
+  ScratchLayout scratch_;
+};
+
+}  // namespace
+
+Program render_for_gpu(LoopNest nest, DeviceKind kind) {
+  return Renderer(std::move(nest), kind).run();
+}
+
+}  // namespace kerntune

@@ -1,0 +1,162 @@
+#include "tuner/schedule/gpu_legality.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "tuner/base/interval.h"
+#include "tuner/schedule/shared_tile.h"
+#include "tuner/schedule/text.h"
+#include "tuner/schedule/thread_block.h"
+
+namespace kerntune {
+namespace {
+
+using Fault = std::optional<std::string>;
+
+// A buffered copy is straight-line code.
+constexpr int64_t kMostBufferedElements = 256;
+
+struct GpuChecker {
+  const Pipeline& pipeline;
+  const Stage& stage;
+  const StageNames& names;
+  const StageSchedule& schedule;
+  const Target& target;
+
+  std::string name(Dimension dimension) const { return print_dimension(names, dimension); }
+
+  Fault check_roles() const {
+    bool reducing = false;
+    for (const Loop& loop : schedule.loops) {
+      const bool reduced = is_reduced(stage, loop.dimension);
+      if (loop.role == Role::local && reduced) {
+        return name(loop.dimension) + " is a reduction axis: use group, not local";
+      }
+      if (loop.role == Role::group && !reduced) {
+        return name(loop.dimension) + " is an output axis: use local, not group";
+      }
+      if (loop.role != Role::serial) continue;
+      if (reducing && !reduced)
+        return "a GPU's serial loops over outputs must enclose the reduction";
+      reducing = reduced;
+    }
+    return std::nullopt;
+  }
+
+  Fault check_launch() const {
+    const double threads = schedule.count(Role::local) * schedule.count(Role::group) *
+                           (schedule.uses_matrix_unit() ? kWarpThreads : 1);
+    if (threads > target.limits.block_threads) {
+      return fmt::format("a block has {:.0f} threads, and the device allows {}", threads,
+                         target.limits.block_threads);
+    }
+    if (schedule.count(Role::grid) > static_cast<double>(target.limits.grid_blocks)) {
+      return fmt::format("the grid has {:.0f} blocks, and the device allows {}",
+                         schedule.count(Role::grid), target.limits.grid_blocks);
+    }
+    return std::nullopt;
+  }
+
+  Fault check_staging(const Staging& staging) const {
+    const SharedTile tile = shared_tile_of(pipeline, stage, schedule, staging);
+    if (staging.along && std::ranges::count(tile.sides, staging.along, &TileSide::dimension) == 0) {
+      return "holds no digit of " + name(*staging.along);
+    }
+    for (const Staging& other : schedule.stagings) {
+      if (other.level == staging.level ? other.buffers != staging.buffers
+                                       : other.buffers > 1 && staging.buffers > 1) {
+        return "must have as many buffers as the packs beside it, and only one loop can be "
+               "buffered";
+      }
+    }
+    if (staging.buffers == 1) return std::nullopt;
+    if (staging.level == schedule.parallel_loops()) {
+      return "needs a serial loop just before it to have several buffers";
+    }
+    const int64_t threads = thread_block_of(schedule.loops, target).threads;
+    if (ceil_div(tile.runs(), threads) * tile.run > kMostBufferedElements) {
+      return fmt::format("would have each thread fetch over {} elements ahead",
+                         kMostBufferedElements);
+    }
+    return std::nullopt;
+  }
+
+  // One factor runs along `own` and the reduction, and ignores `other`.
+  Fault check_factor(const Staging& staging, Dimension own, Dimension other) const {
+    const NodeId factor = stage.operands[staging.operand];
+    if (!depends(pipeline, stage, factor, own) || depends(pipeline, stage, factor, other)) {
+      return "one factor must vary with the matrix's rows alone, and one with its columns alone";
+    }
+    for (const Loop& loop : schedule.loops) {
+      if (is_reduced(stage, loop.dimension) && !depends(pipeline, stage, factor, loop.dimension)) {
+        return "both of a matrix's factors must vary with " + name(loop.dimension);
+      }
+    }
+    const SharedTile tile = shared_tile_of(pipeline, stage, schedule, staging);
+    const Dimension along = staging.along.value_or(tile.sides.back().dimension);
+    const Dimension depth = schedule.loops.back().dimension;
+    if (along == own || along == depth) return std::nullopt;
+    return fmt::format("pack({}) must run along {} or {} to feed a matrix",
+                       names.operands[staging.operand], name(own), name(depth));
+  }
+
+  Fault check_matrix() const {
+    const MatrixUnit* unit = matrix_unit_for(pipeline, stage, target);
+    if (unit == nullptr) {
+      return "the role matrix needs a device with tensor cores, and a sum of products of two f16 "
+             "operands, two bf16, or with --tf32 two f32";
+    }
+    const std::span digits(std::ranges::find(schedule.loops, Role::matrix, &Loop::role),
+                           schedule.loops.end());
+    const auto is = [&](size_t index, int extent, bool reduced) {
+      return digits[index].stride == 1 && digits[index].extent == extent &&
+             is_reduced(stage, digits[index].dimension) == reduced;
+    };
+    if (digits.size() != 3 || !is(0, unit->m, false) || !is(1, unit->n, false) ||
+        !is(2, unit->k, true)) {
+      return fmt::format(
+          "a matrix is three digits: i%{}:matrix j%{}:matrix k%{}:matrix, with k reduced", unit->m,
+          unit->n, unit->k);
+    }
+    if (schedule.count(Role::group) > 1 ||
+        schedule.count(Role::upcast) > static_cast<double>(tile_outputs(stage, schedule))) {
+      return "around a matrix, a reduction can have no group or upcast";
+    }
+    if (schedule.stagings.size() != 2) return "both of a matrix's factors must be packed";
+    const Dimension rows = digits[0].dimension;
+    const Dimension columns = digits[1].dimension;
+    const size_t a =
+        depends(pipeline, stage, stage.operands[schedule.stagings[0].operand], rows) ? 0 : 1;
+    if (Fault fault = check_factor(schedule.stagings[a], rows, columns)) return fault;
+    return check_factor(schedule.stagings[1 - a], columns, rows);
+  }
+
+  Fault check() const {
+    if (Fault fault = check_roles()) return fault;
+    if (Fault fault = check_launch()) return fault;
+    for (const Staging& staging : schedule.stagings) {
+      if (Fault fault = check_staging(staging)) {
+        return fmt::format("pack({}) {}", names.operands[staging.operand], *fault);
+      }
+    }
+    if (schedule.uses_matrix_unit()) {
+      if (Fault fault = check_matrix()) return fault;
+    }
+    const int64_t bytes = shared_bytes_of(pipeline, stage, schedule, target);
+    if (bytes <= target.limits.shared_bytes) return std::nullopt;
+    return fmt::format("a block needs {} bytes of shared memory, and the device has {}", bytes,
+                       target.limits.shared_bytes);
+  }
+};
+
+}  // namespace
+
+std::optional<std::string> why_illegal_on_gpu(const Pipeline& pipeline, const Stage& stage,
+                                              const StageNames& names,
+                                              const StageSchedule& schedule, const Target& target) {
+  return GpuChecker{pipeline, stage, names, schedule, target}.check();
+}
+
+}  // namespace kerntune

@@ -1,0 +1,193 @@
+#include "tuner/schedule/gpu_plan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "tuner/base/interval.h"
+#include "tuner/schedule/access.h"
+#include "tuner/schedule/thread_block.h"
+
+namespace kerntune {
+namespace {
+
+// The parts of the nest, outermost first.
+enum class Band : uint8_t {
+  split,
+  grid,
+  swizzle,
+  warps,
+  lanes,
+  reduction_blocks,
+  reduction,
+  unrolled,
+  upcast,
+  matrix
+};
+
+struct PlacedLoop {
+  Band band;
+  int64_t rank;
+  Loop loop;
+};
+
+// Adds one dimension's digits, from the least significant up.
+class Digits {
+ public:
+  Digits(Dimension dimension, int64_t extent, std::vector<PlacedLoop>& loops)
+      : dimension_(dimension), extent_(extent), loops_(loops) {}
+
+  // How many more steps cover the dimension.
+  int64_t rest() const { return ceil_div(extent_, stride_); }
+  int64_t stride() const { return stride_; }
+
+  void add(Band band, int64_t rank, int64_t count, Role role) {
+    if (rest() == 1 || count == 1) return;
+    if (role != Role::matrix) count = std::min(count, 2 * rest());  // Keeps products small.
+    loops_.push_back({band, rank, {dimension_, stride_, count, role}});
+    stride_ *= count;
+  }
+
+ private:
+  Dimension dimension_;
+  int64_t extent_;
+  int64_t stride_ = 1;
+  std::vector<PlacedLoop>& loops_;
+};
+
+// A thread takes `run` neighbours, then the other lanes take theirs, and so on in turns.
+void place_output(Digits digits, const AxisPlan& plan, bool is_coalesced, bool has_matrix) {
+  const int64_t run = has_matrix ? plan.upcast : std::gcd(plan.vector, plan.upcast);
+  const int64_t lanes = has_matrix ? 1 : std::gcd(plan.lanes, plan.local);
+  if (lanes == 1) {
+    digits.add(Band::upcast, 0, plan.upcast, Role::upcast);
+    digits.add(is_coalesced ? Band::lanes : Band::warps, 1, plan.local, Role::local);
+  } else {
+    digits.add(Band::upcast, 0, run, Role::upcast);
+    digits.add(Band::lanes, is_coalesced ? 1 : 0, lanes, Role::local);
+    digits.add(Band::upcast, -1, plan.upcast / run, Role::upcast);
+    digits.add(Band::warps, is_coalesced ? 1 : 0, plan.local / lanes, Role::local);
+  }
+  // Equal groups leave the fewest blocks idle.
+  const int64_t groups = ceil_div(digits.rest(), plan.swizzle);
+  digits.add(Band::swizzle, plan.order, ceil_div(digits.rest(), groups), Role::grid);
+  digits.add(Band::grid, plan.order, digits.rest(), Role::grid);
+}
+
+void place_reduction(Digits digits, const AxisPlan& plan, bool is_coalesced, bool stages) {
+  const int64_t run = plan.group == 1 ? plan.unroll : std::gcd(plan.vector, plan.unroll);
+  digits.add(Band::unrolled, 0, run, Role::unroll);
+  digits.add(is_coalesced ? Band::lanes : Band::warps, is_coalesced ? 1 : -1, plan.group,
+             Role::group);
+  digits.add(Band::unrolled, -1, plan.unroll / run, Role::unroll);
+  const int64_t steps = ceil_div(digits.rest(), plan.split);
+  const int64_t inner = stages ? std::clamp<int64_t>(plan.block / digits.stride(), 1, steps) : 1;
+  digits.add(Band::reduction, 0, inner, Role::serial);
+  digits.add(Band::reduction_blocks, plan.order, ceil_div(steps, inner), Role::serial);
+  digits.add(Band::split, 0, digits.rest(), Role::grid);
+}
+
+std::optional<Dimension> last_output_in_block(const Pipeline& pipeline, const Stage& stage,
+                                              const StageSchedule& schedule,
+                                              const Staging& staging) {
+  std::optional<Dimension> last;
+  for (const Loop& loop : staged_loops(pipeline, stage, schedule, staging)) {
+    if (!is_reduced(stage, loop.dimension)) last = std::max(last, std::optional(loop.dimension));
+  }
+  return last;
+}
+
+}  // namespace
+
+std::optional<Reuse> reuse_of(const Pipeline& pipeline, const Stage& stage,
+                              const std::vector<Dimension>& dimensions) {
+  if (stage.operands.size() != 2 || dimensions.empty() || !is_reduced(stage, dimensions.back())) {
+    return std::nullopt;
+  }
+  // Of the dimensions that only this operand varies with, the last that is not much shorter.
+  const auto own_dimension = [&](int side) {
+    std::optional<Dimension> chosen;
+    for (Dimension dimension : dimensions) {
+      if (is_reduced(stage, dimension) ||
+          !depends(pipeline, stage, stage.operands[side], dimension) ||
+          depends(pipeline, stage, stage.operands[1 - side], dimension)) {
+        continue;
+      }
+      const int64_t extent = extent_of(pipeline, stage, dimension);
+      if (!chosen || extent >= kWarpThreads || extent >= extent_of(pipeline, stage, *chosen)) {
+        chosen = dimension;
+      }
+    }
+    return chosen;
+  };
+  const std::optional<Dimension> first = own_dimension(0);
+  const std::optional<Dimension> second = own_dimension(1);
+  if (!first || !second) return std::nullopt;
+  return Reuse{std::min(*first, *second), std::max(*first, *second)};
+}
+
+Dimension coalesced_dimension(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
+                              const std::vector<Dimension>& dimensions) {
+  const auto points = [&](const Access& access) {
+    double product = 1;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (access.strides[axis] != 0) product *= static_cast<double>(access.extents[axis]);
+    }
+    return product;
+  };
+  Access largest = output_access(pipeline, stage);
+  for (size_t operand = 0; operand < plan.pack.size(); ++operand) {
+    if (plan.pack[operand] != kPackNever) continue;
+    Access access = access_of(pipeline, stage, stage.operands[operand]);
+    if (points(access) > points(largest)) largest = std::move(access);
+  }
+  return std::ranges::min(dimensions, {}, [&](Dimension d) { return largest.scatter(d); });
+}
+
+StageSchedule gpu_schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
+                              const Target& target) {
+  const std::vector<Dimension> dimensions = dimensions_of(pipeline, stage, plan);
+  if (dimensions.empty()) return {};
+  const Dimension coalesced = coalesced_dimension(pipeline, stage, plan, dimensions);
+  const std::optional<Reuse> reuse = reuse_of(pipeline, stage, dimensions);
+  const MatrixUnit* unit =
+      plan.matrix != 0 && reuse ? matrix_unit_for(pipeline, stage, target) : nullptr;
+  const bool stages = std::ranges::count(plan.pack, kPackNever) < std::ssize(plan.pack);
+
+  std::vector<PlacedLoop> loops;
+  for (Dimension dimension : dimensions) {
+    const int64_t extent = extent_of(pipeline, stage, dimension);
+    Digits digits(dimension, extent, loops);
+    if (unit != nullptr && reuse) {
+      if (dimension == reuse->rows) digits.add(Band::matrix, 0, unit->m, Role::matrix);
+      if (dimension == reuse->columns) digits.add(Band::matrix, 1, unit->n, Role::matrix);
+      if (dimension == dimensions.back()) digits.add(Band::matrix, 2, unit->k, Role::matrix);
+    }
+    const AxisPlan knobs = fused_plan(plan, dimension, extent);
+    if (is_reduced(stage, dimension)) {
+      place_reduction(digits, knobs, dimension == coalesced, stages);
+    } else {
+      place_output(digits, knobs, dimension == coalesced, unit != nullptr);
+    }
+  }
+  std::ranges::stable_sort(
+      loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
+
+  StageSchedule schedule;
+  for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
+  const auto level = static_cast<int>(
+      std::ranges::lower_bound(loops, Band::reduction, {}, &PlacedLoop::band) - loops.begin());
+  const int buffers = level > schedule.parallel_loops() ? static_cast<int>(plan.buffers) : 1;
+  for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
+    if (plan.pack[operand] == kPackNever) continue;
+    Staging staging{level, operand, std::nullopt, buffers};
+    if (plan.pack[operand] == kPackTransposed) {
+      staging.along = last_output_in_block(pipeline, stage, schedule, staging);
+    }
+    schedule.stagings.push_back(staging);
+  }
+  canonicalize(pipeline, stage, schedule);
+  return schedule;
+}
+
+}  // namespace kerntune
