@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "tuner/kernel/evaluate_plan.h"
 #include "tuner/kernel/evaluate_reduction.h"
@@ -88,6 +89,16 @@ bool locate(const std::vector<int64_t>& shape, std::span<const Column* const> in
   return signs >= 0;
 }
 
+// Widens the bound of each f32 that may be subnormal, so that it takes in zero.
+void allow_flush(Column& values) {
+  for (Value& value : values) {
+    const double magnitude = std::abs(value.real);
+    if (magnitude - value.error < format_of(DType::f32).smallest_normal) {
+      value.error = std::max(value.error, magnitude);
+    }
+  }
+}
+
 void remember(Scope& scope, int64_t key, const Value& value) {
   if (scope.memo.size() >= kMemoEntries) scope.memo.clear();
   scope.memo.emplace(key, value);
@@ -97,8 +108,10 @@ void remember(Scope& scope, int64_t key, const Value& value) {
 
 class Evaluator::Interpreter {
  public:
-  Interpreter(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint)
+  Interpreter(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint,
+              const Arithmetic& arithmetic)
       : kernel_(kernel),
+        arithmetic_(arithmetic),
         plan_(kernel),
         inputs_(std::move(inputs)),
         checkpoint_(std::move(checkpoint)) {}
@@ -129,8 +142,9 @@ class Evaluator::Interpreter {
           step.values[lane] = reduce(step, lane);
         }
       } else if (op != Op::literal && op != Op::axis) {
-        apply(kernel_, *step.node, step.operands, step.values);
+        apply(kernel_, *step.node, step.operands, arithmetic_, step.values);
       }
+      if (arithmetic_.flushes_subnormals && step.node->type == DType::f32) allow_flush(step.values);
       work_ += kStepOverhead + step.cost * std::ssize(step.values);
     }
     return scope.steps.back().values;
@@ -213,7 +227,8 @@ class Evaluator::Interpreter {
 
     int64_t terms = 1;
     for (const Scope::Binding& axis : body.own_axes) terms *= axis.extent;
-    Reduction reduction(step.node->op, step.node->type);
+    Reduction reduction(step.node->op, step.node->type,
+                        body.multiplies ? arithmetic_ : Arithmetic{});
     for (int64_t first = 0; first < terms; first += kBlock) {
       const int64_t count = std::min(kBlock, terms - first);
       bind_run(body.own_axes, first, count);
@@ -231,15 +246,17 @@ class Evaluator::Interpreter {
   }
 
   const Kernel& kernel_;
+  Arithmetic arithmetic_;
   EvaluationPlan plan_;
   InputReader inputs_;
   std::function<void()> checkpoint_;
   int64_t work_ = 0;
 };
 
-Evaluator::Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint)
-    : interpreter_(
-          std::make_unique<Interpreter>(kernel, std::move(inputs), std::move(checkpoint))) {}
+Evaluator::Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint,
+                     const Arithmetic& arithmetic)
+    : interpreter_(std::make_unique<Interpreter>(kernel, std::move(inputs), std::move(checkpoint),
+                                                 arithmetic)) {}
 
 Evaluator::~Evaluator() = default;
 

@@ -22,8 +22,9 @@ using InputReader =
 class Evaluator {
  public:
   // `kernel` must outlive the evaluator. `checkpoint`, if given, is called every few microseconds
-  // and may throw to abandon an evaluation.
-  Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint = {});
+  // and may throw to abandon an evaluation. The bounds allow for `arithmetic`.
+  Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint = {},
+            const Arithmetic& arithmetic = {});
   ~Evaluator();
 
   // What a written tensor holds afterwards, at row-major offsets.

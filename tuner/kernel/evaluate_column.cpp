@@ -83,7 +83,7 @@ Value connect(const Value& a, const Value& b, int64_t deciding) {
   return truth(result != 0, !decided && !(a.exact() && b.exact()));
 }
 
-void apply_float(const Mapper& map, Op op, DType type) {
+void apply_float(const Mapper& map, Op op, DType type, const Arithmetic& arithmetic) {
   using namespace float_ops;
   using In = const Value&;
   switch (op) {
@@ -93,14 +93,15 @@ void apply_float(const Mapper& map, Op op, DType type) {
     case Op::add: return map.binary([=](In a, In b) { return add(type, a, b); });
     case Op::sub: return map.binary([=](In a, In b) { return add(type, a, negate(b)); });
     case Op::mul: return map.binary([=](In a, In b) { return multiply(type, a, b); });
-    case Op::div: return map.binary([=](In a, In b) { return divide(type, a, b); });
+    case Op::div: return map.binary([=](In a, In b) { return divide(type, a, b, arithmetic); });
     case Op::floor_div:
-      return map.binary([=](In a, In b) { return float_ops::floor(divide(type, a, b)); });
+      return map.binary(
+          [=](In a, In b) { return float_ops::floor(divide(type, a, b, arithmetic)); });
     case Op::mod: return map.binary([=](In a, In b) { return modulo(type, a, b); });
-    case Op::pow: return map.binary([=](In a, In b) { return power(type, a, b); });
+    case Op::pow: return map.binary([=](In a, In b) { return power(type, a, b, arithmetic); });
     case Op::maximum: return map.binary([](In a, In b) { return float_ops::maximum(a, b); });
     case Op::minimum: return map.binary([](In a, In b) { return float_ops::minimum(a, b); });
-    default: return map.unary([=](In a) { return function(op, type, a); });
+    default: return map.unary([=](In a) { return function(op, type, a, arithmetic); });
   }
 }
 
@@ -124,7 +125,7 @@ void apply_integer(const Mapper& map, Op op, DType type) {
 }  // namespace
 
 void apply(const Kernel& kernel, const Node& node, std::span<const Column* const> operands,
-           Column& result) {
+           const Arithmetic& arithmetic, Column& result) {
   using In = const Value&;
   const Mapper map(operands, result);
   const DType from = kernel.nodes[node.operands[0]].type;
@@ -141,7 +142,7 @@ void apply(const Kernel& kernel, const Node& node, std::span<const Column* const
     case Op::logical_or: return map.binary([](In a, In b) { return connect(a, b, 1); });
     case Op::logical_not: return map.unary([](In a) { return truth(a.integer == 0, !a.exact()); });
     default:
-      return is_float(node.type) ? apply_float(map, node.op, node.type)
+      return is_float(node.type) ? apply_float(map, node.op, node.type, arithmetic)
                                  : apply_integer(map, node.op, node.type);
   }
 }

@@ -17,6 +17,6 @@ inline const Value& lane_of(const Column& column, size_t lane) {
 
 // Computes a cast, an operator or a function for a whole block.
 void apply(const Kernel& kernel, const Node& node, std::span<const Column* const> operands,
-           Column& result);
+           const Arithmetic& arithmetic, Column& result);
 
 }  // namespace kerntune

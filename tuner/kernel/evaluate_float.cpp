@@ -5,8 +5,9 @@
 namespace kerntune::float_ops {
 namespace {
 
-// The vector library's 4 ulp, and the evaluator's own libm.
-constexpr double kLibraryUlps = 5;
+double division_ulps(DType type, const Arithmetic& arithmetic) {
+  return type == DType::f32 ? arithmetic.division_ulps : 0;
+}
 
 bool identical(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 bool may_be_zero(const Value& a) { return std::abs(a.real) <= a.error; }
@@ -50,9 +51,9 @@ Value monotonic(DType type, double ulps, const Value& a, F f) {
 }
 
 // For sin and cos, whose slope is at most 1.
-Value periodic(DType type, const Value& a, double real) {
+Value periodic(DType type, double ulps, const Value& a, double real) {
   if (std::isnan(real)) return Value::of_real(real, a.error);
-  return rounded(type, real, a.error + library_error(type, std::abs(real) + a.error, kLibraryUlps));
+  return rounded(type, real, a.error + library_error(type, std::abs(real) + a.error, ulps));
 }
 
 }  // namespace
@@ -73,12 +74,13 @@ Value multiply_bounded(DType type, const Value& a, const Value& b) {
   return Value::of_real(held, std::abs(std::fma(a.real, b.real, -held)));
 }
 
-Value divide(DType type, const Value& a, const Value& b) {
+Value divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic) {
   const double quotient = a.real / b.real;
   // The sign of a zero depends on the order of a sum's terms, and decides that of the infinity.
   const bool surely_nan = std::isnan(quotient) && a.exact() && b.exact();
   if (may_be_zero(b) && !surely_nan) return unknown(type, quotient);
-  return monotonic(type, 0, a, b, [](double x, double y) { return x / y; });
+  return monotonic(type, division_ulps(type, arithmetic), a, b,
+                   [](double x, double y) { return x / y; });
 }
 
 Value floor(const Value& a) {
@@ -99,16 +101,18 @@ Value modulo(DType type, const Value& a, const Value& b) {
   return rounded(type, real, jump + a.error + std::abs(multiple.real) * b.error + slack);
 }
 
-Value power(DType type, const Value& a, const Value& b) {
+Value power(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic) {
   const bool near_pole = may_be_zero(a) && b.real - b.error < 0;
   // A negative base gives a number at integer exponents only.
   const bool may_be_nan = a.real - a.error < 0 && !b.exact();
   if (near_pole || may_be_nan) return unknown(type, std::pow(a.real, b.real));
-  return monotonic(type, kLibraryUlps, a, b, [](double x, double y) { return std::pow(x, y); });
+  return monotonic(type, arithmetic.function_ulps, a, b,
+                   [](double x, double y) { return std::pow(x, y); });
 }
 
-Value function(Op op, DType type, const Value& a) {
-  const auto library = [&](auto f) { return monotonic(type, kLibraryUlps, a, f); };
+Value function(Op op, DType type, const Value& a, const Arithmetic& arithmetic) {
+  const double ulps = arithmetic.function_ulps;
+  const auto library = [&](auto f) { return monotonic(type, ulps, a, f); };
   switch (op) {
     case Op::exp: return library([](double x) { return std::exp(x); });
     case Op::exp2: return library([](double x) { return std::exp2(x); });
@@ -116,14 +120,16 @@ Value function(Op op, DType type, const Value& a) {
     case Op::log2: return library([](double x) { return std::log2(x); });
     case Op::tanh: return library([](double x) { return std::tanh(x); });
     case Op::erf: return library([](double x) { return std::erf(x); });
-    case Op::sqrt: return monotonic(type, 0, a, [](double x) { return std::sqrt(x); });
+    case Op::sqrt:
+      return monotonic(type, division_ulps(type, arithmetic), a,
+                       [](double x) { return std::sqrt(x); });
     case Op::rsqrt:
       if (may_be_zero(a)) return unknown(type, 1 / std::sqrt(a.real));
       return library([](double x) { return 1 / std::sqrt(x); });
     case Op::sigmoid:
-      return monotonic(type, kLibraryUlps + 2, a, [](double x) { return 1 / (1 + std::exp(-x)); });
-    case Op::sin: return periodic(type, a, std::sin(a.real));
-    case Op::cos: return periodic(type, a, std::cos(a.real));
+      return monotonic(type, ulps + 2, a, [](double x) { return 1 / (1 + std::exp(-x)); });
+    case Op::sin: return periodic(type, ulps, a, std::sin(a.real));
+    case Op::cos: return periodic(type, ulps, a, std::cos(a.real));
     default: throw std::logic_error("not a function of one float");
   }
 }

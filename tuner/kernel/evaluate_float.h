@@ -1,7 +1,7 @@
 // Float arithmetic with error bounds. `type` is f32 or f64.
 //
 // Correct code rounds +, -, / and sqrt as IEEE 754 does, so exact operands give an exact result. It
-// may leave a product unrounded inside a fused multiply-add, and may be 4 ulp off in a function.
+// may leave a product unrounded inside a fused multiply-add, and strays as its Arithmetic allows.
 #pragma once
 
 #include <algorithm>
@@ -57,12 +57,12 @@ inline Value minimum(const Value& a, const Value& b) {
   return negate(maximum(negate(a), negate(b)));
 }
 
-Value divide(DType type, const Value& a, const Value& b);
+Value divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic = {});
 Value floor(const Value& a);
 Value modulo(DType type, const Value& a, const Value& b);
-Value power(DType type, const Value& a, const Value& b);
+Value power(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic);
 // Any of Op::exp to Op::erf but Op::pow.
-Value function(Op op, DType type, const Value& a);
+Value function(Op op, DType type, const Value& a, const Arithmetic& arithmetic);
 // `chosen`, with a bound that also covers `other`.
 Value either(const Value& chosen, const Value& other);
 

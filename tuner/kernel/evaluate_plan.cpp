@@ -90,6 +90,8 @@ Scope& EvaluationPlan::add_scope(NodeId root, const std::vector<AxisId>& own,
     if (node.op == Op::load && definitions_.contains(node.tensor)) {
       step.inner = definitions_.at(node.tensor);
     }
+    scope.multiplies |= (node.op == Op::mul && is_float(node.type)) ||
+                        (node.op == Op::load && step.inner != nullptr && step.inner->multiplies);
     scope.cost += step.cost;
     if (step.inner != nullptr) scope.cost += step.inner->remembers ? kLookupCost : step.inner->cost;
   }

@@ -20,6 +20,16 @@ double lowest_bit(double magnitude) {
   return bits == 0 ? Value::kUnknown : bit;
 }
 
+// How far a product may move when both factors are rounded to TF32. An exact product of 11 bits
+// has factors of no more, so the small values of the exact test data keep their sums exact.
+double tf32_error(const Value& product) {
+  constexpr double kRelative = 0x1p-10 + 0x1p-22;
+  const double magnitude = std::abs(product.real);
+  if (!std::isfinite(magnitude)) return 0;
+  if (product.exact() && magnitude < 0x1p11 * lowest_bit(magnitude)) return 0;
+  return (magnitude + product.error) * kRelative;
+}
+
 }  // namespace
 
 template <typename F>
@@ -64,6 +74,9 @@ void Reduction::add_to_sum(std::span<const Value> terms) {
     sum.negative += 0.5 * (magnitude - term.real);
     sum.quantum = std::min(sum.quantum, lowest_bit(magnitude));
   }
+  if (tf32_) {
+    for (const Value& term : terms) sum.error += tf32_error(term);
+  }
   sum_ = sum;
 }
 
@@ -94,10 +107,12 @@ Value Reduction::sum() const {
     return Value::of_real(real);
   }
   // Each addition rounds a partial sum. Those errors mostly cancel, as in a random walk, except
-  // that similar terms piling up in one direction round the same way again and again.
+  // that similar terms piling up in one direction round the same way again and again. Those of
+  // truncation never cancel.
   const auto count = static_cast<double>(count_);
   const double walk = 4 * std::sqrt(count) * reach + count * std::abs(total) / 2;
-  const double rounding = format.epsilon * std::min(count * reach, walk);
+  const double rounding =
+      format.epsilon * (truncates_ ? count * reach : std::min(count * reach, walk));
   return float_ops::rounded(type_, total,
                             sum_.error + std::min(rounding, kLargestRoundingShare * reach));
 }

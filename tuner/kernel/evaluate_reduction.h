@@ -10,7 +10,11 @@ namespace kerntune {
 // Combines the terms of one reduction. The result's error covers any order of them.
 class Reduction {
  public:
-  Reduction(Op op, DType type) : op_(op), type_(type) {}
+  Reduction(Op op, DType type, const Arithmetic& arithmetic = {})
+      : op_(op),
+        type_(type),
+        truncates_(type == DType::f32 && arithmetic.truncates_products),
+        tf32_(type == DType::f32 && arithmetic.tf32) {}
 
   void add(std::span<const Value> terms);
   // After at least one term.
@@ -43,6 +47,8 @@ class Reduction {
 
   Op op_;
   DType type_;
+  bool truncates_;
+  bool tf32_;
   int64_t count_ = 0;
   Sum sum_;
   Product product_;

@@ -26,6 +26,20 @@ struct Value {
   bool unknown() const { return error == kUnknown; }
 };
 
+// What a device may do differently from IEEE 754. The defaults are a CPU's.
+struct Arithmetic {
+  // For exp, pow and the like: a vector library's 4, and the evaluator's own libm.
+  double function_ulps = 5;
+  double division_ulps = 0;         // For f32 `/` and sqrt.
+  bool flushes_subnormals = false;  // Of f32, to zero.
+  // Tensor cores may add the terms of an f32 sum of products by truncating, not rounding.
+  bool truncates_products = false;
+  // They may also round the factors to 11 significant bits.
+  bool tf32 = false;
+
+  bool operator==(const Arithmetic&) const = default;
+};
+
 // The limits of a float type.
 struct FloatFormat {
   int digits;  // Of the significand, with its leading one.

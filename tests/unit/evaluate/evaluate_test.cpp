@@ -18,18 +18,22 @@ using Numbers = std::vector<double>;
 
 // Each input repeats its numbers for as long as the tensor is.
 struct Subject {
-  Subject(const std::string& body, std::map<std::string, Numbers> numbers)
+  Subject(const std::string& body, std::map<std::string, Numbers> numbers,
+          const Arithmetic& arithmetic = {})
       : kernel(parse_kernels("kernel k {\n" + body + "\n}").front()),
         inputs(std::move(numbers)),
-        evaluator(kernel, [this](TensorId id, auto offsets, auto values) {
-          const Tensor& tensor = kernel.tensors[id];
-          const Numbers& cycle = inputs.at(tensor.name);
-          for (size_t i = 0; i < offsets.size(); ++i) {
-            const double number = cycle[offsets[i] % cycle.size()];
-            values[i] = is_float(tensor.type) ? Value::of_real(round_to(tensor.type, number))
-                                              : Value::of_integer(static_cast<int64_t>(number));
-          }
-        }) {}
+        evaluator(
+            kernel,
+            [this](TensorId id, auto offsets, auto values) {
+              const Tensor& tensor = kernel.tensors[id];
+              const Numbers& cycle = inputs.at(tensor.name);
+              for (size_t i = 0; i < offsets.size(); ++i) {
+                const double number = cycle[offsets[i] % cycle.size()];
+                values[i] = is_float(tensor.type) ? Value::of_real(round_to(tensor.type, number))
+                                                  : Value::of_integer(static_cast<int64_t>(number));
+              }
+            },
+            {}, arithmetic) {}
 
   // The last argument's elements.
   std::vector<Value> result() {
@@ -261,6 +265,49 @@ TEST_CASE("a product is bounded unless some order overflows") {
   CHECK(admits_f32(reduced("prod", 4, {1.5, -2}), 9));
   CHECK_FALSE(admits_f32(reduced("prod", 4, {1.5, -2}), 9.001F));
   CHECK(reduced("prod", 4, {1e30, 1e-30}).unknown());
+}
+
+TEST_CASE("a GPU's arithmetic widens only the bounds that it must") {
+  const auto value = [](const std::string& expression, const Numbers& x, const Arithmetic& device) {
+    return Subject("in X: f32[2]\nout Y: f32[]\nY[] = " + expression, {{"X", x}}, device)
+        .result()
+        .front();
+  };
+  const Arithmetic loose{.function_ulps = 17, .division_ulps = 3, .flushes_subnormals = true};
+  CHECK(value("X[0] / X[1]", {3, 2}, {}).exact());
+  CHECK(admits_f32(value("X[0] / X[1]", {3, 2}, loose), 1.5F + 2 * 0x1p-23F));
+  CHECK(admits_f32(value("X[0] // X[1]", {6, 3}, loose), 1));
+  CHECK(admits_f32(value("sqrt(X[0])", {4}, loose), 2 + 3 * 0x1p-22F));
+  CHECK(admits_f32(value("pow(X[0], X[1])", {2, 3}, loose), 8 + 16 * 0x1p-20F));
+  CHECK_FALSE(admits_f32(value("pow(X[0], X[1])", {2, 3}, {}), 8 + 16 * 0x1p-20F));
+  CHECK(admits_f32(value("X[0] * X[1]", {0x1p-70, 0x1p-70}, loose), 0));
+  CHECK_FALSE(admits_f32(value("X[0] * X[1]", {0x1p-70, 0x1p-70}, {}), 0));
+  CHECK(value("X[0] + X[1]", {3, 2}, loose).exact());
+
+  const Arithmetic tf32{.truncates_products = true, .tf32 = true};
+  const std::string products = "sum(i < 4096: X[0] * X[i % 2])";
+  CHECK(value(products, {-0.25, 0.5}, tf32).exact());
+  CHECK(admits_f32(value(products, {1 + 0x1p-12}, tf32), 4096));
+  CHECK_FALSE(admits_f32(value("sum(i < 16: X[0])", {1 + 0x1p-12}, tf32), 16));
+}
+
+TEST_CASE("the bound of a sum on tensor cores covers truncation") {
+  // The first half of the terms builds up a large sum, and the second takes it down again.
+  const float term = 1 + 0x1p-23F * 1023;
+  const int count = 1 << 14;
+  float truncated = 0;
+  for (int i = 0; i < count; ++i) {
+    const double sum = double{truncated} + (i < count / 2 ? term : -term);
+    truncated = static_cast<float>(sum);
+    if (std::abs(truncated) > std::abs(sum)) truncated = std::nextafter(truncated, 0.0F);
+  }
+  const auto bound = [&](const Arithmetic& device) {
+    const std::string body =
+        "in X: f32[2]\nout Y: f32[]\nY[] = sum(h < 2, i < 8192: X[h] * abs(X[0] / X[1]))";
+    return Subject(body, {{"X", {term, -term}}}, device).result().front();
+  };
+  CHECK(admits_f32(bound({.truncates_products = true}), truncated));
+  CHECK_FALSE(admits_f32(bound({}), truncated));
 }
 
 TEST_CASE("loads give their else value outside the tensor, in any one dimension") {
