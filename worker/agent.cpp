@@ -47,8 +47,12 @@ class Agent::Session {
  public:
   explicit Session(AgentOptions options)
       : options_(std::move(options)),
-        backend_(open_backend(options_.device)),
-        request_{.worker_id = random_id(), .worker_name = host_name(), .offer = target()} {}
+        device_(options_.surveyed ? *options_.surveyed : find_device(options_.device)),
+        backend_(open_backend(device_)),
+        request_{.worker_id = random_id(),
+                 .worker_name = host_name(),
+                 .offer = target(),
+                 .device_index = device_.index} {}
 
   const Target& target() const { return backend_->target(); }
   void stop() { stop_.request_stop(); }
@@ -118,6 +122,7 @@ class Agent::Session {
   }
 
   AgentOptions options_;
+  LocalDevice device_;
   std::unique_ptr<Backend> backend_;
   PollRequest request_;
   std::unique_ptr<BatchRun> batch_;

@@ -2,23 +2,26 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "tuner/target/target.h"
+#include "worker/device/backend.h"
 
 namespace kerntune {
 
 struct AgentOptions {
   std::string server;  // A gRPC address: "host:port" or "unix:PATH".
-  std::string device;  // As for open_backend(): "cpu", or empty for the best on offer.
+  std::string device;  // As for find_device(): "cuda:0", or empty for the best on offer.
   // Hears of lost connections and failed batches, on the thread of run().
   std::function<void(const std::string&)> log;
+  // A device from survey_devices(). It takes the place of `device`, and saves a second survey.
+  std::optional<LocalDevice> surveyed{};
 };
 
 // A worker: pulls batches of trials from a server, measures them and sends the results back.
 class Agent {
  public:
-  // Opens the device but does not connect yet. Throws as open_backend() does.
+  // Opens the device but does not connect yet. Throws as find_device() does.
   explicit Agent(AgentOptions options);
   ~Agent();
 

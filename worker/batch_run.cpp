@@ -10,7 +10,10 @@ namespace {
 
 MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
   using Duration = MeasureOptions::Duration;
-  MeasureOptions options{.best_ms = batch.best_ms, .reference = batch.reference, .stop = stop};
+  MeasureOptions options{.best_ms = batch.best_ms,
+                         .reference = batch.reference,
+                         .may_skip = batch.may_skip,
+                         .stop = stop};
   if (batch.trial_timeout_seconds > 0) {
     options.trial_timeout = Duration(batch.trial_timeout_seconds);
   }

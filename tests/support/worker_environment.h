@@ -39,6 +39,28 @@ struct WorkerEnvironment {
   }
 };
 
+// Makes PoCL the only OpenCL device, with a cache of compiled kernels that ends with this program.
+struct PoclEnvironment {
+  static const TempDir& cache_folder() {
+    static const TempDir folder;
+    return folder;
+  }
+  ScopedVariable vendors{"OCL_ICD_VENDORS", "pocl.icd"};
+  ScopedVariable cache{"POCL_CACHE_DIR", cache_folder().path()};
+};
+
+// Makes oclgrind, with race detection, the only OpenCL device. It fails no run, so read its
+// reports.
+struct Oclgrind {
+  TempDir folder;
+  ScopedVariable library{"KERNTUNE_OPENCL", "/usr/lib/oclgrind/liboclgrind-rt.so"};
+  ScopedVariable races{"OCLGRIND_DATA_RACES", "1"};
+  ScopedVariable log{"OCLGRIND_LOG", folder.file("log")};
+
+  // Those of the latest runner, which a failed candidate may have ended.
+  std::string reports() const { return read_text(folder.file("log")); }
+};
+
 inline Kernel kernel_of(const std::string& body) {
   return parse_kernels("kernel k {\n" + body + "\n}").front();
 }

@@ -26,6 +26,13 @@ std::byte poison_of(DType type);
 // As a float it is small, so that a kernel that adds to its output is seen to change it.
 inline constexpr std::byte kSecondPoison{0x2b};
 
+// An element whose bits under `mask` are `value` is the poison, an infinity or a NaN.
+struct SuspectBits {
+  uint64_t mask = 0;
+  uint64_t value = 0;
+};
+SuspectBits suspect_bits(DType type);
+
 struct OutputScan {
   std::vector<bool> poisoned;       // By element; empty if none holds the poison.
   std::vector<int64_t> non_finite;  // A few of the infinities and NaNs.

@@ -17,7 +17,8 @@ constexpr int64_t kMostSamples = 16'384;
 
 }  // namespace
 
-Reference::Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint)
+Reference::Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint,
+                     const Arithmetic& arithmetic)
     : kernel_(kernel),
       set_(set),
       inputs_(kernel.argument_count()),
@@ -26,7 +27,7 @@ Reference::Reference(const Kernel& kernel, DataSet set, std::function<void()> ch
           [this](TensorId tensor, auto offsets, auto values) {
             inputs_[tensor].read(offsets, values);
           },
-          std::move(checkpoint)),
+          std::move(checkpoint), arithmetic),
       samples_(inputs_.size()),
       expected_(inputs_.size()) {
   std::vector<TensorId> outputs;

@@ -17,8 +17,9 @@ namespace kerntune {
 class Reference {
  public:
   // Evaluates as many samples of each output as a fixed amount of work allows. `kernel` must
-  // outlive the reference. `checkpoint` is as for Evaluator.
-  Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint);
+  // outlive the reference. `checkpoint` and `arithmetic` are as for Evaluator.
+  Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint,
+            const Arithmetic& arithmetic = {});
   Reference(const Reference&) = delete;
   Reference& operator=(const Reference&) = delete;
 

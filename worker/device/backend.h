@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct MeasureOptions {
   // The baseline. A candidate that beats the best may be served with no race, so its whole output
   // is first compared with this one's.
   std::optional<Program> reference;
+  // The candidates are ordinary ones of a search, so the back end may drop one unrun that is sure
+  // to be slow: a CUDA candidate that spills registers is `too_slow`.
+  bool may_skip = false;
   // The most that one run of one candidate may take.
   Duration trial_timeout = std::chrono::seconds(60);
   // After this long no further candidate is begun. The first always is.
@@ -65,8 +69,33 @@ class Backend {
   virtual void release() = 0;
 };
 
-// The back end of a local device: "cpu", or empty for the best on offer. Throws InputError for a
-// device that this machine lacks, and Error as detect_cpu_target() does.
+struct LocalDevice {
+  std::string name;  // "cpu", "cuda:0", "opencl:1".
+  int index = 0;     // Among the visible devices of its kind.
+  Target target;
+  // Tells physical devices apart, whatever their numbering, and names the device's lock. It is
+  // "cpu" for the CPU and for an OpenCL device that runs on it.
+  std::string identity{};
+};
+
+struct DeviceSurvey {
+  // Best first: CUDA devices, OpenCL GPUs, the CPU, other OpenCL devices.
+  std::vector<LocalDevice> devices;
+  // Why a kind has none: "cuda: no driver (libcuda.so.1 was not found)".
+  std::vector<std::string> notes;
+};
+
+// The devices that this machine can tune for. `only` leaves the other kinds untouched. Drivers are
+// asked in a runner process, so none is loaded into this one.
+DeviceSurvey survey_devices(std::optional<DeviceKind> only = {});
+
+// The device that a name stands for: "cuda:0", a bare kind for its best device, or empty for the
+// best of all. It looks no further than it must. Throws InputError for a device that this machine
+// lacks, and Error as detect_cpu_target() does.
+LocalDevice find_device(std::string_view name);
+
+std::unique_ptr<Backend> open_backend(const LocalDevice& device);
+// The same for find_device(device).
 std::unique_ptr<Backend> open_backend(std::string_view device);
 
 }  // namespace kerntune

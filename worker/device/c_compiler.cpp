@@ -20,7 +20,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFolderPrefix = "kerntune-build-";
 constexpr Seconds kProbeTimeout{60};
 constexpr Seconds kExportTimeout{600};
-constexpr size_t kMaxDiagnostics = 2000;
 constexpr std::string_view kFix =
     "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in KERNTUNE_CC.";
 

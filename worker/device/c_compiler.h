@@ -20,11 +20,15 @@ std::string local_compiler();
 void build_shared_library(std::string_view source, const Target& target,
                           const std::filesystem::path& output);
 
+// The longest message that is kept of a failed compile.
+inline constexpr size_t kMaxDiagnostics = 2000;
+
 struct Compiled {
   enum class Status : uint8_t { ok, failed, timed_out };
   Status status = Status::ok;
-  std::string library;      // The shared library's bytes.
+  std::string library;      // The bytes of the shared library, or of a GPU's binary.
   std::string diagnostics;  // Why it failed.
+  int64_t spill_bytes = 0;  // Known only for CUDA.
 };
 
 // Builds a shared library in a private folder, which it removes. A failure is the source's fault:

@@ -2,12 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
-#include <future>
-
 #include "tuner/base/hash.h"
-#include "worker/device/c_compiler.h"
-#include "worker/device/cpu_target.h"
 
 namespace kerntune {
 namespace {
@@ -21,12 +16,25 @@ std::string with_entry_point(const Program& program, const Kernel& kernel) {
                      program.source, runner::kEntryPoint, arguments);
 }
 
-Built compile(const std::string& source, int64_t scratch_bytes, const Target& target,
-              Seconds timeout, Instant deadline, const std::stop_token& stop) {
+}  // namespace
+
+Built LibraryCache::build(const Kernel& kernel, const Target& target, const DeviceChoice& device,
+                          const Program& program, Seconds timeout, Instant deadline,
+                          const std::stop_token& stop) {
+  const std::string source = target.is_gpu() ? program.source : with_entry_point(program, kernel);
+  const std::string key =
+      sha256_hex(target_key(target) +
+                 runner::pack(runner::Open{source, program.scratch_bytes, program.launches}));
+  if (SharedLibrary known = find(key)) return known;
+
   const Instant own_deadline = now() + timeout;
-  Compiled compiled = compile_c(source, target, std::min(own_deadline, deadline), stop);
+  Compiled compiled = compile(source, target, device, std::min(own_deadline, deadline), stop);
   if (compiled.status == Compiled::Status::ok) {
-    return std::make_shared<const Library>(Library{std::move(compiled.library), scratch_bytes});
+    auto library =
+        std::make_shared<const Library>(Library{std::move(compiled.library), program.scratch_bytes,
+                                                program.launches, compiled.spill_bytes});
+    keep(key, library);
+    return library;
   }
   const bool timed_out = compiled.status == Compiled::Status::timed_out;
   if (timed_out && deadline < own_deadline) return {};
@@ -34,43 +42,33 @@ Built compile(const std::string& source, int64_t scratch_bytes, const Target& ta
                      .message = std::move(compiled.diagnostics)};
 }
 
-}  // namespace
+Compiled LibraryCache::compile(const std::string& source, const Target& target,
+                               const DeviceChoice& device, Instant deadline,
+                               const std::stop_token& stop) {
+  if (!target.is_gpu()) return compile_c(source, target, deadline, stop);
+  // The runner compiles it between runs. PoCL would do so anyway, for the size of the work-group.
+  if (device.on_host()) return {.library = source};
+  return gpu_compilers_.compile(device, source, deadline, stop);
+}
 
-std::vector<Built> LibraryCache::build(const Kernel& kernel, const Target& target,
-                                       std::span<const Program> programs, const BuildLimits& limits,
-                                       const std::stop_token& stop) {
-  if (bytes_ > kMaxCachedBytes) clear();
-  std::vector<Built> built(programs.size());
-  std::vector<std::string> keys(programs.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < programs.size(); i = next++) {
-      if (i > 0 && now() >= limits.last_start) return;
-      const std::string source = with_entry_point(programs[i], kernel);
-      const int64_t scratch_bytes = programs[i].scratch_bytes;
-      keys[i] = sha256_hex(fmt::format("{} {} {}", target_key(target), scratch_bytes, source));
-      const auto known = libraries_.find(keys[i]);
-      built[i] =
-          known != libraries_.end()
-              ? known->second
-              : compile(source, scratch_bytes, target, limits.timeout,
-                        i == 0 && limits.finish_first ? Instant::max() : limits.deadline, stop);
-    }
-  };
-  std::vector<std::future<void>> threads(std::min<size_t>(usable_cores(), programs.size()));
-  for (std::future<void>& thread : threads) thread = std::async(std::launch::async, work);
-  for (std::future<void>& thread : threads) thread.get();
+SharedLibrary LibraryCache::find(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  const auto known = libraries_.find(key);
+  return known == libraries_.end() ? nullptr : known->second;
+}
 
-  for (size_t i = 0; i < built.size(); ++i) {
-    const auto* library = std::get_if<SharedLibrary>(&built[i]);
-    if (library != nullptr && libraries_.emplace(keys[i], *library).second) {
-      bytes_ += (*library)->bytes.size();
-    }
+void LibraryCache::keep(const std::string& key, const SharedLibrary& library) {
+  const std::lock_guard lock(mutex_);
+  if (bytes_ > kMaxCachedBytes) {
+    libraries_.clear();
+    bytes_ = 0;
   }
-  return built;
+  if (libraries_.emplace(key, library).second) bytes_ += library->bytes.size();
 }
 
 void LibraryCache::clear() {
+  gpu_compilers_.clear();
+  const std::lock_guard lock(mutex_);
   libraries_.clear();
   bytes_ = 0;
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <span>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 #include <variant>
-#include <vector>
 
 #include "tuner/render/program.h"
-#include "tuner/target/target.h"
+#include "worker/device/gpu_compiler_pool.h"
 #include "worker/device/runner_process.h"
 
 namespace kerntune {
@@ -15,24 +14,26 @@ namespace kerntune {
 // A library, or why there is none; std::monostate if there was no time to find out.
 using Built = std::variant<std::monostate, SharedLibrary, Measurement>;
 
-struct BuildLimits {
-  Seconds timeout;                      // For each program.
-  Instant last_start = Instant::max();  // Does not apply to the first program.
-  Instant deadline = Instant::max();
-  bool finish_first = true;  // Whether the first program may pass the deadline.
-};
-
-// Compiles programs on all cores. It keeps recent libraries, so that a race need not compile its
-// finalists again. Not thread-safe.
+// Compiles programs for one device. It keeps recent libraries, so that a race need not compile its
+// finalists again. Thread-safe.
 class LibraryCache {
  public:
-  // Throws Error if the compiler is broken, and Stopped.
-  std::vector<Built> build(const Kernel& kernel, const Target& target,
-                           std::span<const Program> programs, const BuildLimits& limits,
-                           const std::stop_token& stop);
+  // A program that takes longer than `timeout` has failed, but one that only passes `deadline` has
+  // not. Throws Error if the compiler is broken, and Stopped.
+  Built build(const Kernel& kernel, const Target& target, const DeviceChoice& device,
+              const Program& program, Seconds timeout, Instant deadline,
+              const std::stop_token& stop);
+  // Also ends the compilers that wait for work.
   void clear();
 
  private:
+  SharedLibrary find(const std::string& key);
+  void keep(const std::string& key, const SharedLibrary& library);
+  Compiled compile(const std::string& source, const Target& target, const DeviceChoice& device,
+                   Instant deadline, const std::stop_token& stop);
+
+  GpuCompilerPool gpu_compilers_;
+  std::mutex mutex_;
   std::unordered_map<std::string, SharedLibrary> libraries_;  // By a hash of all that shapes one.
   size_t bytes_ = 0;
 };

@@ -1,14 +1,10 @@
 #include "worker/device/runner_process.h"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
-#include <filesystem>
 
+#include "worker/device/c_compiler.h"
 #include "worker/device/host_limits.h"
 
 namespace kerntune {
@@ -17,13 +13,8 @@ namespace {
 using runner::Kind;
 
 constexpr double kGibibyte = 1 << 30;
-
-std::string runner_path() {
-  const char* chosen = std::getenv("KERNTUNE_RUNNER");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "kerntune-runner";
-}
+// A runner for CUDA or OpenCL also compiles: its own functions, and on the host the candidates.
+constexpr Seconds kCompileAllowance{30};
 
 std::vector<std::string> runner_environment(bool pinned) {
   // These two would give a kernel fewer threads than its target says.
@@ -39,10 +30,23 @@ int64_t memory_needed(const Kernel& kernel) {
   return bytes;
 }
 
-Seconds overhead_for(int64_t bytes) { return Seconds(10 + 30 * bytes / kGibibyte); }
+// A runner for CUDA or OpenCL also fetches the outputs, and keeps a copy of them.
+int64_t host_memory_needed(const Kernel& kernel, const DeviceChoice& device) {
+  int64_t bytes = device.on_host() ? memory_needed(kernel) : 0;
+  for (int i = 0; i < kernel.argument_count() && device.kind != DeviceKind::cpu; ++i) {
+    const Tensor& tensor = kernel.tensors[i];
+    if (tensor.role != TensorRole::in) bytes += (device.on_host() ? 1 : 2) * tensor.bytes();
+  }
+  return bytes;
+}
 
-runner::Load load_request(const Kernel& kernel) {
-  runner::Load load;
+Seconds overhead_for(int64_t bytes, const DeviceChoice& device) {
+  return Seconds(10 + 30 * bytes / kGibibyte) +
+         (device.kind == DeviceKind::cpu ? Seconds(0) : kCompileAllowance);
+}
+
+runner::Load load_request(const Kernel& kernel, const DeviceChoice& device) {
+  runner::Load load{device};
   for (TensorId id = 0; id < kernel.argument_count(); ++id) {
     const Tensor& tensor = kernel.tensors[id];
     load.arguments.push_back({tensor.role, tensor.type, tensor.bytes()});
@@ -56,42 +60,39 @@ runner::Load load_request(const Kernel& kernel) {
 
 }  // namespace
 
-int64_t require_memory(const Kernel& kernel) {
-  const int64_t needed = memory_needed(kernel);
+int64_t require_memory(const Kernel& kernel, const DeviceChoice& device) {
+  const int64_t needed = host_memory_needed(kernel, device);
   const int64_t available = available_memory();
   if (needed <= available) return available - needed;
-  throw KernelError(fmt::format(
-      "not enough memory to check kernel '{}': its test data needs {:.1f} GiB, twice the size of "
-      "its arguments, and {:.1f} GiB is available. Use smaller sizes or a larger worker.",
-      kernel.name, needed / kGibibyte, available / kGibibyte));
+  throw KernelError(
+      fmt::format("not enough memory to check kernel '{}': its test data needs {:.1f} GiB, and "
+                  "{:.1f} GiB is available. Use smaller sizes or a larger worker.",
+                  kernel.name, needed / kGibibyte, available / kGibibyte));
 }
 
-RunnerProcess::RunnerProcess(const Kernel& kernel, bool pinned, const std::stop_token& stop)
-    : kernel_(kernel),
-      spare_memory_(require_memory(kernel)),
-      overhead_(overhead_for(memory_needed(kernel))) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw Error("cannot create a socket for the runner: " + error_text(errno));
-  }
-  socket_ = FileDescriptor(ends[0]);
+RunnerProcess::RunnerProcess(RunnerSetup setup)
+    : setup_(std::move(setup)), channel_(runner_environment(setup_.pinned)) {}
+
+void RunnerProcess::load(const Kernel& kernel, const std::stop_token& stop) {
+  kernel_ = &kernel;
+  spare_memory_ = require_memory(kernel, setup_.device);
+  overhead_ = overhead_for(memory_needed(kernel), setup_.device);
   try {
-    const FileDescriptor theirs(ends[1]);
-    process_ = std::make_unique<ChildProcess>(ChildProcess::Options{
-        {runner_path()}, runner_environment(pinned), {-1, -1, -1, theirs.get()}});
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}. Install kerntune-runner beside kerntune, or set KERNTUNE_RUNNER.",
-                            error.what()));
-  }
-  try {
-    call(Kind::load, runner::pack(load_request(kernel)), Seconds(60), stop);
+    call(Kind::load, runner::pack(load_request(kernel, setup_.device)), Seconds(60), stop);
   } catch (const TrialFailure& failure) {
     throw Error(fmt::format("{} failed to start: {}", runner_path(), failure.what()));
   }
 }
 
-// An idle runner says nothing, so a readable socket means that it has ended.
-bool RunnerProcess::usable() const { return process_ && !wait_readable(socket_.get(), now(), {}); }
+bool RunnerProcess::unload(const std::stop_token& stop) {
+  if (setup_.device.kind == DeviceKind::cpu || !usable()) return false;
+  programs_.clear();
+  try {
+    return channel_.call(Kind::unload, "", now() + overhead_, stop).header.kind == Kind::done;
+  } catch (const TrialFailure&) {
+    return false;
+  }
+}
 
 runner::Checked RunnerProcess::check(const SharedLibrary& library, runner::Check request,
                                      const std::stop_token& stop) {
@@ -110,68 +111,48 @@ runner::Timed RunnerProcess::time(const SharedLibrary& library, runner::Time req
 
 int RunnerProcess::open(const SharedLibrary& library, double timeout, const std::stop_token& stop) {
   if (const auto known = programs_.find(library); known != programs_.end()) return known->second;
-  if (library->scratch_bytes < 0 || library->scratch_bytes > spare_memory_) {
+  if (library->scratch_bytes < 0 ||
+      (setup_.device.on_host() && library->scratch_bytes > spare_memory_)) {
     throw TrialFailure(Outcome::crash, fmt::format("its {:.1f} GiB of scratch do not fit in memory",
                                                    library->scratch_bytes / kGibibyte));
   }
-  overhead_ = std::max(overhead_, overhead_for(memory_needed(kernel_) + library->scratch_bytes));
-  call(Kind::open, runner::pack(runner::Open{library->bytes, library->scratch_bytes}),
+  overhead_ = std::max(
+      overhead_, overhead_for(memory_needed(*kernel_) + library->scratch_bytes, setup_.device));
+  call(Kind::open,
+       runner::pack(runner::Open{library->bytes, library->scratch_bytes, library->launches}),
        Seconds(timeout), stop);
   return programs_.emplace(library, programs_.size()).first->second;
 }
 
 std::string RunnerProcess::call(Kind kind, const std::string& payload, Seconds patience,
                                 const std::stop_token& stop) {
-  try {
-    return exchange(kind, payload, patience, stop);
-  } catch (...) {
-    // Its candidate may still be running, or may have damaged it.
-    process_.reset();
-    throw;
-  }
-}
-
-std::string RunnerProcess::exchange(Kind kind, const std::string& payload, Seconds patience,
-                                    const std::stop_token& stop) {
-  if (!runner::send_message(socket_.get(), kind, payload)) {
-    throw Error(fmt::format("{} ended before it was given work", runner_path()));
-  }
-  // The runner enforces the limits itself. This is for a candidate that defeats its timer.
-  if (!wait_readable(socket_.get(), now() + patience + overhead_, stop)) {
-    throw TrialFailure(Outcome::timeout, "the runner stopped answering");
-  }
-  runner::Message reply;
-  if (!runner::receive_message(socket_.get(), reply)) report_death(stop);
+  // The runner enforces the limits itself. This deadline is for a candidate that defeats its timer.
+  runner::Message reply = channel_.call(kind, payload, now() + patience + overhead_, stop);
   if (reply.header.kind != Kind::done) report(reply);
   return std::move(reply.payload);
 }
 
-void RunnerProcess::report_death(const std::stop_token& stop) {
-  // A runner that is somehow still alive ends when it sees this.
-  socket_ = FileDescriptor();
-  const int status = process_->wait();
-  if (stop.stop_requested()) throw Stopped();
-  if (!WIFSIGNALED(status)) {
-    throw TrialFailure(Outcome::crash, fmt::format("exited with status {}", WEXITSTATUS(status)));
-  }
-  const int signal = WTERMSIG(status);
-  const std::string name = fmt::format("signal {} ({})", signal, strsignal(signal));
-  if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP) {
-    throw Error(fmt::format("the runner was ended from outside by {}{}", name,
-                            signal == SIGKILL ? ", perhaps for lack of memory" : ""));
-  }
-  throw TrialFailure(Outcome::crash, "died of " + name);
-}
-
 void RunnerProcess::report(const runner::Message& reply) const {
   const int buffer = reply.header.buffer;
-  const bool is_argument = buffer >= 0 && buffer < kernel_.argument_count();
-  const std::string name = is_argument ? kernel_.tensors[buffer].name : "the scratch buffer";
+  const bool is_argument = buffer >= 0 && buffer < kernel_->argument_count();
+  const std::string name = is_argument ? kernel_->tensors[buffer].name : "the scratch buffer";
   switch (reply.header.kind) {
     case Kind::machine_error: throw Error("the runner failed: " + reply.payload);
+    case Kind::out_of_memory:
+      throw KernelError(fmt::format(
+          "not enough memory on the device for kernel '{}' ({}). Its test data needs up to {:.0f} "
+          "MiB. Use smaller sizes, or free the device.",
+          kernel_->name, reply.payload, memory_needed(*kernel_) / (kGibibyte / 1024)));
+    case Kind::compile_error:
+      throw TrialFailure(Outcome::compile_error, reply.payload.substr(0, kMaxDiagnostics));
+    case Kind::crash: throw TrialFailure(Outcome::crash, reply.payload);
+    case Kind::bad_address: throw TrialFailure(Outcome::out_of_bounds, reply.payload);
     case Kind::too_slow:
       throw TrialFailure(Outcome::too_slow, "several times slower than the best");
-    case Kind::timeout: throw TrialFailure(Outcome::timeout, "one run passed the trial timeout");
+    case Kind::timeout:
+      throw TrialFailure(Outcome::timeout, reply.payload.empty()
+                                               ? "one run passed the trial timeout"
+                                               : reply.payload);
     case Kind::stray_access:
       throw TrialFailure(Outcome::out_of_bounds, "touched memory outside " + name);
     case Kind::stray_write: throw TrialFailure(Outcome::out_of_bounds, "wrote outside " + name);

@@ -12,6 +12,7 @@
 #include "tuner/base/error.h"
 #include "worker/check/output_scan.h"
 #include "worker/check/test_data.h"
+#include "worker/gpu/gpu.h"
 
 namespace kerntune::runner {
 
@@ -24,13 +25,20 @@ inline constexpr int kScratch = -1;
 
 enum class Kind : uint8_t {
   // Requests.
+  survey,  // Takes a DeviceKind, and gives a GpuSurvey.
+  compile,
   load,
+  unload,  // Only for a GPU. The request and its reply are empty.
   open,
   check,
   time,
   // Replies. After any but `done`, the runner is not used again.
   done,
-  machine_error,  // With a message.
+  machine_error,  // This and the next four come with a message.
+  out_of_memory,  // On a GPU, and not for the candidate's scratch.
+  compile_error,
+  crash,
+  bad_address,
   too_slow,
   timeout,
   stray_access,  // Just outside Header::buffer.
@@ -53,17 +61,26 @@ struct Argument {
   auto fields() { return std::tie(role, type, bytes, data); }
 };
 
-// The first request. Its reply is empty.
+// Its reply is a GpuBinary.
+struct Compile {
+  DeviceChoice device;
+  std::string source;
+  auto fields() { return std::tie(device, source); }
+};
+
+// It comes before any request below. Its reply is empty.
 struct Load {
+  DeviceChoice device;
   std::vector<Argument> arguments;
-  auto fields() { return std::tie(arguments); }
+  auto fields() { return std::tie(device, arguments); }
 };
 
 // Its reply is empty. Programs are numbered from 0 in the order they are opened.
 struct Open {
   std::string library;
   int64_t scratch_bytes = 0;
-  auto fields() { return std::tie(library, scratch_bytes); }
+  std::vector<GpuLaunch> launches;
+  auto fields() { return std::tie(library, scratch_bytes, launches); }
 };
 
 // For one call of a kernel, in seconds.
@@ -117,11 +134,19 @@ struct Timed {
   int runs = 0;
 };
 
+template <typename T>
+auto fields_of(T& value) -> decltype(value.fields()) {
+  return value.fields();
+}
+inline auto fields_of(GpuLaunch& launch) {
+  return std::tie(launch.function, launch.blocks, launch.threads, launch.shared_bytes);
+}
+
 // Appends plain values, strings, vectors, and structs that list their fields().
 template <typename T>
 void write_value(std::string& bytes, T& value) {
-  if constexpr (requires { value.fields(); }) {
-    std::apply([&](auto&... field) { (write_value(bytes, field), ...); }, value.fields());
+  if constexpr (requires { fields_of(value); }) {
+    std::apply([&](auto&... field) { (write_value(bytes, field), ...); }, fields_of(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else {
@@ -144,8 +169,8 @@ inline void read_bytes(std::string_view& bytes, void* target, size_t count) {
 // The reverse of write_value. It consumes what it reads.
 template <typename T>
 void read_value(std::string_view& bytes, T& value) {
-  if constexpr (requires { value.fields(); }) {
-    std::apply([&](auto&... field) { (read_value(bytes, field), ...); }, value.fields());
+  if constexpr (requires { fields_of(value); }) {
+    std::apply([&](auto&... field) { (read_value(bytes, field), ...); }, fields_of(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     read_bytes(bytes, &value, sizeof value);
   } else {

@@ -13,11 +13,20 @@ constexpr size_t kLibrariesPerRunner = 200;
 
 }  // namespace
 
-void TestBench::prepare(bool pinned, Seconds patience, const std::stop_token& stop) {
-  if (std::exchange(pinned_, pinned) != pinned) release();
+void TestBench::take_runner(TestBench& other) {
+  runner_ = std::move(other.runner_);
+  loaded_ = false;
+}
+
+void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::stop_token& stop) {
+  setup_ = setup;
   stop_ = stop;
-  if (runner_ && (!runner_->usable() || runner_->library_count() > kLibrariesPerRunner)) release();
-  if (!runner_) require_memory(kernel_);
+  if (runner_ && (!runner_->usable() || runner_->setup() != setup)) runner_.reset();
+  if (!runner_ || runner_->library_count() > kLibrariesPerRunner) loaded_ = false;
+  if (!loaded_) {
+    if (runner_ && !runner_->unload(stop)) runner_.reset();
+    require_memory(kernel_, setup.device);
+  }
   evaluate_until_ = now() + patience;
   const auto checkpoint = [this, patience] {
     if (stop_.stop_requested()) throw Stopped();
@@ -32,7 +41,7 @@ void TestBench::prepare(bool pinned, Seconds patience, const std::stop_token& st
     std::unique_ptr<Reference>& slot = references_[static_cast<size_t>(set)];
     if (slot) continue;
     evaluations.push_back(std::async(std::launch::async, [this, &slot, set, checkpoint] {
-      slot = std::make_unique<Reference>(kernel_, set, checkpoint);
+      slot = std::make_unique<Reference>(kernel_, set, checkpoint, arithmetic_);
     }));
   }
   running();
@@ -42,9 +51,14 @@ void TestBench::prepare(bool pinned, Seconds patience, const std::stop_token& st
 
 RunnerProcess& TestBench::running() {
   if (!runner_ || !runner_->usable()) {
-    release();
+    runner_.reset();
+    runner_ = std::make_unique<RunnerProcess>(setup_);
+    loaded_ = false;
+  }
+  if (!loaded_) {
     kept_ = {};
-    runner_ = std::make_unique<RunnerProcess>(kernel_, pinned_, stop_);
+    runner_->load(kernel_, stop_);
+    loaded_ = true;
   }
   return *runner_;
 }

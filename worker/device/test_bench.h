@@ -13,18 +13,21 @@ namespace kerntune {
 // Calls throw TrialFailure, Error or Stopped, and the bench stays usable. Not thread-safe.
 class TestBench {
  public:
-  explicit TestBench(Kernel kernel) : kernel_(std::move(kernel)) {}
+  TestBench(Kernel kernel, const Arithmetic& arithmetic)
+      : kernel_(std::move(kernel)), arithmetic_(arithmetic) {}
   TestBench(const TestBench&) = delete;
   TestBench& operator=(const TestBench&) = delete;
 
   const Kernel& kernel() const { return kernel_; }
+  const Arithmetic& arithmetic() const { return arithmetic_; }
 
   // Comes first in each batch, and the token applies to the calls that follow. It does the slow
-  // set-up, if that is still to do. `pinned` is as for RunnerProcess. Throws KernelError if the
-  // expected results take longer than `patience`.
-  void prepare(bool pinned, Seconds patience, const std::stop_token& stop);
-  // Ends the runner, to free its memory. The expected results stay.
-  void release() { runner_.reset(); }
+  // set-up, if that is still to do. Throws KernelError if the expected results
+  // take longer than `patience`.
+  void prepare(const RunnerSetup& setup, Seconds patience, const std::stop_token& stop);
+  // Leaves the other bench only its expected results. The next prepare() frees what the runner
+  // holds for it, and keeps a GPU's runner, which is slow to start.
+  void take_runner(TestBench& other);
 
   // Runs the candidate once on a data set and checks what it wrote. Returns the run's seconds.
   double check(const SharedLibrary& library, DataSet set, runner::Limits limits);
@@ -46,11 +49,13 @@ class TestBench {
   void judge(const runner::Checked& checked, DataSet set);
 
   Kernel kernel_;
-  bool pinned_ = false;
+  Arithmetic arithmetic_;
+  RunnerSetup setup_;
   std::stop_token stop_;
   Instant evaluate_until_ = Instant::max();
   std::array<std::unique_ptr<Reference>, kDataSets.size()> references_;
   std::unique_ptr<RunnerProcess> runner_;
+  bool loaded_ = false;  // Whether the runner holds this kernel.
   // Whose outputs the runner holds a copy of, and on which data.
   std::pair<SharedLibrary, DataSet> kept_;
 };

@@ -1,5 +1,7 @@
 #include "worker/device/trials.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,11 +11,15 @@ namespace {
 // A run is stopped at this multiple of the best time, but never sooner than the floor.
 constexpr double kTooSlowFactor = 5;
 constexpr double kTooSlowFloorSeconds = 0.15;
+// Stopping a GPU takes a new context, so shorter runs are left to end.
+constexpr double kGpuStopFloorSeconds = 1;
 
 // A candidate this much slower than the best in both checks is not timed further. Shorter runs are
 // too noisy to tell, and cheap to time anyway.
 constexpr double kClearLoserFactor = 2;
 constexpr double kClearLoserFloorSeconds = 0.015;
+// A GPU is less noisy, and a run this long gains little from what was in its cache.
+constexpr double kGpuClearLoserFloorSeconds = 0.001;
 
 constexpr double kTimingSeconds = 0.015;
 constexpr int kTimedRuns = 3;
@@ -26,26 +32,38 @@ Measurement success(double seconds, int runs) { return {.time_ms = seconds * 1e3
 
 }  // namespace
 
-Trials::Trials(TestBench& bench, CacheMode cache, const MeasureOptions& options)
+Trials::Trials(TestBench& bench, CacheMode cache, bool on_host, const MeasureOptions& options)
     : bench_(bench),
       cold_(cache == CacheMode::cold),
+      on_host_(on_host),
       options_(options),
       best_seconds_(options.best_ms > 0 ? options.best_ms / 1e3 : INFINITY) {}
 
+double Trials::too_slow_seconds() const {
+  return std::max(kTooSlowFactor * best_seconds_, kTooSlowFloorSeconds);
+}
+
 runner::Limits Trials::limits() const {
   return {options_.trial_timeout.count(),
-          std::max(kTooSlowFactor * best_seconds_, kTooSlowFloorSeconds)};
+          std::max(too_slow_seconds(), on_host_ ? 0 : kGpuStopFloorSeconds)};
+}
+
+bool Trials::is_clear_loser(double seconds) const {
+  if (seconds <= kClearLoserFactor * best_seconds_) return false;
+  return on_host_ ? !cold_ && seconds > kClearLoserFloorSeconds
+                  : seconds > kGpuClearLoserFloorSeconds;
 }
 
 runner::Timed Trials::time(const SharedLibrary& library) {
   const double exact = bench_.check(library, DataSet::exact, limits());
+  if (!on_host_ && exact > too_slow_seconds()) {
+    throw TrialFailure(Outcome::too_slow, "several times slower than the best");
+  }
   // The second check has the timed data and alignment, and a warm runner.
   const double random = bench_.check(library, DataSet::random, limits());
   if (options_.check_only) return {};
   const double shortest = std::min(exact, random);
-  if (!cold_ && shortest > std::max(kClearLoserFactor * best_seconds_, kClearLoserFloorSeconds)) {
-    return {random, 1};
-  }
+  if (is_clear_loser(shortest)) return {random, 1};
   const int runs = shortest > kLongRunSeconds ? 1 : kTimedRuns;
   runner::Timed timed = bench_.time(library, {0, limits(), cold_, kTimingSeconds, runs});
   if (!cold_ && random < timed.seconds) timed = {random, timed.runs + 1};
@@ -75,8 +93,14 @@ void Trials::compare_whole_output(const SharedLibrary& library) {
 
 Measurement Trials::measure(const Built& candidate) {
   if (const auto* failure = std::get_if<Measurement>(&candidate)) return *failure;
+  const auto& library = std::get<SharedLibrary>(candidate);
+  if (options_.may_skip && library->spill_bytes > 0) {
+    return {
+        .outcome = Outcome::too_slow,
+        .message = fmt::format("not run: it spills {} bytes of registers", library->spill_bytes)};
+  }
   try {
-    const runner::Timed timed = time(std::get<SharedLibrary>(candidate));
+    const runner::Timed timed = time(library);
     return success(timed.seconds, timed.runs);
   } catch (const TrialFailure& failure) {
     return failure.measurement();

@@ -12,8 +12,9 @@ namespace kerntune {
 // Calls throw Error and Stopped.
 class Trials {
  public:
-  // The bench is prepared. It and the options must outlive this object.
-  Trials(TestBench& bench, CacheMode cache, const MeasureOptions& options);
+  // The bench is prepared. It and the options must outlive this object. `on_host` says whether
+  // candidates run on the CPU.
+  Trials(TestBench& bench, CacheMode cache, bool on_host, const MeasureOptions& options);
 
   // Each argument holds a library or a failure to build one.
   void compare_with(const Built& reference);
@@ -28,7 +29,9 @@ class Trials {
     int runs = 0;
   };
 
+  double too_slow_seconds() const;
   runner::Limits limits() const;
+  bool is_clear_loser(double seconds) const;
   runner::Timed time(const SharedLibrary& library);
   void compare_whole_output(const SharedLibrary& library);
   void cross_check(std::vector<Entrant>& entrants, DataSet set);
@@ -36,6 +39,7 @@ class Trials {
 
   TestBench& bench_;
   bool cold_;
+  bool on_host_;
   const MeasureOptions& options_;
   SharedLibrary reference_;  // May be null.
   double best_seconds_;      // Infinite while there is no best.

@@ -5,9 +5,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
-
-#include "worker/runner/watchdog.h"
 
 namespace kerntune::runner {
 
@@ -20,21 +17,8 @@ Candidate::Candidate(const Open& request) : scratch_bytes_(request.scratch_bytes
     throw Error(std::string("cannot hold a candidate in memory: ") + std::strerror(errno));
   }
   void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library != nullptr) entry_ = reinterpret_cast<decltype(entry_)>(dlsym(library, kEntryPoint));
+  if (library != nullptr) entry_ = reinterpret_cast<Entry>(dlsym(library, kEntryPoint));
   if (entry_ == nullptr) throw Error(std::string("cannot load a candidate: ") + dlerror());
-}
-
-double Candidate::run(Workspace& workspace, Limits limits, int calls) const {
-  void** arguments = workspace.pointers();
-  void* scratch = workspace.scratch().data();
-  const Watch watch(workspace, limits);
-  const auto start = std::chrono::steady_clock::now();
-  for (int call = 0; call < calls; ++call) entry_(arguments, scratch);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-void verify_canaries(const Workspace& workspace) {
-  if (const auto trespass = workspace.damaged_canary()) give_up(trespass->kind, trespass->buffer);
 }
 
 }  // namespace kerntune::runner

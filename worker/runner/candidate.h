@@ -1,7 +1,6 @@
 #pragma once
 
 #include "worker/device/runner_protocol.h"
-#include "worker/runner/workspace.h"
 
 namespace kerntune::runner {
 
@@ -9,20 +8,17 @@ namespace kerntune::runner {
 // code from under that library's idle threads.
 class Candidate {
  public:
+  using Entry = void (*)(void** arguments, void* scratch);
+
   // Throws Error if the library cannot be loaded.
   explicit Candidate(const Open& request);
 
   int64_t scratch_bytes() const { return scratch_bytes_; }
-
-  // Calls the kernel `calls` times in a row under the watchdog. Returns the seconds they took.
-  double run(Workspace& workspace, Limits limits, int calls = 1) const;
+  Entry entry() const { return entry_; }
 
  private:
-  void (*entry_)(void** arguments, void* scratch) = nullptr;
+  Entry entry_ = nullptr;
   int64_t scratch_bytes_;
 };
-
-// Ends the runner if a canary of the workspace has changed.
-void verify_canaries(const Workspace& workspace);
 
 }  // namespace kerntune::runner

@@ -5,11 +5,11 @@
 namespace kerntune::runner {
 namespace {
 
-double run_poisoned(const Candidate& candidate, Workspace& workspace, Limits limits, bool second) {
+double run_poisoned(Workspace& workspace, Limits limits, bool second) {
   workspace.poison(second);
   workspace.restore();
-  const double seconds = candidate.run(workspace, limits);
-  verify_canaries(workspace);
+  const double seconds = workspace.run(limits);
+  workspace.verify();
   return seconds;
 }
 
@@ -32,21 +32,26 @@ void revisit(const std::vector<bool>& poisoned, DType type, std::span<const std:
 
 }  // namespace
 
-Checked Inspector::check(const Candidate& candidate, Workspace& workspace, const Check& request) {
+Checked Inspector::check(Workspace& workspace, const Check& request) {
   const std::vector<Argument>& arguments = workspace.arguments();
   const int count = static_cast<int>(arguments.size());
-  workspace.arrange(request.set, candidate.scratch_bytes());
-  Checked checked{run_poisoned(candidate, workspace, request.limits, false),
-                  std::vector<Findings>(count)};
+  workspace.select(request.program, request.set);
+  Checked checked{run_poisoned(workspace, request.limits, false), std::vector<Findings>(count)};
 
   kept_.resize(count);
   std::vector<std::vector<bool>> poisoned(count);
   bool any_poisoned = false;
   for (int i = 0; i < count; ++i) {
     if (arguments[i].role == TensorRole::in) continue;
+    Findings& findings = checked.findings[i];
+    if (request.comparison == Comparison::none) {
+      if (auto observed = workspace.observe_if_ordinary(i, request.samples[i])) {
+        findings.observed = std::move(*observed);
+        continue;
+      }
+    }
     const DType type = arguments[i].type;
     const std::span<const std::byte> output = workspace.bytes(i);
-    Findings& findings = checked.findings[i];
     OutputScan scan = scan_output(type, output);
     findings.observed.add(type, output, request.samples[i]);
     findings.observed.add(type, output, scan.non_finite);
@@ -62,8 +67,9 @@ Checked Inspector::check(const Candidate& candidate, Workspace& workspace, const
   }
 
   if (any_poisoned) {
-    run_poisoned(candidate, workspace, request.limits, true);
+    run_poisoned(workspace, request.limits, true);
     for (int i = 0; i < count; ++i) {
+      if (poisoned[i].empty()) continue;
       revisit(poisoned[i], arguments[i].type, workspace.bytes(i), checked.findings[i]);
     }
   }

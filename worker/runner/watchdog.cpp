@@ -62,8 +62,6 @@ void exit_with_worker() {
 void install_watchdog() {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  // A core pattern that pipes to a crash reporter ignores the limit.
-  prctl(PR_SET_DUMPABLE, 0);
 
   struct sigaction alarm {};
   alarm.sa_handler = on_alarm;
@@ -76,6 +74,8 @@ void install_watchdog() {
 
   std::thread(exit_with_worker).detach();
 }
+
+void hide_from_crash_reporters() { prctl(PR_SET_DUMPABLE, 0); }
 
 void give_up(Kind kind, int buffer) {
   send_message(kSocket, kind, {}, buffer);

@@ -10,6 +10,11 @@ namespace kerntune::runner {
 // as soon as the worker's side of the socket closes.
 void install_watchdog();
 
+// For where candidates may crash this process: a core pattern that pipes to a crash reporter
+// ignores the limit on core dumps. It also closes much of /proc/self, which a GPU's driver may
+// need.
+void hide_from_crash_reporters();
+
 // Sends a last reply and exits. Async-signal-safe.
 [[noreturn]] void give_up(Kind kind, int buffer = 0);
 

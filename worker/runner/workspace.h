@@ -1,11 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "worker/device/runner_protocol.h"
-#include "worker/runner/guarded_buffer.h"
 
 namespace kerntune::runner {
 
@@ -15,38 +14,77 @@ struct Trespass {
   int buffer;  // An argument's position, or kScratch.
 };
 
-// The buffers that one kernel's candidates run on.
+// Ends the runner with a reply that blames the candidate.
+class CandidateFault : public Error {
+ public:
+  CandidateFault(Kind kind, const std::string& message) : Error(message), kind_(kind) {}
+  Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+// Short calls are timed in groups, until a group takes `seconds` or has `calls` of them.
+struct Grouping {
+  double seconds = 0;
+  int calls = 1;
+};
+
+// One kernel's buffers and candidates on a device: all that checking and timing ask of it.
+// Calls throw CandidateFault, or Error for the machine's failures.
 class Workspace {
  public:
-  // Fills the inputs of both data sets. Throws Error if there is no memory.
-  explicit Workspace(std::vector<Argument> arguments);
+  explicit Workspace(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {}
+  virtual ~Workspace() = default;
 
   const std::vector<Argument>& arguments() const { return arguments_; }
   bool has_inout() const;
 
-  // Lays the buffers out for a data set: misaligned for the exact one, aligned for the random one.
-  void arrange(DataSet set, int64_t scratch_bytes);
+  virtual void open(const Open& request) = 0;
+  // Chooses the program and the data set for the calls that follow.
+  void select(int program, DataSet set);
+
   // Fills the `out` tensors and the scratch with the first or the second poison.
   void poison(bool second);
   // Gives the `inout` tensors their test data.
   void restore();
 
-  std::span<std::byte> bytes(int argument) const { return buffer(argument).data(); }
-  std::span<std::byte> scratch() const { return scratch_->data(); }
-  void** pointers() { return pointers_.data(); }
+  // Calls the program once under the watchdog, and returns about the seconds it took.
+  virtual double run(Limits limits) = 0;
+  // Calls it `calls` times in a row, and returns their seconds as exactly as it can.
+  virtual double time(Limits limits, int calls, bool cold) = 0;
+  virtual Grouping grouping() const = 0;
+  // Ends the runner if a run has changed a guard or an input.
+  void verify();
 
-  std::optional<Trespass> damaged_canary() const;
-  // What a fault at the address means, if it is near a buffer. Async-signal-safe.
-  std::optional<Trespass> explain_fault(const void* address) const;
+  // A written tensor, valid until the next call for that argument.
+  virtual std::span<const std::byte> bytes(int argument) = 0;
+  // Some of its elements, if it holds no poison, infinity or NaN and that is cheaper to find out
+  // than bytes().
+  virtual std::optional<Observed> observe_if_ordinary(int /*argument*/,
+                                                      std::span<const int64_t> /*offsets*/) {
+    return std::nullopt;
+  }
+
+  // What a segmentation fault at the address means. Async-signal-safe.
+  virtual std::optional<Trespass> explain_fault(const void* /*address*/) const {
+    return std::nullopt;
+  }
+
+ protected:
+  int program() const { return program_; }
+  DataSet set() const { return set_; }
 
  private:
-  GuardedBuffer& buffer(int argument) const;
+  // Lays the buffers out for the program and the data set.
+  virtual void arrange() = 0;
+  // `buffer` is an argument's position, or kScratch.
+  virtual void fill(int buffer, std::byte value) = 0;
+  virtual void assign(int argument, const TestData& data) = 0;
+  virtual std::optional<Trespass> find_damage() = 0;
 
   std::vector<Argument> arguments_;
-  // By argument: one buffer for each data set of an `in` tensor, else one for both.
-  std::vector<std::vector<std::unique_ptr<GuardedBuffer>>> buffers_;
-  std::unique_ptr<GuardedBuffer> scratch_;
-  std::vector<void*> pointers_;
+  int program_ = 0;
   DataSet set_ = DataSet::exact;
 };
 

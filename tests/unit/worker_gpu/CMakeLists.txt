@@ -1,0 +1,1 @@
+kerntune_test(worker_gpu_test kerntune_device kerntune_fake_cuda)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/kernel.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// Without it, OpenCL's f32 `/` and sqrt need not round correctly.
+inline constexpr const char* kExactDivisionFlag = "-cl-fp32-correctly-rounded-divide-sqrt";
+
+// How far correct code for the kernel may stray from IEEE 754 on the target.
+Arithmetic arithmetic_of(const Kernel& kernel, const Target& target);
+
+}  // namespace kerntune

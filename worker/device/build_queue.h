@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+#include <thread>
+#include <vector>
+
+#include "worker/device/library_cache.h"
+
+namespace kerntune {
+
+// Builds a batch in order on a pool of threads, while its owner goes on. The destructor abandons
+// what is left.
+class BuildQueue {
+ public:
+  // It is called on several threads at once, and throws Stopped when its token says so.
+  using Build = std::function<Built(size_t index, const std::stop_token&)>;
+
+  BuildQueue(size_t count, int threads, Build build, const std::stop_token& stop);
+  ~BuildQueue() { abandon_.request_stop(); }
+
+  // These wait, and throw what the build threw.
+  const Built& get(size_t index) const { return results_[index].get(); }
+  std::vector<Built> get_all() const;
+
+ private:
+  void work();
+
+  Build build_;
+  std::vector<std::promise<Built>> promises_;
+  std::vector<std::shared_future<Built>> results_;
+  std::atomic<size_t> next_ = 0;
+  std::stop_source abandon_;
+  std::stop_callback<std::function<void()>> on_stop_;
+  std::vector<std::jthread> threads_;  // Last, so that they end before the rest is destroyed.
+};
+
+}  // namespace kerntune

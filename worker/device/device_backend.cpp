@@ -1,0 +1,167 @@
+#include "worker/device/device_backend.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "worker/device/arithmetic.h"
+#include "worker/device/cpu_target.h"
+#include "worker/device/device_lock.h"
+#include "worker/device/host_limits.h"
+#include "worker/device/trials.h"
+
+namespace kerntune {
+namespace {
+
+constexpr Seconds kLockPatience{120};
+// A short trial timeout is meant for runaway kernels, and should not fail an ordinary compile or
+// evaluation.
+constexpr Seconds kShortestCompileTimeout{20};
+// Where compiling and timing take turns: of the remaining budget, the part in which compiles may
+// start. The rest is for measuring them.
+constexpr double kCompileShare = 0.6;
+constexpr size_t kKeptBenches = 8;
+// More would only wait for the GPU. Each OpenCL compiler also holds a context on it.
+constexpr int kMostCudaCompilers = 32;
+constexpr int kMostOpenClCompilers = 4;
+
+// Two threads that wake on one core spin at each other's barrier for whole time slices. Pinning
+// prevents that, but with cores to spare it would keep a thread from leaving a busy one.
+bool fills_machine(const Target& target) { return target.threads == allowed_cores(); }
+
+int compile_threads(const DeviceChoice& device) {
+  if (device.on_host()) return usable_cores();
+  // One core is left to the runner, which must keep the GPU's queue filled.
+  return std::clamp(usable_cores() - 1, 1,
+                    device.kind == DeviceKind::cuda ? kMostCudaCompilers : kMostOpenClCompilers);
+}
+
+std::optional<DeviceLock> lock_device(const DeviceChoice& device, const MeasureOptions& options) {
+  if (options.check_only) return std::nullopt;
+  return DeviceLock(device.identity, kLockPatience, options.stop);
+}
+
+Instant deadline_of(const MeasureOptions& options) {
+  return options.budget ? now() + *options.budget : Instant::max();
+}
+
+Seconds compile_timeout(const MeasureOptions& options) {
+  return std::max(options.trial_timeout, kShortestCompileTimeout);
+}
+
+}  // namespace
+
+RunnerSetup DeviceBackend::setup_for(const Target& target) const {
+  const Target& own = device_.target;
+  if (target.kind != own.kind ||
+      !(target.is_gpu() ? target.isa == own.isa : host_supports(target.isa))) {
+    throw Error(fmt::format("{} cannot run code for {}", own.is_gpu() ? device_.name : "this CPU",
+                            describe(target)));
+  }
+  if (!target.is_gpu()) return {.pinned = fills_machine(target)};
+  return {{own.kind, device_.index, device_.identity, target.flags, own.limits}};
+}
+
+TestBench& DeviceBackend::bench_for(const Kernel& kernel, const Target& target) {
+  const Arithmetic arithmetic = arithmetic_of(kernel, target);
+  TestBench* previous = benches_.empty() ? nullptr : &benches_.front();
+  const auto known = std::ranges::find_if(benches_, [&](const TestBench& bench) {
+    return bench.kernel() == kernel && bench.arithmetic() == arithmetic;
+  });
+  if (known == benches_.end()) {
+    benches_.emplace_front(kernel, arithmetic);
+  } else {
+    benches_.splice(benches_.begin(), benches_, known);
+  }
+  if (previous != nullptr && previous != &benches_.front()) benches_.front().take_runner(*previous);
+  if (benches_.size() > kKeptBenches) benches_.pop_back();
+  return benches_.front();
+}
+
+BuildQueue DeviceBackend::start_builds(const Kernel& kernel, const Target& target,
+                                       const DeviceChoice& choice,
+                                       std::span<const Program> programs, const BuildLimits& limits,
+                                       const std::stop_token& stop) {
+  const auto build = [&, programs, limits](size_t i, const std::stop_token& abandon) -> Built {
+    if (i > 0 && now() >= limits.last_start) return {};
+    const Instant deadline = i == 0 && limits.finish_first ? Instant::max() : limits.deadline;
+    return libraries_.build(kernel, target, choice, programs[i], limits.timeout, deadline, abandon);
+  };
+  return {programs.size(), compile_threads(choice), build, stop};
+}
+
+Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
+                                    std::span<const Program> programs,
+                                    const MeasureOptions& options) {
+  const RunnerSetup setup = setup_for(target);
+  const bool takes_turns = setup.device.on_host();
+  const Instant deadline = deadline_of(options);
+  const Seconds timeout = compile_timeout(options);
+  Measurements results(programs.size());
+  size_t next = 0;
+  const auto goes_on = [&] { return next < programs.size() && (next == 0 || now() < deadline); };
+  try {
+    const auto lock = lock_device(setup.device, options);
+    TestBench& bench = bench_for(kernel, target);
+    Trials trials(bench, target.cache, setup.device.on_host(), options);
+    if (options.reference) {
+      // It is almost always in the cache.
+      trials.compare_with(libraries_.build(kernel, target, setup.device, *options.reference,
+                                           timeout, Instant::max(), options.stop));
+    }
+    while (goes_on()) {
+      const size_t first = next;
+      const Instant last_start =
+          takes_turns ? now() + (deadline - now()) * kCompileShare : deadline;
+      const BuildQueue builds =
+          start_builds(kernel, target, setup.device, programs.subspan(first),
+                       {timeout, last_start, deadline, first == 0}, options.stop);
+      bench.prepare(setup, timeout, options.stop);
+      if (takes_turns) builds.get_all();
+      for (; goes_on(); ++next) {
+        const Built& built = builds.get(next - first);
+        if (std::holds_alternative<std::monostate>(built)) break;
+        const Measurement measurement = trials.measure(built);
+        results[next] = measurement;
+        if (options.on_result) options.on_result(next, measurement);
+      }
+    }
+  } catch (const Stopped&) {
+    return results;
+  }
+  return results;
+}
+
+Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
+                                 std::span<const Program> finalists,
+                                 const MeasureOptions& options) {
+  const RunnerSetup setup = setup_for(target);
+  const Instant deadline = deadline_of(options);
+  const Seconds timeout = compile_timeout(options);
+  try {
+    const auto lock = lock_device(setup.device, options);
+    TestBench& bench = bench_for(kernel, target);
+    const BuildQueue builds =
+        start_builds(kernel, target, setup.device, finalists, {timeout}, options.stop);
+    bench.prepare(setup, timeout, options.stop);
+    return Trials(bench, target.cache, setup.device.on_host(), options)
+        .race(builds.get_all(), deadline);
+  } catch (const Stopped&) {
+    return Measurements(finalists.size());
+  }
+}
+
+void DeviceBackend::release() {
+  benches_.clear();
+  libraries_.clear();
+}
+
+std::unique_ptr<Backend> open_backend(const LocalDevice& device) {
+  return std::make_unique<DeviceBackend>(device);
+}
+
+std::unique_ptr<Backend> open_backend(std::string_view device) {
+  return open_backend(find_device(device));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+
+#include "worker/device/backend.h"
+#include "worker/device/build_queue.h"
+#include "worker/device/test_bench.h"
+
+namespace kerntune {
+
+// The back end of any local device. It compiles, then checks and times in a runner process, all
+// under the device's lock. On a device apart from the host, compiling overlaps the rest.
+class DeviceBackend : public Backend {
+ public:
+  explicit DeviceBackend(LocalDevice device) : device_(std::move(device)) {}
+
+  const Target& target() const override { return device_.target; }
+  Measurements measure(const Kernel& kernel, const Target& target,
+                       std::span<const Program> programs, const MeasureOptions& options) override;
+  Measurements race(const Kernel& kernel, const Target& target, std::span<const Program> finalists,
+                    const MeasureOptions& options) override;
+  void release() override;
+
+ private:
+  struct BuildLimits {
+    Seconds timeout;                      // For each program.
+    Instant last_start = Instant::max();  // Does not apply to the first program.
+    Instant deadline = Instant::max();
+    bool finish_first = true;  // Whether the first program may pass the deadline.
+  };
+
+  // Throws Error if the device cannot run the target's code.
+  RunnerSetup setup_for(const Target& target) const;
+  TestBench& bench_for(const Kernel& kernel, const Target& target);
+  // The arguments must outlive the queue.
+  BuildQueue start_builds(const Kernel& kernel, const Target& target, const DeviceChoice& choice,
+                          std::span<const Program> programs, const BuildLimits& limits,
+                          const std::stop_token& stop);
+
+  LocalDevice device_;
+  LibraryCache libraries_;
+  std::list<TestBench> benches_;  // Most recent first. Only that one has a runner.
+};
+
+}  // namespace kerntune

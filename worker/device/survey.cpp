@@ -1,0 +1,115 @@
+// Finds this machine's devices.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "worker/device/arithmetic.h"
+#include "worker/device/backend.h"
+#include "worker/device/cpu_target.h"
+#include "worker/device/runner_channel.h"
+
+namespace kerntune {
+namespace {
+
+// A driver takes seconds to wake each idle GPU.
+constexpr Seconds kSurveyPatience{120};
+
+GpuSurvey ask_driver(DeviceKind kind) {
+  try {
+    const runner::Message reply =
+        RunnerChannel().call(runner::Kind::survey, runner::pack(kind), now() + kSurveyPatience, {});
+    if (reply.header.kind != runner::Kind::done) return {.notes = {reply.payload}};
+    return runner::unpack<GpuSurvey>(reply.payload);
+  } catch (const TrialFailure& failure) {
+    return {.notes = {fmt::format("the driver failed to list its devices ({})", failure.what())}};
+  } catch (const Error& error) {
+    return {.notes = {error.what()}};
+  }
+}
+
+void adopt_limits(const DeviceLimits& reported, DeviceLimits& limits) {
+  const auto adopt = [&](auto member) {
+    if (reported.*member > 0) limits.*member = reported.*member;
+  };
+  adopt(&DeviceLimits::l2_bytes);
+  adopt(&DeviceLimits::compute_units);
+  adopt(&DeviceLimits::warp_threads);
+  adopt(&DeviceLimits::block_threads);
+  adopt(&DeviceLimits::block_registers);
+  adopt(&DeviceLimits::shared_bytes);
+  adopt(&DeviceLimits::grid_blocks);
+}
+
+LocalDevice local_device(DeviceKind kind, const GpuDescription& gpu) {
+  Target target = kind == DeviceKind::cuda ? generic_cuda(gpu.capability)
+                                           : generic_gpu("opencl").value_or(Target{});
+  target.model = gpu.model;
+  target.compiler = gpu.compiler;
+  target.driver = gpu.driver;
+  adopt_limits(gpu.limits, target.limits);
+  if (gpu.exact_division) target.flags.emplace_back(kExactDivisionFlag);
+  if (gpu.identity == kHostIdentity) target.cache = CacheMode::warm;
+  return {fmt::format("{}:{}", name_of(kind), gpu.index), gpu.index, target, gpu.identity};
+}
+
+LocalDevice local_cpu() { return {"cpu", 0, detect_cpu_target(), kHostIdentity}; }
+
+void add_devices(DeviceKind kind, DeviceSurvey& survey) {
+  GpuSurvey found;
+  if (kind != DeviceKind::cpu) {
+    found = ask_driver(kind);
+  } else {
+    try {
+      survey.devices.push_back(local_cpu());
+    } catch (const Error& error) {
+      found.notes.emplace_back(error.what());
+    }
+  }
+  for (const GpuDescription& gpu : found.devices) survey.devices.push_back(local_device(kind, gpu));
+  for (const std::string& note : found.notes) {
+    survey.notes.push_back(fmt::format("{}: {}", name_of(kind), note));
+  }
+}
+
+bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }
+
+LocalDevice best_device() {
+  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
+    const std::vector<LocalDevice> devices = survey_devices(kind).devices;
+    if (!devices.empty() && is_apart_from_host(devices.front())) return devices.front();
+  }
+  return local_cpu();
+}
+
+}  // namespace
+
+DeviceSurvey survey_devices(std::optional<DeviceKind> only) {
+  DeviceSurvey survey;
+  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::cpu, DeviceKind::opencl}) {
+    if (only.value_or(kind) == kind) add_devices(kind, survey);
+  }
+  std::stable_partition(survey.devices.begin(), survey.devices.end(), is_apart_from_host);
+  return survey;
+}
+
+LocalDevice find_device(std::string_view name) {
+  if (name.empty()) return best_device();
+  if (name == "cpu") return local_cpu();
+  const std::string_view prefix = name.substr(0, name.find(':'));
+  std::optional<DeviceKind> only;
+  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
+    if (prefix == name_of(kind)) only = kind;
+  }
+  const DeviceSurvey survey = survey_devices(only);
+  std::vector<std::string> offered;
+  for (const LocalDevice& device : survey.devices) {
+    if (device.name == name || (only && prefix == name)) return device;
+    offered.push_back(device.name);
+  }
+  throw InputError(fmt::format(
+      "there is no device '{}' here; {}", name,
+      offered.empty() ? fmt::to_string(fmt::join(survey.notes, "; "))
+                      : fmt::format("this machine offers: {}", fmt::join(offered, ", "))));
+}
+
+}  // namespace kerntune

@@ -1,0 +1,154 @@
+#include "worker/gpu/nvrtc.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <sstream>
+
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+using cuda::NvrtcProgram;
+using cuda::NvrtcResult;
+
+struct Soname {
+  int major;
+  const char* name;
+};
+// The last stands for any later version.
+constexpr std::array<Soname, 4> kSonames{
+    {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}, {0, "libnvrtc.so"}}};
+
+// The empty one leaves the search to the loader.
+std::vector<std::string> toolkit_folders() {
+  std::vector<std::string> folders{""};
+  for (const std::string& root :
+       {variable_or("CUDA_HOME", ""), variable_or("CUDA_PATH", ""), variable_or("CONDA_PREFIX", ""),
+        std::string("/usr/local/cuda"), std::string("/opt/cuda")}) {
+    if (!root.empty()) folders.insert(folders.end(), {root + "/lib64/", root + "/lib/"});
+  }
+  return folders;
+}
+
+DynamicLibrary find_library(int newest_major) {
+  std::string reason = "libnvrtc.so was not found";
+  if (const std::string chosen = variable_or("KERNTUNE_NVRTC", ""); !chosen.empty()) {
+    try {
+      return DynamicLibrary(chosen);
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+  } else {
+    for (const Soname& soname : kSonames) {
+      if (soname.major > newest_major) continue;
+      for (const std::string& folder : toolkit_folders()) {
+        if (auto library = DynamicLibrary::try_load(folder + soname.name)) return *library;
+      }
+    }
+  }
+  throw Error(fmt::format(
+      "no NVRTC ({}). Install the CUDA toolkit, or name the library in KERNTUNE_NVRTC.", reason));
+}
+
+// NVRTC opens its built-in functions by name alone, and so misses the file beside it unless that
+// folder is on the loader's path. It accepts one that is loaded already.
+void preload_builtins(const cuda::NvrtcApi& api, int major, int minor) {
+  Dl_info info{};
+  if (dladdr(api.library.find(api.version.name), &info) == 0) return;
+  DynamicLibrary::try_load(std::filesystem::path(info.dli_fname).parent_path() /
+                           fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+}
+
+// ptxas says of each function "8 bytes stack frame, 4 bytes spill stores" and "Used 40 registers".
+void read_resource_use(CudaBinary& binary) {
+  std::istringstream log(binary.log);
+  const std::vector<std::string> words{std::istream_iterator<std::string>(log), {}};
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    const int number = std::atoi(words[i].c_str());
+    if (words[i + 1].starts_with("registers")) {
+      binary.registers = std::max(binary.registers, number);
+    }
+    if (words[i + 1] != "bytes" || i + 3 >= words.size()) continue;
+    if (words[i + 2] == "stack") binary.stack_bytes = std::max<int64_t>(binary.stack_bytes, number);
+    if (words[i + 2] == "spill" && words[i + 3].starts_with("stores")) binary.spill_bytes += number;
+  }
+}
+
+}  // namespace
+
+template <typename Call, typename... Arguments>
+void Nvrtc::call(const Call& function, Arguments... arguments) const {
+  const NvrtcResult result = function.address(arguments...);
+  if (result == NvrtcResult::success) return;
+  throw Error(fmt::format("{} gave {}", function.name, api_.get_error_string.address(result)));
+}
+
+Nvrtc::Nvrtc(int newest_major) : api_{find_library(newest_major)} {
+  call(api_.version, &major_, &minor_);
+  preload_builtins(api_, major_, minor_);
+}
+
+std::string Nvrtc::name() const { return fmt::format("nvrtc {}.{}", major_, minor_); }
+
+bool Nvrtc::supports(int capability) const {
+  int count = 0;
+  call(api_.get_arch_count, &count);
+  std::vector<int> capabilities(count);
+  call(api_.get_archs, capabilities.data());
+  return std::ranges::count(capabilities, capability) > 0;
+}
+
+CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::string>& flags) const {
+  std::vector<const char*> options(flags.size());
+  std::ranges::transform(flags, options.begin(), &std::string::c_str);
+  options.push_back("--ptxas-options=-v");
+  // An answer from the driver's cache comes without the report of ptxas.
+  if (std::pair(major_, minor_) >= std::pair(12, 9)) options.push_back("--no-cache");
+
+  NvrtcProgram program = nullptr;
+  call(api_.create_program, &program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
+  std::unique_ptr<NvrtcProgram, NvrtcResult (*)(NvrtcProgram*)> on_error(
+      &program, api_.destroy_program.address);
+  const auto fetch = [&](const auto& get_size, const auto& get) {
+    size_t size = 0;
+    call(get_size, program, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) call(get, program, bytes.data());
+    return bytes;
+  };
+  const auto without_terminator = [](std::string text) {
+    text.resize(std::min(text.find('\0'), text.size()));
+    return text;
+  };
+
+  const NvrtcResult result =
+      api_.compile_program.address(program, static_cast<int>(options.size()), options.data());
+  CudaBinary binary{.log = without_terminator(fetch(api_.get_log_size, api_.get_log))};
+  if (result == NvrtcResult::success) {
+    binary.cubin = fetch(api_.get_cubin_size, api_.get_cubin);
+    binary.ptx = without_terminator(fetch(api_.get_ptx_size, api_.get_ptx));
+    if (!binary.ok()) throw Error(fmt::format("NVRTC made no cubin for {}", fmt::join(flags, " ")));
+    read_resource_use(binary);
+  } else if (result != NvrtcResult::compilation && result != NvrtcResult::internal_error) {
+    throw Error(fmt::format("{} gave {}: {}", api_.compile_program.name,
+                            api_.get_error_string.address(result), binary.log));
+  }
+  call(api_.destroy_program, on_error.release());
+  return binary;
+}
+
+bool has_nvrtc() {
+  try {
+    return Nvrtc().major_version() > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace kerntune

@@ -1,0 +1,156 @@
+#include "worker/runner/cpu_workspace.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "worker/runner/watchdog.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace kerntune::runner {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Long enough that reading the clock does not count.
+constexpr Grouping kGrouping{20e-6, 1 << 16};
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double clock_overhead() {
+  double least = 1;
+  for (int i = 0; i < 32; ++i) least = std::min(least, seconds_since(Clock::now()));
+  return least;
+}
+
+// Evicts the bytes from every cache of every core.
+void flush([[maybe_unused]] std::span<const std::byte> bytes) {
+  constexpr uintptr_t kLine = 64;
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  [[maybe_unused]] const auto each_line = [&](auto evict) {
+    for (uintptr_t line = start / kLine * kLine; line < start + bytes.size(); line += kLine) {
+      evict(line);
+    }
+  };
+#if defined(__x86_64__)
+  static const bool has_fast_flush = [] {
+    unsigned features = 0;
+    unsigned unused = 0;
+    return __get_cpuid_count(7, 0, &unused, &features, &unused, &unused) != 0 &&
+           (features & bit_CLFLUSHOPT) != 0;
+  }();
+  if (has_fast_flush) {
+    each_line([](uintptr_t line) { asm volatile("clflushopt (%0)" : : "r"(line) : "memory"); });
+  } else {
+    each_line([](uintptr_t line) { asm volatile("clflush (%0)" : : "r"(line) : "memory"); });
+  }
+  asm volatile("mfence" : : : "memory");
+#elif defined(__aarch64__)
+  each_line([](uintptr_t line) { asm volatile("dc civac, %0" : : "r"(line) : "memory"); });
+  asm volatile("dsb ish" : : : "memory");
+#endif
+}
+
+void place(GuardedBuffer& buffer, const Argument& argument, DataSet set) {
+  buffer.place(argument.bytes, bytes_of(argument.type),
+               set == DataSet::exact ? Placement::misaligned : Placement::at_start);
+}
+
+}  // namespace
+
+CpuWorkspace::CpuWorkspace(std::vector<Argument> declared)
+    : Workspace(std::move(declared)),
+      scratch_(std::make_unique<GuardedBuffer>(0)),
+      pointers_(arguments().size()) {
+  for (const Argument& argument : arguments()) {
+    auto& buffers = buffers_.emplace_back();
+    if (argument.role != TensorRole::in) {
+      place(*buffers.emplace_back(std::make_unique<GuardedBuffer>(argument.bytes)), argument,
+            set());
+      continue;
+    }
+    for (const DataSet set : kDataSets) {
+      GuardedBuffer& input = *buffers.emplace_back(std::make_unique<GuardedBuffer>(argument.bytes));
+      place(input, argument, set);
+      argument.data[static_cast<size_t>(set)].fill(input.data().data());
+      input.seal();
+    }
+  }
+}
+
+GuardedBuffer& CpuWorkspace::buffer(int argument) const {
+  const bool input = arguments()[argument].role == TensorRole::in;
+  return *buffers_[argument][input ? static_cast<size_t>(set()) : 0];
+}
+
+void CpuWorkspace::arrange() {
+  for (int i = 0; i < std::ssize(arguments()); ++i) {
+    if (arguments()[i].role != TensorRole::in) place(buffer(i), arguments()[i], set());
+    pointers_[i] = buffer(i).data().data();
+  }
+  const int64_t scratch_bytes = candidates_.at(program()).scratch_bytes();
+  if (scratch_bytes > scratch_->capacity()) {
+    scratch_ = std::make_unique<GuardedBuffer>(scratch_bytes);
+  }
+  scratch_->place(scratch_bytes, 1,
+                  set() == DataSet::exact ? Placement::at_end : Placement::at_start);
+  clock_overhead_ = clock_overhead();
+}
+
+void CpuWorkspace::fill(int position, std::byte value) {
+  const std::span<std::byte> data = (position == kScratch ? *scratch_ : buffer(position)).data();
+  std::memset(data.data(), static_cast<int>(value), data.size());
+}
+
+void CpuWorkspace::assign(int argument, const TestData& data) {
+  data.fill(buffer(argument).data().data());
+}
+
+double CpuWorkspace::call(Limits limits, int calls) {
+  const Candidate::Entry entry = candidates_[program()].entry();
+  void** pointers = pointers_.data();
+  void* scratch = scratch_->data().data();
+  const Watch watch(*this, limits);
+  const Clock::time_point start = Clock::now();
+  for (int done = 0; done < calls; ++done) entry(pointers, scratch);
+  return seconds_since(start);
+}
+
+double CpuWorkspace::time(Limits limits, int calls, bool cold) {
+  if (cold) {
+    for (int i = 0; i < std::ssize(arguments()); ++i) flush(buffer(i).data());
+    flush(scratch_->data());
+  }
+  return call(limits, calls) - clock_overhead_;
+}
+
+Grouping CpuWorkspace::grouping() const { return kGrouping; }
+
+std::optional<Trespass> CpuWorkspace::find_damage() {
+  for (int i = 0; i < std::ssize(arguments()); ++i) {
+    if (arguments()[i].role != TensorRole::in && !buffer(i).canaries_intact()) {
+      return Trespass{Kind::stray_write, i};
+    }
+  }
+  if (!scratch_->canaries_intact()) return Trespass{Kind::stray_write, kScratch};
+  return std::nullopt;
+}
+
+std::optional<Trespass> CpuWorkspace::explain_fault(const void* address) const {
+  for (int i = 0; i < std::ssize(arguments()); ++i) {
+    if (!buffer(i).is_near(address)) continue;
+    const auto* place = static_cast<const std::byte*>(address);
+    const std::span<const std::byte> data = buffer(i).data();
+    const bool inside = place >= data.data() && place < data.data() + data.size();
+    return Trespass{inside ? Kind::input_write : Kind::stray_access, i};
+  }
+  if (scratch_->is_near(address)) return Trespass{Kind::stray_access, kScratch};
+  return std::nullopt;
+}
+
+}  // namespace kerntune::runner

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "worker/runner/candidate.h"
+#include "worker/runner/guarded_buffer.h"
+#include "worker/runner/workspace.h"
+
+namespace kerntune::runner {
+
+// Buffers between inaccessible pages: misaligned for the exact data set, aligned for the random
+// one.
+class CpuWorkspace : public Workspace {
+ public:
+  // Fills the inputs of both data sets. Throws Error if there is no memory.
+  explicit CpuWorkspace(std::vector<Argument> declared);
+
+  void open(const Open& request) override { candidates_.emplace_back(request); }
+  double run(Limits limits) override { return call(limits, 1); }
+  double time(Limits limits, int calls, bool cold) override;
+  Grouping grouping() const override;
+  std::span<const std::byte> bytes(int argument) override { return buffer(argument).data(); }
+  std::optional<Trespass> explain_fault(const void* address) const override;
+
+ private:
+  void arrange() override;
+  void fill(int position, std::byte value) override;
+  void assign(int argument, const TestData& data) override;
+  std::optional<Trespass> find_damage() override;
+
+  GuardedBuffer& buffer(int argument) const;
+  double call(Limits limits, int calls);
+
+  // By argument: one buffer for each data set of an `in` tensor, else one for both.
+  std::vector<std::vector<std::unique_ptr<GuardedBuffer>>> buffers_;
+  std::unique_ptr<GuardedBuffer> scratch_;
+  std::vector<void*> pointers_;
+  std::vector<Candidate> candidates_;
+  double clock_overhead_ = 0;
+};
+
+}  // namespace kerntune::runner

@@ -1,0 +1,194 @@
+#include "worker/runner/gpu_workspace.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "worker/runner/watchdog.h"
+
+namespace kerntune::runner {
+namespace {
+
+using Cause = GpuError::Cause;
+
+// Up to this size, a tensor is cheaper to fetch than to examine on the device.
+constexpr int64_t kSmallTensorBytes = 256 << 10;
+// Long enough that the few microseconds between two events hardly count.
+constexpr Grouping kGrouping{100e-6, 64};
+
+// Runs an action in which only the candidate's code is at work, so that its faults are blamed on
+// it. The queue must be idle beforehand.
+template <typename Action>
+auto on_candidate(Action action) {
+  try {
+    return action();
+  } catch (const GpuError& error) {
+    switch (error.cause()) {
+      case Cause::source: throw CandidateFault(Kind::compile_error, error.what());
+      case Cause::launch: throw CandidateFault(Kind::crash, error.what());
+      case Cause::address: throw CandidateFault(Kind::bad_address, error.what());
+      case Cause::timeout: throw CandidateFault(Kind::timeout, error.what());
+      default: throw;
+    }
+  }
+}
+
+}  // namespace
+
+GpuWorkspace::GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices& services,
+                           bool on_host)
+    : Workspace(std::move(declared)), gpu_(gpu), services_(services), on_host_(on_host) {
+  for (const Argument& argument : arguments()) {
+    Tensor& tensor = tensors_.emplace_back();
+    if (argument.role != TensorRole::in) {
+      tensor.buffers.emplace_back(gpu_, argument.bytes, false);
+      continue;
+    }
+    for (const TestData& data : argument.data) {
+      GuardedGpuBuffer& input = tensor.buffers.emplace_back(gpu_, argument.bytes, true);
+      input.assign(data);
+      tensor.fingerprints.push_back(fingerprint(input));
+    }
+  }
+}
+
+GuardedGpuBuffer& GpuWorkspace::buffer(int position) {
+  if (position == kScratch) return *scratch_;
+  const bool input = arguments()[position].role == TensorRole::in;
+  return tensors_[position].buffers[input ? static_cast<size_t>(set()) : 0];
+}
+
+std::vector<std::byte> GpuWorkspace::fingerprint(const GuardedGpuBuffer& input) {
+  if (input.bytes() > kSmallTensorBytes) return services_.digest(input.memory(), input.bytes());
+  std::vector<std::byte> contents(input.bytes());
+  input.memory().read(0, contents);
+  return contents;
+}
+
+void GpuWorkspace::open(const Open& request) {
+  gpu_.finish();
+  on_candidate([&] {
+    auto module = on_host_ ? gpu_.build(request.library) : gpu_.load(request.library);
+    for (const GpuLaunch& launch : request.launches) module->prepare(launch);
+    candidates_.push_back({std::move(module), request.launches, request.scratch_bytes});
+  });
+}
+
+void GpuWorkspace::allocate_scratch(int64_t bytes) {
+  scratch_.reset();
+  try {
+    scratch_ = std::make_unique<GuardedGpuBuffer>(gpu_, bytes, false);
+  } catch (const GpuError& error) {
+    if (error.cause() != Cause::out_of_memory) throw;
+    // If there is no room even for the guards, this throws and the candidate is not blamed.
+    scratch_ = std::make_unique<GuardedGpuBuffer>(gpu_, 0, false);
+    throw CandidateFault(Kind::crash,
+                         fmt::format("its {:.1f} MiB of scratch do not fit: {}",
+                                     static_cast<double>(bytes) / (1 << 20), error.what()));
+  }
+}
+
+void GpuWorkspace::arrange() {
+  const int64_t scratch_bytes = candidates_.at(program()).scratch_bytes;
+  if (!scratch_ || scratch_->bytes() != scratch_bytes) allocate_scratch(scratch_bytes);
+  parameters_.clear();
+  for (int i = 0; i < std::ssize(tensors_); ++i) parameters_.push_back(&buffer(i).memory());
+  parameters_.push_back(&scratch_->memory());
+}
+
+void GpuWorkspace::fill(int position, std::byte value) {
+  const GuardedGpuBuffer& target = buffer(position);
+  if (target.bytes() > 0) target.memory().fill(target.bytes(), value);
+}
+
+void GpuWorkspace::assign(int argument, const TestData& data) { buffer(argument).assign(data); }
+
+double GpuWorkspace::call(int calls) {
+  const Candidate& candidate = candidates_[program()];
+  return on_candidate([&] {
+    gpu_.start_timer();
+    for (int done = 0; done < calls; ++done) {
+      for (const GpuLaunch& launch : candidate.launches) {
+        candidate.module->launch(launch, parameters_, {});
+      }
+    }
+    gpu_.stop_timer();
+    return gpu_.read_timer();
+  });
+}
+
+// The time for compiling counts neither towards the result nor towards the limits.
+double GpuWorkspace::call_while_compiling(Limits limits) {
+  const Candidate& candidate = candidates_[program()];
+  return on_candidate([&] {
+    double seconds = 0;
+    for (const GpuLaunch& launch : candidate.launches) {
+      gpu_.start_timer();
+      candidate.module->launch(launch, parameters_, {});
+      gpu_.stop_timer();
+      gpu_.await_start();
+      const Watch watch(*this, limits);
+      seconds += gpu_.read_timer();
+    }
+    return seconds;
+  });
+}
+
+double GpuWorkspace::run(Limits limits) {
+  gpu_.finish();
+  const bool first = !std::exchange(candidates_[program()].has_run, true);
+  if (first && gpu_.compiles_on_launch()) return call_while_compiling(limits);
+  const Watch watch(*this, limits);
+  return call(1);
+}
+
+double GpuWorkspace::time(Limits limits, int calls, bool cold) {
+  if (!on_host_) services_.prepare_for_timing();
+  if (cold) services_.flush_cache();
+  gpu_.finish();
+  const Watch watch(*this, limits);
+  // With both events and all launches in the queue, the device never waits for the host.
+  const int launches = calls * static_cast<int>(candidates_[program()].launches.size());
+  if (!on_host_) services_.delay(launches + 2);
+  return call(calls);
+}
+
+// On the host, the gap between two launches is longer than the timer's error.
+Grouping GpuWorkspace::grouping() const { return on_host_ ? Grouping{} : kGrouping; }
+
+std::span<const std::byte> GpuWorkspace::bytes(int argument) {
+  std::vector<std::byte>& copy = tensors_[argument].on_host;
+  copy.resize(arguments()[argument].bytes);
+  buffer(argument).memory().read(0, copy);
+  return copy;
+}
+
+std::optional<Observed> GpuWorkspace::observe_if_ordinary(int argument,
+                                                          std::span<const int64_t> offsets) {
+  const Argument& declared = arguments()[argument];
+  GpuBuffer& output = buffer(argument).memory();
+  if (declared.bytes <= kSmallTensorBytes ||
+      services_.has_suspects(output, declared.type, declared.bytes)) {
+    return std::nullopt;
+  }
+  return services_.gather(output, declared.type, offsets);
+}
+
+// It covers the data set that is not in use too, lest damage there be blamed on a later candidate.
+std::optional<Trespass> GpuWorkspace::find_damage() {
+  for (int i = 0; i < std::ssize(tensors_); ++i) {
+    const Tensor& tensor = tensors_[i];
+    for (const GuardedGpuBuffer& each : tensor.buffers) {
+      if (!each.guards_intact()) return Trespass{Kind::stray_write, i};
+    }
+    for (size_t each = 0; each < tensor.fingerprints.size(); ++each) {
+      if (fingerprint(tensor.buffers[each]) != tensor.fingerprints[each]) {
+        return Trespass{Kind::input_write, i};
+      }
+    }
+  }
+  if (!scratch_->guards_intact()) return Trespass{Kind::stray_write, kScratch};
+  return std::nullopt;
+}
+
+}  // namespace kerntune::runner

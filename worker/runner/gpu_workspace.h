@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "worker/runner/gpu_services.h"
+#include "worker/runner/guarded_gpu_buffer.h"
+#include "worker/runner/workspace.h"
+
+namespace kerntune::runner {
+
+// Buffers on a CUDA or OpenCL device. Nothing there is read-only, so inputs are checked after runs.
+class GpuWorkspace : public Workspace {
+ public:
+  // Fills the inputs of both data sets. `gpu` and `services` must outlive the workspace.
+  GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices& services, bool on_host);
+
+  void open(const Open& request) override;
+  double run(Limits limits) override;
+  double time(Limits limits, int calls, bool cold) override;
+  Grouping grouping() const override;
+  std::span<const std::byte> bytes(int argument) override;
+  std::optional<Observed> observe_if_ordinary(int argument,
+                                              std::span<const int64_t> offsets) override;
+
+ private:
+  struct Tensor {
+    // One for each data set of an `in` tensor, else one for both.
+    std::vector<GuardedGpuBuffer> buffers;
+    std::vector<std::vector<std::byte>> fingerprints;  // Of an `in` tensor's buffers.
+    std::vector<std::byte> on_host;
+  };
+  struct Candidate {
+    std::unique_ptr<GpuModule> module;
+    std::vector<GpuLaunch> launches;
+    int64_t scratch_bytes = 0;
+    bool has_run = false;
+  };
+
+  void arrange() override;
+  void fill(int position, std::byte value) override;
+  void assign(int argument, const TestData& data) override;
+  std::optional<Trespass> find_damage() override;
+
+  GuardedGpuBuffer& buffer(int position);
+  std::vector<std::byte> fingerprint(const GuardedGpuBuffer& input);
+  void allocate_scratch(int64_t bytes);
+  double call(int calls);
+  double call_while_compiling(Limits limits);
+
+  Gpu& gpu_;
+  GpuServices& services_;
+  bool on_host_;
+  std::vector<Tensor> tensors_;
+  std::unique_ptr<GuardedGpuBuffer> scratch_;
+  std::vector<GpuBuffer*> parameters_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace kerntune::runner
