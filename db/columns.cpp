@@ -5,7 +5,10 @@
 
 namespace kerntune {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes,
+                                   compute_units, warp_threads, block_threads, thread_registers,
+                                   block_registers, shared_bytes, grid_blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuLaunch, function, blocks, threads, shared_bytes)
 
 namespace {
 
@@ -32,6 +35,13 @@ std::vector<std::string> flags_from_column(const std::string& text) {
 
 std::string to_column(const DeviceLimits& limits) { return nlohmann::json(limits).dump(); }
 DeviceLimits limits_from_column(const std::string& text) { return parse<DeviceLimits>(text); }
+
+std::string to_column(const std::vector<GpuLaunch>& launches) {
+  return nlohmann::json(launches).dump();
+}
+std::vector<GpuLaunch> launches_from_column(const std::string& text) {
+  return parse<std::vector<GpuLaunch>>(text);
+}
 
 std::string_view name_of(SearchEnding ending) {
   constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};

@@ -11,13 +11,15 @@
 
 namespace kerntune {
 
-// These three are JSON.
+// These four are JSON.
 std::string to_column(const KnobValues& config);
 KnobValues config_from_column(const std::string& text);
 std::string to_column(const std::vector<std::string>& flags);
 std::vector<std::string> flags_from_column(const std::string& text);
 std::string to_column(const DeviceLimits& limits);
 DeviceLimits limits_from_column(const std::string& text);
+std::string to_column(const std::vector<GpuLaunch>& launches);
+std::vector<GpuLaunch> launches_from_column(const std::string& text);
 
 std::string_view name_of(SearchEnding ending);
 

@@ -20,8 +20,10 @@ struct CacheKey {
 
 struct StoredTarget {
   Target target;
-  int cores = 1;  // Of the worker that last measured for it.
+  // These are of the worker that last measured for it.
+  int cores = 1;
   int device_index = 0;
+  CacheMode default_cache = CacheMode::warm;
 };
 
 struct StoredTrial {

@@ -24,8 +24,10 @@ CREATE TABLE targets (
   flags TEXT NOT NULL,
   driver TEXT NOT NULL,
   limits TEXT NOT NULL,
+  tf32 INTEGER NOT NULL,
   cores INTEGER NOT NULL,
   device_index INTEGER NOT NULL,
+  default_cache TEXT NOT NULL,
   last_seen INTEGER NOT NULL
 ) STRICT;
 CREATE TABLE kernels (
@@ -79,6 +81,7 @@ CREATE TABLE winners (
   baseline_ms REAL NOT NULL,
   created INTEGER NOT NULL,
   scratch_bytes INTEGER NOT NULL,
+  launches TEXT NOT NULL,
   source TEXT NOT NULL,
   PRIMARY KEY (kernel_id, target_id)
 ) STRICT;

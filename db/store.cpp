@@ -33,9 +33,11 @@ StoredTarget read_target(Query& row) {
                      .compiler = row.text(),
                      .flags = flags_from_column(row.text()),
                      .driver = row.text(),
-                     .limits = limits_from_column(row.text())},
+                     .limits = limits_from_column(row.text()),
+                     .tf32 = row.integer() != 0},
           .cores = static_cast<int>(row.integer()),
-          .device_index = static_cast<int>(row.integer())};
+          .device_index = static_cast<int>(row.integer()),
+          .default_cache = enum_from_column(row.text(), CacheMode::cold)};
 }
 
 StoredTrial read_trial(Query& row) {
@@ -60,7 +62,9 @@ StoredSearch read_search(Query& row) {
 
 Winner read_winner(Query& row) {
   return {.score = read_score(row),
-          .program = {.source = row.text(), .scratch_bytes = row.integer()},
+          .program = {.source = row.text(),
+                      .scratch_bytes = row.integer(),
+                      .launches = launches_from_column(row.text())},
           .generator = static_cast<int>(row.integer()),
           .raced = row.integer() != 0};
 }
@@ -90,12 +94,15 @@ void Store::add_target(const StoredTarget& stored) {
   const Target& target = stored.target;
   connection_.execute(
       "INSERT INTO targets (key, kind, model, isa, threads, cache, compiler, flags, driver, "
-      "limits, cores, device_index, last_seen) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+      "limits, tf32, cores, device_index, default_cache, last_seen) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
       "ON CONFLICT (key) DO UPDATE SET limits = excluded.limits, cores = excluded.cores, "
-      "device_index = excluded.device_index, last_seen = excluded.last_seen",
+      "device_index = excluded.device_index, default_cache = excluded.default_cache, "
+      "last_seen = excluded.last_seen",
       target_key(target), name_of(target.kind), target.model, target.isa, target.threads,
       name_of(target.cache), target.compiler, to_column(target.flags), target.driver,
-      to_column(target.limits), stored.cores, stored.device_index, next_sighting());
+      to_column(target.limits), target.tf32 ? 1 : 0, stored.cores, stored.device_index,
+      name_of(stored.default_cache), next_sighting());
 }
 
 void Store::mark_seen(const Target& device) {
@@ -110,7 +117,8 @@ std::vector<StoredTarget> Store::targets() {
   return read_all(
       connection_,
       connection_.query("SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
-                        "cores, device_index FROM targets ORDER BY last_seen DESC, id DESC"),
+                        "tf32, cores, device_index, default_cache FROM targets "
+                        "ORDER BY last_seen DESC, id DESC"),
       read_target);
 }
 
@@ -158,7 +166,7 @@ std::optional<Winner> Store::winner(const CacheKey& key) {
   std::vector<Winner> found =
       read_all(connection_,
                connection_.query("SELECT schedule, config, time_ms, baseline_ms, source, "
-                                 "scratch_bytes, generator, raced FROM winners" WHERE_KEY,
+                                 "scratch_bytes, launches, generator, raced FROM winners" WHERE_KEY,
                                  key.kernel, key.target),
                read_winner);
   if (found.empty()) return std::nullopt;
@@ -169,11 +177,11 @@ void Store::set_winner(const CacheKey& key, const Winner& winner) {
   const Score& score = winner.score;
   connection_.execute(
       "REPLACE INTO winners (kernel_id, target_id, generator, raced, schedule, config, time_ms, "
-      "baseline_ms, created, scratch_bytes, source) "
-      "VALUES (" KERNEL_ID ", " TARGET_ID ", ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "baseline_ms, created, scratch_bytes, launches, source) "
+      "VALUES (" KERNEL_ID ", " TARGET_ID ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       key.kernel, key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
       to_column(score.candidate.config), score.time_ms, score.baseline_ms, unix_milliseconds(),
-      winner.program.scratch_bytes, winner.program.source);
+      winner.program.scratch_bytes, to_column(winner.program.launches), winner.program.source);
 }
 
 void Store::remove_winner(const CacheKey& key) {

@@ -25,7 +25,7 @@ class Store {
   void add_kernel(std::string_view key, std::string_view name, std::string_view definition);
   // Also marks the target as the most recently seen.
   void add_target(const StoredTarget& stored);
-  // Marks the targets on this device and compiler as seen, whatever their threads and cache mode.
+  // Marks the targets on this device and compiler as seen, whatever options they were tuned with.
   void mark_seen(const Target& device);
   // The most recently seen first.
   std::vector<StoredTarget> targets();

@@ -2,25 +2,72 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 
 #include "proto/enum_message.h"
 #include "tuner/base/error.h"
+#include "tuner/target/matrix_unit.h"
 
 namespace kerntune {
 namespace {
 
-DeviceLimits limits_from(const v1::DeviceLimits& message) {
-  const int vector_bytes = message.vector_bytes();
-  const bool is_vector_size =
-      vector_bytes >= 8 && vector_bytes <= 256 && (vector_bytes & (vector_bytes - 1)) == 0;
-  constexpr int64_t kMaxCacheBytes = int64_t{1} << 40;
-  if (!is_vector_size || message.vector_registers() < 1 || message.vector_registers() > 1024 ||
-      message.l1_bytes() < 1 || message.l1_bytes() > kMaxCacheBytes || message.l2_bytes() < 1 ||
-      message.l2_bytes() > kMaxCacheBytes) {
-    throw InputError("the target's vector and cache sizes are missing or out of range");
+constexpr int64_t kMaxBytes = int64_t{1} << 40;
+constexpr int kMaxBlockThreads = 1 << 16;
+
+template <typename Integer>
+Integer in_range(std::string_view field, Integer value, int64_t low, int64_t high) {
+  if (value >= low && value <= high) return value;
+  throw InputError(fmt::format("{} must be from {} to {}, not {}", field, low, high, value));
+}
+
+DeviceLimits limits_from(const v1::DeviceLimits& message, DeviceKind kind) {
+  DeviceLimits limits{
+      .vector_bytes = in_range("limits.vector_bytes", message.vector_bytes(), 8, 256),
+      .vector_registers = in_range("limits.vector_registers", message.vector_registers(), 1, 1024),
+      .l1_bytes = in_range("limits.l1_bytes", message.l1_bytes(), 1, kMaxBytes),
+      .l2_bytes = in_range("limits.l2_bytes", message.l2_bytes(), 1, kMaxBytes)};
+  if (!std::has_single_bit(static_cast<unsigned>(limits.vector_bytes))) {
+    throw InputError("limits.vector_bytes must be a power of two");
   }
-  return {vector_bytes, message.vector_registers(), message.l1_bytes(), message.l2_bytes()};
+  if (kind == DeviceKind::cpu) return limits;
+
+  const bool is_cuda = kind == DeviceKind::cuda;
+  limits.compute_units = in_range("limits.compute_units", message.compute_units(), 1, 1 << 16);
+  limits.warp_threads = in_range("limits.warp_threads", message.warp_threads(),
+                                 is_cuda ? kWarpThreads : 1, is_cuda ? kWarpThreads : 1024);
+  limits.block_threads = in_range("limits.block_threads", message.block_threads(),
+                                  limits.warp_threads, kMaxBlockThreads);
+  limits.thread_registers =
+      in_range("limits.thread_registers", message.thread_registers(), 32, 1024);
+  limits.block_registers =
+      in_range("limits.block_registers", message.block_registers(),
+               int64_t{limits.warp_threads} * limits.thread_registers, 1 << 26);
+  limits.shared_bytes = in_range("limits.shared_bytes", message.shared_bytes(), 1 << 10, 1 << 30);
+  limits.grid_blocks = in_range("limits.grid_blocks", message.grid_blocks(), UINT16_MAX, INT32_MAX);
+  return limits;
+}
+
+void write_limits(const DeviceLimits& limits, v1::DeviceLimits& message) {
+  message.set_vector_bytes(limits.vector_bytes);
+  message.set_vector_registers(limits.vector_registers);
+  message.set_l1_bytes(limits.l1_bytes);
+  message.set_l2_bytes(limits.l2_bytes);
+  message.set_compute_units(limits.compute_units);
+  message.set_warp_threads(limits.warp_threads);
+  message.set_block_threads(limits.block_threads);
+  message.set_thread_registers(limits.thread_registers);
+  message.set_block_registers(limits.block_registers);
+  message.set_shared_bytes(limits.shared_bytes);
+  message.set_grid_blocks(limits.grid_blocks);
+}
+
+GpuLaunch launch_from(const v1::GpuLaunch& message) {
+  if (message.function().empty()) throw InputError("a launch names no function");
+  return {.function = message.function(),
+          .blocks = in_range("a launch's blocks", message.blocks(), 1, INT32_MAX),
+          .threads = in_range("a launch's threads", message.threads(), 1, kMaxBlockThreads),
+          .shared_bytes = in_range("a launch's shared_bytes", message.shared_bytes(), 0, 1 << 30)};
 }
 
 }  // namespace
@@ -41,40 +88,52 @@ v1::Target to_message(const Target& target) {
   message.set_compiler(target.compiler);
   for (const std::string& flag : target.flags) message.add_flags(flag);
   message.set_driver(target.driver);
-  v1::DeviceLimits& limits = *message.mutable_limits();
-  limits.set_vector_bytes(target.limits.vector_bytes);
-  limits.set_vector_registers(target.limits.vector_registers);
-  limits.set_l1_bytes(target.limits.l1_bytes);
-  limits.set_l2_bytes(target.limits.l2_bytes);
+  write_limits(target.limits, *message.mutable_limits());
+  message.set_tf32(target.tf32);
   return message;
 }
 
 Target from_message(const v1::Target& message) {
-  if (message.threads() < 1 || message.threads() > kMaxThreads) {
-    throw InputError(
-        fmt::format("a target has 1 to {} threads, not {}", kMaxThreads, message.threads()));
+  const DeviceKind kind = enum_from_message(message.kind(), DeviceKind::opencl, "device kind");
+  const int most_threads = kind == DeviceKind::cpu ? kMaxThreads : 1;
+  Target target{.kind = kind,
+                .model = message.model(),
+                .isa = message.isa(),
+                .threads = in_range("a target's threads", message.threads(), 1, most_threads),
+                .cache = from_message(message.cache()),
+                .compiler = message.compiler(),
+                .flags = {message.flags().begin(), message.flags().end()},
+                .driver = message.driver(),
+                .limits = limits_from(message.limits(), kind),
+                .tf32 = message.tf32()};
+  if (kind == DeviceKind::cuda && compute_capability(target) <= 0) {
+    throw InputError("a CUDA target's isa must be an architecture, such as sm_90");
   }
-  return {.kind = enum_from_message(message.kind(), DeviceKind::opencl, "device kind"),
-          .model = message.model(),
-          .isa = message.isa(),
-          .threads = message.threads(),
-          .cache = from_message(message.cache()),
-          .compiler = message.compiler(),
-          .flags = {message.flags().begin(), message.flags().end()},
-          .driver = message.driver(),
-          .limits = limits_from(message.limits())};
+  if (kind != DeviceKind::cuda && target.tf32) throw InputError("only a CUDA target has tf32");
+  return target;
 }
 
 v1::Program to_message(const Program& program) {
   v1::Program message;
   message.set_source(program.source);
   message.set_scratch_bytes(program.scratch_bytes);
+  for (const GpuLaunch& launch : program.launches) {
+    v1::GpuLaunch& added = *message.add_launches();
+    added.set_function(launch.function);
+    added.set_blocks(launch.blocks);
+    added.set_threads(launch.threads);
+    added.set_shared_bytes(launch.shared_bytes);
+  }
   return message;
 }
 
 Program from_message(const v1::Program& message) {
   if (message.scratch_bytes() < 0) throw InputError("a program's scratch size is negative");
-  return {.source = message.source(), .scratch_bytes = message.scratch_bytes()};
+  Program program{.source = message.source(), .scratch_bytes = message.scratch_bytes()};
+  for (const v1::GpuLaunch& launch : message.launches()) {
+    program.launches.push_back(launch_from(launch));
+  }
+  return program;
 }
 
 v1::Measurement to_message(const Measurement& measurement) {

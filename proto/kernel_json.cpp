@@ -115,7 +115,24 @@ class JsonReader {
     }
   }
 
+  // JavaScript writes NaN and the infinities as null, which protobuf would read as 0 in a range and
+  // leave out of a list.
+  void check_nulls(std::string_view container) const {
+    std::string_view previous;
+    for (const std::string_view part : parts_of(container)) {
+      if (part[0] == '{' || part[0] == '[') check_nulls(part);
+      if (part.starts_with("null")) {
+        if (container[0] == '[') fail(part, "a list cannot hold null");
+        if (previous.starts_with("\"low\"") || previous.starts_with("\"high\"")) {
+          fail(part, "an end of a range must be a number, not null");
+        }
+      }
+      previous = part;
+    }
+  }
+
   Kernel read_kernel(std::string_view object) const {
+    check_nulls(object);
     v1::Kernel message;
     const auto status = google::protobuf::util::JsonStringToMessage(std::string(object), &message);
     if (!status.ok()) {

@@ -107,6 +107,7 @@ v1::TargetQuery to_message(const TargetQuery& query) {
   }
   message.set_threads(query.threads);
   if (query.cache) message.set_cache(to_message(*query.cache));
+  message.set_tf32(query.tf32);
   return message;
 }
 
@@ -115,7 +116,8 @@ TargetQuery from_message(const v1::TargetQuery& message) {
     throw InputError(
         fmt::format("threads must be from 1 to {}, not {}", kMaxThreads, message.threads()));
   }
-  TargetQuery query{.selector = message.selector(), .threads = message.threads()};
+  TargetQuery query{
+      .selector = message.selector(), .threads = message.threads(), .tf32 = message.tf32()};
   if (message.has_exact()) query.exact = from_message(message.exact());
   if (message.cache() != v1::CACHE_MODE_UNSPECIFIED) query.cache = from_message(message.cache());
   return query;
@@ -134,6 +136,7 @@ v1::TuneRequest to_message(const TuneRequest& request) {
     (*message.mutable_space())[knob].mutable_values()->Add(values.begin(), values.end());
   }
   message.set_schedule(request.search.schedule);
+  message.set_named_space(request.search.named_space);
   message.set_retune(request.retune);
   return message;
 }
@@ -151,6 +154,7 @@ TuneRequest from_message(const v1::TuneRequest& message) {
     request.search.space[knob].assign(list.values().begin(), list.values().end());
   }
   request.search.schedule = message.schedule();
+  request.search.named_space = message.named_space();
   return request;
 }
 

@@ -26,6 +26,7 @@ struct TargetQuery {
   std::optional<Target> exact;  // Takes the place of `selector`.
   int threads = 0;              // 0 for the worker's cores, or those of `exact`.
   std::optional<CacheMode> cache;
+  bool tf32 = false;
 };
 
 struct TuneRequest {

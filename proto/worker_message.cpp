@@ -20,6 +20,7 @@ void write_batch(const Batch& batch, v1::Batch& message) {
   message.set_budget_seconds(batch.budget_seconds);
   message.set_best_ms(batch.best_ms);
   message.set_race(batch.race);
+  message.set_may_skip(batch.may_skip);
   if (batch.reference) *message.mutable_reference() = to_message(*batch.reference);
 }
 
@@ -30,7 +31,8 @@ Batch read_batch(const v1::Batch& message) {
               .trial_timeout_seconds = message.trial_timeout_seconds(),
               .budget_seconds = message.budget_seconds(),
               .best_ms = message.best_ms(),
-              .race = message.race()};
+              .race = message.race(),
+              .may_skip = message.may_skip()};
   for (const v1::Trial& trial : message.trials()) {
     batch.trials.push_back({trial.id(), from_message(trial.program())});
   }

@@ -34,6 +34,7 @@ struct Batch {
   double best_ms = 0;         // 0 if there is no best.
   bool race = false;
   std::optional<Program> reference;  // The baseline, once it has a good result.
+  bool may_skip = false;             // Whether a trial that is bound to be slow may go unrun.
 };
 
 struct TrialResult {

@@ -96,6 +96,19 @@ TEST_CASE("what is stored comes back after reopening") {
   CHECK_FALSE(store.winner(key));
 }
 
+TEST_CASE("a GPU's limits, TF32 and launches come back") {
+  Target gpu = generic_cuda(90);
+  gpu.tf32 = true;
+  Winner winner = example_winner();
+  winner.program.launches = {{"first", 4096, 256, 65536}, {"second", 1, 32, 0}};
+  const TempDir folder;
+  Store store(folder.file("cache.db"));
+  const CacheKey key = add_subject(store, gpu);
+  store.set_winner(key, winner);
+  CHECK(store.targets().at(0).target == gpu);
+  CHECK(store.winner(key).value().program == winner.program);
+}
+
 TEST_CASE("targets are listed by when they were last seen") {
   Target other = example_target();
   other.compiler = "clang 14.0.6";

@@ -13,8 +13,10 @@ CREATE TABLE targets (
   flags TEXT NOT NULL,
   driver TEXT NOT NULL,
   limits TEXT NOT NULL,
+  tf32 INTEGER NOT NULL,
   cores INTEGER NOT NULL,
   device_index INTEGER NOT NULL,
+  default_cache TEXT NOT NULL,
   last_seen INTEGER NOT NULL
 ) STRICT;
 CREATE TABLE kernels (
@@ -68,13 +70,16 @@ CREATE TABLE winners (
   baseline_ms REAL NOT NULL,
   created INTEGER NOT NULL,
   scratch_bytes INTEGER NOT NULL,
+  launches TEXT NOT NULL,
   source TEXT NOT NULL,
   PRIMARY KEY (kernel_id, target_id)
 ) STRICT;
 
 INSERT INTO targets VALUES (1, '169c0cb8160ffa8e1b1778bb34e7173b23aab2b1550325864a7043b4107ff88b',
   'cpu', 'Example CPU', 'avx2', 2, 'warm', 'gcc 12.2.0', '["-O2","-fopenmp"]', '',
-  '{"l1_bytes":32768,"l2_bytes":524288,"vector_bytes":32,"vector_registers":16}', 8, 0, 1000);
+  '{"l1_bytes":32768,"l2_bytes":524288,"vector_bytes":32,"vector_registers":16,
+    "compute_units":0,"warp_threads":0,"block_threads":0,"thread_registers":0,"block_registers":0,
+    "shared_bytes":0,"grid_blocks":0}', 0, 8, 0, 'warm', 1000);
 INSERT INTO kernels VALUES (1, 'kernel-key', 'scale', x'');
 INSERT INTO trials VALUES
   (1, 1, 1, 1, 'space-key', 'baseline', 'plain', '{"knob":1}', 'ok', 4.0, 5, '', 1000),
@@ -83,4 +88,4 @@ INSERT INTO trials VALUES
 INSERT INTO searches VALUES
   (1, 1, 1, 1, 'space-key', 10.0, 0, 1.5, 3, 'exhausted', 'tiled', '{"knob":4}', 2.5, 4.0, 1003);
 INSERT INTO winners VALUES
-  (1, 1, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 1002, 64, 'static void kt_kernel(void) {}');
+  (1, 1, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 1002, 64, '[]', 'static void kt_kernel(void) {}');
