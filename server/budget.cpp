@@ -7,7 +7,8 @@ namespace {
 
 // Larger batches compile faster, and smaller ones let the search learn sooner.
 constexpr size_t kSmallBatch = 4;
-constexpr size_t kLargeBatch = 8;
+// A GPU's worker compiles on all its host's cores while it times, and they idle as a batch drains.
+constexpr size_t kSmallGpuBatch = 16;
 
 // What a trial is taken to cost until some have been seen: a compile and a few runs.
 constexpr double kCompileSeconds = 0.15;
@@ -70,18 +71,18 @@ void Budget::begin_slice(size_t kernel, double now) {
   slice_seconds_ = skipped ? 0 : std::max(0.0, slice - setup);
 }
 
-Budget::Allowance Budget::search_batch(double now, double best_ms) const {
-  if (limit_ == 0) return {.trials = kLargeBatch};
+Budget::Allowance Budget::search_batch(double now, double best_ms, bool on_gpu) const {
+  const size_t small_batch = on_gpu ? kSmallGpuBatch : kSmallBatch;
+  const size_t large_batch = 2 * small_batch;
+  if (limit_ == 0) return {.trials = large_batch};
   const double cost = race_cost(std::vector<double>(kUsualEntrants, best_ms));
   const bool worth_racing = cost <= kLargestRaceShare * slice_seconds_;
   const double reserved = worth_racing ? std::max(cost, wanted_race_seconds()) : 0;
   const double seconds = slice_end_ - now - reserved;
   const double affordable = (seconds - due_setup(kernel_)) / trial_cost(best_ms);
-  const bool is_ample = costs_[kernel_].search_trials > 0 && affordable >= 2 * kLargeBatch;
-  const size_t trials = is_ample                    ? kLargeBatch
-                        : affordable >= kSmallBatch ? kSmallBatch
-                        : affordable >= 1           ? static_cast<size_t>(affordable)
-                                                    : 0;
+  const bool is_ample = costs_[kernel_].search_trials > 0 && affordable >= 2 * large_batch;
+  const auto trials =
+      static_cast<size_t>(std::clamp<double>(affordable, 0, is_ample ? large_batch : small_batch));
   return {trials, seconds};
 }
 

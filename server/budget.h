@@ -33,7 +33,7 @@ class Budget {
   // Starts the kernel's turn. The next two are about that kernel.
   void begin_slice(size_t kernel, double now);
   // The next search batch, leaving time for a race.
-  Allowance search_batch(double now, double best_ms) const;
+  Allowance search_batch(double now, double best_ms, bool on_gpu) const;
   // How long a race of candidates with these times may take. Empty if it cannot fit.
   std::optional<double> race(double now, const std::vector<double>& times_ms) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/device_selector.h"
+#include "tuner/base/error.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/work.h"
 
@@ -11,16 +12,33 @@ namespace {
 
 // `device` holds the defaults.
 Target as_queried(Target device, const TargetQuery& query) {
-  if (query.threads > 0) device.threads = query.threads;
+  if (query.threads > 0 && !device.is_gpu()) device.threads = query.threads;
   if (query.cache) device.cache = *query.cache;
+  device.tf32 = query.tf32 || (query.exact && query.exact->tf32);
   return device;
+}
+
+// TF32 narrows the best on offer to CUDA.
+DeviceSelector selector_of(const TargetQuery& query) {
+  DeviceSelector selector(query.tf32 && query.selector.empty() ? "cuda" : query.selector);
+  if (query.tf32 && (query.exact ? query.exact->kind : selector.kind()) != DeviceKind::cuda) {
+    throw InputError("only a CUDA device has TF32");
+  }
+  return selector;
+}
+
+// Lower is better.
+int rank_of(const Device& device) {
+  if (device.target.kind == DeviceKind::opencl) return offers_gpu(device) ? 1 : 3;
+  return device.target.kind == DeviceKind::cuda ? 0 : 2;
 }
 
 // What the worker that measured for this target offered.
 Device device_of(const StoredTarget& stored) {
   Device device{.target = stored.target, .index = stored.device_index};
   device.target.threads = stored.cores;
-  device.target.cache = stored.target.kind == DeviceKind::cpu ? CacheMode::warm : CacheMode::cold;
+  device.target.cache = stored.default_cache;
+  device.target.tf32 = false;
   return device;
 }
 
@@ -40,19 +58,26 @@ bool same_device(const Target& a, const Target& b) {
          a.flags == b.flags && a.driver == b.driver;
 }
 
+bool offers_gpu(const Device& device) {
+  return device.target.is_gpu() && device.target.cache == CacheMode::cold;
+}
+
 std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<Device>& live) {
+  const DeviceSelector selector = selector_of(query);
   if (query.exact) return as_queried(*query.exact, query);
-  const DeviceSelector selector(query.selector);
+  const Device* best = nullptr;
   for (const Device& device : live) {
-    if (selector.matches(device.target, device.index)) return as_queried(device.target, query);
+    if (!selector.matches(device.target, device.index)) continue;
+    if (best == nullptr || rank_of(device) < rank_of(*best)) best = &device;
   }
-  return std::nullopt;
+  if (best == nullptr) return std::nullopt;
+  return as_queried(best->target, query);
 }
 
 std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,
                               Store& store) {
   if (std::optional<Target> target = resolve_live(query, live)) return target;
-  const DeviceSelector selector(query.selector);
+  const DeviceSelector selector = selector_of(query);
   std::optional<Target> without_results;
   for (const StoredTarget& stored : store.targets()) {
     if (!selector.matches(stored.target, stored.device_index)) continue;

@@ -9,11 +9,15 @@
 
 namespace kerntune {
 
-// Whether the two differ at most in threads and cache mode.
+// Whether the two differ at most in threads, cache mode and TF32.
 bool same_device(const Target& a, const Target& b);
 
-// The query's exact target, or else that of the first of the `live` devices to match. Throws
-// InputError for a malformed selector, as do all that take a query.
+// Whether a worker's offer is a GPU, and not OpenCL on its CPU, whose cache is warm by default.
+bool offers_gpu(const Device& device);
+
+// The query's exact target, or else that of the first of the best kind among the `live` devices
+// that match. Throws InputError for a malformed selector or for TF32 beyond CUDA, as do all that
+// take a query.
 std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<Device>& live);
 // As resolve_live(), and failing that, the most recently seen match among stored targets.
 std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,

@@ -31,7 +31,7 @@ DeviceSelector::DeviceSelector(std::string_view text) {
   }
   if (!kind_) {
     throw InputError(fmt::format(
-        "unknown device '{}'; use cpu, cuda or opencl, optionally narrowed as in cpu:avx2", text));
+        "unknown device '{}'; use cpu, cuda or opencl, optionally narrowed as in cuda:0", text));
   }
   if (colon != std::string_view::npos) qualifier_ = lower_case(text.substr(colon + 1));
 }

@@ -36,7 +36,8 @@ std::string wanted_device(const Job& job) {
   const TargetQuery& query = job.request().target;
   const std::optional<Target>& target = job.target();
   if (target && (query.exact || job.started())) return describe(*target);
-  return query.selector.empty() ? "any device" : query.selector;
+  if (!query.selector.empty()) return query.selector;
+  return query.tf32 ? "cuda" : "any device";
 }
 
 std::string ending_of(const std::exception_ptr& error) {

@@ -35,7 +35,8 @@ void Job::aim(const Target& target) {
 void Job::start(const Device& device) {
   const Target& target = target_.value();
   started_ = true;
-  store_.add_target({target, device.target.threads, device.index});
+  on_gpu_ = offers_gpu(device);
+  store_.add_target({target, device.target.threads, device.index, device.target.cache});
   if (target.threads > device.target.threads) {
     notify(fmt::format("{} threads will share the worker's {} core{}, so times will be poor",
                        target.threads, device.target.threads,
@@ -55,6 +56,7 @@ std::optional<Batch> Job::next_batch(const Device& device) {
   lease_ = Lease{.batch_id = next_batch_id_++, .since = since};
   report_progress();
   const bool race = phase_ == Phase::race;
+  const double best_ms = phase_ == Phase::search ? tuning().best_ms() : 0;
   const double timeout = request_.trial_timeout_seconds;
   return Batch{.id = batch_out(),
                .kernel = tuning().kernel(),
@@ -62,9 +64,11 @@ std::optional<Batch> Job::next_batch(const Device& device) {
                .trials = queue_.lease(allowance.trials, /*together=*/race),
                .trial_timeout_seconds = timeout > 0 ? timeout : kDefaultTrialTimeoutSeconds,
                .budget_seconds = allowance.seconds,
-               .best_ms = phase_ == Phase::search ? tuning().best_ms() : 0,
+               .best_ms = best_ms,
                .race = race,
-               .reference = tuning().reference()};
+               .reference = tuning().reference(),
+               // Until there is a result, even a slow candidate is worth having.
+               .may_skip = best_ms > 0};
 }
 
 Budget::Allowance Job::prepare_batch() {
@@ -72,7 +76,7 @@ Budget::Allowance Job::prepare_batch() {
   if (phase_ != Phase::search) return {queue_.size(), phase_ == Phase::race ? race_seconds_ : 0};
   // A round comes up empty if none of its candidates could be generated.
   while (true) {
-    Budget::Allowance allowance = budget_.search_batch(elapsed(), tuning().best_ms());
+    Budget::Allowance allowance = budget_.search_batch(elapsed(), tuning().best_ms(), on_gpu_);
     if (request_.trials > 0) {
       const int64_t left = std::max<int64_t>(0, request_.trials - tuning().trials());
       allowance.trials = std::min<size_t>(allowance.trials, left);

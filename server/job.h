@@ -86,6 +86,7 @@ class Job {
   Budget budget_{0, 0};
 
   bool started_ = false;
+  bool on_gpu_ = false;
   bool finished_ = false;
   std::exception_ptr error_;
   std::vector<TuneEvent> events_;

@@ -27,7 +27,8 @@ KernelTuning::KernelTuning(Store& store, const Kernel& kernel, const Target& tar
       key_{kernel_key(kernel), target_key(target)},
       search_(kernel, target, options),
       space_key_(search_.space_key()),
-      narrowed_(!options.space.empty() || !options.schedule.empty()) {}
+      narrowed_(!options.space.empty() || !options.named_space.empty() ||
+                !options.schedule.empty()) {}
 
 void KernelTuning::load(Effort granted, bool retune) {
   granted_ = granted;

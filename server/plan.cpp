@@ -18,6 +18,14 @@ void check_seconds(double seconds, std::string_view what) {
   throw InputError(fmt::format("the {} must be between 0 s and a year, not {} s", what, seconds));
 }
 
+// An empty name asks for the default.
+void check_name(std::string_view name, const std::vector<std::string_view>& known,
+                std::string_view what) {
+  if (name.empty() || std::ranges::find(known, name) != known.end()) return;
+  throw InputError(
+      fmt::format("unknown {} '{}'; use one of: {}", what, name, fmt::join(known, ", ")));
+}
+
 // The options for each kernel, with only those knobs of the space that it has.
 std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const Target& target) {
   std::vector<SearchOptions> options(request.kernels.size(), request.search);
@@ -75,12 +83,8 @@ void check_request(const TuneRequest& request) {
   check_seconds(request.time_limit_seconds, "time limit");
   check_seconds(request.trial_timeout_seconds, "trial timeout");
   if (request.trials < 0) throw InputError("the number of trials must not be negative");
-  const std::string& strategy = request.search.strategy;
-  const std::vector<std::string_view> strategies = strategy_names();
-  if (!strategy.empty() && std::ranges::find(strategies, strategy) == strategies.end()) {
-    throw InputError(fmt::format("unknown strategy '{}'; use one of: {}", strategy,
-                                 fmt::join(strategies, ", ")));
-  }
+  check_name(request.search.strategy, strategy_names(), "strategy");
+  check_name(request.search.named_space, space_names(), "space");
 }
 
 Plan make_plan(const TuneRequest& request, const Target& target, Store& store) {

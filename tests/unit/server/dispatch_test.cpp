@@ -80,6 +80,54 @@ TEST_CASE("the most recently seen device answers a look-up") {
   CHECK(devices[1].worker.empty());
 }
 
+TEST_CASE("a GPU is the best on offer, with a cold cache and no threads") {
+  Rig rig;
+  rig.worker.offer = generic_cuda(90);
+  rig.poll();
+  rig.dispatcher.poll({.worker_id = "later", .offer = fake_cpu()});
+  CHECK(rig.tune(on({.threads = 8})).target == generic_cuda(90));
+  CHECK(rig.lookup({.selector = "cpu"}).target == fake_cpu());
+  rig.wait(kLeaseSeconds + 1);
+  CHECK(rig.lookup({.selector = "cuda:sm_90"}).status == ResultStatus::found);
+}
+
+TEST_CASE("an OpenCL device that is really a CPU comes last, and keeps its warm cache") {
+  Rig rig;
+  rig.dispatcher.poll({.worker_id = "earlier", .offer = fake_cpu()});
+  rig.worker.offer = generic_gpu("opencl").value();
+  rig.worker.offer.cache = CacheMode::warm;
+  rig.poll();
+  CHECK(rig.lookup().target == fake_cpu());
+  rig.tune(on({.selector = "opencl"}));
+  rig.wait(kLeaseSeconds + 1);
+  CHECK(rig.lookup({.selector = "opencl"}).status == ResultStatus::found);
+}
+
+TEST_CASE("a result with TF32 answers only those who ask for it") {
+  Rig rig;
+  rig.worker.offer = generic_cuda(90);
+  rig.tune(on({.tf32 = true}));
+  CHECK(rig.batches.at(0).target.tf32);
+  rig.wait(GENERATE(0.0, kLeaseSeconds + 1));
+  CHECK(rig.lookup({.tf32 = true}).status == ResultStatus::found);
+  CHECK(rig.lookup({.selector = "cuda"}).status == ResultStatus::missing);
+  CHECK(rig.lookup({.exact = generic_cuda(90)}).status == ResultStatus::missing);
+  CHECK_THROWS_AS(rig.lookup({.selector = "opencl", .tf32 = true}), InputError);
+  CHECK_THROWS_AS(rig.lookup({.exact = fake_cpu(), .tf32 = true}), InputError);
+}
+
+TEST_CASE("a GPU's worker gets large batches, and may skip only a search's candidates") {
+  Rig rig;
+  rig.worker.offer = generic_cuda(90);
+  const KernelResult result = rig.tune({.kernels = {matmul()}, .trials = 33});
+  REQUIRE(rig.batches.size() == 3);
+  CHECK(rig.batches[1].trials.size() == 32);
+  for (size_t i = 0; i < 3; ++i) CHECK(rig.batches[i].may_skip == (i == 1));
+
+  rig.tune({.kernels = {matmul()}, .search = {.schedule = result.schedule}, .retune = true});
+  CHECK(std::ranges::none_of(rig.batches, &Batch::may_skip));
+}
+
 TEST_CASE("a worker with too few cores serves only if none has enough") {
   Rig rig;
   rig.tune(on({.threads = 4}));

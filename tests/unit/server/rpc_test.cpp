@@ -161,6 +161,7 @@ TEST_CASE("errors map to statuses") {
   SECTION("too many threads") { request.mutable_target()->set_threads(kMaxThreads + 1); }
   SECTION("an empty target") { request.mutable_target()->mutable_exact(); }
   SECTION("a cause too long for a header") { request.set_strategy(std::string(100'000, '%')); }
+  SECTION("an unknown built-in space") { request.set_named_space("roomy"); }
   SECTION("no worker") { expected = grpc::FAILED_PRECONDITION; }
   CHECK(peer.refusal_of(request).error_code() == expected);
 }
@@ -176,6 +177,43 @@ TEST_CASE("enumerators keep their meaning on the wire") {
   CHECK(to_message(fake_cpu()).kind() == v1::DEVICE_KIND_CPU);
   CHECK(to_message(CacheMode::cold) == v1::CACHE_MODE_COLD);
   CHECK_THROWS_AS(from_message(to_message(timed(0))), InputError);
+}
+
+TEST_CASE("a GPU's batch and request cross the wire whole") {
+  Target gpu = generic_cuda(90);
+  gpu.tf32 = true;
+  const Program program{"source", 64, {{"first", 4096, 256, 65536}, {"second", 1, 32, 0}}};
+  const Batch sent{.kernel = matmul(), .target = gpu, .trials = {{1, program}}, .may_skip = true};
+  const Batch batch = from_message(to_message(PollResponse{sent})).batch.value();
+  CHECK(batch.target == gpu);
+  CHECK(batch.trials.at(0).program == program);
+  CHECK(batch.may_skip);
+
+  const TuneRequest request = from_message(
+      to_message(TuneRequest{.target = {.tf32 = true}, .search = {.named_space = "kopt"}}));
+  CHECK(request.target.tf32);
+  CHECK(request.search.named_space == "kopt");
+}
+
+TEST_CASE("an absurd GPU or launch is refused") {
+  const auto check = [](const std::string& cause, const std::function<void(Target&)>& spoil) {
+    Target target = generic_cuda(90);
+    spoil(target);
+    CHECK_THROWS_WITH(from_message(to_message(target)), has_text(cause));
+  };
+  check("compute_units", [](Target& t) { t.limits = {}; });
+  check("warp_threads", [](Target& t) { t.limits.warp_threads = 64; });
+  check("block_threads", [](Target& t) { t.limits.block_threads = INT32_MAX; });
+  check("thread_registers", [](Target& t) { t.limits.thread_registers = 0; });
+  check("block_registers", [](Target& t) { t.limits.block_registers = 255; });
+  check("shared_bytes", [](Target& t) { t.limits.shared_bytes = -1; });
+  check("grid_blocks", [](Target& t) { t.limits.grid_blocks = 0; });
+  check("threads", [](Target& t) { t.threads = 2; });
+  check("sm_90", [](Target& t) { t.isa = "avx2"; });
+  check("tf32", [](Target& t) { t = {.tf32 = true}; });
+  for (const GpuLaunch& launch : {GpuLaunch{""}, {"f", 0}, {"f", 1, 0}, {"f", 1, 1, -1}}) {
+    CHECK_THROWS_AS(from_message(to_message(Program{.launches = {launch}})), InputError);
+  }
 }
 
 TEST_CASE("an address in use is refused") {
