@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "client/cli/commands.h"
+#include "client/cli/device_options.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/base/version.h"
@@ -34,14 +35,6 @@ void check_address(std::string_view source, std::string_view address) {
     throw InputError(fmt::format("{} takes HOST:PORT or unix:PATH, not '{}'", source, address));
   }
   parse_integer(fmt::format("the port of {}", source), address.substr(colon + 1), 1, 65535);
-}
-
-void check_device(const std::string& device) {
-  const DeviceSelector whole(device);  // Refuses one that is malformed.
-  const DeviceSelector kind(device.substr(0, device.find(':')));
-  if (!kind.matches({.kind = DeviceKind::cpu}, 0)) {
-    throw InputError(fmt::format("--device {}: only CPUs are supported in this version", device));
-  }
 }
 
 // Declares one command and its options. Values are read by values.h, for its error messages.
@@ -134,9 +127,11 @@ class Command {
   }
 
   Command& device() {
-    return value("--device", "DEVICE", "cpu, or narrower: cpu:avx2 (default: the best on offer)",
+    return value("--device", "DEVICE",
+                 "cpu, cuda or opencl, or narrower: cuda:0, cuda:sm_90, cuda:H100 (default: the "
+                 "best on offer)",
                  [](Options& options, const std::string& device) {
-                   check_device(device);
+                   const DeviceSelector checked(device);
                    options.device = device;
                  });
   }
@@ -148,17 +143,25 @@ class Command {
           [](Options& options, const std::string& count) {
             options.threads = parse_integer("--threads", count, 1, kMostThreads);
           });
-    return value("--cache", "warm|cold", "With cold, caches are flushed before each timed run",
-                 [](Options& options, const std::string& mode) {
-                   if (mode != "warm" && mode != "cold") {
-                     throw InputError(fmt::format("--cache takes warm or cold, not '{}'", mode));
-                   }
-                   options.cache = mode == "warm" ? CacheMode::warm : CacheMode::cold;
-                 });
+    value("--cache", "warm|cold", "With cold, a GPU's default, caches are flushed before each run",
+          [](Options& options, const std::string& mode) {
+            if (mode != "warm" && mode != "cold") {
+              throw InputError(fmt::format("--cache takes warm or cold, not '{}'", mode));
+            }
+            options.cache = mode == "warm" ? CacheMode::warm : CacheMode::cold;
+          });
+    return flag("--tf32", "Let CUDA tensor cores round f32 factors to TF32", &Options::tf32);
   }
 
   Command& space() {
-    return text("--space", "FILE", "JSON from knob to allowed values", &Options::space_file);
+    return value("--space", "FILE",
+                 fmt::format("JSON from knob to allowed values, or a built-in space: {}",
+                             fmt::join(space_names(), ", ")),
+                 [](Options& options, const std::string& space) {
+                   const std::vector<std::string_view> names = space_names();
+                   const bool built_in = std::ranges::find(names, space) != names.end();
+                   (built_in ? options.named_space : options.space_file) = space;
+                 });
   }
 
   Command& schedule() {
@@ -207,7 +210,8 @@ void declare_tune(CLI::App& app, Invocation& invocation) {
       .excludes("--space")
       .flag("--retune", "Measure afresh, whatever is stored", &Options::retune)
       .json()
-      .examples({"gemm.kern --time 30s", "model.kern --kernel conv1 --set N=1,8 --trials 100"});
+      .examples({"gemm.kern --time 30s", "model.kern --kernel conv1 --set N=1,8 --trials 100",
+                 "gemm.kern --device cuda:0 --space kopt"});
 }
 
 void declare_readers(CLI::App& app, Invocation& invocation) {
@@ -217,10 +221,10 @@ void declare_readers(CLI::App& app, Invocation& invocation) {
       .json()
       .examples({"gemm.kern", "model.kern --server tuner:7373 --threads 8 --json"});
 
-  Command(app, invocation, "emit", "Write a kernel's best schedule as C or a shared library",
+  Command(app, invocation, "emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library",
           run_emit)
       .kernels()
-      .text("-o,--output", "OUT", "A .c or .so file, or - for C on standard output",
+      .text("-o,--output", "OUT", "A .c, .so, .cu or .cl file, or - for standard output",
             &Options::output)
       .required()
       .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
@@ -229,7 +233,8 @@ void declare_readers(CLI::App& app, Invocation& invocation) {
       .flag("--heuristic", "Use the schedule that needs no search", &Options::heuristic)
       .excludes("--schedule")
       .results()
-      .examples({"gemm.kern -o gemm.so", "gemm.kern --heuristic --device cpu:neon -o gemm.c"});
+      .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl",
+                 "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});
 
   Command(app, invocation, "explain", "Show a kernel's AST, knobs, schedule, loops and trials",
           run_explain)
@@ -238,7 +243,8 @@ void declare_readers(CLI::App& app, Invocation& invocation) {
       .space()
       .schedule()
       .flag("--json", "Print only the AST, as a .json kernel", &Options::json)
-      .examples({"gemm.kern", "gemm.kern --json > gemm.json"});
+      .examples({"gemm.kern", "gemm.kern --device cuda:sm_90 --space kopt",
+                 "gemm.kern --json > gemm.json"});
 }
 
 void declare_farm(CLI::App& app, Invocation& invocation) {
@@ -252,10 +258,12 @@ void declare_farm(CLI::App& app, Invocation& invocation) {
             &Options::insecure)
       .examples({fmt::format("--listen {} --db tuning.db", kDefaultAddress)});
 
-  Command(app, invocation, "worker", "Measure candidates for a daemon", run_worker)
+  Command(app, invocation, "worker", "Measure candidates for a daemon, on each matching device",
+          run_worker)
       .server()
       .device()
-      .examples({fmt::format("--server {} --device cpu", kDefaultAddress)});
+      .examples({fmt::format("--server {} --device cpu", kDefaultAddress),
+                 fmt::format("--server {} --device cuda", kDefaultAddress)});
 
   Command(app, invocation, "devices", "List this machine's devices, or a daemon's", run_devices)
       .server()
@@ -314,6 +322,7 @@ Invocation parse_command_line(std::vector<std::string> arguments) {
                                  app.get_subcommands().front()->get_name()));
   }
   read_environment(*app.get_subcommands().front(), invocation.options);
+  settle_device(invocation.options);
   return invocation;
 }
 

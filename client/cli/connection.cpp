@@ -23,13 +23,17 @@ std::filesystem::path cache_home() {
 }  // namespace
 
 Connection::Connection(const Options& options, Purpose purpose)
-    : target_{.threads = options.threads, .cache = options.cache} {
+    : target_{.threads = options.threads, .cache = options.cache, .tf32 = options.tf32} {
   if (!options.server.empty()) {
     target_.selector = options.device;
     client_.emplace(options.server);
     return;
   }
-  target_.exact = local_device(options.device);
+  const char* hint = purpose == Purpose::read
+                         ? "to read another machine's results, name its daemon with --server"
+                         : "to tune on another machine, name its daemon with --server";
+  local_device_ = local_devices(options.device, hint).front();
+  target_.exact = local_device_->target;
   server_.emplace(
       ServerOptions{.db_path = database_path(options), .read_only = purpose == Purpose::read});
   client_.emplace(server_->address());
@@ -37,7 +41,8 @@ Connection::Connection(const Options& options, Purpose purpose)
 
 void Connection::keep_worker_running() {
   if (!server_) return;
-  if (!worker_) worker_.emplace(AgentOptions{.server = server_->address()});
+  if (!worker_)
+    worker_.emplace(AgentOptions{.server = server_->address(), .surveyed = local_device_});
   worker_->check();
 }
 

@@ -22,7 +22,7 @@ class Connection {
   Connection(const Options& options, Purpose purpose);
 
   const Client& client() const { return *client_; }
-  // What --device, --threads and --cache ask for.
+  // What --device, --threads, --cache and --tf32 ask for.
   const TargetQuery& target() const { return target_; }
   // Without a daemon, starts this machine's worker on the first call, and throws whatever has ended
   // it on a later one. It is called while a job waits, so a cached answer never pays for a worker.
@@ -30,6 +30,7 @@ class Connection {
 
  private:
   TargetQuery target_;
+  std::optional<LocalDevice> local_device_;
   std::optional<Server> server_;
   std::optional<EmbeddedWorker> worker_;
   std::optional<Client> client_;

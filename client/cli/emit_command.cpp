@@ -6,10 +6,12 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/launch_file.h"
 #include "client/cli/local_target.h"
 #include "client/cli/log.h"
 #include "client/cli/report.h"
 #include "client/cli/workload.h"
+#include "server/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/search/kernel_search.h"
 #include "worker/device/c_compiler.h"
@@ -19,40 +21,47 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Format : uint8_t { c_on_standard_output, c_file, shared_library };
-
-Format checked_output(const Options& options) {
-  if (options.output == "-") return Format::c_on_standard_output;
-  std::vector<std::string> inputs = options.files;
-  inputs.push_back(options.db);
-  for (const std::string& input : inputs) {
-    std::error_code missing;
-    if (fs::equivalent(input, options.output, missing)) {
-      throw InputError(fmt::format("-o {} would overwrite the input {}", options.output, input));
-    }
-  }
-  const fs::path extension = fs::path(options.output).extension();
-  if (extension == ".cu" || extension == ".cl") {
-    throw InputError(
-        fmt::format("cannot write {}: only CPUs are supported in this version; emit .c or .so",
-                    options.output));
-  }
-  if (extension != ".c" && extension != ".so") {
-    throw InputError(fmt::format("-o takes a .c or .so file, or - for standard output, not '{}'",
-                                 options.output));
-  }
-  check_output(options.output);
-  return extension == ".c" ? Format::c_file : Format::shared_library;
+// The files that -o stands for: none for standard output, and for OpenCL its launches as well.
+std::vector<fs::path> output_files(const Options& options) {
+  if (options.output == "-") return {};
+  const fs::path output = options.output;
+  if (output.extension() != ".cl") return {output};
+  return {output, fs::path(output).replace_extension(".json")};
 }
 
-void write_output(const std::string& source, const Target& target, Format format,
-                  const fs::path& output) {
-  if (format == Format::c_on_standard_output) {
-    std::cout << source;
-  } else if (format == Format::c_file) {
-    replace_file(output, [&](const fs::path& path) { write_file(path, source); });
-  } else {
-    replace_file(output, [&](const fs::path& path) { build_shared_library(source, target, path); });
+void check_outputs(const Options& options) {
+  std::vector<std::string> inputs = options.files;
+  inputs.push_back(options.db);
+  for (const fs::path& output : output_files(options)) {
+    for (const std::string& input : inputs) {
+      std::error_code missing;
+      if (fs::equivalent(input, output, missing)) {
+        throw InputError(fmt::format("-o {} would overwrite the input {}", options.output, input));
+      }
+    }
+    check_output(output);
+  }
+}
+
+const std::string& symbol_of(const Options& options, const Kernel& kernel) {
+  return options.symbol.empty() ? kernel.name : options.symbol;
+}
+
+void write_outputs(const Options& options, const Program& program, const Kernel& kernel,
+                   const Target& target) {
+  const std::string source =
+      export_source(program, kernel, symbol_of(options, kernel), target.kind);
+  if (options.output == "-") std::cout << source;
+  for (const fs::path& output : output_files(options)) {
+    replace_file(output, [&](const fs::path& path) {
+      if (output.extension() == ".so") {
+        build_shared_library(source, target, path);
+      } else if (output.extension() == ".json") {
+        write_file(path, launch_file_text(program, kernel, target));
+      } else {
+        write_file(path, source);
+      }
+    });
   }
 }
 
@@ -64,7 +73,7 @@ KernelResult stored_winner(const Options& options, const Kernel& kernel) {
 }  // namespace
 
 int run_emit(const Options& options) {
-  const Format format = checked_output(options);
+  check_outputs(options);
   const Workload workload = load_workload(options);
   if (workload.kernels.size() != 1) {
     throw InputError(
@@ -73,16 +82,16 @@ int run_emit(const Options& options) {
                     workload.kernels.size(), listed(workload.labels)));
   }
   const Kernel& kernel = workload.kernels.front();
-  const std::string& symbol = options.symbol.empty() ? kernel.name : options.symbol;
-  export_source({}, kernel, symbol);  // Refuses a name that would clash, before any slow work.
+  // Refuses a name that would clash, before any slow work.
+  export_source({}, kernel, symbol_of(options, kernel),
+                DeviceSelector(options.device).kind().value_or(DeviceKind::cpu));
 
   if (options.heuristic || !options.schedule.empty()) {
     const Target target = untimed_target(options);
     const std::string schedule = options.heuristic
                                      ? KernelSearch(kernel, target, {}).baseline().schedule
                                      : positional_schedule(kernel, options.schedule);
-    write_output(export_source(generate(kernel, target, schedule), kernel, symbol), target, format,
-                 options.output);
+    write_outputs(options, generate(kernel, target, schedule), kernel, target);
     return kExitDone;
   }
 
@@ -92,8 +101,7 @@ int run_emit(const Options& options) {
                 "\nrun `kerntune tune` with the same options first, or emit with --heuristic");
     return kExitNotCached;
   }
-  write_output(export_source(*winner.program, kernel, symbol), *winner.target, format,
-               options.output);
+  write_outputs(options, *winner.program, kernel, *winner.target);
   if (winner.stale) {
     std::cerr << "this winner is from an older kerntune; `tune --retune` may find a faster one\n";
   }

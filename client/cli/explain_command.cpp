@@ -24,7 +24,7 @@ struct History {
 };
 
 std::vector<History> read_histories(const Options& options, const Workload& workload) {
-  // Nothing can have been measured here for another machine's CPU.
+  // Nothing can have been measured here for another machine's device.
   if (options.server.empty() && !is_local_device(options.device)) {
     return std::vector<History>(workload.kernels.size(), {.target = untimed_target(options)});
   }
@@ -116,7 +116,8 @@ std::string explanation_text(const Options& options, const KnobChoices& space, c
                              const History& history) {
   const Target& target = history.target;
   const Shown shown = schedule_to_show(options, kernel, target, history.winner);
-  const Explanation explanation = explain(kernel, target, space, shown.schedule);
+  const Explanation explanation =
+      explain(kernel, target, space, shown.schedule, options.named_space);
 
   std::string text = fmt::format("{}key: {}\ntarget: {}\n\n", print_kernel(kernel),
                                  kernel_key(kernel), describe(target));

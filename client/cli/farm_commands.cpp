@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <iostream>
+#include <list>
 #include <thread>
 
 #include "client/cli/commands.h"
@@ -17,6 +18,17 @@ namespace kerntune::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kSignalCheckPeriod{50};
+
+std::vector<Device> devices_here() {
+  const DeviceSurvey survey = survey_devices();
+  for (const std::string& note : survey.notes) std::cerr << note + '\n';
+  std::vector<Device> devices;
+  devices.reserve(survey.devices.size());
+  for (const LocalDevice& device : survey.devices) {
+    devices.push_back({device.target, device.index, "local"});
+  }
+  return devices;
+}
 
 }  // namespace
 
@@ -40,11 +52,16 @@ int run_worker(const Options& options) {
   }
   catch_interrupts();
   start_log();
-  log_line(
-      fmt::format("offering {} to {}", describe(local_device(options.device)), options.server));
-  EmbeddedWorker worker({.server = options.server, .log = log_line});
+  std::list<EmbeddedWorker> workers;
+  for (const LocalDevice& device : local_devices(options.device)) {
+    const auto log = [name = device.name](const std::string& line) {
+      log_line(fmt::format("{}: {}", name, line));
+    };
+    log(fmt::format("offering {} to {}", describe(device.target), options.server));
+    workers.emplace_back(AgentOptions{.server = options.server, .log = log, .surveyed = device});
+  }
   while (interrupt_signal() == 0) {
-    worker.check();
+    for (EmbeddedWorker& worker : workers) worker.check();
     std::this_thread::sleep_for(kSignalCheckPeriod);
   }
   log_line("stopping");
@@ -53,10 +70,9 @@ int run_worker(const Options& options) {
 
 int run_devices(const Options& options) {
   const std::vector<Device> devices =
-      options.server.empty() ? std::vector<Device>{{.target = local_device(""), .worker = "local"}}
-                             : Client(options.server).list_devices();
+      options.server.empty() ? devices_here() : Client(options.server).list_devices();
   std::cout << (options.json ? devices_json(devices) : devices_table(devices));
-  if (devices.empty()) {
+  if (devices.empty() && !options.server.empty()) {
     std::cerr << fmt::format("no devices; start a worker with `kerntune worker --server {}`\n",
                              options.server);
   }

@@ -27,13 +27,16 @@ struct Options {
   std::string device;
   int threads = 0;
   std::optional<CacheMode> cache;
+  bool tf32 = false;
 
   std::chrono::milliseconds time{0};
   std::chrono::milliseconds trial_timeout{0};
   int64_t trials = 0;
   std::string strategy;
   uint64_t seed = 0;
+  // --space gives one of these two.
   std::string space_file;
+  std::string named_space;
   std::string schedule;
   bool retune = false;
   bool json = false;

@@ -20,15 +20,11 @@ std::string line_of(const Json& object) {
 }
 
 Json target_json(const Target& target) {
-  return {{"kind", name_of(target.kind)},
-          {"model", target.model},
-          {"isa", target.isa},
-          {"threads", target.threads},
-          {"cache", name_of(target.cache)},
-          {"compiler", target.compiler},
-          {"flags", target.flags},
-          {"driver", target.driver},
-          {"key", target_key(target)}};
+  return {
+      {"kind", name_of(target.kind)}, {"model", target.model},          {"isa", target.isa},
+      {"threads", target.threads},    {"cache", name_of(target.cache)}, {"tf32", target.tf32},
+      {"compiler", target.compiler},  {"flags", target.flags},          {"driver", target.driver},
+      {"key", target_key(target)}};
 }
 
 Json result_json(const Kernel& kernel, const KernelResult& result) {
@@ -111,7 +107,7 @@ std::string devices_table(const std::vector<Device>& devices) {
   Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
   for (const auto& [target, index, worker] : devices) {
     table.add({fmt::format("{}:{}", name_of(target.kind), index), target.model, target.isa,
-               std::to_string(target.threads), target.compiler,
+               target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
                worker.empty() ? "none (stored results only)" : worker});
   }
   return table.text();

@@ -75,12 +75,13 @@ class JobView {
 void run_job(const Options& options, const Workload& workload, const KnobChoices& space,
              std::vector<KernelResult>& results) {
   Connection connection(options, Connection::Purpose::tune);
-  TuneRequest request{.kernels = workload.kernels,
-                      .target = connection.target(),
-                      .trials = options.trials,
-                      .trial_timeout_seconds = Seconds(options.trial_timeout).count(),
-                      .search = {options.strategy, options.seed, space, options.schedule},
-                      .retune = options.retune};
+  TuneRequest request{
+      .kernels = workload.kernels,
+      .target = connection.target(),
+      .trials = options.trials,
+      .trial_timeout_seconds = Seconds(options.trial_timeout).count(),
+      .search = {options.strategy, options.seed, space, options.schedule, options.named_space},
+      .retune = options.retune};
   if (options.time.count() > 0) {
     // Start-up counts against the limit. What is left stays positive, as 0 would ask for the
     // default.

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <sstream>
 #include <thread>
 
 namespace kerntune::testing {
@@ -42,7 +43,9 @@ Sandbox::Sandbox()
     : environment{{"HOME", path()},
                   {"TMPDIR", path()},
                   {"KERNTUNE_DB", file("cache.db")},
-                  {"KERNTUNE_LOCK_DIR", path()}} {
+                  {"KERNTUNE_LOCK_DIR", path()},
+                  {"KERNTUNE_CUDA_DRIVER", file("no-driver.so")},
+                  {"OCL_ICD_VENDORS", path()}} {
   for (const char* name : {"PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS",
                            "UBSAN_OPTIONS", "TSAN_OPTIONS"}) {
     if (const char* value = std::getenv(name)) environment[name] = value;
@@ -102,6 +105,17 @@ Finished Process::wait() {
   }
   pid_ = 0;
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), out(), err()};
+}
+
+Daemon::Daemon(Sandbox& sandbox)
+    : process(sandbox, {"serve", "--listen", "127.0.0.1:0", "--db", "daemon.db"}) {
+  eventually([&] { return process.out().ends_with('\n'); });
+  const std::string line = process.out();
+  if (!line.starts_with("listening on 127.0.0.1:")) {
+    throw std::runtime_error("the daemon does not start; it printed: " + line + process.err());
+  }
+  std::istringstream(line.substr(line.rfind(' '))) >> address;
+  sandbox.environment["KERNTUNE_SERVER"] = address;
 }
 
 }  // namespace kerntune::testing

@@ -35,7 +35,8 @@ class Sandbox : public TempDir {
   // The same, but throws, with what it printed, unless it exits with 0. Gives its standard output.
   std::string output(const Arguments& arguments) const;
 
-  // All that a program inherits. KERNTUNE_DB is cache.db in this folder.
+  // All that a program inherits. KERNTUNE_DB is cache.db in this folder, and KERNTUNE_CUDA_DRIVER
+  // and OCL_ICD_VENDORS hide any GPU.
   std::map<std::string, std::string> environment;
 };
 
@@ -61,6 +62,14 @@ class Process {
  private:
   TempDir logs_;
   pid_t pid_ = 0;
+};
+
+// Starts a daemon and points the sandbox's later commands at it.
+struct Daemon {
+  explicit Daemon(Sandbox& sandbox);
+
+  Process process;
+  std::string address;
 };
 
 }  // namespace kerntune::testing

@@ -1,9 +1,9 @@
 #include <csignal>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "client/client.h"
 #include "tests/catch.h"
+#include "tests/integration/cli/json_output.h"
 #include "tests/integration/cli/sandbox.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
@@ -13,39 +13,9 @@
 namespace kerntune::testing {
 namespace {
 
-using Json = nlohmann::json;
-
-std::vector<Json> json_lines(const std::string& text) {
-  std::vector<Json> objects;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) objects.push_back(Json::parse(line));
-  return objects;
-}
-
-// The one object that a command prints with --json.
-Json result(const Sandbox& sandbox, Arguments arguments) {
-  arguments.emplace_back("--json");
-  return Json::parse(sandbox.output(arguments));
-}
-
 bool has_a_winner(const Sandbox& sandbox) {
   return sandbox.run({"lookup", "gemm.kern"}).status == 0;
 }
-
-// Starts a daemon and points the sandbox's later commands at it.
-struct Daemon {
-  explicit Daemon(Sandbox& sandbox)
-      : process(sandbox, {"serve", "--listen", "127.0.0.1:0", "--db", "daemon.db"}) {
-    REQUIRE(eventually([&] { return process.out().ends_with('\n'); }));
-    const std::string line = process.out();
-    REQUIRE(line.starts_with("listening on 127.0.0.1:"));
-    std::istringstream(line.substr(line.rfind(' '))) >> address;
-    sandbox.environment["KERNTUNE_SERVER"] = address;
-  }
-
-  Process process;
-  std::string address;
-};
 
 TEST_CASE("a tuned kernel is then served from the cache, under any names") {
   const Sandbox sandbox;

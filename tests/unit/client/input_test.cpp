@@ -6,6 +6,7 @@
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
+#include "tuner/kernel/parse.h"
 
 namespace kerntune::cli {
 namespace {
@@ -131,6 +132,16 @@ TEST_CASE("a file is replaced whole or not at all") {
   replace_file(dir.file("link.c"), [](const auto& partial) { write_file(partial, "new"); });
   CHECK(testing::read_text(path) == "new");
   CHECK(std::filesystem::is_symlink(dir.file("link.c")));
+}
+
+TEST_CASE("null does not pass for a number in a JSON kernel") {
+  const std::string json = kernel_to_json(
+      parse_kernels("kernel k {\nin X: f32[4] range(-2, 3)\nout Y: f32[4]\nY[i] = X[i]\n}")[0]);
+  const std::string number = GENERATE(as<std::string>(), R"("low":-2)", R"("high":3)", R"(["4")");
+  const size_t at = json.find(number) + number.find_first_of(":[") + 1;
+  const std::string text = json.substr(0, at) + "null" + json.substr(json.find_first_of(",]}", at));
+  CHECK_THROWS_WITH(kernels_from_json(text, "k.json"),
+                    has_text("k.json:1:" + std::to_string(at + 1) + ": error") && has_text("null"));
 }
 
 }  // namespace

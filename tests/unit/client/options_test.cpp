@@ -92,6 +92,18 @@ TEST_CASE("a bad value is refused by its option's name") {
   CHECK_THROWS_WITH(parsed(arguments), has_text(option));
 }
 
+TEST_CASE("an option that suits one kind of device chooses it") {
+  CHECK(parsed({"tune", "x.kern"}).device.empty());
+  CHECK(parsed({"tune", "x.kern", "--threads", "4"}).device == "cpu");
+  CHECK(parsed({"tune", "x.kern", "--tf32"}).device == "cuda");
+  CHECK(parsed({"emit", "x.kern", "-o", "-"}).device.empty());
+  CHECK(parsed({"emit", "x.kern", "-o", "x.so"}).device == "cpu");
+  CHECK(parsed({"emit", "x.kern", "-o", "x.cl"}).device == "opencl");
+  CHECK(parsed({"emit", "x.kern", "-o", "x.cu", "--device", "CUDA:1"}).device == "CUDA:1");
+  CHECK_THROWS_WITH(parsed({"emit", "x.kern", "-o", "x.cl", "--tf32"}),
+                    has_text("--tf32") && has_text("-o x.cl"));
+}
+
 TEST_CASE("flags beat the environment, where the server beats the database") {
   const ScopedVariable server("KERNTUNE_SERVER", "localhost:1");
   const ScopedVariable db("KERNTUNE_DB", "env.db");
