@@ -172,8 +172,9 @@ Dispatcher::Worker& Dispatcher::greet(const PollRequest& request) {
     worker = workers_.insert(workers_.begin(), {.id = request.worker_id});
     try {
       store_.mark_seen(request.offer);
-    } catch (const DatabaseError&) {
-      // This only orders look-ups. A job that has to write will report the trouble.
+    } catch (const DatabaseError& error) {
+      // This only orders look-ups, so the worker may still join.
+      log_(fmt::format("could not record worker {}: {}", name, error.what()));
     }
   }
   worker->device = {request.offer, request.device_index, name};

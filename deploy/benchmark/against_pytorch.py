@@ -100,7 +100,10 @@ def build_all(cases: list[Case], tools: Tools, report: Report) -> Built:
 
 def benchmark(cases: list[Case], seconds: float | None, tools: Tools, report: Report) -> None:
     """Takes one family at a time, so that rows come early and nothing builds while one is timed."""
-    open_device: OpenDevice = Cuda if tools.nvcc else lambda: Cpu(tools.threads)
+
+    def open_device() -> Cpu | Cuda:
+        return Cuda() if tools.nvcc else Cpu(tools.threads)
+
     for _, family in groupby(cases, lambda case: case.family):
         tuned = []
         for case in family:

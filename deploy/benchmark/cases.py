@@ -1,6 +1,6 @@
 """The benchmark's kernels, each beside the PyTorch call that computes the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import torch
@@ -13,7 +13,7 @@ Shape = tuple[int, ...]
 class Case:
     name: str
     family: str
-    inputs: dict[str, Shape]
+    inputs: Mapping[str, Shape]
     output: Shape  # Of Y.
     statements: str
     # Takes the inputs, then a tensor for the result, which it uses where PyTorch allows.
@@ -97,7 +97,7 @@ def memory_family(n: int) -> list[Case]:
 
     def case(
         name: str,
-        inputs: dict[str, Shape],
+        inputs: Mapping[str, Shape],
         output: Shape,
         statement: str,
         pytorch: Callable[..., torch.Tensor],

@@ -130,7 +130,7 @@ TEST_CASE("a missing barrier gives wrong results, before a read or before a writ
   const int dropped = GENERATE(0, 1, 2);
   std::vector<int> expected = count_to<int>(threads);
   const CUdeviceptr data = upload(expected);
-  std::ranges::rotate(expected, expected.begin() + 2);
+  std::rotate(expected.begin(), expected.begin() + 2, expected.end());
   REQUIRE(rig.run("rotate", {1, threads, 4 * threads}, data, dropped) == CUDA_SUCCESS);
   CHECK((download<int>(data, threads) == expected) == (dropped == 0));
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <unordered_set>
+#include <utility>
 
 namespace kerntune {
 namespace {
@@ -78,6 +79,22 @@ std::vector<Block*> blocks_of(Stmt& stmt) {
   if (auto* branch = std::get_if<If>(&stmt)) return {&branch->then, &branch->otherwise};
   if (auto* allocate = std::get_if<Allocate>(&stmt)) return {&allocate->body};
   return {};
+}
+
+Block rewrite_store_runs(Block block, const std::function<Block(Block)>& rewrite) {
+  Block result;
+  Block run;
+  for (Stmt& stmt : block) {
+    if (std::holds_alternative<Store>(stmt)) {
+      run.push_back(std::move(stmt));
+      continue;
+    }
+    append(result, rewrite(std::exchange(run, {})));
+    for (Block* inner : blocks_of(stmt)) *inner = rewrite_store_runs(std::move(*inner), rewrite);
+    result.push_back(std::move(stmt));
+  }
+  append(result, rewrite(std::move(run)));
+  return result;
 }
 
 void for_each_expr(const ExprPool& exprs, const Block& block,

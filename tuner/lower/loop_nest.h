@@ -114,6 +114,9 @@ void append(Block& block, Block more);
 // The blocks directly inside a statement.
 std::vector<Block*> blocks_of(Stmt& stmt);
 
+// Replaces each run of consecutive stores, at any depth. Unrolling makes one of each tile.
+Block rewrite_store_runs(Block block, const std::function<Block(Block)>& rewrite);
+
 // Calls `visit` once for each distinct expression in the block, operands included.
 void for_each_expr(const ExprPool& exprs, const Block& block,
                    const std::function<void(Expr)>& visit);

@@ -91,8 +91,8 @@ void PackedOperand::plan_copy(std::vector<Loop>& digits) {
   if (vectorised == sweeps_.end() && contiguous && inner.upcast == 1 && inner.span >= lanes &&
       holds_whole_vectors(inner, lanes)) {
     inner.lanes = lanes;
-    std::ranges::stable_partition(
-        digits, [&](const Loop& digit) { return digit.dimension != inner.dimension; });
+    std::stable_partition(digits.begin(), digits.end(),
+                          [&](const Loop& digit) { return digit.dimension != inner.dimension; });
   }
 }
 

@@ -51,24 +51,9 @@ class Shuffler {
  public:
   explicit Shuffler(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
-  // Works on runs of stores, which is what unrolling has made of each tile.
   Block rewrite(Block block) {
-    Block result;
-    Block run;
-    const auto flush = [&] {
-      append(result, rewrite_stores(rewrite_loads(std::exchange(run, {}))));
-    };
-    for (Stmt& stmt : block) {
-      if (std::holds_alternative<Store>(stmt)) {
-        run.push_back(std::move(stmt));
-        continue;
-      }
-      flush();
-      for (Block* inner : blocks_of(stmt)) *inner = rewrite(std::move(*inner));
-      result.push_back(std::move(stmt));
-    }
-    flush();
-    return result;
+    return rewrite_store_runs(
+        std::move(block), [&](Block run) { return rewrite_stores(rewrite_loads(std::move(run))); });
   }
 
  private:

@@ -30,25 +30,11 @@ class Widener {
  public:
   explicit Widener(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
-  // Works on runs of stores, which is what unrolling has made of each tile. No barrier falls within
-  // one, so a thread reads nothing early that another thread has yet to write.
+  // No barrier falls within a run of stores, so nothing is read before another thread has written
+  // it.
   Block rewrite(Block block) {
-    Block result;
-    Block stores;
-    const auto flush = [&] {
-      append(result, widen_stores(widen_loads(std::exchange(stores, {}))));
-    };
-    for (Stmt& stmt : block) {
-      if (std::holds_alternative<Store>(stmt)) {
-        stores.push_back(std::move(stmt));
-        continue;
-      }
-      flush();
-      for (Block* inner : blocks_of(stmt)) *inner = rewrite(std::move(*inner));
-      result.push_back(std::move(stmt));
-    }
-    flush();
-    return result;
+    return rewrite_store_runs(std::move(block),
+                              [&](const Block& run) { return widen_stores(widen_loads(run)); });
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <filesystem>
 #include <memory>
 #include <sstream>
@@ -70,7 +71,8 @@ void read_resource_use(CudaBinary& binary) {
   std::istringstream log(binary.log);
   const std::vector<std::string> words{std::istream_iterator<std::string>(log), {}};
   for (size_t i = 0; i + 1 < words.size(); ++i) {
-    const int number = std::atoi(words[i].c_str());
+    int number = 0;
+    std::from_chars(words[i].data(), words[i].data() + words[i].size(), number);
     if (words[i + 1].starts_with("registers")) {
       binary.registers = std::max(binary.registers, number);
     }

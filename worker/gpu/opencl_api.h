@@ -53,8 +53,10 @@ std::string text_of(const Call& function, Keys... keys) {
   return text;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares the name.
 #define KERNTUNE_OPENCL_FUNCTION(name) \
   Symbol<decltype(::name)> name { library, #name }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Api {
   DynamicLibrary library;

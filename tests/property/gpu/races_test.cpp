@@ -28,7 +28,7 @@ std::string complaints(const Kernel& kernel, const Program& program) {
     const std::string command =
         fmt::format("oclgrind-kernel --data-races --uniform-writes '{}' >'{}' 2>&1",
                     folder.write("launch.sim", text), folder.file("log"));
-    const int status = std::system(command.c_str());
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     said += testing::read_text(folder.file("log"));
     INFO(said);
     REQUIRE(status == 0);

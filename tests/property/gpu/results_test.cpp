@@ -25,6 +25,7 @@ struct Device {
   }
 
   testing::WorkerEnvironment environment;
+  testing::PoclEnvironment pocl;
   testing::FakeCuda cuda;
   std::unique_ptr<Backend> backend;
   Target target;

@@ -205,7 +205,8 @@ TEST_CASE("the deepest and most shared kernel prints small, and parses back") {
   // Each value is used twice, so written out in full this would double at every step.
   std::string value = "(t0 := F[i])";
   for (int i = 1; i < kMaxDepth - 1; ++i) {
-    value = "(t" + std::to_string(i) + " := pow(" + value + ", t" + std::to_string(i - 1) + "))";
+    value.insert(0, "(t" + std::to_string(i) + " := pow(");
+    value += ", t" + std::to_string(i - 1) + "))";
   }
   const Kernel kernel = kernel_of(storing(value));
   CHECK(print_kernel(kernel).size() < 2 * value.size());
