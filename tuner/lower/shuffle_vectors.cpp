@@ -52,8 +52,8 @@ class Shuffler {
   explicit Shuffler(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
   Block rewrite(Block block) {
-    return rewrite_store_runs(
-        std::move(block), [&](Block run) { return rewrite_stores(rewrite_loads(std::move(run))); });
+    return rewrite_store_runs(std::move(block),
+                              [&](const Block& run) { return rewrite_stores(rewrite_loads(run)); });
   }
 
  private:
