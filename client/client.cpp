@@ -19,6 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kConnectLimit = 5s;
+// A daemon that was started just before refuses connections for a moment.
+constexpr auto kStartingLimit = 1500ms;
 constexpr auto kCallLimit = 60s;
 constexpr auto kStopLimit = 5s;
 constexpr auto kTick = 25ms;
@@ -38,12 +40,16 @@ std::shared_ptr<grpc::Channel> connect(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   if (is_on_this_machine(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 200);
   auto channel = grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-  const auto deadline = after(kConnectLimit);
+  auto deadline = after(kConnectLimit);
+  const auto refused_deadline = after(kStartingLimit);
   for (;;) {
     const grpc_connectivity_state state = channel->GetState(true);
     if (state == GRPC_CHANNEL_READY) return channel;
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || !channel->WaitForStateChange(state, deadline)) {
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) deadline = refused_deadline;
+    if (!channel->WaitForStateChange(state, deadline)) {
       throw Error(fmt::format(
           "cannot reach a server at {}; check the address, or start one with `kerntune serve`",
           address));

@@ -33,7 +33,7 @@ struct Batch {
   double budget_seconds = 0;  // From receipt; 0 for no limit. The first trial always runs.
   double best_ms = 0;         // 0 if there is no best.
   bool race = false;
-  std::optional<Program> reference;  // The baseline, once it has a good result.
+  std::optional<Program> reference;  // The baseline, unless it has failed.
   bool may_skip = false;             // Whether a trial that is bound to be slow may go unrun.
 };
 

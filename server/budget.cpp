@@ -48,6 +48,8 @@ void Budget::observe(size_t kernel, Phase phase, double seconds, size_t trials, 
   } else if (phase == Phase::search) {
     // The set-up is only an estimate, so it may not explain most of the time away.
     costs.search_seconds += std::max(seconds - due_setup(kernel), seconds / 2);
+    costs.quickest_batch =
+        costs.search_trials == 0 ? seconds : std::min(costs.quickest_batch, seconds);
     costs.search_trials += trials;
   }
   loaded_ = kernel;
@@ -79,6 +81,8 @@ Budget::Allowance Budget::search_batch(double now, double best_ms, bool on_gpu) 
   const bool worth_racing = cost <= kLargestRaceShare * slice_seconds_;
   const double reserved = worth_racing ? std::max(cost, wanted_race_seconds()) : 0;
   const double seconds = slice_end_ - now - reserved;
+  // A GPU's candidates compile side by side, so a few take nearly as long as a full batch.
+  if (on_gpu && seconds < costs_[kernel_].quickest_batch / 2) return {};
   const double affordable = (seconds - due_setup(kernel_)) / trial_cost(best_ms);
   const bool is_ample = costs_[kernel_].search_trials > 0 && affordable >= 2 * large_batch;
   const auto trials =

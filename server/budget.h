@@ -42,6 +42,7 @@ class Budget {
     double setup = 0;  // Paid whenever the worker switches to this kernel, to make its test data.
     double search_seconds = 0;
     size_t search_trials = 0;
+    double quickest_batch = 0;  // Of the search.
     double spent = 0;
   };
 

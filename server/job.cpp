@@ -56,17 +56,20 @@ std::optional<Batch> Job::next_batch(const Device& device) {
   lease_ = Lease{.batch_id = next_batch_id_++, .since = since};
   report_progress();
   const bool race = phase_ == Phase::race;
-  const double best_ms = phase_ == Phase::search ? tuning().best_ms() : 0;
+  const double best_ms = phase_ == Phase::search ? tuning().time_to_beat() : 0;
   const double timeout = request_.trial_timeout_seconds;
+  std::vector<Trial> trials = queue_.lease(allowance.trials, /*together=*/race);
+  std::optional<Program> reference = tuning().reference();
+  if (trials.size() == 1 && trials[0].program == reference) reference.reset();
   return Batch{.id = batch_out(),
                .kernel = tuning().kernel(),
                .target = target_.value(),
-               .trials = queue_.lease(allowance.trials, /*together=*/race),
+               .trials = std::move(trials),
                .trial_timeout_seconds = timeout > 0 ? timeout : kDefaultTrialTimeoutSeconds,
                .budget_seconds = allowance.seconds,
                .best_ms = best_ms,
                .race = race,
-               .reference = tuning().reference(),
+               .reference = std::move(reference),
                // Until there is a result, even a slow candidate is worth having.
                .may_skip = best_ms > 0};
 }

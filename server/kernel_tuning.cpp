@@ -46,11 +46,12 @@ void KernelTuning::load(Effort granted, bool retune) {
 
 void KernelTuning::load_trials(bool retune) {
   for (const StoredTrial& trial : store_.trials(key_)) {
-    // Only a race compares whole outputs, so measuring afresh would not find that fault again.
-    const bool barred =
-        trial.phase == Phase::race && trial.measurement.outcome == Outcome::wrong_result;
+    // Measuring afresh need not find a wrong result again: not every run's whole output is
+    // compared.
+    const bool barred = trial.measurement.outcome == Outcome::wrong_result;
     if (trial.generator != kGeneratorVersion || (retune && !barred)) continue;
-    standings_.note({trial.candidate, trial.measurement, in_space(trial.candidate)});
+    standings_.note({trial.candidate, trial.measurement, in_space(trial.candidate),
+                     trial.phase == Phase::race});
   }
   // The search may ask again for those that were cut short by a limit that no longer holds.
   const bool has_best = best_ms() > 0;
@@ -108,7 +109,7 @@ void KernelTuning::add_trial(const Measured& result, bool raced) {
                           .phase = raced ? Phase::race : alone,
                           .candidate = candidate,
                           .measurement = result.measurement});
-  standings_.note({candidate, result.measurement, in_space(candidate)});
+  standings_.note({candidate, result.measurement, in_space(candidate), raced});
   if (raced) return;
   untold_.push_back(standings_.find(candidate.schedule));
   ++trials_;
@@ -133,9 +134,13 @@ void KernelTuning::replace_faulty_winner() {
   if (!winner || winner->generator != kGeneratorVersion) return;
   if (!has_failed(winner->score.candidate)) return;
   store_.remove_winner(key_);
-  for (const Standing* next : standings_.fastest(1, /*in_space_only=*/false)) {
+  for (const Standing* next :
+       standings_.fastest(standings_.all().size(), /*in_space_only=*/false)) {
+    // Another runner-up has had only samples of its output checked.
+    if (!next->raced && !is_same(next->candidate, baseline_) && baseline_ms() > 0) continue;
     store_.set_winner(key_, {.score = score_of(*next),
                              .program = generate(kernel_, target_, next->candidate.schedule)});
+    return;
   }
 }
 
@@ -171,8 +176,14 @@ std::vector<Contender> KernelTuning::build(const std::vector<Score>& scores) con
 }
 
 std::optional<Program> KernelTuning::reference() const {
-  if (baseline_ms() == 0) return std::nullopt;
+  const Standing* baseline = standings_.find(baseline_.schedule);
+  if (baseline != nullptr && !baseline->measurement.ok()) return std::nullopt;
   return generate(kernel_, target_, baseline_.schedule);
+}
+
+double KernelTuning::time_to_beat() {
+  const std::optional<Winner> winner = store_.winner(key_);
+  return best_ms() > 0 && winner ? std::max(best_ms(), winner->score.time_ms) : best_ms();
 }
 
 void KernelTuning::record_race(const std::vector<Measured>& results) {

@@ -48,6 +48,9 @@ class KernelTuning {
   std::vector<Contender> build(const std::vector<Score>& scores) const;
   // The baseline's code, unless it failed.
   std::optional<Program> reference() const;
+  // A worker compares whatever is faster with reference(), so no slower result may become the
+  // winner.
+  double time_to_beat();
   void record_race(const std::vector<Measured>& results);
 
   // The kernel cannot be measured. It keeps any best so far, but does not count as tuned.

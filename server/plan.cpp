@@ -53,6 +53,8 @@ std::unique_ptr<KernelTuning> make_tuning(Store& store, const Kernel& kernel, co
   try {
     return std::make_unique<KernelTuning>(store, kernel, target, options);
   } catch (const InputError& error) {
+    if (std::string_view(error.what()).find("kernel " + kernel.name) != std::string_view::npos)
+      throw;
     throw InputError(fmt::format("kernel {}: {}", kernel.name, error.what()));
   }
 }

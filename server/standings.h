@@ -12,6 +12,7 @@ struct Standing {
   Candidate candidate;
   Measurement measurement;
   bool in_space = false;  // Whether it is a point of the space being searched.
+  bool raced = false;
 };
 
 // The latest result of each candidate of one kernel. Pointers stay valid, and see later results.

@@ -12,6 +12,8 @@
 namespace kerntune {
 namespace {
 
+constexpr std::chrono::milliseconds kReconnectWait{300};
+
 bool is_refusal(grpc::StatusCode code) {
   return code == grpc::StatusCode::INVALID_ARGUMENT || code == grpc::StatusCode::UNIMPLEMENTED ||
          code == grpc::StatusCode::UNAUTHENTICATED || code == grpc::StatusCode::PERMISSION_DENIED;
@@ -20,6 +22,7 @@ bool is_refusal(grpc::StatusCode code) {
 }  // namespace
 
 struct ServerLink::Channel {
+  std::shared_ptr<grpc::Channel> channel;
   std::unique_ptr<v1::Dispatch::Stub> stub;
 };
 
@@ -31,14 +34,19 @@ ServerLink::ServerLink(const std::string& address) : address_(address) {
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
   // A web proxy in the environment is not meant for a server on this machine or network.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  channel_ = std::make_unique<Channel>(Channel{v1::Dispatch::NewStub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments))});
+  const auto channel =
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  channel_ = std::make_unique<Channel>(Channel{channel, v1::Dispatch::NewStub(channel)});
 }
 
 ServerLink::~ServerLink() = default;
 
 PollOutcome ServerLink::poll(const PollRequest& request, std::chrono::milliseconds patience,
                              const std::stop_token& stop) {
+  // gRPC reconnects only every 5 s unless a thread waits on the channel.
+  if (channel_->channel->GetState(true) != GRPC_CHANNEL_READY) {
+    channel_->channel->WaitForConnected(std::chrono::system_clock::now() + kReconnectWait);
+  }
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + patience);
   const std::stop_callback on_stop(stop, [&] { context.TryCancel(); });

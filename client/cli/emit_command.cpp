@@ -40,6 +40,12 @@ void check_outputs(const Options& options) {
       }
     }
     check_output(output);
+    // The user did not name this file, and a kernel or a space may have its name.
+    if (output != options.output && fs::exists(output) && fs::file_size(output) > 0 &&
+        read_input(output).find("\"launches\"") == std::string::npos) {
+      throw InputError(fmt::format("-o {} would overwrite {}, which is not a list of launches",
+                                   options.output, output.string()));
+    }
   }
 }
 

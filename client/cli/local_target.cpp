@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <iostream>
+#include <mutex>
 #include <optional>
 
 #include "server/device_selector.h"
@@ -46,11 +48,21 @@ bool has_gpu_device_file() {
   return std::ranges::any_of(kFiles, [](const char* file) { return access(file, F_OK) == 0; });
 }
 
+// Whoever has installed a driver would not expect to be given another device.
+void warn_of_unusable_driver(const DeviceSurvey& cuda) {
+  static std::once_flag once;
+  for (const std::string& note : cuda.notes) {
+    if (note.starts_with("cuda: no driver")) continue;
+    std::call_once(once, [&] { std::cerr << "warning: " << note << '\n'; });
+  }
+}
+
 // The devices of the selector's kind, or else of the best kind. The CPU is left without its
 // compiler, which only timing needs.
 DeviceSurvey survey_for(const DeviceSelector& selector) {
   if (!selector.kind()) {
     DeviceSurvey gpus = survey_devices(DeviceKind::cuda);
+    warn_of_unusable_driver(gpus);
     if (gpus.devices.empty() && has_gpu_device_file()) gpus = survey_devices(DeviceKind::opencl);
     if (!gpus.devices.empty() && !is_host(gpus.devices.front())) return gpus;
   } else if (selector.kind() != DeviceKind::cpu) {
@@ -93,6 +105,7 @@ std::string built_in_names(std::optional<DeviceKind> kind) {
     names.push_back(
         fmt::format("{}:{}", name_of(target.kind), has_isas ? target.isa : target.model));
   }
+  if (kind == DeviceKind::cuda) names.emplace_back("any other cuda:sm_NN");
   return fmt::format("{}", fmt::join(names, ", "));
 }
 

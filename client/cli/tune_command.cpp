@@ -131,6 +131,9 @@ int run_tune(const Options& options) {
 
   std::cout << (options.json ? results_json(workload, results) : results_table(workload, results))
             << std::flush;
+  if (!options.json && !results.empty() && results.front().target) {
+    std::cerr << "target: " << describe(*results.front().target) << '\n';
+  }
   const bool incomplete = print_failures(workload, results);
   if (failure) std::rethrow_exception(failure);
   if (const int signal = interrupt_signal(); signal != 0) {

@@ -43,6 +43,13 @@ bool SharedOperand::runs_along(Dimension dimension) const {
   return staging_.along.value_or(tile_.sides.back().dimension) == dimension;
 }
 
+bool SharedOperand::gathers() const {
+  int loads = 0;
+  for_each_expr(exprs_, {store_},
+                [&](Expr expr) { loads += exprs_[expr].kind == ExprKind::load ? 1 : 0; });
+  return loads > 1;
+}
+
 Place SharedOperand::place_at(const Cursor& cursor) const {
   Expr index = exprs_.integer(0);
   if (staging_.buffers > 1) {

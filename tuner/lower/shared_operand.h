@@ -35,6 +35,8 @@ class SharedOperand {
   };
   Prefetch prefetch() const;
   bool is_async() const { return async_.has_value(); }
+  // Whether finding the source takes a load of its own.
+  bool gathers() const;
 
  private:
   void plan_copy(Expr thread);

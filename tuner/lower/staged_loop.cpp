@@ -68,9 +68,11 @@ Block pipelined(ExprPool& exprs, const std::vector<const SharedOperand*>& operan
   // With a buffer to spare, copies can start after the work. With no branch around them, the
   // compiler then overlaps them with the work's last instructions, where at the start all warps
   // would stall.
-  // In a loop too short to come back to a buffer, the address of one past its end would be wrong.
-  const bool starts_late =
-      finishes.empty() && ahead > 1 && exprs.count_of(loop.variable) > ahead + 1;
+  // In a loop too short to come back to a buffer, the address of one past its end would be wrong,
+  // and a gather would read an index past its end.
+  const bool starts_late = finishes.empty() && ahead > 1 &&
+                           exprs.count_of(loop.variable) > ahead + 1 &&
+                           std::ranges::none_of(operands, &SharedOperand::gathers);
   if (starts_late) {
     append(body, std::move(loop.body));
     ExprPool::Replacements replacements{{loop.variable, next}};

@@ -18,8 +18,8 @@ namespace {
 constexpr int64_t kBlockThreads = 256;
 // Enough threads in flight on each compute unit to hide the latency of memory.
 constexpr int64_t kThreadsPerUnit = 1024;
-// A second launch is worth it only if each thread would otherwise add more terms than this.
-constexpr int64_t kTermsWorthSplitting = 64;
+// A group or a second launch is worth it only if each thread would otherwise add this many terms.
+constexpr int64_t kTermsWorthSharing = 64;
 constexpr int64_t kMostUnrolledTerms = 27;
 constexpr int64_t kShortestTileSide = 8;
 
@@ -49,11 +49,12 @@ class Planner {
     if (dimensions_of(pipeline_, stage_, even).empty()) return {even};
     std::vector<StagePlan> plans = transposing(even);
     plans.push_back(streaming(even));
-    // With so little reuse, most of a tile would be padding.
+    // With so little reuse, most of a tile would be padding, or a block less than a warp.
     const std::optional<Reuse> reuse =
         tiled.empty() ? std::nullopt
                       : reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, tiled[0]));
-    const bool is_thin = reuse && std::min(extent(reuse->rows), extent(reuse->columns)) < 4;
+    const bool is_thin = reuse && (std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
+                                   extent(reuse->rows) * extent(reuse->columns) < 4 * kWarpThreads);
     plans.insert(is_thin ? plans.end() : plans.begin(), tiled.begin(), tiled.end());
     plans.push_back(streaming(
         fused([&](Dimension run) { return !is_reduced(stage_, run) || lies_evenly(run); })));
@@ -123,69 +124,83 @@ class Planner {
     }
   }
 
-  StagePlan streaming(StagePlan plan) const {
-    const std::vector<Dimension> dimensions = dimensions_of(pipeline_, stage_, plan);
-    const Dimension coalesced = coalesced_dimension(pipeline_, stage_, plan, dimensions);
+  // Threads run along the coalesced dimension. Gives how many of a block they are.
+  int64_t place_coalesced(Dimension coalesced, int64_t terms, AxisPlan& axis) const {
     const int64_t outputs = pipeline_.kernel.tensors[stage_.target].elements();
-    const int64_t terms = extent({stage_.output_rank, stage_.rank() - 1});
-    AxisPlan& axis = plan.axes[coalesced.last];
-    const int64_t run = static_cast<double>(outputs) * static_cast<double>(terms) <
-                                static_cast<double>(wanted_threads_)
-                            ? 1
-                            : run_along(coalesced);
+    const int64_t run = terms < wanted_threads_ / outputs ? 1 : run_along(coalesced);
     axis.vector = run;
-
-    int64_t threads = outputs;  // Of the whole grid.
-    int64_t room = block_threads_;
-    Dimension shared = coalesced;  // The reduction that threads may share.
     if (is_reduced(stage_, coalesced)) {
       const int64_t runs = ceil_div(extent(coalesced), run);
       const int64_t wanted =
           std::max<int64_t>(kWarpThreads, power_of_two_from(ceil_div(wanted_threads_, outputs)));
       axis.group =
-          std::min({room, wanted,
+          std::min({block_threads_, wanted,
                     power_of_two_up_to(std::max<int64_t>(runs / 2, std::min<int64_t>(runs, 8)))});
       axis.unroll = run * std::min<int64_t>(4, power_of_two_up_to(runs / axis.group));
-    } else {
-      // Where accesses cannot be wide, a thread keeps several in flight.
-      const bool is_large = !stage_.reduces() && outputs >= 8 * wanted_threads_;
-      axis.upcast =
-          is_large && extent(coalesced) >= 4 * kWarpThreads ? std::max<int64_t>(4, run) : run;
-      threads = ceil_div(outputs, axis.upcast);
-      const bool needs_group = threads < wanted_threads_ / 2 && terms >= kTermsWorthSplitting;
-      const int64_t tiles = ceil_div(extent(coalesced), axis.upcast);
-      const int64_t most = needs_group ? std::min<int64_t>(room, kWarpThreads) : room;
-      axis.local =
-          tiles <= most && axis.upcast == run ? tiles : std::min(most, power_of_two_from(tiles));
-      axis.lanes = kWarpThreads;
-      room /= axis.local;
-      for (Dimension dimension : dimensions) {
-        if (is_reduced(stage_, dimension) &&
-            (shared == coalesced || extent(dimension) > extent(shared))) {
-          shared = dimension;
-        }
-      }
-      if (needs_group)
-        plan.axes[shared.last].group = power_of_two_up_to(std::min(room, extent(shared) / 4));
+      return axis.group;
     }
-    const int64_t group = plan.axes[shared.last].group;
-    fill_block(dimensions, room / group, plan);
-    if (!stage_.reduces()) return plan;
+    // Where accesses cannot be wide, a thread keeps several in flight.
+    const bool is_large = !stage_.reduces() && outputs >= 8 * wanted_threads_;
+    axis.upcast =
+        is_large && extent(coalesced) >= 4 * kWarpThreads ? std::max<int64_t>(4, run) : run;
+    const int64_t tiles = ceil_div(extent(coalesced), axis.upcast);
+    const int64_t most = needs_sharing(outputs / axis.upcast, terms)
+                             ? std::min<int64_t>(block_threads_, kWarpThreads)
+                             : block_threads_;
+    axis.local =
+        tiles <= most && axis.upcast == run ? tiles : std::min(most, power_of_two_from(tiles));
+    axis.lanes = kWarpThreads;
+    return axis.local;
+  }
 
-    int64_t unrolled = is_reduced(stage_, coalesced) ? axis.unroll : axis.upcast;
-    for (auto dimension = dimensions.rbegin();
-         dimension != dimensions.rend() && is_reduced(stage_, *dimension); ++dimension) {
-      if (*dimension == coalesced) continue;
-      AxisPlan& other = plan.axes[dimension->last];
-      const int64_t steps = ceil_div(extent(*dimension), other.group);
-      const int64_t most = std::max<int64_t>(1, kMostUnrolledTerms / unrolled);
-      other.unroll = steps <= most ? steps : std::min<int64_t>(8, power_of_two_up_to(most));
-      unrolled *= other.unroll;
+  // Whether so few threads, each with so many terms, should share their reductions with more.
+  bool needs_sharing(int64_t threads, int64_t terms) const {
+    return threads < wanted_threads_ / 2 && terms >= kTermsWorthSharing;
+  }
+
+  StagePlan streaming(StagePlan plan) const {
+    const std::vector<Dimension> dimensions = dimensions_of(pipeline_, stage_, plan);
+    const Dimension coalesced = coalesced_dimension(pipeline_, stage_, plan, dimensions);
+    std::vector<Dimension> reductions = dimensions;
+    std::erase_if(reductions, [&](Dimension d) { return !is_reduced(stage_, d); });
+    const auto steps = [&](Dimension d) {
+      return ceil_div(extent(d), plan.axes[d.last].group * plan.axes[d.last].unroll);
+    };
+
+    AxisPlan& axis = plan.axes[coalesced.last];
+    int64_t terms = extent({stage_.output_rank, stage_.rank() - 1});  // Of one thread.
+    int64_t room = block_threads_ / place_coalesced(coalesced, terms, axis);
+    int64_t threads = ceil_div(pipeline_.kernel.tensors[stage_.target].elements(), axis.upcast);
+    const auto share = [&](int64_t ways) {
+      threads *= ways;
+      terms /= ways;
+      return ways;
+    };
+    share(axis.group);
+
+    std::vector<Dimension> longest_first = reductions;
+    std::ranges::stable_sort(longest_first, std::greater(), steps);
+    for (Dimension dimension : longest_first) {
+      if (dimension == coalesced || !needs_sharing(threads, terms)) continue;
+      plan.axes[dimension.last].group =
+          share(power_of_two_up_to(std::min(room, extent(dimension) / 4)));
+      room /= plan.axes[dimension.last].group;
     }
-    if (terms / group > kTermsWorthSplitting) {
-      AxisPlan& sharing = plan.axes[shared.last];
-      sharing.split = power_of_two_up_to(
-          std::min(wanted_threads_ / group / threads, extent(shared) / (group * sharing.unroll)));
+    fill_block(dimensions, room, plan);
+
+    int64_t unrolled = axis.unroll * axis.upcast;
+    for (auto dimension = reductions.rbegin(); dimension != reductions.rend(); ++dimension) {
+      if (*dimension == coalesced) continue;
+      const int64_t most = std::max<int64_t>(1, kMostUnrolledTerms / unrolled);
+      const int64_t all = steps(*dimension);
+      plan.axes[dimension->last].unroll =
+          all <= most ? all : std::min<int64_t>(8, power_of_two_up_to(most));
+      unrolled *= plan.axes[dimension->last].unroll;
+    }
+    if (terms <= kTermsWorthSharing) return plan;
+    for (Dimension dimension : longest_first) {
+      plan.axes[dimension.last].split =
+          share(power_of_two_up_to(std::min(wanted_threads_ / threads, steps(dimension))));
     }
     return plan;
   }

@@ -101,16 +101,13 @@ std::optional<Dimension> last_output_in_block(const Pipeline& pipeline, const St
 
 std::optional<Reuse> reuse_of(const Pipeline& pipeline, const Stage& stage,
                               const std::vector<Dimension>& dimensions) {
-  if (stage.operands.size() != 2 || dimensions.empty() || !is_reduced(stage, dimensions.back())) {
-    return std::nullopt;
-  }
-  // Of the dimensions that only this operand varies with, the last that is not much shorter.
-  const auto own_dimension = [&](int side) {
+  if (dimensions.empty() || !is_reduced(stage, dimensions.back())) return std::nullopt;
+  // Of the dimensions that only one of two operands varies with, the last that is not much shorter.
+  const auto own_dimension = [&](NodeId operand, NodeId other) {
     std::optional<Dimension> chosen;
     for (Dimension dimension : dimensions) {
-      if (is_reduced(stage, dimension) ||
-          !depends(pipeline, stage, stage.operands[side], dimension) ||
-          depends(pipeline, stage, stage.operands[1 - side], dimension)) {
+      if (is_reduced(stage, dimension) || !depends(pipeline, stage, operand, dimension) ||
+          depends(pipeline, stage, other, dimension)) {
         continue;
       }
       const int64_t extent = extent_of(pipeline, stage, dimension);
@@ -120,10 +117,14 @@ std::optional<Reuse> reuse_of(const Pipeline& pipeline, const Stage& stage,
     }
     return chosen;
   };
-  const std::optional<Dimension> first = own_dimension(0);
-  const std::optional<Dimension> second = own_dimension(1);
-  if (!first || !second) return std::nullopt;
-  return Reuse{std::min(*first, *second), std::max(*first, *second)};
+  for (NodeId a : stage.operands) {
+    for (NodeId b : stage.operands) {
+      const std::optional<Dimension> rows = own_dimension(a, b);
+      const std::optional<Dimension> columns = own_dimension(b, a);
+      if (rows && columns && *rows < *columns) return Reuse{*rows, *columns};
+    }
+  }
+  return std::nullopt;
 }
 
 Dimension coalesced_dimension(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,

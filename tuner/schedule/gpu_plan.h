@@ -13,7 +13,8 @@ namespace kerntune {
 inline constexpr int64_t kPackAsStored = 1;
 inline constexpr int64_t kPackTransposed = 2;  // Along its last output dimension in the block.
 
-// The two output dimensions along which each factor of a product is reused, in the written order.
+// The two output dimensions along which two of a reduction's operands are reused, in the written
+// order.
 struct Reuse {
   Dimension rows;
   Dimension columns;

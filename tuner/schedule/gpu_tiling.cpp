@@ -23,6 +23,8 @@ constexpr double kMemoryLatency = 700;
 constexpr double kBarrierCycles = 80;
 constexpr double kLaunchCycles = 4000;
 constexpr double kWarpsToStayBusy = 8;
+// A longer loop would take many seconds to compile.
+constexpr double kMostTileInstructions = 2048;
 constexpr size_t kPlansOfEachKind = 3;
 
 // Rows, then columns. With tensor cores, `upcast` counts matrices and `local` warps.
@@ -57,6 +59,20 @@ constexpr std::array<Shape, 8> kWarpShapes{{
     {{1, 1}, {1, 2}},
 }};
 
+// Of one term and its addition, beyond the operands. A product fuses with the addition.
+double term_instructions(const Pipeline& pipeline, const Stage& stage) {
+  constexpr double kFunctionInstructions = 30;
+  double count = summed_factors(pipeline, stage) ? 0 : 1;
+  for (NodeId id : pipeline.nodes_under(stage.body)) {
+    const Op op = pipeline.kernel.nodes[id].op;
+    if (pipeline.free_axes[id] != pipeline.free_axes[stage.body]) continue;
+    count += op >= Op::exp || op == Op::div || op == Op::floor_div || op == Op::mod
+                 ? kFunctionInstructions
+                 : 1;
+  }
+  return std::max(1.0, count);
+}
+
 struct Estimate {
   StagePlan plan;
   double cycles;
@@ -71,7 +87,8 @@ class Tiler {
         fused_(fused),
         target_(target),
         sides_{reuse.rows, reuse.columns},
-        depth_(dimensions_of(pipeline, stage, fused).back()) {}
+        depth_(dimensions_of(pipeline, stage, fused).back()),
+        term_instructions_(term_instructions(pipeline, stage)) {}
 
   // The best depth, buffering and split of each shape, for the best few shapes.
   std::vector<Estimate> best(std::span<const Shape> shapes, const MatrixUnit* unit) const {
@@ -79,7 +96,7 @@ class Tiler {
     for (const Shape& shape : shapes) {
       std::vector<Estimate> variants;
       for (int64_t steps :
-           unit != nullptr ? std::vector<int64_t>{4, 2, 1} : std::vector<int64_t>{16, 8}) {
+           unit != nullptr ? std::vector<int64_t>{4, 2, 1} : std::vector<int64_t>{16, 8, 4}) {
         for (int64_t buffers = unit != nullptr ? 3 : 2; buffers >= 2; --buffers) {
           add_splits(plan_of(shape, unit, steps, buffers), unit, variants);
         }
@@ -98,7 +115,13 @@ class Tiler {
     plan.matrix = unit != nullptr ? 1 : 0;
     plan.buffers = buffers;
     // Without tensor cores, a thread reads runs of its rows and columns at each step.
-    plan.pack.assign(2, unit != nullptr ? kPackAsStored : kPackTransposed);
+    for (size_t operand = 0; operand < plan.pack.size(); ++operand) {
+      const NodeId node = stage_.operands[operand];
+      if (depends(pipeline_, stage_, node, sides_[0]) !=
+          depends(pipeline_, stage_, node, sides_[1])) {
+        plan.pack[operand] = unit != nullptr ? kPackAsStored : kPackTransposed;
+      }
+    }
     for (size_t side = 0; side < 2; ++side) {
       AxisPlan& axis = plan.axes[sides_[side].last];
       axis.upcast = shape.upcast[side];
@@ -120,6 +143,8 @@ class Tiler {
       const StageSchedule schedule = gpu_schedule_of(pipeline_, stage_, plan, target_);
       if (thread_block_of(schedule.loops, target_).threads > target_.limits.block_threads ||
           shared_bytes_of(pipeline_, stage_, schedule, target_) > target_.limits.shared_bytes ||
+          schedule.count(Role::upcast) * schedule.count(Role::unroll) * term_instructions_ >
+              kMostTileInstructions ||
           !fits_registers(pipeline_, stage_, schedule, target_)) {
         return;
       }
@@ -146,7 +171,7 @@ class Tiler {
         static_cast<double>(thread_block_of(schedule.loops, target_).threads) / kWarpThreads);
     const double products = warps * schedule.count(Role::upcast) * schedule.count(Role::unroll);
     // What one block takes for each pair of copies.
-    double instructions = products + 20 * warps;
+    double instructions = products * term_instructions_ + 20 * warps;
     double global_bytes = 0;
     double shared_bytes = 0;
     for (const Staging& staging : schedule.stagings) {
@@ -191,6 +216,7 @@ class Tiler {
   const Target& target_;
   std::array<Dimension, 2> sides_;
   Dimension depth_;
+  double term_instructions_;
 };
 
 }  // namespace

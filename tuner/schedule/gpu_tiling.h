@@ -1,4 +1,4 @@
-// Chooses block tiles for a stage whose two operands are both reused, from a rough count of cycles.
+// Chooses block tiles for a stage that reuses two of its operands, from a rough count of cycles.
 #pragma once
 
 #include <vector>

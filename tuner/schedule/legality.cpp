@@ -200,7 +200,7 @@ std::optional<std::string> why_illegal(const Pipeline& pipeline,
         StageChecker(pipeline, pipeline.stages[index], names[index], schedule.stages[index], target)
             .check();
     if (!fault) fault = check_inlined_size(pipeline, schedule, index, inlined_nodes);
-    if (fault) return fmt::format("in {}, {}", names[index].label, *fault);
+    if (fault) return fmt::format("in stage {}, {}", names[index].label, *fault);
   }
   return std::nullopt;
 }

@@ -176,7 +176,8 @@ Plan ScheduleSpace::plan_at(const Point& point) const {
   return plan;
 }
 
-// Legal schedules that never win. A caller who narrowed the knobs concerned gets them anyway.
+// Legal schedules that never win. A caller who narrowed the knobs concerned gets them anyway,
+// unless they overflow a GPU's registers.
 bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) const {
   const auto chosen = [&](int64_t AxisPlan::*field) {
     return std::ranges::count(narrowed_fields_, field) > 0;

@@ -26,7 +26,8 @@ int64_t values_per_step(const Pipeline& pipeline, const Stage& stage, const Stag
   return values;
 }
 
-// A copy holds what it has fetched. One that gathers holds an address for each element as well.
+// An address for each run, and what was fetched. Only lowering knows for certain which copies run
+// in the background and so hold nothing; wide, plain ones nearly always do.
 int64_t copy_registers(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
                        const Staging& staging, const Target& target) {
   const SharedTile tile = shared_tile_of(pipeline, stage, schedule, staging);

@@ -33,7 +33,7 @@ struct MeasureOptions {
   bool may_skip = false;
   // The most that one run of one candidate may take.
   Duration trial_timeout = std::chrono::seconds(60);
-  // After this long no further candidate is begun. The first always is.
+  // After this long no further candidate is begun. One always is.
   std::optional<Duration> budget;
   // Abandons the batch, also in the middle of a trial.
   std::stop_token stop;
@@ -90,7 +90,7 @@ struct DeviceSurvey {
 DeviceSurvey survey_devices(std::optional<DeviceKind> only = {});
 
 // The device that a name stands for: "cuda:0", a bare kind for its best device, or empty for the
-// best of all. It looks no further than it must. Throws InputError for a device that this machine
+// best of all. Throws InputError for a device that this machine
 // lacks, and Error as detect_cpu_target() does.
 LocalDevice find_device(std::string_view name);
 

@@ -22,7 +22,16 @@ void BuildQueue::work() {
     } catch (...) {
       promises_[i].set_exception(std::current_exception());
     }
+    const std::lock_guard lock(mutex_);
+    ended_.push_back(i);
+    one_ended_.notify_all();
   }
+}
+
+size_t BuildQueue::nth_to_end(size_t nth) const {
+  std::unique_lock lock(mutex_);
+  one_ended_.wait(lock, [&] { return ended_.size() > nth; });
+  return ended_[nth];
 }
 
 std::vector<Built> BuildQueue::get_all() const {

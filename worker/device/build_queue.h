@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <future>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -23,6 +25,8 @@ class BuildQueue {
   // These wait, and throw what the build threw.
   const Built& get(size_t index) const { return results_[index].get(); }
   std::vector<Built> get_all() const;
+  // Waits until more than `nth` builds have ended, and gives the index of that one.
+  size_t nth_to_end(size_t nth) const;
 
  private:
   void work();
@@ -31,6 +35,9 @@ class BuildQueue {
   std::vector<std::promise<Built>> promises_;
   std::vector<std::shared_future<Built>> results_;
   std::atomic<size_t> next_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable one_ended_;
+  std::vector<size_t> ended_;
   std::stop_source abandon_;
   std::stop_callback<std::function<void()>> on_stop_;
   std::vector<std::jthread> threads_;  // Last, so that they end before the rest is destroyed.

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "tuner/base/error.h"
+#include "worker/device/cpu_target.h"
 
 namespace kerntune {
 namespace {
@@ -152,8 +153,11 @@ Compiled compile_c(std::string_view source, const Target& target, Instant deadli
   if (compiled.status != Compiled::Status::failed) return compiled;
   const Compiled probe = try_compile(kProbe, target, now() + kProbeTimeout, stop);
   if (probe.status == Compiled::Status::ok) return compiled;
+  const std::string fix = host_supports(target.isa)
+                              ? std::string(kFix)
+                              : fmt::format("Set KERNTUNE_CC to a compiler for {}.", target.isa);
   throw Error(fmt::format("the C compiler '{}' cannot build a trivial OpenMP program. {}\n{}",
-                          fmt::join(compiler_command(), " "), kFix, probe.diagnostics));
+                          fmt::join(compiler_command(), " "), fix, probe.diagnostics));
 }
 
 void build_shared_library(std::string_view source, const Target& target, const fs::path& output) {

@@ -99,7 +99,8 @@ Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
   const Seconds timeout = compile_timeout(options);
   Measurements results(programs.size());
   size_t next = 0;
-  const auto goes_on = [&] { return next < programs.size() && (next == 0 || now() < deadline); };
+  bool has_result = false;
+  const auto goes_on = [&] { return next < programs.size() && (!has_result || now() < deadline); };
   try {
     const auto lock = lock_device(setup.device, options);
     TestBench& bench = bench_for(kernel, target);
@@ -119,11 +120,17 @@ Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
       bench.prepare(setup, timeout, options.stop);
       if (takes_turns) builds.get_all();
       for (; goes_on(); ++next) {
-        const Built& built = builds.get(next - first);
-        if (std::holds_alternative<std::monostate>(built)) break;
+        // A GPU takes whichever is ready, so that one slow compile does not leave it idle.
+        const size_t index = takes_turns ? next : builds.nth_to_end(next);
+        const Built& built = builds.get(index - first);
+        if (std::holds_alternative<std::monostate>(built)) {
+          if (takes_turns) break;
+          continue;
+        }
         const Measurement measurement = trials.measure(built);
-        results[next] = measurement;
-        if (options.on_result) options.on_result(next, measurement);
+        results[index] = measurement;
+        has_result = true;
+        if (options.on_result) options.on_result(index, measurement);
       }
     }
   } catch (const Stopped&) {

@@ -73,14 +73,6 @@ void add_devices(DeviceKind kind, DeviceSurvey& survey) {
 
 bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }
 
-LocalDevice best_device() {
-  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
-    const std::vector<LocalDevice> devices = survey_devices(kind).devices;
-    if (!devices.empty() && is_apart_from_host(devices.front())) return devices.front();
-  }
-  return local_cpu();
-}
-
 }  // namespace
 
 DeviceSurvey survey_devices(std::optional<DeviceKind> only) {
@@ -93,7 +85,6 @@ DeviceSurvey survey_devices(std::optional<DeviceKind> only) {
 }
 
 LocalDevice find_device(std::string_view name) {
-  if (name.empty()) return best_device();
   if (name == "cpu") return local_cpu();
   const std::string_view prefix = name.substr(0, name.find(':'));
   std::optional<DeviceKind> only;
@@ -103,7 +94,7 @@ LocalDevice find_device(std::string_view name) {
   const DeviceSurvey survey = survey_devices(only);
   std::vector<std::string> offered;
   for (const LocalDevice& device : survey.devices) {
-    if (device.name == name || (only && prefix == name)) return device;
+    if (name.empty() || device.name == name || (only && prefix == name)) return device;
     offered.push_back(device.name);
   }
   throw InputError(fmt::format(

@@ -52,6 +52,7 @@ TEST_CASE("an OpenCL file's launches never overwrite the kernel") {
   const Finished finished = sandbox.run({"emit", "gemm.json", "--heuristic", "-o", "gemm.cl"});
   CHECK(finished.status == 2);
   CHECK_THAT(finished.err, has_text("overwrite the input gemm.json"));
+  CHECK(sandbox.run({"emit", "gemm.kern", "--heuristic", "-o", "gemm.cl"}).status == 2);
   CHECK(read_text(sandbox.file("gemm.json")) == kernel);
 }
 
@@ -73,6 +74,14 @@ TEST_CASE("a kernel is tuned on OpenCL and emitted with its launches") {
              has_text(launch.at("function").get<std::string>() + "("));
   CHECK(launch.at("global_size").get<int>() % launch.at("local_size").get<int>() == 0);
   CHECK(launch.at("arguments") == Json{0, 1, 2, 3});
+}
+
+TEST_CASE("a CUDA driver that cannot be used is reported before another device is tuned") {
+  CudaSandbox sandbox;
+  sandbox.environment["KERNTUNE_NVRTC"] = sandbox.file("absent.so");
+  const Finished finished = sandbox.run({"tune", "gemm.kern", "--trials", "1"});
+  CHECK(finished.status == 0);
+  CHECK_THAT(finished.err, has_text("warning: cuda: ") && has_text("target: cpu:"));
 }
 
 TEST_CASE("a CUDA device is the default, and TF32 is a target of its own") {

@@ -135,6 +135,35 @@ TEST_CASE("the heuristic keeps within a small device's limits") {
   }
 }
 
+Program heuristic_program(const std::string& body) {
+  const Kernel kernel = kernel_of(body);
+  return generate(kernel, generic_cuda(90),
+                  KernelSearch(kernel, generic_cuda(90), {}).baseline().schedule);
+}
+
+TEST_CASE("a large reduction with few outputs fills the device") {
+  const std::string body = GENERATE(
+      "in X: f32[65536, 4, 64]\nout Y: f32[4]\nY[c] = sum(n < 65536, p < 64: X[n, c, p])",
+      "in X: f32[256, 64, 196]\nout Y: f32[64]\nY[c] = sum(n < 256, p < 196: X[n, c, p])",
+      "in A: f32[4, 1000000]\nout Y: f32[4, 4]\nY[i, j] = sum(k < 1000000: A[i, k] * A[j, k])");
+  const GpuLaunch launch = heuristic_program(body).launches.at(0);
+  CHECK(launch.threads >= 128);
+  CHECK(launch.blocks >= 256);
+}
+
+TEST_CASE("a term of any form is tiled, and a costly one in a small tile") {
+  const auto program = [](const std::string& term) {
+    return heuristic_program(
+        "in A: f32[2048, 256]\nin B: f32[2048, 256]\nin S: f32[256]\nout Y: f32[2048, 2048]\nY[i, "
+        "j] = sum(k < 256: " +
+        term + ")");
+  };
+  CHECK(program("A[i, k] * B[j, k] * S[k]").launches.at(0).shared_bytes > 0);
+  const Program costly = program("sin(A[i, k] + B[j, k])");
+  CHECK(costly.launches.at(0).shared_bytes > 0);
+  CHECK(costly.source.size() < program("A[i, k] * B[j, k]").source.size() / 4);
+}
+
 TEST_CASE("a GPU's indices have 64 bits only where they need them") {
   const auto source = [](const std::string& size) {
     const Kernel kernel = kernel_of("inout X: u8[" + size + "]\nX[i] = X[i] + 1");
@@ -144,6 +173,15 @@ TEST_CASE("a GPU's indices have 64 bits only where they need them") {
   };
   CHECK_THAT(source("2147483392"), !has_text("long long"));
   CHECK_THAT(source("2147483904"), has_text("long long"));
+}
+
+TEST_CASE("a buffered gather reads no index past the last") {
+  const Kernel kernel = kernel_of(
+      "in I: i32[64]\nin B: f32[9, 32]\nout Y: f32[32]\nY[j] = sum(k < 64: B[I[k], j else 0])");
+  const std::string schedule = positional_schedule(kernel, "Y: j:local k/4 pack(B,buffers=3) k%4");
+  const std::string nest = explain(kernel, generic_cuda(90), {}, schedule).passes.at(0).loop_nest;
+  // The loop's copy stands under a branch, and not merely under its own mask.
+  CHECK_THAT(nest.substr(nest.rfind("barrier()"), 40), has_text("if "));
 }
 
 TEST_CASE("a name that CUDA or C++ has taken cannot be exported") {

@@ -126,6 +126,35 @@ TEST_CASE("an unraced time displaces a raced winner only by a wide margin") {
   CHECK(rig.lookup().time_ms == (time_ms < 5 ? time_ms : 9));
 }
 
+TEST_CASE("a forced schedule is compared with the baseline even before that has a time") {
+  Rig rig;
+  rig.measure = [](int nth, bool) {
+    return nth == 0 ? timed(10) : Measurement{.outcome = Outcome::wrong_result};
+  };
+  TuneRequest request{.kernels = {matmul()}, .search = {.schedule = "C: i j k"}};
+  CHECK(rig.tune(request).status == ResultStatus::failed);
+  REQUIRE(rig.batches.at(0).trials.size() == 2);
+  CHECK(rig.batches[0].reference == rig.batches[0].trials[0].program);
+
+  // Luck on a second try does not clear it.
+  rig.measure = [](int nth, bool) { return timed(nth == 0 ? 10 : 1); };
+  request.retune = true;
+  CHECK(rig.tune(request).status == ResultStatus::failed);
+  CHECK(rig.served() == 0);
+}
+
+TEST_CASE("after a wrong winner, whatever could take its place is compared whole") {
+  Rig rig;
+  rig.measure = [](int nth, bool race) {
+    if (nth == 1) return race ? Measurement{.outcome = Outcome::wrong_result} : timed(1);
+    return timed(nth == 0 ? 10 : 5);
+  };
+  rig.tune(with_trials(3));
+  CHECK(rig.served() == 0);
+  rig.submit(with_trials(20));
+  CHECK(rig.poll().batch.value().best_ms == 10);
+}
+
 TEST_CASE("a candidate that fails in the race is never served") {
   Rig rig;
   rig.measure = [](int nth, bool race) {
