@@ -21,12 +21,15 @@ namespace kerntune {
 // The largest message that a server, client or worker accepts.
 inline constexpr int kMaxMessageBytes = 256 << 20;
 
+inline constexpr int kMaxPriority = 100;
+
 struct TargetQuery {
   std::string selector;         // Empty for the best on offer.
   std::optional<Target> exact;  // Takes the place of `selector`.
   int threads = 0;              // 0 for the worker's cores, or those of `exact`.
   std::optional<CacheMode> cache;
   bool tf32 = false;
+  bool operator==(const TargetQuery&) const = default;
 };
 
 struct TuneRequest {
@@ -37,6 +40,10 @@ struct TuneRequest {
   double trial_timeout_seconds = 0;  // 0 for the default.
   SearchOptions search;
   bool retune = false;
+  bool verify = false;  // Check and time the stored winners, and search nothing.
+  bool detach = false;
+  int priority = 0;      // From -kMaxPriority to kMaxPriority. Higher goes first.
+  std::string client{};  // For fair shares, where the server has no token to tell by.
 };
 
 struct JobAccepted {
@@ -78,6 +85,9 @@ struct KernelResult {
   bool cached = false;
   bool stale = false;
   std::optional<Program> program;
+  double stored_ms = 0;  // After `verify`, the winner's stored time. `time_ms` is then today's.
+  // For a miss answered by `nearest`: the kernel that the schedule is from. Nothing was measured.
+  std::string adapted_from{};
 };
 
 using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;
@@ -86,6 +96,8 @@ struct LookupRequest {
   std::vector<Kernel> kernels;
   TargetQuery target;
   bool include_program = false;
+  bool nearest = false;
+  std::vector<std::string> keys{};  // In place of `kernels`: quicker, but results have no names.
 };
 
 struct TrialRecord {

@@ -56,7 +56,6 @@ void Budget::observe(size_t kernel, Phase phase, double seconds, size_t trials, 
 }
 
 void Budget::begin_slice(size_t kernel, double now) {
-  kernel_ = kernel;
   const double left = std::max(0.0, limit_ - now);
   const auto turns = static_cast<double>(costs_.size() - kernel);
   // Set-ups come off the top, up to an equal share each, and the rest is split evenly.
@@ -69,51 +68,54 @@ void Budget::begin_slice(size_t kernel, double now) {
   const double slice = allowed(setup) + (left - setups) / turns;
   // A turn that would go mostly on its set-up is better left to the kernels after it.
   const bool skipped = turns > 1 && setup > kLargestSetupShare * slice;
-  slice_end_ = skipped ? now : now + slice;
-  slice_seconds_ = skipped ? 0 : std::max(0.0, slice - setup);
+  costs_[kernel].slice_end = skipped ? now : now + slice;
+  costs_[kernel].slice_seconds = skipped ? 0 : std::max(0.0, slice - setup);
 }
 
-Budget::Allowance Budget::search_batch(double now, double best_ms, bool on_gpu) const {
+Budget::Allowance Budget::search_batch(size_t kernel, double now, double best_ms,
+                                       bool on_gpu) const {
   const size_t small_batch = on_gpu ? kSmallGpuBatch : kSmallBatch;
   const size_t large_batch = 2 * small_batch;
   if (limit_ == 0) return {.trials = large_batch};
-  const double cost = race_cost(std::vector<double>(kUsualEntrants, best_ms));
-  const bool worth_racing = cost <= kLargestRaceShare * slice_seconds_;
-  const double reserved = worth_racing ? std::max(cost, wanted_race_seconds()) : 0;
-  const double seconds = slice_end_ - now - reserved;
+  const double cost = race_cost(kernel, std::vector<double>(kUsualEntrants, best_ms));
+  const bool worth_racing = cost <= kLargestRaceShare * costs_[kernel].slice_seconds;
+  const double reserved = worth_racing ? std::max(cost, wanted_race_seconds(kernel)) : 0;
+  const double seconds = costs_[kernel].slice_end - now - reserved;
   // A GPU's candidates compile side by side, so a few take nearly as long as a full batch.
-  if (on_gpu && seconds < costs_[kernel_].quickest_batch / 2) return {};
-  const double affordable = (seconds - due_setup(kernel_)) / trial_cost(best_ms);
-  const bool is_ample = costs_[kernel_].search_trials > 0 && affordable >= 2 * large_batch;
+  if (on_gpu && seconds < costs_[kernel].quickest_batch / 2) return {};
+  const double affordable = (seconds - due_setup(kernel)) / trial_cost(kernel, best_ms);
+  const bool is_ample = costs_[kernel].search_trials > 0 && affordable >= 2 * large_batch;
   const auto trials =
       static_cast<size_t>(std::clamp<double>(affordable, 0, is_ample ? large_batch : small_batch));
   return {trials, seconds};
 }
 
-std::optional<double> Budget::race(double now, const std::vector<double>& times_ms) const {
-  const double cost = due_setup(kernel_) + race_cost(times_ms);
+std::optional<double> Budget::race(size_t kernel, double now,
+                                   const std::vector<double>& times_ms) const {
+  const double cost = due_setup(kernel) + race_cost(kernel, times_ms);
   if (limit_ == 0) return std::max(cost, kUnlimitedRaceSeconds);
-  const double left = slice_end_ - now;
-  if (cost > left + (loaded_ == kernel_ ? kRaceSlackSeconds : 0)) return std::nullopt;
-  return std::max(cost, std::min(left, due_setup(kernel_) + wanted_race_seconds()));
+  const double left = costs_[kernel].slice_end - now;
+  if (cost > left + (loaded_ == kernel ? kRaceSlackSeconds : 0)) return std::nullopt;
+  return std::max(cost, std::min(left, due_setup(kernel) + wanted_race_seconds(kernel)));
 }
 
-double Budget::trial_cost(double time_ms) const {
-  const Costs& costs = costs_[kernel_];
+double Budget::trial_cost(size_t kernel, double time_ms) const {
+  const Costs& costs = costs_[kernel];
   if (costs.search_trials == 0) return kCompileSeconds + run_seconds(time_ms);
   return std::max(kLeastTrialSeconds, costs.search_seconds / costs.search_trials);
 }
 
-double Budget::race_cost(const std::vector<double>& times_ms) const {
+double Budget::race_cost(size_t kernel, const std::vector<double>& times_ms) const {
   double cost = 0;
   for (const double time_ms : times_ms) {
-    cost += std::max(kEntrantShareOfTrial * trial_cost(time_ms), kRunsPerEntrant * time_ms / 1000);
+    cost += std::max(kEntrantShareOfTrial * trial_cost(kernel, time_ms),
+                     kRunsPerEntrant * time_ms / 1000);
   }
   return cost;
 }
 
-double Budget::wanted_race_seconds() const {
-  return std::min(kWantedRaceShare * slice_seconds_, kLongestWantedRace);
+double Budget::wanted_race_seconds(size_t kernel) const {
+  return std::min(kWantedRaceShare * costs_[kernel].slice_seconds, kLongestWantedRace);
 }
 
 }  // namespace kerntune

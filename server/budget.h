@@ -30,12 +30,12 @@ class Budget {
   // What the kernel's batches have taken in all.
   double spent(size_t kernel) const { return costs_[kernel].spent; }
 
-  // Starts the kernel's turn. The next two are about that kernel.
+  // Starts the kernel's turn.
   void begin_slice(size_t kernel, double now);
   // The next search batch, leaving time for a race.
-  Allowance search_batch(double now, double best_ms, bool on_gpu) const;
+  Allowance search_batch(size_t kernel, double now, double best_ms, bool on_gpu) const;
   // How long a race of candidates with these times may take. Empty if it cannot fit.
-  std::optional<double> race(double now, const std::vector<double>& times_ms) const;
+  std::optional<double> race(size_t kernel, double now, const std::vector<double>& times_ms) const;
 
  private:
   struct Costs {
@@ -44,19 +44,18 @@ class Budget {
     size_t search_trials = 0;
     double quickest_batch = 0;  // Of the search.
     double spent = 0;
+    double slice_end = 0;
+    double slice_seconds = 0;  // Without the set-up.
   };
 
   double due_setup(size_t kernel) const { return loaded_ == kernel ? 0 : costs_[kernel].setup; }
-  double trial_cost(double time_ms) const;
-  double race_cost(const std::vector<double>& times_ms) const;
-  double wanted_race_seconds() const;
+  double trial_cost(size_t kernel, double time_ms) const;
+  double race_cost(size_t kernel, const std::vector<double>& times_ms) const;
+  double wanted_race_seconds(size_t kernel) const;
 
   double limit_;
   std::vector<Costs> costs_;
   std::optional<size_t> loaded_;  // The kernel of the last batch.
-  size_t kernel_ = 0;
-  double slice_end_ = 0;
-  double slice_seconds_ = 0;  // Without the set-up.
 };
 
 }  // namespace kerntune

@@ -1,98 +1,242 @@
 #include "server/daemon.h"
 
-#include <chrono>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
-#include "server/catalog.h"
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "server/dispatcher.h"
+#include "server/reader.h"
 
 namespace kerntune {
 namespace {
 
-// How often a waiting call looks at the time, and at whether its caller is still there.
 constexpr std::chrono::milliseconds kTick{100};
+
+// Two daemons on one database would each resume the other's jobs.
+class SoleDaemon {
+ public:
+  explicit SoleDaemon(const std::string& db_path)
+      : file_(open((db_path + "-daemon").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644)) {
+    if (file_ < 0) throw DatabaseError(db_path, "is in a folder that cannot be written");
+    if (flock(file_, LOCK_EX | LOCK_NB) == 0) return;
+    close(file_);
+    throw DatabaseError(db_path, "is in use by another `kerntune serve`");
+  }
+  SoleDaemon(const SoleDaemon&) = delete;
+  SoleDaemon& operator=(const SoleDaemon&) = delete;
+  ~SoleDaemon() { close(file_); }
+
+ private:
+  int file_;
+};
+
+std::exception_ptr shutting_down() {
+  return std::make_exception_ptr(UnavailableError("the server is shutting down"));
+}
 
 }  // namespace
 
-Daemon::Daemon(const ServerOptions& options)
-    : read_only_(options.read_only),
-      store_(options.db_path, read_only_ ? Access::read_only : Access::read_write),
-      dispatcher_(store_, clock_, options.worker_wait_seconds, options.log) {}
+struct Daemon::State {
+  struct Stream {
+    std::string job_id;
+    Watcher watcher;
+    bool owns_job;
+    Bookmark bookmark{};
+  };
+  struct IdleCall {
+    std::string worker_id;
+    Reply reply;
+    double deadline;
+  };
+  using Devices = std::shared_ptr<const std::vector<Device>>;
 
-void Daemon::tune(TuneRequest request, const Send& send, const Cancelled& cancelled) {
-  if (read_only_) throw Error("this server is read-only, and answers only look-ups");
-  std::string job_id;
-  {
-    const std::lock_guard lock(mutex_);
-    if (shutting_down_) throw Error("the server is shutting down");
-    job_id = dispatcher_.submit(std::move(request));
-  }
-  work_offered_.notify_all();
+  State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log log)
+      : read_only(is_read_only),
+        store(db_path, read_only ? Access::read_only : Access::read_write),
+        sole(policy.durable ? std::make_unique<SoleDaemon>(db_path) : nullptr),
+        reader(db_path),
+        dispatcher(store, clock, policy, std::move(log)),
+        ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
 
-  bool connected = send(JobAccepted{job_id});
-  while (true) {
-    if (!connected || cancelled()) stop(job_id);
-    const JobUpdate update = wait_for_update(job_id);
-    for (const TuneEvent& event : update.events) connected = connected && send(event);
-    if (update.error) std::rethrow_exception(update.error);
-    if (update.finished) return;
+  void keep_time(const std::stop_token& stop) {
+    std::unique_lock lock(mutex);
+    while (!ticked.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
+      if (closed) continue;
+      dispatcher.tick();
+      answer_idle_calls();
+      publish();
+    }
   }
+
+  void answer_idle_calls() {
+    for (auto call = idle_calls.begin(); call != idle_calls.end();) {
+      std::optional<Batch> batch = dispatcher.claim(call->second.worker_id);
+      const bool is_over = batch || clock.now() >= call->second.deadline;
+      if (is_over) call->second.reply({.batch = std::move(batch)}, nullptr);
+      call = is_over ? idle_calls.erase(call) : std::next(call);
+    }
+  }
+
+  // Tells streams, look-ups and a drain of what has changed.
+  void publish() {
+    for (auto entry = streams.begin(); entry != streams.end();) {
+      Stream& stream = entry->second;
+      JobUpdate update = dispatcher.collect(stream.job_id, stream.bookmark);
+      const bool finished = update.finished;
+      if (finished || !update.events.empty()) stream.watcher(std::move(update));
+      entry = finished ? streams.erase(entry) : std::next(entry);
+    }
+    if (live_version != dispatcher.roster().version()) {
+      live_version = dispatcher.roster().version();
+      Devices devices = std::make_shared<std::vector<Device>>(dispatcher.live_devices());
+      const std::lock_guard lock(live_mutex);
+      live = std::move(devices);
+    }
+    changed.notify_all();
+  }
+
+  Ticket add_stream(Stream stream) {
+    streams.emplace(++last_ticket, std::move(stream));
+    return last_ticket;
+  }
+
+  Devices live_devices() {
+    const std::lock_guard lock(live_mutex);
+    return live;
+  }
+
+  const bool read_only;
+  const SteadyClock clock;
+  Store store;
+  std::unique_ptr<SoleDaemon> sole;
+  Reader reader;
+
+  std::mutex live_mutex;
+  Devices live = std::make_shared<std::vector<Device>>();
+
+  std::mutex mutex;  // Guards the store, and all from here on.
+  std::condition_variable changed;
+  std::condition_variable_any ticked;
+  Dispatcher dispatcher;
+  uint64_t live_version = 0;
+  Ticket last_ticket = 0;
+  std::map<Ticket, Stream> streams;
+  std::map<Ticket, IdleCall> idle_calls;
+  bool closed = false;
+  std::jthread ticker;  // Last, so that it ends first.
+};
+
+Daemon::Daemon(const std::string& db_path, bool read_only, const FarmPolicy& policy, Log log)
+    : state_(std::make_unique<State>(db_path, read_only, policy, std::move(log))) {}
+
+Daemon::~Daemon() = default;
+
+Daemon::Ticket Daemon::tune(TuneRequest request, const Caller& caller, Watcher watcher) {
+  State& s = *state_;
+  if (s.read_only) throw Error("this server is read-only, and answers only look-ups");
+  const bool detach = request.detach;
+  const std::lock_guard lock(s.mutex);
+  s.publish();  // Submitting forgets old jobs, so no stream may be left waiting on one.
+  const std::string job_id = s.dispatcher.submit(std::move(request), caller);
+  watcher({.events = {JobAccepted{job_id}}, .finished = detach});
+  const Ticket ticket = detach ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/true});
+  s.answer_idle_calls();
+  s.publish();
+  return ticket;
 }
 
-JobUpdate Daemon::wait_for_update(const std::string& job_id) {
-  std::unique_lock lock(mutex_);
-  JobUpdate update = dispatcher_.collect(job_id);
-  if (update.finished || !update.events.empty()) return update;
-  job_changed_.wait_for(lock, kTick);
-  dispatcher_.tick();
-  return dispatcher_.collect(job_id);
+Daemon::Ticket Daemon::watch(const std::string& job_id, Watcher watcher) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (s.closed) std::rethrow_exception(shutting_down());
+  Bookmark bookmark;
+  JobUpdate update = s.dispatcher.collect(job_id, bookmark);
+  update.events.insert(update.events.begin(), JobAccepted{job_id});
+  const bool finished = update.finished;
+  watcher(std::move(update));
+  return finished ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/false, bookmark});
 }
 
-void Daemon::stop(const std::string& job_id) {
-  const std::lock_guard lock(mutex_);
-  dispatcher_.stop(job_id);
-  job_changed_.notify_all();
+Daemon::Ticket Daemon::poll(const PollRequest& request, Reply reply) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (s.closed) std::rethrow_exception(shutting_down());
+  // A worker has one call open, so it has given up on any earlier one.
+  std::erase_if(s.idle_calls, [&](const auto& entry) {
+    if (entry.second.worker_id != request.worker_id) return false;
+    entry.second.reply({}, nullptr);
+    return true;
+  });
+  PollResponse response = s.dispatcher.poll(request);
+  const bool waits = request.active_batch == 0 && !request.leaving && !response.batch;
+  if (!waits) reply(std::move(response), nullptr);
+  // The end of a batch may have made work for others.
+  if (request.active_batch == 0 && !waits) s.answer_idle_calls();
+  s.publish();
+  if (!waits) return 0;
+  s.idle_calls.emplace(++s.last_ticket, State::IdleCall{request.worker_id, std::move(reply),
+                                                        s.clock.now() + kLongPollSeconds});
+  return s.last_ticket;
+}
+
+void Daemon::hang_up(Ticket ticket) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (const auto call = s.idle_calls.extract(ticket)) s.dispatcher.hang_up(call.mapped().worker_id);
+  if (const auto stream = s.streams.extract(ticket); stream && stream.mapped().owns_job) {
+    s.dispatcher.stop(stream.mapped().job_id);
+  }
+  s.publish();
+}
+
+void Daemon::stop(const std::string& job_id, const Caller& caller) {
+  const std::lock_guard lock(state_->mutex);
+  state_->dispatcher.stop(job_id, caller);
+  state_->publish();
+}
+
+FarmStatus Daemon::status() {
+  const std::lock_guard lock(state_->mutex);
+  return state_->dispatcher.status();
+}
+
+FarmCounters Daemon::counters() {
+  const std::lock_guard lock(state_->mutex);
+  return state_->dispatcher.counters();
 }
 
 std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
-  const std::lock_guard lock(mutex_);
-  return look_up(request, dispatcher_.live_devices(), store_);
+  return state_->reader.lookup(request, *state_->live_devices());
 }
 
 TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query) {
-  const std::lock_guard lock(mutex_);
-  return list_trials(kernel, query, dispatcher_.live_devices(), store_);
+  return state_->reader.trials(kernel, query, *state_->live_devices());
 }
 
-std::vector<Device> Daemon::devices() {
-  const std::lock_guard lock(mutex_);
-  return list_devices(dispatcher_.live_devices(), store_);
-}
+std::vector<Device> Daemon::devices() { return state_->reader.devices(*state_->live_devices()); }
 
-std::optional<PollResponse> Daemon::poll(const PollRequest& request, const Cancelled& cancelled) {
-  std::unique_lock lock(mutex_);
-  if (shutting_down_) return std::nullopt;
-  PollResponse response = dispatcher_.poll(request);
-  job_changed_.notify_all();
-  if (request.active_batch != 0 || request.leaving) return response;
-
-  const double deadline = clock_.now() + kLongPollSeconds;
-  while (!response.batch && !shutting_down_ && clock_.now() < deadline) {
-    work_offered_.wait_for(lock, kTick);
-    if (cancelled()) {
-      dispatcher_.hang_up(request.worker_id);
-      break;
-    }
-    response.batch = dispatcher_.claim(request.worker_id);
-    job_changed_.notify_all();
+bool Daemon::drain(double seconds) {
+  State& s = *state_;
+  std::unique_lock lock(s.mutex);
+  const bool had_streams = !s.streams.empty();
+  s.dispatcher.begin_drain();
+  s.publish();
+  s.changed.wait_for(lock, std::chrono::duration<double>(seconds),
+                     [&] { return s.closed || !s.dispatcher.has_batches_out(); });
+  s.closed = true;
+  s.dispatcher.save_jobs();
+  for (const auto& [ticket, stream] : std::exchange(s.streams, {})) {
+    stream.watcher({.finished = true, .error = shutting_down()});
   }
-  return response;
-}
-
-bool Daemon::shut_down() {
-  const std::lock_guard lock(mutex_);
-  shutting_down_ = true;
-  work_offered_.notify_all();
-  job_changed_.notify_all();
-  return dispatcher_.stop_all();
+  for (const auto& [ticket, call] : std::exchange(s.idle_calls, {}))
+    call.reply({}, shutting_down());
+  s.changed.notify_all();
+  return had_streams;
 }
 
 }  // namespace kerntune

@@ -1,53 +1,64 @@
 #pragma once
 
-#include <condition_variable>
+#include <exception>
 #include <functional>
-#include <mutex>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "db/store.h"
-#include "server/dispatcher.h"
-#include "server/server.h"
-#include "tuner/base/clock.h"
+#include "proto/status_types.h"
+#include "proto/worker_types.h"
+#include "server/farm_policy.h"
+#include "server/log.h"
 
 namespace kerntune {
 
-// What the RPCs do, without gRPC: the store and the dispatcher behind one lock, with the waiting
-// that streams and long polls need. Methods throw InputError or Error. Thread-safe.
+struct JobUpdate {
+  std::vector<TuneEvent> events;
+  bool finished = false;
+  std::exception_ptr error;  // Why it failed; null otherwise.
+};
+
+// What the RPCs do, without gRPC. Streams and long polls are callbacks, so no thread waits for one.
+// A callback runs under the daemon's lock, on any thread, and perhaps before the call that gave it
+// returns. So it must neither wait nor call the daemon. Methods throw Error. Thread-safe.
 class Daemon {
  public:
-  // Tells whether the caller has hung up.
-  using Cancelled = std::function<bool()>;
-  // Delivers an event, and tells whether the caller is still there.
-  using Send = std::function<bool(const TuneEvent&)>;
+  // Names a callback that is still due.
+  using Ticket = uint64_t;
+  // Its last call is the one with `finished`.
+  using Watcher = std::function<void(JobUpdate)>;
+  // Called once. If the error is not null, there is no response.
+  using Reply = std::function<void(PollResponse, std::exception_ptr)>;
 
-  explicit Daemon(const ServerOptions& options);
+  Daemon(const std::string& db_path, bool read_only, const FarmPolicy& policy, Log log);
+  ~Daemon();
 
-  // Runs a job to its end. If the caller hangs up, the job is stopped.
-  void tune(TuneRequest request, const Send& send, const Cancelled& cancelled);
-  void stop(const std::string& job_id);
+  // Submits a job. Unless it is detached, its stream goes on to the end, and hang_up() stops it.
+  Ticket tune(TuneRequest request, const Caller& caller, Watcher watcher);
+  // Follows a job, beginning with what it has done so far.
+  Ticket watch(const std::string& job_id, Watcher watcher);
+  Ticket poll(const PollRequest& request, Reply reply);
+  // The caller has gone. After this returns, the callback is not called again. Any ticket will do.
+  void hang_up(Ticket ticket);
+
+  void stop(const std::string& job_id, const Caller& caller);
+  FarmStatus status();
+  FarmCounters counters();
+
+  // These three read the database side by side, and never wait for the lock.
   std::vector<KernelResult> lookup(const LookupRequest& request);
   TrialList trials(const Kernel& kernel, const TargetQuery& query);
   std::vector<Device> devices();
-  // Empty if the daemon is shutting down.
-  std::optional<PollResponse> poll(const PollRequest& request, const Cancelled& cancelled);
 
-  // Stops every job, refuses new ones and ends every wait. Returns whether any job was running.
-  bool shut_down();
+  // Takes no more jobs and leases no more batches, and waits up to `seconds` for those that are
+  // out. Then it ends every stream and poll. Durable jobs stay stored, and others are stopped.
+  // Returns whether any stream was open.
+  bool drain(double seconds);
 
  private:
-  JobUpdate wait_for_update(const std::string& job_id);
-
-  const bool read_only_;
-  const SteadyClock clock_;
-  std::mutex mutex_;
-  std::condition_variable work_offered_;
-  std::condition_variable job_changed_;
-  Store store_;
-  Dispatcher dispatcher_;
-  bool shutting_down_ = false;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace kerntune

@@ -3,250 +3,311 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
+#include <tuple>
 
 #include "server/catalog.h"
-#include "server/device_selector.h"
 
 namespace kerntune {
 namespace {
 
 // A worker that starts beside its job takes a moment to connect, which is not worth a notice.
 constexpr double kQuietWaitSeconds = 1;
+// A tick looks at every worker, so hundreds of them must not each cause one.
+constexpr double kLeastTickSeconds = 0.05;
 
-// Runs a step of a job that is still going, and fails the job if the step throws.
-template <typename Step>
-void attempt(Job& job, const Step& step) {
-  if (job.finished()) return;
-  try {
-    step();
-  } catch (const std::exception&) {
-    job.fail(std::current_exception());
-  }
+bool offers_target(const Worker& worker, const Work& work) {
+  const std::optional<Target>& target = work.job->target();
+  return target && same_device(worker.device.target, *target) &&
+         work.selector.matches(worker.device.target, worker.device.index);
 }
 
-bool offers_target(const Device& device, const Job& job) {
-  const TargetQuery& query = job.request().target;
-  const std::optional<Target>& target = job.target();
-  return target && same_device(device.target, *target) &&
-         (query.exact || DeviceSelector(query.selector).matches(device.target, device.index));
-}
-
-std::string wanted_device(const Job& job) {
-  const TargetQuery& query = job.request().target;
-  const std::optional<Target>& target = job.target();
-  if (target && (query.exact || job.started())) return describe(*target);
-  if (!query.selector.empty()) return query.selector;
-  return query.tf32 ? "cuda" : "any device";
-}
-
-std::string ending_of(const std::exception_ptr& error) {
-  try {
-    if (error) std::rethrow_exception(error);
-  } catch (const std::exception& cause) {
-    return fmt::format("failed: {}", cause.what());
-  }
-  return "done";
-}
-
-// Ids differ from run to run, so a result meant for an earlier server matches nothing.
-uint64_t fresh_seed() {
-  std::random_device entropy;
-  return uint64_t{entropy()} << 32 | entropy();
+bool is_fit_for(const Worker& worker, const Work& work) {
+  return !worker.is_set_aside() && !work.failed_workers.contains(worker.id) &&
+         offers_target(worker, work);
 }
 
 }  // namespace
 
-Dispatcher::JobEntry::JobEntry(std::string job_id, TuneRequest request, uint64_t first_id,
-                               Store& store, const Clock& clock)
-    : id(std::move(job_id)), job(std::move(request), first_id, store, clock) {}
-
-Dispatcher::Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds, Log log)
+Dispatcher::Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log)
     : store_(store),
       clock_(clock),
-      worker_wait_seconds_(worker_wait_seconds),
+      policy_(policy),
       log_(std::move(log)),
-      random_(fresh_seed()) {}
+      roster_(clock, policy_, log_, counters_),
+      jobs_(store, clock, policy_, log_, counters_) {}
 
-std::string Dispatcher::submit(TuneRequest request) {
+std::string Dispatcher::submit(TuneRequest request, const Caller& caller) {
+  if (draining_) throw UnavailableError("the server is shutting down");
   check_request(request);
+  jobs_.forget_old();
   tick();
   const std::optional<Target> target = resolve(request.target, live_devices(), store_);
-  std::list<JobEntry> added;
-  JobEntry& entry = added.emplace_back(fmt::format("{:012x}", random_.next() >> 16),
-                                       std::move(request), random_.next() / 2 + 1, store_, clock_);
-  if (target) entry.job.aim(*target);
-  jobs_.splice(jobs_.begin(), added);
-  log_(fmt::format("job {} accepted: {} kernel(s) for {}", entry.id,
-                   entry.job.request().kernels.size(), wanted_device(entry.job)));
-  return entry.id;
-}
-
-void Dispatcher::stop(const std::string& job_id) {
-  const auto entry = std::ranges::find(jobs_, job_id, &JobEntry::id);
-  if (entry != jobs_.end()) attempt(entry->job, [&] { entry->job.stop(); });
-}
-
-bool Dispatcher::stop_all() {
-  for (const JobEntry& entry : jobs_) stop(entry.id);
-  return !jobs_.empty();
-}
-
-JobUpdate Dispatcher::collect(const std::string& job_id) {
-  const auto entry = std::ranges::find(jobs_, job_id, &JobEntry::id);
-  if (entry == jobs_.end()) return {.finished = true};
-  JobUpdate update{entry->job.take_events(), entry->job.finished(), entry->job.error()};
-  if (update.finished) {
-    log_(fmt::format("job {} {}", job_id, ending_of(update.error)));
-    jobs_.erase(entry);
-  }
-  return update;
+  return jobs_.submit(std::move(request), caller, target);
 }
 
 PollResponse Dispatcher::poll(const PollRequest& request) {
-  Worker& worker = greet(request);
-  for (JobEntry& entry : jobs_) attempt(entry.job, [&] { entry.job.accept(request.results); });
-  if (Job* job = request.failure ? job_with_batch(request.failure->batch_id) : nullptr) {
-    const std::string cause =
-        fmt::format("worker {} failed: {}", worker.device.worker, request.failure->message);
-    if (request.failure->kernel_only) {
-      attempt(*job, [&] { job->give_up_kernel(cause); });
+  const uint64_t version = roster_.version();
+  Worker& worker = roster_.greet(request);
+  const bool is_new = roster_.version() != version;
+  try {
+    if (is_new) store_.mark_seen(request.offer);
+  } catch (const DatabaseError& error) {
+    // This only orders look-ups, so the worker may still join.
+    jobs_.note_database_error();
+    log_({"database_error", error.what(), {}, /*is_warning=*/true});
+  }
+  worker.last_heard = clock_.now();
+  take_results(worker, request.results);
+  if (request.failure) take_failure(worker, *request.failure);
+
+  PollResponse response;
+  if (request.leaving) {
+    release(worker, BatchEnding::excused);
+    roster_.remove(worker, /*lost=*/false);
+  } else {
+    if (request.active_batch != worker.batch) release(worker, BatchEnding::returned);
+    worker.last_heard = clock_.now();
+    if (is_new || clock_.now() - last_tick_ >= kLeastTickSeconds) tick();
+    if (request.active_batch == 0) response.batch = lease(worker);
+    response.abandon = request.active_batch != 0 && work_with_batch(worker.batch) == nullptr;
+  }
+  jobs_.settle();
+  return response;
+}
+
+// A result counts whoever holds the trial now, since its worker may only have been slow to report.
+void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& results) {
+  if (results.empty()) return;
+  roster_.note_results(worker, results);
+  for (Work& work : jobs_.works()) {
+    jobs_.attempt(work, [&](Job& job) {
+      for (const Outcome outcome : job.accept(results)) {
+        ++counters_.trials[outcome];
+        ++worker.trials;
+      }
+    });
+  }
+}
+
+// The batch goes to another worker. The job fails only once all that could run it have failed.
+void Dispatcher::take_failure(Worker& worker, const WorkerFailure& failure) {
+  Work* work = failure.batch_id == worker.batch ? work_with_batch(worker.batch) : nullptr;
+  if (work == nullptr) return;
+  const std::string cause = fmt::format("worker {} failed: {}", worker.name(), failure.message);
+  if (failure.kernel_only) {
+    jobs_.attempt(*work, [&](Job& job) { job.give_up_kernel(worker.batch, cause); });
+  } else {
+    roster_.note_failure(worker, failure.message);
+    work->failed_workers.insert(worker.id);
+    if (has_worker(*work)) {
+      work->job->notify(cause);
     } else {
-      job->fail(std::make_exception_ptr(Error(cause)));
+      work->job->fail(std::make_exception_ptr(Error(cause)));
     }
   }
-  if (request.leaving) {
-    release(worker, /*lost=*/false);
-    hang_up(request.worker_id);
-    return {};
-  }
-  if (request.active_batch != worker.batch) release(worker, /*lost=*/false);
-  tick();
-  if (request.active_batch != 0) return {.abandon = job_with_batch(worker.batch) == nullptr};
-  return {.batch = lease(worker)};
+  release(worker, BatchEnding::excused);
 }
 
 std::optional<Batch> Dispatcher::claim(const std::string& worker_id) {
-  const auto worker = std::ranges::find(workers_, worker_id, &Worker::id);
-  if (worker == workers_.end() || worker->batch != 0) return std::nullopt;
+  Worker* worker = roster_.find(worker_id);
+  if (worker == nullptr || worker->batch != 0) return std::nullopt;
   worker->last_heard = clock_.now();
-  return lease(*worker);
+  std::optional<Batch> batch = lease(*worker);
+  jobs_.settle();
+  return batch;
 }
 
 void Dispatcher::hang_up(const std::string& worker_id) {
-  const auto worker = std::ranges::find(workers_, worker_id, &Worker::id);
-  if (worker == workers_.end() || worker->batch != 0) return;
-  log_(fmt::format("worker {} left", worker->device.worker));
-  workers_.erase(worker);
+  const Worker* worker = roster_.find(worker_id);
+  if (worker != nullptr && worker->batch == 0) roster_.remove(*worker, /*lost=*/false);
 }
 
 void Dispatcher::tick() {
-  const double now = clock_.now();
-  for (auto worker = workers_.begin(); worker != workers_.end();) {
-    const bool lost = now - worker->last_heard > kLeaseSeconds;
-    if (lost) {
-      log_(fmt::format("worker {} was lost", worker->device.worker));
-      release(*worker, /*lost=*/true);
+  last_tick_ = clock_.now();
+  for (Worker* worker : roster_.tick()) {
+    if (Work* work = work_with_batch(worker->batch)) {
+      work->job->notify(fmt::format("lost worker {}", worker->name()));
+      ++counters_.leases_lost;
     }
-    worker = lost ? workers_.erase(worker) : std::next(worker);
+    release(*worker, BatchEnding::lost);
+    roster_.remove(*worker, /*lost=*/true);
   }
-  for (JobEntry& entry : jobs_) {
-    attempt(entry.job, [&] { entry.job.enforce_limit(); });
-    attempt(entry.job, [&] { watch_for_worker(entry); });
+  for (Work& work : jobs_.works()) {
+    if (clock_.now() < work.retry_at) continue;
+    jobs_.attempt(work, [](Job& job) { job.enforce_limit(); });
+    jobs_.attempt(work, [&](Job&) { watch_for_worker(work); });
   }
+  jobs_.settle();
 }
 
-std::vector<Device> Dispatcher::live_devices() const {
-  std::vector<Device> devices;
-  for (const Worker& worker : workers_) {
-    if (clock_.now() - worker.last_heard <= kLeaseSeconds) devices.push_back(worker.device);
-  }
-  return devices;
-}
-
-Dispatcher::Worker& Dispatcher::greet(const PollRequest& request) {
-  auto worker = std::ranges::find(workers_, request.worker_id, &Worker::id);
-  const std::string& name = request.worker_name.empty() ? request.worker_id : request.worker_name;
-  if (worker == workers_.end()) {
-    log_(fmt::format("worker {} joined with {}", name, describe(request.offer)));
-    worker = workers_.insert(workers_.begin(), {.id = request.worker_id});
-    try {
-      store_.mark_seen(request.offer);
-    } catch (const DatabaseError& error) {
-      // This only orders look-ups, so the worker may still join.
-      log_(fmt::format("could not record worker {}: {}", name, error.what()));
-    }
-  }
-  worker->device = {request.offer, request.device_index, name};
-  worker->last_heard = clock_.now();
-  return *worker;
-}
-
-void Dispatcher::release(Worker& worker, bool lost) {
-  if (Job* job = job_with_batch(worker.batch)) {
-    if (lost) job->notify(fmt::format("lost worker {}", worker.device.worker));
-    attempt(*job, [&] { job->end_batch(lost); });
+void Dispatcher::release(Worker& worker, BatchEnding ending) {
+  if (worker.batch == 0) return;
+  const double seconds = clock_.now() - worker.leased;
+  worker.busy_seconds += seconds;
+  if (Work* work = work_with_batch(worker.batch)) {
+    seconds_served_[work->client()] += seconds;
+    jobs_.attempt(*work, [&](Job& job) { job.end_batch(worker.batch, ending); });
   }
   worker.batch = 0;
+  worker.probe.reset();
 }
 
-// Jobs take turns batch by batch, since each one's time limit runs whether or not it is served.
+// By priority. Within one, the client that holds the fewest workers goes first, and then the one
+// that has had the least of their time. A client's own jobs take turns.
+std::vector<Work*> Dispatcher::in_serving_order() {
+  std::vector<Work*> order;
+  std::map<std::string, size_t> held;
+  for (Work& work : jobs_.works()) {
+    held[work.client()] += work.job->batches_out();
+    order.insert(order.begin(), &work);
+  }
+  // A newcomer starts level with the others, so that it cannot shut them out to catch up.
+  std::erase_if(seconds_served_, [&](const auto& client) { return !held.contains(client.first); });
+  const auto least = std::ranges::min_element(seconds_served_, {},
+                                              [](const auto& client) { return client.second; });
+  const double level = least == seconds_served_.end() ? 0 : least->second;
+  for (const auto& client : held) seconds_served_.try_emplace(client.first, level);
+
+  std::ranges::stable_sort(order, {}, [&](const Work* work) {
+    return std::tuple(-work->priority(), held[work->client()], seconds_served_[work->client()],
+                      work->last_served);
+  });
+  return order;
+}
+
 std::optional<Batch> Dispatcher::lease(Worker& worker) {
-  for (auto entry = jobs_.begin(); entry != jobs_.end(); ++entry) {
-    Job& job = entry->job;
-    if (job.batch_out() != 0 || !may_run(worker, job)) continue;
+  if (draining_) return std::nullopt;
+  for (Work* work : in_serving_order()) {
+    if (clock_.now() < work->retry_at || !may_run(worker, *work)) continue;
     std::optional<Batch> batch;
-    attempt(job, [&] { batch = job.next_batch(worker.device); });
+    jobs_.attempt(*work, [&](Job& job) {
+      const auto is_fit = [&](const Worker& other) { return is_fit_for(other, *work); };
+      // Only a limit on trials has to be shared out.
+      const size_t workers =
+          job.request().trials > 0 ? std::ranges::count_if(roster_.workers(), is_fit) : 1;
+      std::optional<Batch> next = job.next_batch(worker.device, workers);
+      work->trouble.clear();
+      if (next && roster_.is_due_for_probe(worker)) {
+        if (std::optional<Yardstick> known = job.yardstick(next->id)) {
+          // No trial has a batch's id.
+          worker.probe = {next->id, known->time_ms};
+          next->trials.push_back({next->id, std::move(known->program)});
+        }
+      }
+      batch = std::move(next);
+    });
     if (!batch) continue;
     worker.batch = batch->id;
-    worker.last_heard = clock_.now();
-    jobs_.splice(jobs_.end(), jobs_, entry);
+    worker.leased = worker.last_heard = clock_.now();
+    work->last_served = ++batches_served_;
     return batch;
   }
   return std::nullopt;
 }
 
 // A worker with fewer cores than the job has threads serves only if none has enough.
-bool Dispatcher::may_run(const Worker& worker, const Job& job) const {
+bool Dispatcher::may_run(const Worker& worker, const Work& work) const {
   const auto has_cores = [&](const Worker& other) {
-    return offers_target(other.device, job) &&
-           other.device.target.threads >= job.target().value().threads;
+    return is_fit_for(other, work) &&
+           other.device.target.threads >= work.job->target().value().threads;
   };
-  return offers_target(worker.device, job) &&
-         (has_cores(worker) || std::ranges::none_of(workers_, has_cores));
+  return is_fit_for(worker, work) &&
+         (has_cores(worker) || std::ranges::none_of(roster_.workers(), has_cores));
 }
 
-void Dispatcher::watch_for_worker(JobEntry& entry) {
-  Job& job = entry.job;
-  const TargetQuery& query = job.request().target;
+bool Dispatcher::has_worker(const Work& work) const {
+  return std::ranges::any_of(roster_.workers(),
+                             [&](const Worker& worker) { return is_fit_for(worker, work); });
+}
+
+void Dispatcher::watch_for_worker(Work& work) {
+  Job& job = *work.job;
   // Until a job starts, a stored target is only a guess at what a worker will offer.
-  if (!job.started()) {
-    const std::optional<Target> target = resolve_live(query, live_devices());
+  if (!job.started() && !has_worker(work)) {
+    const std::optional<Target> target = resolve_live(job.request().target, live_devices());
     if (target && target != job.target()) job.aim(*target);
     if (job.finished()) return;
   }
-  const auto can_serve = [&](const Worker& worker) { return offers_target(worker.device, job); };
-  if (std::ranges::any_of(workers_, can_serve)) {
-    entry.waiting_since.reset();
-    entry.told_waiting = false;
+  if (has_worker(work)) {
+    work.waiting_since.reset();
+    work.told_waiting = false;
     return;
   }
-  if (!entry.waiting_since) entry.waiting_since = clock_.now();
-  const double waited = clock_.now() - *entry.waiting_since;
-  if (waited >= worker_wait_seconds_) {
-    throw Error(fmt::format("no worker offers {}; start one with `kerntune worker --server ADDR`",
-                            wanted_device(job)));
+  if (!work.waiting_since) work.waiting_since = clock_.now();
+  const double waited = clock_.now() - *work.waiting_since;
+  // Workers that the job has had may be on their way back.
+  const bool had_workers = job.started() || work.was_resumed;
+  const double patience =
+      policy_.worker_wait_seconds + (had_workers ? 2 * policy_.lease_seconds : 0);
+  const bool is_detached = job.request().detach;
+  if (waited >= patience && !is_detached && !draining_) {
+    throw Error(why_waiting(work) + "; start one with `kerntune worker --server ADDR`");
   }
-  if (waited >= std::min(kQuietWaitSeconds, worker_wait_seconds_ / 2) && !entry.told_waiting) {
-    entry.told_waiting = true;
-    job.notify(fmt::format("no worker offers {}; waiting up to {:g} s for one", wanted_device(job),
-                           worker_wait_seconds_));
+  if (waited >= std::min(kQuietWaitSeconds, patience / 2) &&
+      !std::exchange(work.told_waiting, true)) {
+    job.notify(why_waiting(work) + (is_detached
+                                        ? "; waiting for one"
+                                        : fmt::format("; waiting up to {:g} s for one", patience)));
   }
 }
 
-Job* Dispatcher::job_with_batch(uint64_t batch_id) {
-  for (JobEntry& entry : jobs_) {
-    if (batch_id != 0 && entry.job.batch_out() == batch_id) return &entry.job;
+std::string Dispatcher::why_waiting(const Work& work) {
+  if (!work.trouble.empty()) return work.trouble;
+  if (work.job->batches_out() > 0) return "";
+  if (draining_) return "the server is shutting down";
+  if (!has_worker(work)) {
+    const bool has_unfit = std::ranges::any_of(
+        roster_.workers(), [&](const Worker& worker) { return offers_target(worker, work); });
+    return fmt::format("no {}worker offers {}", has_unfit ? "healthy " : "", work.wanted_device());
+  }
+  for (const Worker& worker : roster_.workers()) {
+    const Work* other = is_fit_for(worker, work) ? work_with_batch(worker.batch) : nullptr;
+    if (other == nullptr) continue;
+    return fmt::format("its workers are busy, as with job {}{}", other->id(),
+                       other->priority() > work.priority() ? " of higher priority" : "");
+  }
+  return "";
+}
+
+void Dispatcher::begin_drain() {
+  draining_ = true;
+  if (policy_.durable) return;
+  for (const Submission& submission : jobs_.submissions()) jobs_.stop(submission.status.id, {});
+}
+
+bool Dispatcher::has_batches_out() {
+  return std::ranges::any_of(jobs_.works(),
+                             [](const Work& work) { return work.job->batches_out() > 0; });
+}
+
+FarmStatus Dispatcher::status() {
+  FarmStatus farm;
+  for (const Submission& submission : jobs_.submissions()) {
+    JobStatus& job = farm.jobs.emplace_back(JobBook::status_of(submission));
+    if (submission.work != nullptr) job.reason = why_waiting(*submission.work);
+  }
+  const double now = clock_.now();
+  for (const Worker& worker : roster_.workers()) {
+    const Work* work = work_with_batch(worker.batch);
+    const bool is_busy = worker.batch != 0;
+    farm.workers.push_back(
+        {.id = worker.id,
+         .device = worker.device,
+         .state = worker.is_set_aside() ? WorkerState::set_aside
+                  : is_busy             ? WorkerState::busy
+                                        : WorkerState::idle,
+         .job = work != nullptr ? work->id() : "",
+         .last_error = worker.last_error,
+         .trials = worker.trials,
+         .busy_seconds = worker.busy_seconds + (is_busy ? now - worker.leased : 0),
+         .connected_seconds = now - worker.joined});
+  }
+  return farm;
+}
+
+Work* Dispatcher::work_with_batch(uint64_t batch) {
+  for (Work& work : jobs_.works()) {
+    if (work.job->holds(batch)) return &work;
   }
   return nullptr;
 }

@@ -1,45 +1,29 @@
 #pragma once
 
-#include <exception>
-#include <functional>
-#include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "db/store.h"
-#include "proto/tuner_types.h"
-#include "proto/worker_types.h"
-#include "server/job.h"
-#include "tuner/base/clock.h"
-#include "tuner/base/random.h"
+#include "server/job_book.h"
+#include "server/roster.h"
 
 namespace kerntune {
 
-struct JobUpdate {
-  std::vector<TuneEvent> events;
-  bool finished = false;
-  std::exception_ptr error;  // Why it failed; null otherwise.
-};
-
 // Matches jobs with workers. No call waits, and time passes only through the clock. Whatever goes
-// wrong within a job fails that job alone. Not thread-safe.
+// wrong within a job touches that job alone. Not thread-safe.
 class Dispatcher {
  public:
-  using Log = std::function<void(std::string_view)>;
+  // The store and the clock must outlive it.
+  Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log);
 
-  // The store and the clock must outlive it. A job fails after `worker_wait_seconds` without a
-  // worker for its target.
-  Dispatcher(Store& store, const Clock& clock, double worker_wait_seconds, Log log);
-
-  // Returns the job's id. Throws InputError for a bad request, and DatabaseError.
-  std::string submit(TuneRequest request);
-  // Finishes the job now, with the best so far. Does nothing for an unknown or finished one.
-  void stop(const std::string& job_id);
-  // Returns whether any job was running.
-  bool stop_all();
-  // The events since the last call. A finished job is forgotten once it has been collected.
-  JobUpdate collect(const std::string& job_id);
+  // These three are as JobBook's.
+  std::string submit(TuneRequest request, const Caller& caller = {});
+  void stop(const std::string& job_id, const Caller& caller = {}) { jobs_.stop(job_id, caller); }
+  JobUpdate collect(const std::string& job_id, Bookmark& bookmark) {
+    return jobs_.collect(job_id, bookmark);
+  }
 
   // One call of the worker protocol.
   PollResponse poll(const PollRequest& request);
@@ -48,43 +32,42 @@ class Dispatcher {
   // Forgets a worker that hung up while idle.
   void hang_up(const std::string& worker_id);
 
-  // Acts on the time: on lost workers, time limits, and jobs that wait for a worker.
+  // Acts on the time: on lost workers, time limits, and jobs that wait.
   void tick();
 
-  // The most recently connected first.
-  std::vector<Device> live_devices() const;
+  // Leases nothing more. Jobs that no later server would resume are stopped.
+  void begin_drain();
+  bool has_batches_out();
+  void save_jobs() { jobs_.save_all(); }
+
+  const Roster& roster() const { return roster_; }
+  std::vector<Device> live_devices() const { return roster_.devices(); }
+  FarmStatus status();
+  const FarmCounters& counters() const { return counters_; }
 
  private:
-  struct Worker {
-    std::string id;
-    Device device;
-    double last_heard = 0;
-    uint64_t batch = 0;  // The one it holds, or 0.
-  };
-  struct JobEntry {
-    JobEntry(std::string job_id, TuneRequest request, uint64_t first_id, Store& store,
-             const Clock& clock);
-
-    std::string id;
-    Job job;
-    std::optional<double> waiting_since;  // For a worker.
-    bool told_waiting = false;
-  };
-
-  Worker& greet(const PollRequest& request);
-  void release(Worker& worker, bool lost);
+  void take_results(Worker& worker, const std::vector<TrialResult>& results);
+  void take_failure(Worker& worker, const WorkerFailure& failure);
+  void release(Worker& worker, BatchEnding ending);
+  std::vector<Work*> in_serving_order();
   std::optional<Batch> lease(Worker& worker);
-  bool may_run(const Worker& worker, const Job& job) const;
-  void watch_for_worker(JobEntry& entry);
-  Job* job_with_batch(uint64_t batch_id);
+  bool may_run(const Worker& worker, const Work& work) const;
+  bool has_worker(const Work& work) const;
+  void watch_for_worker(Work& work);
+  std::string why_waiting(const Work& work);
+  Work* work_with_batch(uint64_t batch);
 
   Store& store_;
   const Clock& clock_;
-  double worker_wait_seconds_;
+  FarmPolicy policy_;
   Log log_;
-  Random random_;
-  std::list<Worker> workers_;  // The most recently connected first.
-  std::list<JobEntry> jobs_;   // The next to be served first.
+  FarmCounters counters_;
+  Roster roster_;
+  JobBook jobs_;
+  std::map<std::string, double> seconds_served_;  // Of each client that has a job.
+  uint64_t batches_served_ = 0;
+  double last_tick_ = 0;
+  bool draining_ = false;
 };
 
 }  // namespace kerntune

@@ -1,3 +1,4 @@
+// The order of a job's batches. What it tells its clients is in job_report.cpp.
 #include "server/job.h"
 
 #include <fmt/format.h>
@@ -6,27 +7,32 @@
 #include <utility>
 
 #include "server/catalog.h"
+#include "tuner/base/interval.h"
 
 namespace kerntune {
 namespace {
 
 constexpr double kDefaultTrialTimeoutSeconds = 60;
 constexpr size_t kMaxChallengers = 3;
-// Whatever takes workers down must not go on to tour the farm.
-constexpr int kMaxLosses = 3;
 
 }  // namespace
 
-Job::Job(TuneRequest request, uint64_t first_id, Store& store, const Clock& clock)
+Job::Job(TuneRequest request, const Options& options, Store& store, const Clock& clock)
     : request_(std::move(request)),
+      options_(options),
       store_(store),
       clock_(clock),
-      submitted_(clock.now()),
-      queue_(first_id),
-      next_batch_id_(first_id) {}
+      seconds_used_(options.resumption.seconds_used),
+      next_id_(options.first_id) {
+  if (!request_.detach) counting_since_ = clock.now();
+}
+
+double Job::elapsed() const {
+  return seconds_used_ + (counting_since_ ? clock_.now() - *counting_since_ : 0);
+}
 
 void Job::aim(const Target& target) {
-  plan_ = make_plan(request_, target, store_);
+  plan_ = make_plan(request_, target, store_, options_.resumption.since);
   target_ = target;
   budget_ = Budget(plan_.time_limit_seconds, plan_.to_tune.size());
   if (plan_.to_tune.empty()) finish(SearchEnding::completed);
@@ -34,35 +40,127 @@ void Job::aim(const Target& target) {
 
 void Job::start(const Device& device) {
   const Target& target = target_.value();
+  store_.add_target({target, device.target.threads, device.index, device.target.cache});
   started_ = true;
   on_gpu_ = offers_gpu(device);
-  store_.add_target({target, device.target.threads, device.index, device.target.cache});
   if (target.threads > device.target.threads) {
     notify(fmt::format("{} threads will share the worker's {} core{}, so times will be poor",
                        target.threads, device.target.threads,
                        device.target.threads == 1 ? "" : "s"));
   }
   report_cached();
-  enter(Phase::baseline, 0);
 }
 
-std::optional<Batch> Job::next_batch(const Device& device) {
+void Job::open(size_t kernel) {
+  Turn& turn = turns_.emplace_back();
+  if (request_.verify) {
+    turn.phase = Phase::race;
+    turn.race_seconds = budget_.race(kernel, 0, {}).value_or(0);
+  }
+  turn.queue.add(tuning(kernel).open(), next_id_);
+  advance(kernel);
+}
+
+std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
   const double since = elapsed();
   if (!started_) start(device);
-  Budget::Allowance allowance;
-  while (!finished_ && (allowance = prepare_batch()).trials == 0) advance();
-  if (finished_) return std::nullopt;
+  // Baselines and races go first, as all else waits for them.
+  const auto lease_whole = [&](size_t kernel) -> std::optional<Batch> {
+    const Turn& turn = turns_[kernel];
+    if (turn.phase == Phase::search || turn.queue.unleased() == 0) return std::nullopt;
+    return lease(kernel, {turn.queue.unleased(), turn.race_seconds}, since);
+  };
+  for (size_t kernel = 0; kernel < plan_.to_tune.size() && !finished_; ++kernel) {
+    if (kernel == turns_.size()) open(kernel);
+    if (std::optional<Batch> batch = lease_whole(kernel)) return batch;
+  }
+  for (size_t kernel = 0; kernel < turns_.size() && !finished_; ++kernel) {
+    Turn& turn = turns_[kernel];
+    // Slices of a time limit are handed out in order.
+    if (turn.phase == Phase::baseline && budget_.limit() > 0) break;
+    if (turn.phase != Phase::search || turn.search_is_over) continue;
+    const Budget::Allowance allowance = prepare_search(kernel, workers);
+    if (allowance.trials > 0) return lease(kernel, allowance, since);
+    advance(kernel);
+    if (std::optional<Batch> batch = lease_whole(kernel)) return batch;
+  }
+  return std::nullopt;
+}
 
-  lease_ = Lease{.batch_id = next_batch_id_++, .since = since};
-  report_progress();
-  const bool race = phase_ == Phase::race;
-  const double best_ms = phase_ == Phase::search ? tuning().time_to_beat() : 0;
+Budget::Allowance Job::prepare_search(size_t kernel, size_t workers) {
+  Turn& turn = turns_[kernel];
+  KernelTuning& own = tuning(kernel);
+  if (!std::exchange(turn.has_slice, true)) budget_.begin_slice(kernel, elapsed());
+  // A round comes up empty if none of its candidates could be generated.
+  while (true) {
+    Budget::Allowance allowance = budget_.search_batch(kernel, elapsed(), own.best_ms(), on_gpu_);
+    const bool has_time = allowance.trials > 0;
+    const size_t leased = turn.queue.size() - turn.queue.unleased();
+    if (request_.trials > 0) {
+      const int64_t left = std::max<int64_t>(0, request_.trials - own.trials());
+      const int64_t share = ceil_div(left, static_cast<int64_t>(workers));
+      allowance.trials =
+          std::min<size_t>(allowance.trials, std::clamp<int64_t>(left - leased, 0, share));
+    }
+    if (turn.queue.unleased() < allowance.trials) {
+      turn.queue.add(own.propose(allowance.trials - turn.queue.unleased()), next_id_);
+    }
+    if (allowance.trials > 0 && turn.queue.unleased() > 0) return allowance;
+    if (allowance.trials > 0 && !own.exhausted()) continue;
+    // Trials that are out may yet come back unmeasured.
+    turn.search_is_over = !has_time || leased == 0;
+    return {};
+  }
+}
+
+// Queues the largest race that fits, if any does.
+void Job::prepare_race(size_t kernel) {
+  Turn& turn = turns_[kernel];
+  turn.space_used_up = tuning(kernel).exhausted() && turn.queue.empty();
+  turn.phase = Phase::race;
+  turn.queue.clear();
+  if (tuning(kernel).given_up()) return;
+  for (size_t challengers = kMaxChallengers; challengers > 0; --challengers) {
+    const std::vector<Score> finalists = tuning(kernel).finalists(challengers);
+    if (finalists.size() < 2) return;
+    std::vector<double> times_ms(finalists.size());
+    std::ranges::transform(finalists, times_ms.begin(), &Score::time_ms);
+    if (const std::optional<double> seconds = budget_.race(kernel, elapsed(), times_ms)) {
+      turn.race_seconds = *seconds;
+      turn.queue.add(tuning(kernel).build(finalists), next_id_);
+      return;
+    }
+  }
+}
+
+void Job::advance(size_t kernel) {
+  Turn& turn = turns_[kernel];
+  if (turn.batches_out > 0 || turn.concluded) return;
+  if (turn.phase == Phase::baseline && turn.queue.empty()) turn.phase = Phase::search;
+  if (turn.phase == Phase::search && turn.search_is_over) prepare_race(kernel);
+  if (turn.phase == Phase::race && turn.queue.empty()) {
+    conclude(kernel, turn.space_used_up ? SearchEnding::exhausted : SearchEnding::completed);
+    finished_ = concluded_ == plan_.to_tune.size();
+  }
+}
+
+Batch Job::lease(size_t kernel, Budget::Allowance allowance, double since) {
+  Turn& turn = turns_[kernel];
+  const uint64_t id = next_id_++;
+  const bool race = turn.phase == Phase::race;
+  const double best_ms = turn.phase == Phase::search ? tuning(kernel).time_to_beat() : 0;
   const double timeout = request_.trial_timeout_seconds;
-  std::vector<Trial> trials = queue_.lease(allowance.trials, /*together=*/race);
-  std::optional<Program> reference = tuning().reference();
+  std::vector<Trial> trials = turn.queue.lease(id, allowance.trials, /*together=*/race);
+  std::optional<Program> reference = tuning(kernel).reference();
   if (trials.size() == 1 && trials[0].program == reference) reference.reset();
-  return Batch{.id = batch_out(),
-               .kernel = tuning().kernel(),
+
+  Lease& held = leases_[id] = {kernel, since, trials.size()};
+  for (const Trial& trial : trials) held.trials.push_back(trial.id);
+  ++turn.batches_out;
+  if (!counting_since_) counting_since_ = clock_.now();
+  report_progress(kernel);
+  return Batch{.id = id,
+               .kernel = tuning(kernel).kernel(),
                .target = target_.value(),
                .trials = std::move(trials),
                .trial_timeout_seconds = timeout > 0 ? timeout : kDefaultTrialTimeoutSeconds,
@@ -74,171 +172,126 @@ std::optional<Batch> Job::next_batch(const Device& device) {
                .may_skip = best_ms > 0};
 }
 
-Budget::Allowance Job::prepare_batch() {
-  if (tuning().given_up()) return {};
-  if (phase_ != Phase::search) return {queue_.size(), phase_ == Phase::race ? race_seconds_ : 0};
-  // A round comes up empty if none of its candidates could be generated.
-  while (true) {
-    Budget::Allowance allowance = budget_.search_batch(elapsed(), tuning().best_ms(), on_gpu_);
-    if (request_.trials > 0) {
-      const int64_t left = std::max<int64_t>(0, request_.trials - tuning().trials());
-      allowance.trials = std::min<size_t>(allowance.trials, left);
-    }
-    if (allowance.trials == 0) return allowance;
-    if (queue_.size() < allowance.trials) {
-      queue_.add(tuning().propose(allowance.trials - queue_.size()));
-    }
-    if (!queue_.empty()) return allowance;
-    if (tuning().exhausted()) return {};
-  }
+std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
+  const size_t kernel = leases_.at(batch).kernel;
+  const std::optional<Score> best = tuning(kernel).best_in_space();
+  if (turns_[kernel].phase != Phase::search || !best) return std::nullopt;
+  return Yardstick{tuning(kernel).build({*best}).front().program, best->time_ms};
 }
 
-void Job::advance() {
-  const bool is_last = current_ + 1 == plan_.to_tune.size();
-  if (phase_ == Phase::baseline) {
-    enter(is_last ? Phase::search : Phase::baseline, is_last ? 0 : current_ + 1);
-  } else if (phase_ == Phase::search) {
-    space_used_up_ = tuning().exhausted() && queue_.empty();
-    enter(Phase::race, current_);
-  } else {
-    tuning().conclude(space_used_up_ ? SearchEnding::exhausted : SearchEnding::completed,
-                      budget_.spent(current_));
-    report(plan_.to_tune[concluded_++]);
-    finished_ = is_last;
-    if (!is_last) enter(Phase::search, current_ + 1);
-  }
-}
-
-void Job::enter(Phase phase, size_t kernel) {
-  phase_ = phase;
-  current_ = kernel;
-  queue_.clear();
-  switch (phase) {
-    case Phase::baseline: queue_.add(tuning().open()); break;
-    case Phase::search: budget_.begin_slice(kernel, elapsed()); break;
-    case Phase::race: prepare_race(); break;
-  }
-}
-
-// Queues the largest race that fits, if any does.
-void Job::prepare_race() {
-  for (size_t challengers = kMaxChallengers; challengers > 0; --challengers) {
-    const std::vector<Score> finalists = tuning().finalists(challengers);
-    if (finalists.size() < 2) return;
-    std::vector<double> times_ms(finalists.size());
-    std::ranges::transform(finalists, times_ms.begin(), &Score::time_ms);
-    if (const std::optional<double> seconds = budget_.race(elapsed(), times_ms)) {
-      race_seconds_ = *seconds;
-      queue_.add(tuning().build(finalists));
-      return;
-    }
-  }
-}
-
-void Job::accept(const std::vector<TrialResult>& results) {
-  std::vector<Measured> measured;
-  for (const TrialResult& result : results) {
-    if (std::optional<Contender> contender = queue_.settle(result.trial_id)) {
+std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {
+  std::vector<Outcome> outcomes;
+  for (size_t kernel = 0; kernel < turns_.size() && outcomes.size() < results.size(); ++kernel) {
+    Turn& turn = turns_[kernel];
+    std::vector<Measured> measured;
+    for (const TrialResult& result : results) {
+      std::optional<Contender> contender = turn.queue.settle(result.trial_id);
+      if (!contender) continue;
       measured.push_back({std::move(*contender), result.measurement});
+      outcomes.push_back(result.measurement.outcome);
+      for (auto& [id, held] : leases_)
+        held.unreported -= std::ranges::count(held.trials, result.trial_id);
     }
+    if (measured.empty()) continue;
+    if (turn.phase == Phase::race) {
+      turn.race_results.insert(turn.race_results.end(), measured.begin(), measured.end());
+      if (turn.queue.empty()) commit_race(kernel);
+    } else {
+      tuning(kernel).record(measured);
+    }
+    report_progress(kernel);
+    // It may be a lost worker's late word.
+    advance(kernel);
   }
-  if (measured.empty()) return;
-  if (lease_) lease_->results += measured.size();
-  if (phase_ == Phase::race) {
-    race_results_.insert(race_results_.end(), measured.begin(), measured.end());
-    if (queue_.empty()) commit_race();
-  } else {
-    tuning().record(measured);
-  }
-  report_progress();
+  return outcomes;
 }
 
-void Job::commit_race() {
-  tuning().record_race(std::exchange(race_results_, {}));
-  queue_.clear();
+void Job::commit_race(size_t kernel) {
+  turns_[kernel].queue.clear();
+  tuning(kernel).record_race(std::exchange(turns_[kernel].race_results, {}));
 }
 
-void Job::end_batch(bool worker_lost) {
-  if (!lease_) return;
-  const Lease lease = *lease_;
-  lease_.reset();
+void Job::end_batch(uint64_t batch, BatchEnding ending) {
+  const Lease held = leases_.extract(batch).mapped();
+  Turn& turn = turns_[held.kernel];
+  --turn.batches_out;
+  const size_t results = held.trials.size() - held.unreported;
   // The silence before a worker is given up says nothing of what trials cost.
-  if (!worker_lost) {
-    budget_.observe(current_, phase_, elapsed() - lease.since, lease.results, tuning().best_ms());
+  if (ending != BatchEnding::lost) {
+    budget_.observe(held.kernel, turn.phase, elapsed() - held.since, results,
+                    tuning(held.kernel).best_ms());
   }
-  if (!race_results_.empty()) commit_race();
+  if (request_.detach && leases_.empty()) {
+    seconds_used_ = elapsed();
+    counting_since_.reset();
+  }
+  if (!turn.race_results.empty()) commit_race(held.kernel);
   // A batch that comes back untouched counts as lost too, or it could go round for ever.
-  if (!worker_lost && lease.results > 0) return;
-  if (queue_.count_loss() >= kMaxLosses) {
-    throw Error(fmt::format("lost a worker {} times over one trial of {}; see the workers' logs",
-                            kMaxLosses, tuning().kernel().name));
+  if (ending == BatchEnding::lost || (ending == BatchEnding::returned && results == 0)) {
+    count_loss(batch, held.kernel);
   }
+  turn.queue.take_back(batch);
+  advance(held.kernel);
 }
 
-void Job::give_up_kernel(const std::string& cause) {
-  lease_.reset();
-  queue_.clear();
-  race_results_.clear();
-  tuning().give_up(cause);
-  if (tuning().best_ms() > 0) {
-    notify(fmt::format("{} keeps its best so far: {}", tuning().kernel().name, cause));
+// Whatever takes workers down must not go on to tour the farm. Nothing is stored against it, since
+// the machines may be to blame.
+void Job::count_loss(uint64_t batch, size_t kernel) {
+  Turn& turn = turns_[kernel];
+  if (turn.queue.count_loss(batch, options_.max_losses) == 0) return;
+  const std::string cause =
+      fmt::format("lost a worker {} times over one trial of {}; see the workers' logs",
+                  options_.max_losses, tuning(kernel).kernel().name);
+  if (turn.phase == Phase::baseline || request_.verify) return give_up(kernel, cause);
+  notify(cause + (turn.phase == Phase::race ? ". Its race is skipped" : ". The trial is dropped"));
+}
+
+void Job::give_up_kernel(uint64_t batch, const std::string& cause) {
+  give_up(leases_.at(batch).kernel, cause);
+}
+
+void Job::give_up(size_t kernel, const std::string& cause) {
+  Turn& turn = turns_[kernel];
+  turn.queue.clear();
+  turn.race_results.clear();
+  turn.search_is_over = true;
+  tuning(kernel).give_up(cause);
+  if (tuning(kernel).best_ms() > 0 && !request_.verify) {
+    notify(fmt::format("{} keeps its best so far: {}", tuning(kernel).kernel().name, cause));
   }
 }
 
 void Job::enforce_limit() {
-  if (phase_ != Phase::baseline && budget_.overrun(elapsed())) finish(SearchEnding::completed);
+  if (!budget_.overrun(elapsed()) || turns_.size() < plan_.to_tune.size()) return;
+  if (std::ranges::count(turns_, Phase::baseline, &Turn::phase) == 0)
+    finish(SearchEnding::completed);
+}
+
+void Job::conclude(size_t kernel, SearchEnding ending) {
+  if (started_) tuning(kernel).conclude(ending, budget_.spent(kernel));
+  report(plan_.to_tune[kernel]);
+  turns_[kernel].concluded = true;
+  ++concluded_;
 }
 
 void Job::finish(SearchEnding ending) {
-  queue_.clear();
-  end_batch(/*worker_lost=*/false);
+  for (const auto& [id, held] : std::exchange(leases_, {})) {
+    budget_.observe(held.kernel, turns_[held.kernel].phase, elapsed() - held.since, 0, 0);
+  }
   report_cached();
-  for (; concluded_ < plan_.to_tune.size(); ++concluded_) {
-    const PlannedKernel& kernel = plan_.to_tune[concluded_];
-    if (started_) kernel.tuning->conclude(ending, budget_.spent(concluded_));
-    report(kernel);
+  turns_.resize(plan_.to_tune.size());
+  for (size_t kernel = 0; kernel < turns_.size(); ++kernel) {
+    if (!turns_[kernel].race_results.empty()) commit_race(kernel);
+    if (!turns_[kernel].concluded) conclude(kernel, ending);
   }
-  for (size_t i = 0; !target_ && i < request_.kernels.size(); ++i) {
-    events_.emplace_back(missing_result(request_.kernels[i], static_cast<int>(i), std::nullopt));
-  }
+  for (KernelResult& result : unreported_results()) events_.emplace_back(std::move(result));
   finished_ = true;
 }
 
 void Job::fail(std::exception_ptr error) {
   error_ = std::move(error);
   finished_ = true;
-  lease_.reset();
-  queue_.clear();
+  leases_.clear();
 }
-
-void Job::report(const PlannedKernel& kernel) {
-  for (const int index : kernel.indices) {
-    events_.emplace_back(kernel.tuning->result(request_.kernels[index], index));
-  }
-}
-
-// These wait until the target is final.
-void Job::report_cached() {
-  for (const PlannedKernel& kernel : plan_.cached) report(kernel);
-  plan_.cached.clear();
-}
-
-void Job::report_progress() {
-  const double now = elapsed();
-  const bool counts_trials = request_.trials > 0 && phase_ != Phase::baseline;
-  const double of_kernel =
-      counts_trials ? std::min(1.0, static_cast<double>(tuning().trials()) / request_.trials) : 0;
-  const double by_kernels = (concluded_ + of_kernel) / plan_.to_tune.size();
-  const double by_time = budget_.limit() > 0 ? now / budget_.limit() : 0;
-  events_.emplace_back(Progress{.index = plan_.to_tune[current_].indices.front(),
-                                .phase = phase_,
-                                .trials = tuning().trials(),
-                                .best_ms = tuning().best_ms(),
-                                .baseline_ms = tuning().baseline_ms(),
-                                .fraction = std::min(1.0, std::max(by_kernels, by_time)),
-                                .elapsed_seconds = now});
-}
-
-std::vector<TuneEvent> Job::take_events() { return std::exchange(events_, {}); }
 
 }  // namespace kerntune

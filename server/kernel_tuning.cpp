@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "proto/kernel_bytes.h"
 #include "server/catalog.h"
@@ -17,6 +18,11 @@ constexpr double kFinalistRatio = 1.3;
 
 bool is_same(const Candidate& a, const Candidate& b) { return a.schedule == b.schedule; }
 
+std::string cause_of(const Measurement& failure) {
+  return fmt::format("{}{}{}", name_of(failure.outcome), failure.message.empty() ? "" : ": ",
+                     failure.message);
+}
+
 }  // namespace
 
 KernelTuning::KernelTuning(Store& store, const Kernel& kernel, const Target& target,
@@ -30,41 +36,66 @@ KernelTuning::KernelTuning(Store& store, const Kernel& kernel, const Target& tar
       narrowed_(!options.space.empty() || !options.named_space.empty() ||
                 !options.schedule.empty()) {}
 
-void KernelTuning::load(Effort granted, bool retune) {
+void KernelTuning::load(Effort granted, bool retune, int64_t resumed_since) {
   granted_ = granted;
   incumbent_ = store_.winner(key_);
   const std::vector<StoredSearch> searches = store_.searches(key_, space_key_);
-  const bool tuned = !retune && is_tuned(searches, granted);
+  const bool was_finished = resumed_since > 0 && !searches.empty() &&
+                            searches.back().created >= resumed_since &&
+                            searches.back().ending != SearchEnding::stopped;
+  const bool tuned = was_finished || (!retune && is_tuned(searches, granted));
   cached_ = tuned && !narrowed_ && incumbent_ && !incumbent_->stale();
-  if (cached_) return;
-
-  baseline_ = search_.baseline();
-  load_trials(retune);
-  cached_ = tuned && narrowed_ && !has_failed(searches.back().best.candidate);
-  if (cached_) settled_ = searches.back().best;
+  if (!cached_) {
+    baseline_ = search_.baseline();
+    load_trials(retune, resumed_since);
+    cached_ = tuned && narrowed_ && !has_failed(searches.back().best.candidate);
+    if (cached_) settled_ = searches.back().best;
+  }
+  if (cached_) trials_ = was_finished ? searches.back().had.trials : 0;
 }
 
-void KernelTuning::load_trials(bool retune) {
+void KernelTuning::load_to_verify() {
+  verifying_ = true;
+  incumbent_ = store_.winner(key_);
+  cached_ = !incumbent_;
+  if (cached_) return;
+  baseline_ = search_.baseline();
+  load_trials(/*retune=*/false, /*resumed_since=*/0);
+}
+
+void KernelTuning::load_trials(bool retune, int64_t resumed_since) {
+  std::set<std::string> own;
   for (const StoredTrial& trial : store_.trials(key_)) {
     // Measuring afresh need not find a wrong result again: not every run's whole output is
     // compared.
     const bool barred = trial.measurement.outcome == Outcome::wrong_result;
-    if (trial.generator != kGeneratorVersion || (retune && !barred)) continue;
-    standings_.note({trial.candidate, trial.measurement, in_space(trial.candidate),
-                     trial.phase == Phase::race});
+    const bool is_own =
+        resumed_since > 0 && trial.created >= resumed_since && trial.space == space_key_;
+    if (trial.generator != kGeneratorVersion || (retune && !barred && !is_own)) continue;
+    const bool raced = trial.phase == Phase::race;
+    standings_.note({trial.candidate, trial.measurement, in_space(trial.candidate), raced});
+    if (is_own && !raced) own.insert(trial.candidate.schedule);
   }
+  trials_ = std::ssize(own);
   // The search may ask again for those that were cut short by a limit that no longer holds.
   const bool has_best = best_ms() > 0;
   for (const Standing* standing : standings_.all()) {
     const Outcome outcome = standing->measurement.outcome;
     const bool retry = outcome == Outcome::timeout || (outcome == Outcome::too_slow && !has_best);
-    if (!retry) untold_.push_back(standing);
+    if (!retry || own.contains(standing->candidate.schedule)) untold_.push_back(standing);
   }
 }
 
 std::vector<Contender> KernelTuning::open() {
-  store_.add_kernel(key_.kernel, kernel_.name, kernel_bytes(kernel_));
   std::vector<Contender> batch;
+  if (verifying_) {
+    const Winner& winner = incumbent_.value();
+    const std::optional<Program> baseline = reference();
+    if (baseline && baseline != winner.program) batch.push_back({baseline_, *baseline});
+    batch.push_back({winner.score.candidate, winner.program});
+    return batch;
+  }
+  store_.add_kernel(kernel_, kernel_bytes(kernel_));
   if (baseline_ms() == 0) add_if_generated(baseline_, batch);
   if (narrowed_) {
     if (best_ms() > 0 || in_space(baseline_)) return batch;
@@ -175,10 +206,11 @@ std::vector<Contender> KernelTuning::build(const std::vector<Score>& scores) con
   return contenders;
 }
 
-std::optional<Program> KernelTuning::reference() const {
+std::optional<Program> KernelTuning::reference() {
   const Standing* baseline = standings_.find(baseline_.schedule);
   if (baseline != nullptr && !baseline->measurement.ok()) return std::nullopt;
-  return generate(kernel_, target_, baseline_.schedule);
+  if (!baseline_program_) baseline_program_ = generate(kernel_, target_, baseline_.schedule);
+  return baseline_program_;
 }
 
 double KernelTuning::time_to_beat() {
@@ -186,7 +218,39 @@ double KernelTuning::time_to_beat() {
   return best_ms() > 0 && winner ? std::max(best_ms(), winner->score.time_ms) : best_ms();
 }
 
+// The stored time stays, or a slow drift would never be seen. A winner that proves wrong goes.
+void KernelTuning::record_verification(const std::vector<Measured>& results) {
+  const Winner& winner = incumbent_.value();
+  Transaction transaction = store_.transaction();
+  for (const Measured& result : results) {
+    const bool is_winner = result.contender.program == winner.program;
+    if (is_winner) verified_ = result.measurement;
+    if (!is_winner || winner.generator == kGeneratorVersion) add_trial(result, /*raced=*/true);
+  }
+  const std::optional<Winner> stored = store_.winner(key_);
+  if (verified_ && is_fault(verified_->outcome) && winner.generator != kGeneratorVersion &&
+      stored && stored->program == winner.program) {
+    store_.remove_winner(key_);
+  }
+  replace_faulty_winner();
+  transaction.commit();
+}
+
+void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const {
+  if (!incumbent_) return;
+  if (verified_ && verified_->ok()) {
+    set_score(result, named, {incumbent_->score.candidate, verified_->time_ms, baseline_ms()});
+  } else if (verified_ || given_up()) {
+    result.status = ResultStatus::failed;
+    result.error =
+        verified_ ? "the stored winner ended with " + cause_of(*verified_) : given_up_for_;
+  }
+  result.stored_ms = incumbent_->score.time_ms;
+  result.stale = incumbent_->stale();
+}
+
 void KernelTuning::record_race(const std::vector<Measured>& results) {
+  if (verifying_) return record_verification(results);
   Transaction transaction = store_.transaction();
   for (const Measured& result : results) add_trial(result, /*raced=*/true);
   std::vector<Score> finishers;
@@ -221,7 +285,7 @@ void KernelTuning::record_race(const std::vector<Measured>& results) {
 void KernelTuning::conclude(SearchEnding ending, double seconds) {
   const std::optional<Score> best = best_in_space();
   const bool stopped = ending == SearchEnding::stopped;
-  if (!best || given_up() || (stopped && trials_ == 0)) return;
+  if (!best || verifying_ || given_up() || (stopped && trials_ == 0)) return;
   Transaction transaction = store_.transaction();
   const std::optional<Winner> winner = store_.winner(key_);
   if (!winner || (winner->stale() && !narrowed_ && !stopped)) {
@@ -239,7 +303,11 @@ void KernelTuning::conclude(SearchEnding ending, double seconds) {
 
 KernelResult KernelTuning::result(const Kernel& named, int index) {
   KernelResult result = missing_result(named, index, target_);
-  result.cached = cached_;
+  if (verifying_) {
+    set_verified(result, named);
+    return result;
+  }
+  result.cached = cached_ && trials_ == 0;
   result.trials = &named == &kernel_ ? trials_ : 0;
   if (narrowed_) {
     if (const std::optional<Score> best = best_in_space()) set_score(result, named, *best);
@@ -260,9 +328,7 @@ std::string KernelTuning::why_failed() const {
   std::vector<const Standing*> tried = standings_.all();
   std::erase_if(tried, [](const Standing* standing) { return !standing->in_space; });
   if (tried.empty()) return "";
-  const Measurement& first = tried.front()->measurement;
-  const std::string cause = fmt::format("{}{}{}", name_of(first.outcome),
-                                        first.message.empty() ? "" : ": ", first.message);
+  const std::string cause = cause_of(tried.front()->measurement);
   if (tried.size() == 1) return "the only candidate tried ended with " + cause;
   return fmt::format("none of {} candidates gave a good result; the first ended with {}",
                      tried.size(), cause);

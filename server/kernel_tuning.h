@@ -29,12 +29,16 @@ class KernelTuning {
   const CacheKey& key() const { return key_; }
   const std::string& space_key() const { return space_key_; }
 
-  // Reads what is stored, and decides whether that answers the request. Call it first.
-  void load(Effort granted, bool retune);
+  // Reads what is stored, and decides whether that answers the request. Call it first. A resumed
+  // job gives the time when it was first accepted, and what was stored from then on counts as its
+  // own.
+  void load(Effort granted, bool retune, int64_t resumed_since);
+  // In place of load(), to check and time the stored winner again. With none, it counts as cached.
+  void load_to_verify();
   bool cached() const { return cached_; }
 
   // Files the kernel in the store, and returns what is measured whatever the time limit: the
-  // baseline, and whatever else it takes to have an answer.
+  // baseline, and whatever else it takes to have an answer. To verify, they are to be raced.
   std::vector<Contender> open();
   // Up to `count` new candidates.
   std::vector<Contender> propose(size_t count);
@@ -47,7 +51,7 @@ class KernelTuning {
   std::vector<Score> finalists(size_t challengers);
   std::vector<Contender> build(const std::vector<Score>& scores) const;
   // The baseline's code, unless it failed.
-  std::optional<Program> reference() const;
+  std::optional<Program> reference();
   // A worker compares whatever is faster with reference(), so no slower result may become the
   // winner.
   double time_to_beat();
@@ -63,6 +67,7 @@ class KernelTuning {
   KernelResult result(const Kernel& named, int index);
 
   int64_t trials() const { return trials_; }
+  std::optional<Score> best_in_space() const;
   // These two are 0 while there is no good result.
   double best_ms() const;
   double baseline_ms() const;
@@ -71,8 +76,9 @@ class KernelTuning {
   bool in_space(const Candidate& candidate) const;
   bool has_failed(const Candidate& candidate) const;
   Score score_of(const Standing& standing) const;
-  std::optional<Score> best_in_space() const;
-  void load_trials(bool retune);
+  void load_trials(bool retune, int64_t resumed_since);
+  void record_verification(const std::vector<Measured>& results);
+  void set_verified(KernelResult& result, const Kernel& named) const;
   void add_if_generated(const Candidate& candidate, std::vector<Contender>& batch);
   void add_trial(const Measured& result, bool raced);
   void replace_faulty_winner();
@@ -87,8 +93,11 @@ class KernelTuning {
   bool narrowed_;  // By a space or a forced schedule, so it reports its own best.
   Effort granted_;
   bool cached_ = false;
+  bool verifying_ = false;
+  std::optional<Measurement> verified_;
 
   Candidate baseline_;
+  std::optional<Program> baseline_program_;
   std::optional<Winner> incumbent_;  // The winner when the job began.
   Standings standings_;
   // Telling may train a model, so it waits until the worker is idle.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kDefaultSecondsPerKernel = 10;
 constexpr double kMaxSeconds = 366 * 24 * 3600;
+constexpr size_t kMaxClientLength = 300;
 constexpr size_t kMaxKernels = 10'000;
 
 void check_seconds(double seconds, std::string_view what) {
@@ -85,24 +86,38 @@ void check_request(const TuneRequest& request) {
   check_seconds(request.time_limit_seconds, "time limit");
   check_seconds(request.trial_timeout_seconds, "trial timeout");
   if (request.trials < 0) throw InputError("the number of trials must not be negative");
+  if (std::abs(int64_t{request.priority}) > kMaxPriority) {
+    throw InputError(fmt::format("the priority must be from -{0} to {0}, not {1}", kMaxPriority,
+                                 request.priority));
+  }
+  if (request.client.size() > kMaxClientLength) throw InputError("the client's name is too long");
   check_name(request.search.strategy, strategy_names(), "strategy");
   check_name(request.search.named_space, space_names(), "space");
 }
 
-Plan make_plan(const TuneRequest& request, const Target& target, Store& store) {
+Plan make_plan(const TuneRequest& request, const Target& target, Store& store,
+               int64_t resumed_since) {
   std::vector<PlannedKernel> distinct = distinct_kernels(request, target, store);
   const bool by_default = request.time_limit_seconds == 0 && request.trials == 0;
   // Cached kernels count in the share, so that a request grants the same whatever is stored.
   const double share = request.time_limit_seconds / static_cast<double>(distinct.size());
   const Effort granted{by_default ? kDefaultSecondsPerKernel : share, request.trials};
   Plan plan;
+  double turns = 0;
   for (PlannedKernel& kernel : distinct) {
-    kernel.tuning->load(granted, request.retune);
+    if (request.verify) {
+      kernel.tuning->load_to_verify();
+    } else {
+      kernel.tuning->load(granted, request.retune, resumed_since);
+    }
+    turns += !kernel.tuning->cached() || kernel.tuning->trials() > 0 ? 1 : 0;
+    if (kernel.tuning->cached()) plan.trials_of_finished += kernel.tuning->trials();
     (kernel.tuning->cached() ? plan.cached : plan.to_tune).push_back(std::move(kernel));
   }
-  plan.time_limit_seconds =
-      by_default ? kDefaultSecondsPerKernel * static_cast<double>(plan.to_tune.size())
-                 : request.time_limit_seconds;
+  if (!request.verify) {
+    plan.time_limit_seconds =
+        by_default ? kDefaultSecondsPerKernel * turns : request.time_limit_seconds;
+  }
   return plan;
 }
 

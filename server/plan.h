@@ -19,14 +19,16 @@ struct PlannedKernel {
 struct Plan {
   std::vector<PlannedKernel> cached;
   std::vector<PlannedKernel> to_tune;
-  double time_limit_seconds = 0;  // 0 for none.
+  int64_t trials_of_finished = 0;  // Of the kernels that an earlier attempt at the job finished.
+  double time_limit_seconds = 0;   // 0 for none.
 };
 
 // Throws InputError for whatever is wrong with the request on any target.
 void check_request(const TuneRequest& request);
 
 // Throws InputError for a space or a schedule that does not suit. The request and the store must
-// outlive the plan.
-Plan make_plan(const TuneRequest& request, const Target& target, Store& store);
+// outlive the plan. `resumed_since` is as KernelTuning::load() takes it.
+Plan make_plan(const TuneRequest& request, const Target& target, Store& store,
+               int64_t resumed_since);
 
 }  // namespace kerntune

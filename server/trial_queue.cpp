@@ -4,16 +4,20 @@
 
 namespace kerntune {
 
-void TrialQueue::add(std::vector<Contender> contenders) {
-  for (Contender& contender : contenders) waiting_.push_back({next_id_++, std::move(contender)});
+size_t TrialQueue::unleased() const { return std::ranges::count(waiting_, 0, &Waiting::batch); }
+
+void TrialQueue::add(std::vector<Contender> contenders, uint64_t& next_id) {
+  for (Contender& contender : contenders) waiting_.push_back({next_id++, std::move(contender)});
 }
 
-std::vector<Trial> TrialQueue::lease(size_t count, bool together) {
-  if (!together && !waiting_.empty() && waiting_.front().losses > 0) count = 1;
+std::vector<Trial> TrialQueue::lease(uint64_t batch, size_t count, bool together) {
   std::vector<Trial> trials;
   for (Waiting& trial : waiting_) {
-    trial.leased = trials.size() < count;
-    if (trial.leased) trials.push_back({trial.id, trial.contender.program});
+    const bool goes_alone = !together && trial.losses > 0;
+    if (trial.batch != 0 || (goes_alone && !trials.empty())) continue;
+    trial.batch = batch;
+    trials.push_back({trial.id, trial.contender.program});
+    if (goes_alone || trials.size() == count) break;
   }
   return trials;
 }
@@ -26,12 +30,15 @@ std::optional<Contender> TrialQueue::settle(uint64_t id) {
   return contender;
 }
 
-int TrialQueue::count_loss() {
-  int most = 0;
+void TrialQueue::take_back(uint64_t batch) {
   for (Waiting& trial : waiting_) {
-    if (trial.leased) most = std::max(most, ++trial.losses);
+    if (trial.batch == batch) trial.batch = 0;
   }
-  return most;
+}
+
+size_t TrialQueue::count_loss(uint64_t batch, int limit) {
+  for (Waiting& trial : waiting_) trial.losses += trial.batch == batch ? 1 : 0;
+  return std::erase_if(waiting_, [&](const Waiting& trial) { return trial.losses >= limit; });
 }
 
 }  // namespace kerntune

@@ -19,31 +19,31 @@ struct Contender {
 // result wins, whichever worker sends it.
 class TrialQueue {
  public:
-  // Ids count up from `first_id`.
-  explicit TrialQueue(uint64_t first_id) : next_id_(first_id) {}
-
   size_t size() const { return waiting_.size(); }
   bool empty() const { return waiting_.empty(); }
+  size_t unleased() const;
   void clear() { waiting_.clear(); }
-  void add(std::vector<Contender> contenders);
+  // Takes ids from `next_id`, counting up.
+  void add(std::vector<Contender> contenders, uint64_t& next_id);
 
-  // Leases up to `count` of the oldest trials, in place of any earlier lease. Unless `together`, a
-  // trial that a worker was lost with goes alone, so that further losses are its own.
-  std::vector<Trial> lease(size_t count, bool together);
+  // Leases up to `count` of the oldest trials that no batch holds. Unless `together`, a trial that
+  // a worker was lost with goes alone, so that further losses are its own.
+  std::vector<Trial> lease(uint64_t batch, size_t count, bool together);
   // Removes the trial. Empty if it has had a result already, or is not from this queue.
   std::optional<Contender> settle(uint64_t id);
-  // Counts a loss against the unsettled trials of the last lease. Returns the highest count.
-  int count_loss();
+  // Frees the batch's unsettled trials.
+  void take_back(uint64_t batch);
+  // Counts a loss against them, and removes those that have reached the limit. Returns how many.
+  size_t count_loss(uint64_t batch, int limit);
 
  private:
   struct Waiting {
     uint64_t id = 0;
     Contender contender;
-    bool leased = false;
+    uint64_t batch = 0;  // That holds it, or 0.
     int losses = 0;
   };
 
-  uint64_t next_id_;
   std::vector<Waiting> waiting_;
 };
 

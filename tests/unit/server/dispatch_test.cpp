@@ -168,7 +168,7 @@ TEST_CASE("a trial is requeued only so often, and is not blamed") {
     CHECK(rig.poll().batch);
     rig.wait(kLeaseSeconds + 1);
   }
-  CHECK_THAT(rig.transcript.error, has_text("lost a worker 3 times"));
+  CHECK_THAT(rig.transcript.results.at(0).error, has_text("lost a worker 3 times"));
   CHECK(rig.store.trials(rig.key()).empty());
 }
 

@@ -56,9 +56,13 @@ struct Rig {
   Store store{folder.file("cache.db")};
   MockClock clock;
   std::string log;
-  Dispatcher dispatcher{store, clock, kWorkerWait, [this](std::string_view line) { log += line; }};
+  Dispatcher dispatcher{
+      store, clock, {.worker_wait_seconds = kWorkerWait}, [this](const LogRecord& record) {
+        log += record.message;
+      }};
   Transcript transcript;  // Of the last job.
   std::string job;
+  Bookmark bookmark;
 
   PollRequest worker{.worker_id = "w1", .worker_name = "first", .offer = fake_cpu()};
   // `nth` counts distinct programs in the order that they were first seen, so 0 is a baseline.
@@ -73,14 +77,15 @@ struct Rig {
 
   void submit(const TuneRequest& request) {
     transcript = {};
+    bookmark = {};
     batches.clear();
     job = dispatcher.submit(request);
     collect();
   }
 
   void collect() {
-    if (transcript.finished) return;
-    const JobUpdate update = dispatcher.collect(job);
+    if (transcript.finished || job.empty()) return;
+    const JobUpdate update = dispatcher.collect(job, bookmark);
     for (const TuneEvent& event : update.events) {
       if (const auto* notice = std::get_if<Notice>(&event)) transcript.notices += notice->text;
       if (const auto* done = std::get_if<KernelResult>(&event)) transcript.results.push_back(*done);

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <list>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "db/job_store.h"
+#include "server/daemon.h"
+#include "server/device_selector.h"
+#include "server/farm_policy.h"
+#include "server/job.h"
+#include "server/log.h"
+#include "tuner/base/random.h"
+
+namespace kerntune {
+
+// How much of a job's story one watcher has had.
+struct Bookmark {
+  size_t events = 0;
+  uint64_t progress = 0;
+};
+
+// What a job has said so far. Of its progress, only the latest is kept.
+struct Story {
+  std::vector<TuneEvent> events;
+  Progress progress;
+  uint64_t progress_count = 0;
+  std::set<int> reported;  // Kernels.
+
+  void add(std::vector<TuneEvent> more);
+};
+
+struct Work;
+
+// One client's request, which is what users call a job. Equal ones share their work.
+struct Submission {
+  JobStatus status;  // Its changing fields count only once it has ended.
+  int64_t created = 0;
+  Work* work = nullptr;  // Null once it has ended.
+  std::shared_ptr<const Story> story{};
+  std::exception_ptr error{};
+  bool is_stored = false;
+  uint64_t ended_as = 0;  // Its place among the jobs that have ended.
+};
+
+struct Work {
+  std::unique_ptr<Job> job;
+  DeviceSelector selector;
+  std::vector<Submission*> submissions{};  // Never empty.
+  std::shared_ptr<Story> story = std::make_shared<Story>();
+  bool was_resumed = false;
+
+  // The dispatcher's.
+  uint64_t last_served = 0;
+  std::set<std::string> failed_workers{};
+  std::optional<double> waiting_since{};  // For a worker.
+  bool told_waiting = false;
+
+  // While the database refuses it.
+  std::string trouble{};
+  double retry_at = 0;
+  bool target_is_saved = false;
+  double saved_seconds = 0;
+
+  const std::string& id() const { return submissions.front()->status.id; }
+  const std::string& client() const { return submissions.front()->status.client; }
+  int priority() const;
+  std::string wanted_device() const;
+};
+
+// The jobs that clients have submitted: merging, quotas, their stories, and keeping them across a
+// restart. It knows nothing of workers. Not thread-safe.
+class JobBook {
+ public:
+  // All five must outlive it. If jobs are durable, it resumes those in the store.
+  JobBook(Store& store, const Clock& clock, const FarmPolicy& policy, const Log& log,
+          FarmCounters& counters);
+
+  // Returns the job's id. Throws InputError, QuotaError or DatabaseError.
+  std::string submit(TuneRequest request, const Caller& caller,
+                     const std::optional<Target>& target);
+  // Ends the job with the best so far. Does nothing for one that has ended.
+  void stop(const std::string& id, const Caller& caller);
+  // Throws UnknownJobError, as stop() does.
+  JobUpdate collect(const std::string& id, Bookmark& bookmark);
+  // Forgets all but the last few hundred jobs to end.
+  void forget_old();
+
+  // The unfinished, oldest first.
+  std::list<Work>& works() { return works_; }
+  const std::list<Submission>& submissions() const { return submissions_; }
+  static JobStatus status_of(const Submission& submission);
+
+  // Runs a step of a job that is still going. If the step throws, the job fails; but a detached
+  // one outwaits the database's troubles.
+  void attempt(Work& work, const std::function<void(Job&)>& step);
+  // Takes the jobs' news, saves them, and retires those that have finished.
+  void settle();
+  // Saves how much time each job has used, however little has passed.
+  void save_all();
+  void note_database_error();
+
+ private:
+  Submission& find(const std::string& id);
+  Submission& add(JobStatus status, TuneRequest request, const Resumption& resumption,
+                  const std::optional<Target>& target);
+  std::unique_ptr<Job> make_job(TuneRequest request, const Resumption& resumption);
+  void check_quota(const std::string& client, size_t kernels) const;
+  void resume_stored();
+  void store(Submission& submission);
+  void save(Work& work, double least_change);
+  void suspend(Work& work, const std::string& cause);
+  void end(Submission& submission, JobState state, std::exception_ptr error);
+  // Removes ended jobs from the store, when it lets them go.
+  void tidy_store();
+
+  Store& store_;
+  JobStore stored_jobs_;
+  const Clock& clock_;
+  const FarmPolicy& policy_;
+  const Log& log_;
+  FarmCounters& counters_;
+  Random random_;
+  std::list<Submission> submissions_;  // Oldest first.
+  std::list<Work> works_;
+  uint64_t ended_ = 0;
+  std::vector<std::string> to_remove_;  // From the store.
+  double next_removal_ = 0;
+  std::optional<double> impatient_until_;
+};
+
+}  // namespace kerntune
