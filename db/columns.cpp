@@ -43,6 +43,13 @@ std::vector<GpuLaunch> launches_from_column(const std::string& text) {
   return parse<std::vector<GpuLaunch>>(text);
 }
 
+std::string to_column(const std::vector<int64_t>& extents) {
+  return nlohmann::json(extents).dump();
+}
+std::vector<int64_t> extents_from_column(const std::string& text) {
+  return parse<std::vector<int64_t>>(text);
+}
+
 std::string_view name_of(SearchEnding ending) {
   constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};
   return kNames[static_cast<size_t>(ending)];

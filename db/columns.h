@@ -11,7 +11,7 @@
 
 namespace kerntune {
 
-// These four are JSON.
+// These are JSON.
 std::string to_column(const KnobValues& config);
 KnobValues config_from_column(const std::string& text);
 std::string to_column(const std::vector<std::string>& flags);
@@ -20,6 +20,8 @@ std::string to_column(const DeviceLimits& limits);
 DeviceLimits limits_from_column(const std::string& text);
 std::string to_column(const std::vector<GpuLaunch>& launches);
 std::vector<GpuLaunch> launches_from_column(const std::string& text);
+std::string to_column(const std::vector<int64_t>& extents);
+std::vector<int64_t> extents_from_column(const std::string& text);
 
 std::string_view name_of(SearchEnding ending);
 

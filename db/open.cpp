@@ -78,12 +78,15 @@ Connection open_for_reading(const std::string& path) {
   if (!exists_at(path)) return open_empty(path);
   // A read-only connection needs side files that it may be unable to create, and never removes.
   const bool logged = has_log(path);
-  const Mode mode = logged                               ? Mode::read_only
-                    : why_unwritable(path, true).empty() ? Mode::read_write
-                                                         : Mode::immutable;
+  const Mode mode = why_unwritable(path, true).empty() ? Mode::read_write
+                    : logged                           ? Mode::read_only
+                                                       : Mode::immutable;
   Connection connection(path, mode);
+  connection.set_checkpoint_on_close(!logged);
   connection.execute("PRAGMA query_only = ON");
-  return checked_version(connection) == 0 ? open_empty(path) : std::move(connection);
+  if (checked_version(connection) == 0) return open_empty(path);
+  connection.set_checkpoint_on_close(true);
+  return connection;
 }
 
 Connection open_for_writing(const std::string& path) {
@@ -106,9 +109,13 @@ Connection open_for_writing(const std::string& path) {
   check_pages(connection);
   connection.set_checkpoint_on_close(true);
 
+  // It lets pruning shrink the file in small steps, and can only be chosen for an empty one.
+  if (version == 0) connection.execute_script("PRAGMA auto_vacuum = INCREMENTAL");
   connection.use_write_ahead_log();
   // In this mode a commit outlives a crash of the process without waiting for the disk.
   connection.execute_script("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+  // Or else the log would stay as large as the largest import made it.
+  connection.execute_script("PRAGMA journal_size_limit = 67108864");
   if (version < schema_version()) migrate(connection);
   return connection;
 }
@@ -118,6 +125,11 @@ Connection open_for_writing(const std::string& path) {
 Connection open_database(const std::string& path, Access access) {
   if (path.empty()) throw InputError("the database's path is empty");
   return access == Access::read_only ? open_for_reading(path) : open_for_writing(path);
+}
+
+Connection open_existing_database(const std::string& path, Access access) {
+  if (!path.empty() && !exists_at(path)) throw DatabaseError(path, "does not exist");
+  return open_database(path, access);
 }
 
 }  // namespace kerntune

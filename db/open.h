@@ -14,5 +14,7 @@ enum class Access : uint8_t { read_write, read_only };
 //
 // Throws DatabaseError, leaving the file untouched, if it is unwritable, foreign, corrupt or newer.
 Connection open_database(const std::string& path, Access access);
+// The same, but a missing file is an error.
+Connection open_existing_database(const std::string& path, Access access);
 
 }  // namespace kerntune

@@ -6,6 +6,7 @@
 
 #include "tuner/render/program.h"
 #include "tuner/search/kernel_search.h"
+#include "tuner/search/likeness.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
 #include "tuner/target/target.h"
@@ -16,6 +17,13 @@ namespace kerntune {
 struct CacheKey {
   std::string kernel;
   std::string target;
+};
+
+struct StoredKernel {
+  std::string key;
+  std::string name;
+  std::string definition;  // The serialised kerntune.v1.Kernel.
+  Likeness likeness;
 };
 
 struct StoredTarget {
@@ -32,6 +40,7 @@ struct StoredTrial {
   Phase phase = Phase::search;
   Candidate candidate;
   Measurement measurement;
+  int64_t created = 0;  // In milliseconds since 1970. The store replaces 0 with the present.
 };
 
 // A candidate's checked time, with the baseline's time to compare it with.
@@ -45,9 +54,18 @@ struct Winner {
   Score score;
   Program program;
   int generator = kGeneratorVersion;
-  bool raced = false;  // Whether its time comes from a race.
+  bool raced = false;   // Whether its time comes from a race.
+  int64_t created = 0;  // As a trial's.
 
   bool stale() const { return generator < kGeneratorVersion; }
+};
+
+// The part of a winner that an index holds, and so is quickest to read.
+struct WinnerSummary {
+  std::string schedule;
+  double time_ms = 0;
+  double baseline_ms = 0;
+  int generator = kGeneratorVersion;
 };
 
 // An amount of tuning for one kernel. As a grant, 0 means no limit.
@@ -69,7 +87,8 @@ struct StoredSearch {
   Effort granted;
   Effort had;
   SearchEnding ending = SearchEnding::completed;
-  Score best;  // Within the space.
+  Score best;           // Within the space.
+  int64_t created = 0;  // As a trial's.
 };
 
 }  // namespace kerntune

@@ -34,7 +34,11 @@ CREATE TABLE kernels (
   id INTEGER PRIMARY KEY,
   key TEXT NOT NULL UNIQUE,
   name TEXT NOT NULL,
-  definition BLOB NOT NULL
+  definition BLOB NOT NULL,
+  structure INTEGER NOT NULL,
+  outline INTEGER NOT NULL,
+  scale REAL NOT NULL,
+  extents TEXT NOT NULL
 ) STRICT;
 CREATE TABLE trials (
   id INTEGER PRIMARY KEY,
@@ -51,7 +55,7 @@ CREATE TABLE trials (
   message TEXT NOT NULL,
   created INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX trials_by_kernel ON trials (kernel_id, target_id);
+CREATE INDEX trials_by_kernel ON trials (kernel_id, target_id, created);
 CREATE TABLE searches (
   id INTEGER PRIMARY KEY,
   kernel_id INTEGER NOT NULL REFERENCES kernels,
@@ -73,6 +77,10 @@ CREATE INDEX searches_by_kernel ON searches (kernel_id, target_id);
 CREATE TABLE winners (
   kernel_id INTEGER NOT NULL REFERENCES kernels,
   target_id INTEGER NOT NULL REFERENCES targets,
+  kernel_key TEXT NOT NULL,
+  structure INTEGER NOT NULL,
+  outline INTEGER NOT NULL,
+  scale REAL NOT NULL,
   generator INTEGER NOT NULL,
   raced INTEGER NOT NULL,
   schedule TEXT NOT NULL,
@@ -84,6 +92,24 @@ CREATE TABLE winners (
   launches TEXT NOT NULL,
   source TEXT NOT NULL,
   PRIMARY KEY (kernel_id, target_id)
+) STRICT;
+CREATE INDEX winners_by_key
+  ON winners (kernel_key, target_id, generator, time_ms, baseline_ms, schedule);
+CREATE INDEX winners_by_structure ON winners (target_id, structure, scale, kernel_id);
+CREATE INDEX winners_by_outline ON winners (target_id, outline, scale, kernel_id);
+CREATE TABLE tokens (
+  name TEXT PRIMARY KEY,
+  role TEXT NOT NULL,
+  hash TEXT NOT NULL UNIQUE,
+  created INTEGER NOT NULL,
+  revoked INTEGER NOT NULL
+) STRICT;
+CREATE TABLE jobs (
+  id TEXT PRIMARY KEY,
+  client TEXT NOT NULL,
+  request BLOB NOT NULL,
+  seconds_used REAL NOT NULL,
+  created INTEGER NOT NULL
 ) STRICT;
 )sql"};
 

@@ -4,21 +4,27 @@
 #include <sqlite3.h>
 
 #include <cctype>
+#include <cerrno>
 #include <filesystem>
+#include <system_error>
 #include <utility>
 
 namespace kerntune {
 namespace {
 
-constexpr int kBusyTimeoutMs = 10'000;
+constexpr double kDefaultPatienceSeconds = 10;
 
-std::string cause_of(int status, const char* detail) {
+std::string cause_of(int status, const char* detail, int system_error) {
   switch (status & 0xff) {
     case SQLITE_NOTADB: return "is not a kerntune database: it is not an SQLite file";
     case SQLITE_CORRUPT: return fmt::format("is corrupt ({}); restore it or move it away", detail);
     case SQLITE_READONLY: return fmt::format("is not writable ({})", detail);
     case SQLITE_FULL: return "cannot grow: the disk is full";
-    case SQLITE_BUSY: return "is locked by another process";
+    case SQLITE_IOERR:
+      // SQLite reports some failures to grow, such as that of its shared index, in this way.
+      if (system_error == ENOSPC) return "cannot grow: the disk is full";
+      if (system_error == 0) return fmt::format("failed: {}", detail);
+      return fmt::format("failed: {} ({})", detail, std::generic_category().message(system_error));
     case SQLITE_CANTOPEN: return fmt::format("cannot be opened ({})", detail);
     default: return fmt::format("failed: {}", detail);
   }
@@ -27,6 +33,7 @@ std::string cause_of(int status, const char* detail) {
 // Always a URI, so that no file name has a special meaning, as ":memory:" otherwise does.
 std::string uri_of(const std::string& path, Connection::Mode mode) {
   if (mode == Connection::Mode::memory) return "file::memory:";
+  if (mode == Connection::Mode::temporary) return "";
   std::string uri = "file://";
   for (const unsigned char c : std::filesystem::absolute(path).string()) {
     uri += std::isalnum(c) != 0 || c == '/' ? std::string(1, static_cast<char>(c))
@@ -85,16 +92,21 @@ void Query::bind(Blob value) {
 void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handle); }
 void Connection::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-Connection::Connection(std::string path, Mode mode) : path_(std::move(path)) {
-  const int access = mode == Mode::read_write || mode == Mode::memory
-                         ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
-                         : SQLITE_OPEN_READONLY;
+Connection::Connection(std::string path, Mode mode) : path_(std::move(path)), mode_(mode) {
+  const int access = mode == Mode::read_only || mode == Mode::immutable
+                         ? SQLITE_OPEN_READONLY
+                         : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   sqlite3* handle = nullptr;
-  const int status =
-      sqlite3_open_v2(uri_of(path_, mode).c_str(), &handle, access | SQLITE_OPEN_URI, nullptr);
+  const int status = sqlite3_open_v2(uri_of(path_, mode).c_str(), &handle,
+                                     access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   check(status);
-  check(sqlite3_busy_timeout(handle, kBusyTimeoutMs));
+  set_patience(kDefaultPatienceSeconds);
+}
+
+void Connection::set_patience(double seconds) {
+  patience_ms_ = static_cast<int>(seconds * 1000);
+  check(sqlite3_busy_timeout(handle_.get(), patience_ms_));
 }
 
 void Connection::execute_script(const std::string& sql) {
@@ -106,15 +118,33 @@ int64_t Connection::integer(std::string_view sql) {
   return row.next() ? row.integer() : 0;
 }
 
+int64_t Connection::changes() const { return sqlite3_changes64(handle_.get()); }
+
+void Connection::attach(const std::string& path, std::string_view schema) {
+  path_ = path;
+  execute("ATTACH ? AS ?", uri_of(path, Mode::read_write), schema);
+}
+
+void Connection::copy_to(Connection& destination) {
+  sqlite3* const to = destination.handle_.get();
+  sqlite3_backup* const backup = sqlite3_backup_init(to, "main", handle_.get(), "main");
+  if (backup == nullptr) destination.check(sqlite3_errcode(to));
+  // In one step, because a copy made in several starts over whenever the source is written.
+  const int status = sqlite3_backup_step(backup, -1);
+  const int finished = sqlite3_backup_finish(backup);
+  if (status == SQLITE_BUSY) check(status);
+  destination.check(status == SQLITE_DONE ? finished : status);
+}
+
 void Connection::use_write_ahead_log() {
   // The switch upgrades a read lock, and SQLite does not wait for that by itself.
   constexpr int kPauseMs = 10;
   int status = SQLITE_BUSY;
-  for (int waited = 0; status == SQLITE_BUSY && waited < kBusyTimeoutMs; waited += kPauseMs) {
+  for (int waited = 0; status == SQLITE_BUSY && waited <= patience_ms_; waited += kPauseMs) {
     if (waited > 0) sqlite3_sleep(kPauseMs);
     sqlite3_busy_timeout(handle_.get(), 0);
     status = sqlite3_exec(handle_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
-    sqlite3_busy_timeout(handle_.get(), kBusyTimeoutMs);
+    sqlite3_busy_timeout(handle_.get(), patience_ms_);
   }
   check(status);
 }
@@ -137,11 +167,13 @@ sqlite3_stmt* Connection::prepare(std::string_view sql) {
 
 void Connection::check(int status) const {
   if (status == SQLITE_OK) return;
-  throw DatabaseError(path_, cause_of(status, sqlite3_errmsg(handle_.get())));
+  if ((status & 0xff) == SQLITE_BUSY) throw DatabaseLocked(path_);
+  throw DatabaseError(
+      path_, cause_of(status, sqlite3_errmsg(handle_.get()), sqlite3_system_errno(handle_.get())));
 }
 
-Transaction::Transaction(Connection& connection) : connection_(connection) {
-  connection_.execute("BEGIN IMMEDIATE");
+Transaction::Transaction(Connection& connection, Kind kind) : connection_(connection) {
+  connection_.execute(kind == Kind::write ? "BEGIN IMMEDIATE" : "BEGIN");
 }
 
 Transaction::~Transaction() {

@@ -21,6 +21,13 @@ class DatabaseError : public Error {
       : Error("database " + path + " " + cause) {}
 };
 
+// Another connection held a lock for longer than this one's patience.
+class DatabaseLocked : public DatabaseError {
+ public:
+  explicit DatabaseLocked(const std::string& path)
+      : DatabaseError(path, "is locked by another process") {}
+};
+
 struct Blob {
   std::string_view bytes;
 };
@@ -67,11 +74,16 @@ class Connection {
     read_only,
     immutable,  // Read-only, with no locks or side files: for a file that nobody is writing.
     memory,     // An empty database; the path only appears in messages.
+    temporary,  // The same, but it spills into a nameless file.
   };
 
   Connection(std::string path, Mode mode);
 
   const std::string& path() const { return path_; }
+  Mode mode() const { return mode_; }
+
+  // How long a statement waits for another connection's lock before it fails. At first, 10 s.
+  void set_patience(double seconds);
 
   // Runs any number of statements that take no parameters.
   void execute_script(const std::string& sql);
@@ -92,6 +104,14 @@ class Connection {
   // The first column of the first row.
   int64_t integer(std::string_view sql);
 
+  // The number of rows that the last INSERT, UPDATE or DELETE wrote.
+  int64_t changes() const;
+
+  // Makes another file's tables known as `schema`.TABLE. From then on, errors name that file.
+  void attach(const std::string& path, std::string_view schema);
+  // Replaces all of `destination` with a snapshot of this database, without blocking its writers.
+  void copy_to(Connection& destination);
+
   // Switches to write-ahead logging, waiting for other connections to allow it.
   void use_write_ahead_log();
   // Whether closing may move the write-ahead log into the file, as it does by default.
@@ -109,6 +129,8 @@ class Connection {
   void check(int status) const;
 
   std::string path_;
+  Mode mode_;
+  int patience_ms_ = 0;
   std::unique_ptr<sqlite3, Close> handle_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };
@@ -116,7 +138,10 @@ class Connection {
 // Holds the write lock, so what is read inside stays true. Rolls back unless committed.
 class Transaction {
  public:
-  explicit Transaction(Connection& connection);
+  // A `read` transaction takes no lock, and sees the database as it was at its first query.
+  enum class Kind : uint8_t { write, read };
+
+  explicit Transaction(Connection& connection, Kind kind = Kind::write);
   ~Transaction();
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;

@@ -1,9 +1,12 @@
 #include "db/store.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 
 #include "db/columns.h"
+#include "tuner/kernel/key.h"
 
 // Statements on one kernel and target take the two keys as their first parameters.
 #define KERNEL_ID "(SELECT id FROM kernels WHERE key = ?)"
@@ -13,16 +16,30 @@
 namespace kerntune {
 namespace {
 
-int64_t unix_milliseconds() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-}
+// How many winners on each side of a kernel's scale are compared with it, axis by axis.
+constexpr int kNeighboursEachWay = 256;
+
+int64_t or_now(int64_t moment) { return moment != 0 ? moment : unix_milliseconds(); }
 
 // Braced lists are evaluated in order, so each reader takes the columns as they were selected.
 
 Candidate read_candidate(Query& row) { return {row.text(), config_from_column(row.text())}; }
 
 Score read_score(Query& row) { return {read_candidate(row), row.real(), row.real()}; }
+
+StoredKernel read_kernel(Query& row) {
+  return {row.text(),
+          row.text(),
+          row.text(),
+          {row.integer(), row.integer(), row.real(), extents_from_column(row.text())}};
+}
+
+struct Neighbour {
+  std::string key;
+  std::vector<int64_t> extents;
+};
+
+Neighbour read_neighbour(Query& row) { return {row.text(), extents_from_column(row.text())}; }
 
 StoredTarget read_target(Query& row) {
   return {.target = {.kind = enum_from_column(row.text(), DeviceKind::opencl),
@@ -48,7 +65,8 @@ StoredTrial read_trial(Query& row) {
           .measurement = {.outcome = enum_from_column(row.text(), Outcome::out_of_bounds),
                           .time_ms = row.real(),
                           .runs = static_cast<int>(row.integer()),
-                          .message = row.text()}};
+                          .message = row.text()},
+          .created = row.integer()};
 }
 
 StoredSearch read_search(Query& row) {
@@ -57,7 +75,8 @@ StoredSearch read_search(Query& row) {
           .granted = {row.real(), row.integer()},
           .had = {row.real(), row.integer()},
           .ending = enum_from_column(row.text(), SearchEnding::stopped),
-          .best = read_score(row)};
+          .best = read_score(row),
+          .created = row.integer()};
 }
 
 Winner read_winner(Query& row) {
@@ -66,7 +85,8 @@ Winner read_winner(Query& row) {
                       .scratch_bytes = row.integer(),
                       .launches = launches_from_column(row.text())},
           .generator = static_cast<int>(row.integer()),
-          .raced = row.integer() != 0};
+          .raced = row.integer() != 0,
+          .created = row.integer()};
 }
 
 template <typename Record>
@@ -80,14 +100,54 @@ std::vector<Record> read_all(const Connection& connection, Query rows, Record (*
   return records;
 }
 
+template <typename Record>
+std::optional<Record> first_of(std::vector<Record> records) {
+  if (records.empty()) return std::nullopt;
+  return std::move(records.front());
+}
+
+// Two short walks along an index, however many winners have `value` in that column.
+std::vector<Neighbour> neighbours(Connection& connection, int64_t target_id,
+                                  std::string_view column, int64_t value, double scale) {
+  const std::string sql = fmt::format(
+      "SELECT key, extents FROM kernels WHERE id IN ("
+      "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
+      "AND scale >= ?3 ORDER BY scale LIMIT ?4) UNION ALL "
+      "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
+      "AND scale < ?3 ORDER BY scale DESC LIMIT ?4))",
+      column);
+  return read_all(connection, connection.query(sql, target_id, value, scale, kNeighboursEachWay),
+                  read_neighbour);
+}
+
 }  // namespace
+
+int64_t unix_milliseconds() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+}
 
 Store::Store(const std::string& path, Access access) : connection_(open_database(path, access)) {}
 
-void Store::add_kernel(std::string_view key, std::string_view name, std::string_view definition) {
+void Store::add_kernel(const Kernel& kernel, std::string_view definition) {
+  add_kernel({kernel_key(kernel), kernel.name, std::string(definition), likeness_of(kernel)});
+}
+
+void Store::add_kernel(const StoredKernel& kernel) {
+  const Likeness& likeness = kernel.likeness;
   connection_.execute(
-      "INSERT INTO kernels (key, name, definition) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", key,
-      name, Blob{definition});
+      "INSERT INTO kernels (key, name, definition, structure, outline, scale, extents) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      kernel.key, kernel.name, Blob{kernel.definition}, likeness.structure, likeness.outline,
+      likeness.scale, to_column(likeness.extents));
+}
+
+std::optional<StoredKernel> Store::kernel(std::string_view key) {
+  return first_of(read_all(connection_,
+                           connection_.query("SELECT key, name, definition, structure, outline, "
+                                             "scale, extents FROM kernels WHERE key = ?",
+                                             key),
+                           read_kernel));
 }
 
 void Store::add_target(const StoredTarget& stored) {
@@ -122,6 +182,11 @@ std::vector<StoredTarget> Store::targets() {
       read_target);
 }
 
+int64_t Store::target_id(std::string_view key) {
+  Query row = connection_.query("SELECT id FROM targets WHERE key = ?", key);
+  return row.next() ? row.integer() : 0;
+}
+
 void Store::add_trial(const CacheKey& key, const StoredTrial& trial) {
   const Measurement& measurement = trial.measurement;
   connection_.execute(
@@ -130,15 +195,16 @@ void Store::add_trial(const CacheKey& key, const StoredTrial& trial) {
       "VALUES (" KERNEL_ID ", " TARGET_ID ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       key.kernel, key.target, trial.generator, trial.space, name_of(trial.phase),
       trial.candidate.schedule, to_column(trial.candidate.config), name_of(measurement.outcome),
-      measurement.time_ms, measurement.runs, measurement.message, unix_milliseconds());
+      measurement.time_ms, measurement.runs, measurement.message, or_now(trial.created));
 }
 
 std::vector<StoredTrial> Store::trials(const CacheKey& key) {
-  return read_all(connection_,
-                  connection_.query("SELECT generator, space, phase, schedule, config, outcome, "
-                                    "time_ms, runs, message FROM trials" WHERE_KEY " ORDER BY id",
-                                    key.kernel, key.target),
-                  read_trial);
+  return read_all(
+      connection_,
+      connection_.query("SELECT generator, space, phase, schedule, config, outcome, "
+                        "time_ms, runs, message, created FROM trials" WHERE_KEY " ORDER BY id",
+                        key.kernel, key.target),
+      read_trial);
 }
 
 void Store::add_search(const CacheKey& key, const StoredSearch& search) {
@@ -149,39 +215,72 @@ void Store::add_search(const CacheKey& key, const StoredSearch& search) {
       key.kernel, key.target, search.generator, search.space, search.granted.seconds,
       search.granted.trials, search.had.seconds, search.had.trials, name_of(search.ending),
       search.best.candidate.schedule, to_column(search.best.candidate.config), search.best.time_ms,
-      search.best.baseline_ms, unix_milliseconds());
+      search.best.baseline_ms, or_now(search.created));
 }
 
 std::vector<StoredSearch> Store::searches(const CacheKey& key, std::string_view space) {
+  std::vector<StoredSearch> found = searches(key);
+  std::erase_if(found, [&](const StoredSearch& search) {
+    return search.generator != kGeneratorVersion || search.space != space;
+  });
+  return found;
+}
+
+std::vector<StoredSearch> Store::searches(const CacheKey& key) {
   return read_all(
       connection_,
       connection_.query("SELECT generator, space, seconds_granted, trials_granted, seconds_had, "
-                        "trials_had, ending, schedule, config, time_ms, baseline_ms "
-                        "FROM searches" WHERE_KEY " AND generator = ? AND space = ? ORDER BY id",
-                        key.kernel, key.target, kGeneratorVersion, space),
+                        "trials_had, ending, schedule, config, time_ms, baseline_ms, created "
+                        "FROM searches" WHERE_KEY " ORDER BY id",
+                        key.kernel, key.target),
       read_search);
 }
 
 std::optional<Winner> Store::winner(const CacheKey& key) {
-  std::vector<Winner> found =
-      read_all(connection_,
-               connection_.query("SELECT schedule, config, time_ms, baseline_ms, source, "
-                                 "scratch_bytes, launches, generator, raced FROM winners" WHERE_KEY,
-                                 key.kernel, key.target),
-               read_winner);
-  if (found.empty()) return std::nullopt;
-  return std::move(found.front());
+  return first_of(read_all(
+      connection_,
+      connection_.query("SELECT schedule, config, time_ms, baseline_ms, source, "
+                        "scratch_bytes, launches, generator, raced, created FROM winners" WHERE_KEY,
+                        key.kernel, key.target),
+      read_winner));
+}
+
+std::optional<WinnerSummary> Store::winner_summary(std::string_view kernel_key, int64_t target_id) {
+  Query row = connection_.query(
+      "SELECT schedule, time_ms, baseline_ms, generator FROM winners "
+      "WHERE kernel_key = ? AND target_id = ?",
+      kernel_key, target_id);
+  if (!row.next()) return std::nullopt;
+  return WinnerSummary{row.text(), row.real(), row.real(), static_cast<int>(row.integer())};
+}
+
+std::optional<std::string> Store::most_similar_kernel(const Likeness& likeness, int64_t target_id) {
+  std::vector<Neighbour> found =
+      neighbours(connection_, target_id, "structure", likeness.structure, likeness.scale);
+  if (found.empty()) {
+    found = neighbours(connection_, target_id, "outline", likeness.outline, likeness.scale);
+  }
+  const auto closest = std::ranges::min_element(found, {}, [&](const Neighbour& neighbour) {
+    return shape_distance(likeness.extents, neighbour.extents);
+  });
+  if (closest == found.end()) return std::nullopt;
+  return closest->key;
 }
 
 void Store::set_winner(const CacheKey& key, const Winner& winner) {
   const Score& score = winner.score;
+  // The join yields NULL for an unknown kernel, which the table then refuses.
   connection_.execute(
-      "REPLACE INTO winners (kernel_id, target_id, generator, raced, schedule, config, time_ms, "
-      "baseline_ms, created, scratch_bytes, launches, source) "
-      "VALUES (" KERNEL_ID ", " TARGET_ID ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      key.kernel, key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
-      to_column(score.candidate.config), score.time_ms, score.baseline_ms, unix_milliseconds(),
-      winner.program.scratch_bytes, to_column(winner.program.launches), winner.program.source);
+      "REPLACE INTO winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
+      "generator, raced, schedule, config, time_ms, baseline_ms, created, scratch_bytes, launches, "
+      "source) "
+      "SELECT id, " TARGET_ID
+      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
+      "FROM (SELECT 1) LEFT JOIN kernels ON key = ?",
+      key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
+      to_column(score.candidate.config), score.time_ms, score.baseline_ms, or_now(winner.created),
+      winner.program.scratch_bytes, to_column(winner.program.launches), winner.program.source,
+      key.kernel);
 }
 
 void Store::remove_winner(const CacheKey& key) {

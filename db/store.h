@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "db/open.h"
@@ -11,24 +12,35 @@
 
 namespace kerntune {
 
+// The wall clock, as the database spells moments.
+int64_t unix_milliseconds();
+
 // Trials, searches and winners in one SQLite file, which other processes may use at the same time.
 // Every method throws DatabaseError on failure. Not thread-safe.
 class Store {
  public:
   explicit Store(const std::string& path, Access access = Access::read_write);
+  explicit Store(Connection connection) : connection_(std::move(connection)) {}
+
+  // For the tables that other classes look after.
+  Connection& connection() { return connection_; }
 
   // Makes the calls up to its commit() one atomic step. Outside one, each write is its own.
   Transaction transaction() { return Transaction(connection_); }
 
   // A kernel and a target must be added before anything is filed under their keys.
   // `definition` is the serialised kerntune.v1.Kernel. A known kernel is left as it is.
-  void add_kernel(std::string_view key, std::string_view name, std::string_view definition);
+  void add_kernel(const Kernel& kernel, std::string_view definition);
+  void add_kernel(const StoredKernel& kernel);
+  std::optional<StoredKernel> kernel(std::string_view key);
   // Also marks the target as the most recently seen.
   void add_target(const StoredTarget& stored);
   // Marks the targets on this device and compiler as seen, whatever options they were tuned with.
   void mark_seen(const Target& device);
   // The most recently seen first.
   std::vector<StoredTarget> targets();
+  // The row's number, or 0 for an unknown target.
+  int64_t target_id(std::string_view key);
 
   void add_trial(const CacheKey& key, const StoredTrial& trial);
   // Oldest first.
@@ -37,8 +49,14 @@ class Store {
   void add_search(const CacheKey& key, const StoredSearch& search);
   // Those of this generator version over `space`, oldest first.
   std::vector<StoredSearch> searches(const CacheKey& key, std::string_view space);
+  // Those of every version and space.
+  std::vector<StoredSearch> searches(const CacheKey& key);
 
   std::optional<Winner> winner(const CacheKey& key);
+  std::optional<WinnerSummary> winner_summary(std::string_view kernel_key, int64_t target_id);
+  // The key of a kernel that has a winner on the target and the same structure or, failing that,
+  // the same outline. Of those near in scale, it is the closest in shape.
+  std::optional<std::string> most_similar_kernel(const Likeness& likeness, int64_t target_id);
   void set_winner(const CacheKey& key, const Winner& winner);
   void remove_winner(const CacheKey& key);
 

@@ -45,7 +45,7 @@ Device device_of(const StoredTarget& stored) {
 // Another release's schedule may not parse in this one, and is then shown as it is stored.
 Candidate in_own_names(const Kernel& kernel, const Candidate& candidate) {
   try {
-    return {named_schedule(kernel, candidate.schedule), named_config(kernel, candidate.config)};
+    return named_candidate(kernel, candidate);
   } catch (const InputError&) {
     return candidate;
   }
@@ -88,6 +88,16 @@ std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device
   return without_results;
 }
 
+ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<Device>& live,
+                                  Store& store) {
+  ResolvedTarget resolved{.target = resolve(query, live, store)};
+  if (resolved.target) {
+    resolved.key = target_key(*resolved.target);
+    resolved.id = store.target_id(resolved.key);
+  }
+  return resolved;
+}
+
 KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target) {
   return {.index = index,
           .kernel = kernel.name,
@@ -110,21 +120,7 @@ void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {
 
 std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
                                   Store& store) {
-  const std::optional<Target> target = resolve(request.target, live, store);
-  const std::string key = target ? target_key(*target) : "";
-  std::vector<KernelResult> results;
-  results.reserve(request.kernels.size());
-  for (const Kernel& kernel : request.kernels) {
-    KernelResult result = missing_result(kernel, static_cast<int>(results.size()), target);
-    if (std::optional<Winner> winner = store.winner({result.key, key})) {
-      set_score(result, kernel, winner->score);
-      result.cached = true;
-      result.stale = winner->stale();
-      if (request.include_program) result.program = std::move(winner->program);
-    }
-    results.push_back(std::move(result));
-  }
-  return results;
+  return look_up_on(resolve_for_lookup(request.target, live, store), request, store);
 }
 
 TrialList list_trials(const Kernel& kernel, const TargetQuery& query,

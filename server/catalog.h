@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "db/store.h"
@@ -23,6 +24,15 @@ std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<D
 std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,
                               Store& store);
 
+// What resolve() gives, with the names that the store knows it by.
+struct ResolvedTarget {
+  std::optional<Target> target;
+  std::string key;
+  int64_t id = 0;  // 0 if nothing is stored for it.
+};
+ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<Device>& live,
+                                  Store& store);
+
 // A result with status `missing`, which names the kernel.
 KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target);
 // Turns such a result into a found one, in the kernel's own names.
@@ -30,6 +40,9 @@ void set_score(KernelResult& result, const Kernel& kernel, const Score& score);
 
 std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
                                   Store& store);
+// The same, where the request's target is resolved already.
+std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupRequest& request,
+                                     Store& store);
 TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
                       const std::vector<Device>& live, Store& store);
 // The `live` ones, then those that only the store knows.

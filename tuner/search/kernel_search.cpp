@@ -37,6 +37,13 @@ std::string respell(const Kernel& kernel, std::string_view text, Spelling from, 
                         parse_schedule(pipeline, stage_names(pipeline, from), text));
 }
 
+KnobValues respell(const KnobValues& config, const std::vector<StageNames>& positional,
+                   const std::vector<StageNames>& named) {
+  KnobValues result;
+  for (const auto& [knob, value] : config) result[named_knob(positional, named, knob)] = value;
+  return result;
+}
+
 }  // namespace
 
 std::vector<std::string_view> space_names() { return {kKoptSpace}; }
@@ -132,11 +139,24 @@ std::string positional_schedule(const Kernel& kernel, std::string_view schedule)
 
 KnobValues named_config(const Kernel& kernel, const KnobValues& config) {
   const Pipeline pipeline = split_into_stages(kernel);
+  return respell(config, stage_names(pipeline, Spelling::positional),
+                 stage_names(pipeline, Spelling::named));
+}
+
+Candidate named_candidate(const Kernel& kernel, const Candidate& candidate) {
+  const Pipeline pipeline = split_into_stages(kernel);
   const std::vector<StageNames> positional = stage_names(pipeline, Spelling::positional);
   const std::vector<StageNames> named = stage_names(pipeline, Spelling::named);
-  KnobValues result;
-  for (const auto& [knob, value] : config) result[named_knob(positional, named, knob)] = value;
-  return result;
+  return {print_schedule(pipeline, named, parse_schedule(pipeline, positional, candidate.schedule)),
+          respell(candidate.config, positional, named)};
+}
+
+Candidate checked_candidate(const Kernel& kernel, const Target& target,
+                            const Candidate& candidate) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  return {positional_text(pipeline,
+                          parse_legal(pipeline, Spelling::positional, candidate.schedule, target)),
+          candidate.config};
 }
 
 Explanation explain(const Kernel& kernel, const Target& target, const KnobChoices& space,

@@ -24,6 +24,7 @@ struct SearchOptions {
   KnobChoices space;          // A knob that is not named keeps its default range.
   std::string schedule;       // If not empty, the only candidate.
   std::string named_space{};  // One of space_names(), or empty for the default. `space` narrows it.
+  bool operator==(const SearchOptions&) const = default;
 };
 
 // The built-in spaces other than the default: "kopt".
@@ -69,9 +70,13 @@ std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target);
 // Lowers and renders a schedule in the positional spelling. Throws InputError if it is illegal.
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule);
 
+// A candidate from elsewhere, in its one spelling. Throws InputError if it is malformed or illegal.
+Candidate checked_candidate(const Kernel& kernel, const Target& target, const Candidate& candidate);
+
 // From the positional spelling to the kernel's own names.
 std::string named_schedule(const Kernel& kernel, std::string_view schedule);
 KnobValues named_config(const Kernel& kernel, const KnobValues& config);
+Candidate named_candidate(const Kernel& kernel, const Candidate& candidate);
 // The reverse. Throws InputError if the text is not a schedule of this kernel.
 std::string positional_schedule(const Kernel& kernel, std::string_view schedule);
 

@@ -1,7 +1,9 @@
 #include "db/store.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
@@ -25,7 +27,7 @@ Target example_target(int threads = 2) {
 }
 
 CacheKey add_subject(Store& store, const Target& target = example_target()) {
-  store.add_kernel("kernel-key", "scale", std::string("\0\xff", 2));
+  store.add_kernel({"kernel-key", "scale", std::string("\0\xff", 2)});
   store.add_target({.target = target, .cores = 8});
   return {"kernel-key", target_key(target)};
 }
@@ -133,6 +135,32 @@ TEST_CASE("a transaction that is not committed leaves nothing") {
   CHECK_FALSE(store.winner(key));
 }
 
+TEST_CASE("a commit survives SIGKILL, and an open transaction does not") {
+  const TempDir folder;
+  const std::string path = folder.file("cache.db");
+  const CacheKey key = write_example(path);
+  const pid_t child = fork();
+  if (child == 0) {
+    Store store(path);
+    store.add_trial(key, {});
+    const Transaction transaction = store.transaction();
+    store.remove_winner(key);
+    raise(SIGKILL);
+  }
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+  Store store(path, GENERATE(Access::read_only, Access::read_write));
+  CHECK(store.trials(key).at(0).created > 0);
+  CHECK(store.winner(key));
+}
+
+TEST_CASE("nothing is filed under an unknown kernel or target") {
+  const TempDir folder;
+  Store store(folder.file("cache.db"));
+  const CacheKey key = add_subject(store);
+  CHECK_THROWS_AS(store.set_winner({"other", key.target}, example_winner()), DatabaseError);
+  CHECK_THROWS_AS(store.set_winner({key.kernel, "other"}, example_winner()), DatabaseError);
+}
+
 TEST_CASE("a version 1 database opens") {
   const TempDir folder;
   const std::string path = folder.file("cache.db");
@@ -146,6 +174,7 @@ TEST_CASE("a version 1 database opens") {
   CHECK(winner.score.candidate.schedule == "tiled");
   CHECK(winner.program.scratch_bytes == 64);
   CHECK(winner.generator == 1);
+  CHECK(store.searches(key).at(0).created == 1003);
 }
 
 TEST_CASE("an unfit file is named as the cause and left untouched") {

@@ -23,7 +23,11 @@ CREATE TABLE kernels (
   id INTEGER PRIMARY KEY,
   key TEXT NOT NULL UNIQUE,
   name TEXT NOT NULL,
-  definition BLOB NOT NULL
+  definition BLOB NOT NULL,
+  structure INTEGER NOT NULL,
+  outline INTEGER NOT NULL,
+  scale REAL NOT NULL,
+  extents TEXT NOT NULL
 ) STRICT;
 CREATE TABLE trials (
   id INTEGER PRIMARY KEY,
@@ -40,7 +44,7 @@ CREATE TABLE trials (
   message TEXT NOT NULL,
   created INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX trials_by_kernel ON trials (kernel_id, target_id);
+CREATE INDEX trials_by_kernel ON trials (kernel_id, target_id, created);
 CREATE TABLE searches (
   id INTEGER PRIMARY KEY,
   kernel_id INTEGER NOT NULL REFERENCES kernels,
@@ -62,6 +66,10 @@ CREATE INDEX searches_by_kernel ON searches (kernel_id, target_id);
 CREATE TABLE winners (
   kernel_id INTEGER NOT NULL REFERENCES kernels,
   target_id INTEGER NOT NULL REFERENCES targets,
+  kernel_key TEXT NOT NULL,
+  structure INTEGER NOT NULL,
+  outline INTEGER NOT NULL,
+  scale REAL NOT NULL,
   generator INTEGER NOT NULL,
   raced INTEGER NOT NULL,
   schedule TEXT NOT NULL,
@@ -74,13 +82,31 @@ CREATE TABLE winners (
   source TEXT NOT NULL,
   PRIMARY KEY (kernel_id, target_id)
 ) STRICT;
+CREATE INDEX winners_by_key
+  ON winners (kernel_key, target_id, generator, time_ms, baseline_ms, schedule);
+CREATE INDEX winners_by_structure ON winners (target_id, structure, scale, kernel_id);
+CREATE INDEX winners_by_outline ON winners (target_id, outline, scale, kernel_id);
+CREATE TABLE tokens (
+  name TEXT PRIMARY KEY,
+  role TEXT NOT NULL,
+  hash TEXT NOT NULL UNIQUE,
+  created INTEGER NOT NULL,
+  revoked INTEGER NOT NULL
+) STRICT;
+CREATE TABLE jobs (
+  id TEXT PRIMARY KEY,
+  client TEXT NOT NULL,
+  request BLOB NOT NULL,
+  seconds_used REAL NOT NULL,
+  created INTEGER NOT NULL
+) STRICT;
 
 INSERT INTO targets VALUES (1, '169c0cb8160ffa8e1b1778bb34e7173b23aab2b1550325864a7043b4107ff88b',
   'cpu', 'Example CPU', 'avx2', 2, 'warm', 'gcc 12.2.0', '["-O2","-fopenmp"]', '',
   '{"l1_bytes":32768,"l2_bytes":524288,"vector_bytes":32,"vector_registers":16,
     "compute_units":0,"warp_threads":0,"block_threads":0,"thread_registers":0,"block_registers":0,
     "shared_bytes":0,"grid_blocks":0}', 0, 8, 0, 'warm', 1000);
-INSERT INTO kernels VALUES (1, 'kernel-key', 'scale', x'');
+INSERT INTO kernels VALUES (1, 'kernel-key', 'scale', x'', 11, 12, 10.0, '[1024]');
 INSERT INTO trials VALUES
   (1, 1, 1, 1, 'space-key', 'baseline', 'plain', '{"knob":1}', 'ok', 4.0, 5, '', 1000),
   (2, 1, 1, 1, 'space-key', 'search', 'broken', '{"knob":2}', 'crash', 0.0, 0, 'SIGSEGV', 1001),
@@ -88,4 +114,6 @@ INSERT INTO trials VALUES
 INSERT INTO searches VALUES
   (1, 1, 1, 1, 'space-key', 10.0, 0, 1.5, 3, 'exhausted', 'tiled', '{"knob":4}', 2.5, 4.0, 1003);
 INSERT INTO winners VALUES
-  (1, 1, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 1002, 64, '[]', 'static void kt_kernel(void) {}');
+  (1, 1, 'kernel-key', 11, 12, 10.0, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 1002, 64, '[]',
+   'static void kt_kernel(void) {}');
+INSERT INTO tokens VALUES ('ci', 'tune', 'token-hash', 1004, 0);

@@ -1,0 +1,103 @@
+#include "db/backup.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "db/open.h"
+
+namespace kerntune {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_to_write(const std::string& path) {
+  throw Error(
+      fmt::format("cannot write the backup {}: {}", path, std::generic_category().message(errno)));
+}
+
+// A private file beside `destination`, which is removed unless it takes that one's place.
+class PartialFile {
+ public:
+  explicit PartialFile(const std::string& destination)
+      : destination_(destination),
+        path_(destination + ".partial-XXXXXX"),
+        descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
+    if (descriptor_ < 0) fail_to_write(destination_);
+  }
+  ~PartialFile() {
+    close(descriptor_);
+    unlink(path_.c_str());
+  }
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+
+  const std::string& path() const { return path_; }
+
+  void put_in_place() const {
+    if (fsync(descriptor_) != 0 || rename(path_.c_str(), destination_.c_str()) != 0) {
+      fail_to_write(destination_);
+    }
+    // So that the new name outlives a power cut too. Not every file system can do this.
+    const int folder = open(fs::absolute(destination_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+  }
+
+ private:
+  std::string destination_;
+  std::string path_;
+  int descriptor_;
+};
+
+// With links resolved, as far as the path exists.
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+  return error ? path : real.string();
+}
+
+void check_destination(const std::string& db_path, const std::string& destination) {
+  const auto refuse = [&](std::string_view why) {
+    throw InputError(fmt::format("cannot back up to {}: {}", destination, why));
+  };
+  std::error_code ignored;
+  const std::string real = real_path(destination);
+  for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
+    const std::string part = real_path(db_path) + suffix;
+    if (real == part || fs::equivalent(real, part, ignored)) refuse("it is the database itself");
+  }
+  // SQLite would apply that log to the backup.
+  if (fs::exists(real + "-wal", ignored)) refuse("it has a -wal file beside it, so is in use");
+  if (!fs::exists(real, ignored)) return;
+  try {
+    open_database(real, Access::read_only);
+  } catch (const DatabaseError& error) {
+    refuse(fmt::format("only an earlier backup may be replaced, and {}", error.what()));
+  }
+}
+
+}  // namespace
+
+int64_t back_up_database(const std::string& db_path, const std::string& destination) {
+  if (destination.empty()) throw InputError("the backup's path is empty");
+  Connection source = open_existing_database(db_path, Access::read_only);
+  check_destination(db_path, destination);
+  const PartialFile partial(real_path(destination));
+  {
+    Connection copy(partial.path(), Connection::Mode::read_write);
+    copy.execute_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+    source.copy_to(copy);
+  }
+  const auto bytes = static_cast<int64_t>(fs::file_size(partial.path()));
+  partial.put_in_place();
+  return bytes;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,106 @@
+#include "db/merge.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "db/schema.h"
+
+namespace kerntune {
+namespace {
+
+// Gives the rows of an incoming table as `new`, and the ids that their kernel and target have in
+// the live database as `k.id` and `t.id`. CROSS JOIN fixes the order of the loops.
+std::string incoming_rows(std::string_view table) {
+  return fmt::format(
+      "main.{} AS new "
+      "CROSS JOIN main.kernels AS new_k ON new_k.id = new.kernel_id "
+      "CROSS JOIN main.targets AS new_t ON new_t.id = new.target_id "
+      "CROSS JOIN live.kernels AS k ON k.key = new_k.key "
+      "CROSS JOIN live.targets AS t ON t.key = new_t.key",
+      table);
+}
+
+// `columns` is all but the ids. Rows that agree in the columns of `identity` are the same row.
+int64_t append_missing(Connection& connection, std::string_view table,
+                       const std::vector<std::string_view>& columns, std::string_view identity) {
+  connection.execute(fmt::format(
+      "INSERT INTO live.{0} (kernel_id, target_id, {1}) SELECT k.id, t.id, new.{2} FROM {3} "
+      "WHERE new.id IN (SELECT min(id) FROM main.{0} GROUP BY kernel_id, target_id, created, {4}) "
+      "AND NOT EXISTS (SELECT 1 FROM live.{0} WHERE kernel_id = k.id AND target_id = t.id "
+      "AND created = new.created AND ({4}) = (SELECT {4} FROM main.{0} WHERE id = new.id)) "
+      "ORDER BY new.id",
+      table, fmt::join(columns, ", "), fmt::join(columns, ", new."), incoming_rows(table),
+      identity));
+  return connection.changes();
+}
+
+// The first condition is outranks(), in SQL.
+int64_t replace_outranked_winners(Connection& connection) {
+  connection.execute(
+      fmt::format(
+          "REPLACE INTO live.winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
+          "generator, raced, schedule, config, time_ms, baseline_ms, created, scratch_bytes, "
+          "launches, source) "
+          "SELECT k.id, t.id, k.key, k.structure, k.outline, k.scale, new.generator, new.raced, "
+          "new.schedule, new.config, new.time_ms, new.baseline_ms, new.created, new.scratch_bytes, "
+          "new.launches, new.source FROM {} "
+          "WHERE NOT EXISTS (SELECT 1 FROM live.winners WHERE kernel_id = k.id "
+          "AND target_id = t.id AND (generator < ?1, time_ms) <= (new.generator < ?1, "
+          "new.time_ms)) "
+          "AND NOT EXISTS (SELECT 1 FROM live.trials WHERE kernel_id = k.id AND target_id = t.id "
+          "AND generator = ?1 AND schedule = new.schedule "
+          "AND outcome NOT IN ('ok', 'too_slow', 'timeout'))",
+          incoming_rows("winners")),
+      kGeneratorVersion);
+  return connection.changes();
+}
+
+}  // namespace
+
+Store temporary_store() {
+  Connection connection("for the import, in $SQLITE_TMPDIR, $TMPDIR or /var/tmp,",
+                        Connection::Mode::temporary);
+  migrate(connection);
+  return Store(std::move(connection));
+}
+
+bool outranks(const Winner& challenger, const Winner& holder) {
+  return std::pair(challenger.stale(), challenger.score.time_ms) <
+         std::pair(holder.stale(), holder.score.time_ms);
+}
+
+ResultCounts merge_into(const std::string& path, Store incoming, double patience_seconds) {
+  // Checks, creates or migrates the file.
+  const Connection live = open_database(path, Access::read_write);
+  Connection& connection = incoming.connection();
+  connection.set_patience(patience_seconds);
+  connection.attach(path, "live");
+  // Keys arrive in no order, so the indexes are written all over.
+  connection.execute_script("PRAGMA live.cache_size = -131072");
+
+  Transaction transaction(connection);
+  connection.execute_script(
+      "INSERT INTO live.targets (key, kind, model, isa, threads, cache, compiler, flags, driver, "
+      "limits, tf32, cores, device_index, default_cache, last_seen) "
+      "SELECT key, kind, model, isa, threads, cache, compiler, flags, driver, limits, tf32, cores, "
+      "device_index, default_cache, 0 FROM main.targets ORDER BY id ON CONFLICT DO NOTHING;"
+      "INSERT INTO live.kernels (key, name, definition, structure, outline, scale, extents) "
+      "SELECT key, name, definition, structure, outline, scale, extents FROM main.kernels "
+      "ORDER BY id ON CONFLICT DO NOTHING");
+  ResultCounts added;
+  added.trials = append_missing(connection, "trials",
+                                {"generator", "space", "phase", "schedule", "config", "outcome",
+                                 "time_ms", "runs", "message", "created"},
+                                "phase, schedule, outcome, time_ms");
+  added.searches = append_missing(
+      connection, "searches",
+      {"generator", "space", "seconds_granted", "trials_granted", "seconds_had", "trials_had",
+       "ending", "schedule", "config", "time_ms", "baseline_ms", "created"},
+      "space, seconds_had, time_ms");
+  added.winners = replace_outranked_winners(connection);
+  transaction.commit();
+  return added;
+}
+
+}  // namespace kerntune

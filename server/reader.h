@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "proto/tuner_types.h"
+
+namespace kerntune {
+
+// Answers the questions of catalog.h from a pool of read connections, so that they wait neither for
+// each other nor for a writer. A missing database counts as empty until it appears. Each answer is
+// from one snapshot. Thread-safe.
+class Reader {
+ public:
+  // Opens nothing yet.
+  explicit Reader(std::string db_path);
+  ~Reader();
+
+  std::vector<KernelResult> lookup(const LookupRequest& request, const std::vector<Device>& live);
+  TrialList trials(const Kernel& kernel, const TargetQuery& query, const std::vector<Device>& live);
+  std::vector<Device> devices(const std::vector<Device>& live);
+
+ private:
+  struct Session;
+
+  template <typename Read>
+  auto with_session(const Read& read);
+
+  const std::string db_path_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Session>> idle_;
+};
+
+}  // namespace kerntune

@@ -1,0 +1,40 @@
+// Results as JSON Lines, to move them between databases. docs/cache.md describes the format. Both
+// directions stream, and work beside a running daemon.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+
+#include "db/result_counts.h"
+
+namespace kerntune {
+
+struct ExportOptions {
+  bool trials = false;
+  bool searches = true;  // Without them, `tune` and `warm` search an imported kernel again.
+};
+
+// Writes one snapshot, never with tokens or jobs. Throws Error if the database is missing or unfit,
+// or if `out` fails.
+ResultCounts export_results(const std::string& db_path, std::ostream& out,
+                            const ExportOptions& options = {});
+
+struct ImportOptions {
+  double patience_seconds = 10;  // How long to wait for another writer.
+};
+
+struct ImportReport {
+  ResultCounts read;    // All that the file holds.
+  ResultCounts added;   // The rest was there already, lost to a better winner, or was skipped.
+  int64_t skipped = 0;  // Records of another generator version that are of no use to this one.
+  double locked_seconds = 0;  // How long other writers had to wait.
+};
+
+// Merges one export, or several joined end to end, into the database, which it creates if need be.
+// All or nothing. Throws InputError, starting with `name:line`, for bad or truncated input, and
+// Error for the database's failures.
+ImportReport import_results(const std::string& db_path, std::istream& in, const std::string& name,
+                            const ImportOptions& options = {});
+
+}  // namespace kerntune

@@ -1,0 +1,1 @@
+kerntune_test(cache_test kerntune_server kerntune_property_support)

@@ -1,0 +1,72 @@
+#include "tuner/target/foreign_target.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tuner/base/error.h"
+
+namespace kerntune {
+namespace {
+
+// A worker adds it where the device supports it.
+constexpr std::string_view kExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt";
+constexpr int kMostCapability = 999;
+
+std::optional<Target> built_in_like(const Target& target) {
+  if (target.kind == DeviceKind::cpu) return generic_cpu(target.isa);
+  if (target.kind == DeviceKind::opencl) return generic_gpu("opencl");
+  const int capability = compute_capability(target);
+  if (capability < 1 || capability > kMostCapability) return std::nullopt;
+  return generic_cuda(capability);
+}
+
+void check_range(std::string_view name, int64_t value, int64_t least, int64_t most) {
+  if (value >= least && value <= most) return;
+  throw InputError(fmt::format("this kind of target cannot have {} = {}", name, value));
+}
+
+// Schedules are shaped by dividing by these and multiplying them.
+void check_limits(const Target& target, const DeviceLimits& usual) {
+  const DeviceLimits& limits = target.limits;
+  const auto check_fixed = [&](std::string_view name, int DeviceLimits::*limit) {
+    check_range(name, limits.*limit, usual.*limit, usual.*limit);
+  };
+  check_fixed("vector_bytes", &DeviceLimits::vector_bytes);
+  check_fixed("vector_registers", &DeviceLimits::vector_registers);
+  check_fixed("thread_registers", &DeviceLimits::thread_registers);
+  check_range("l1_bytes", limits.l1_bytes, 1 << 10, int64_t{1} << 40);
+  check_range("l2_bytes", limits.l2_bytes, 1 << 10, int64_t{1} << 40);
+  const auto check_gpu = [&](std::string_view name, int64_t value, int64_t most) {
+    check_range(name, value, target.is_gpu() ? 1 : 0, target.is_gpu() ? most : 0);
+  };
+  check_gpu("compute_units", limits.compute_units, 1 << 16);
+  check_gpu("warp_threads", limits.warp_threads, 1 << 10);
+  check_gpu("block_threads", limits.block_threads, 1 << 16);
+  check_gpu("block_registers", limits.block_registers, 1 << 24);
+  check_gpu("shared_bytes", limits.shared_bytes, int64_t{1} << 40);
+  check_gpu("grid_blocks", limits.grid_blocks, INT64_MAX);
+}
+
+}  // namespace
+
+void check_foreign_target(const Target& target) {
+  const std::optional<Target> usual = built_in_like(target);
+  if (!usual || usual->isa != target.isa) {
+    throw InputError(
+        fmt::format("no {} target has the instruction set '{}'", name_of(target.kind), target.isa));
+  }
+  std::vector<std::string> flags = target.flags;
+  if (target.kind == DeviceKind::opencl && !flags.empty() && flags.back() == kExactDivision)
+    flags.pop_back();
+  if (flags != usual->flags) {
+    throw InputError(fmt::format(
+        "the target has the compiler flags '{}', and only kerntune's own are accepted: '{}'",
+        fmt::join(target.flags, " "), fmt::join(usual->flags, " ")));
+  }
+  if (target.tf32 && target.kind != DeviceKind::cuda)
+    throw InputError("only a CUDA device has TF32");
+  check_range("threads", target.threads, 1, target.is_gpu() ? 1 : kMostForeignThreads);
+  check_limits(target, usual->limits);
+}
+
+}  // namespace kerntune
