@@ -46,6 +46,7 @@ using Measurements = std::vector<std::optional<Measurement>>;
 
 // A candidate's failure is a Measurement. A failure of the machine (no compiler, too little
 // memory, a device that stays locked) throws Error, after which the back end is still usable.
+// Work that is frozen or killed from outside is done again, and is such a failure the third time.
 // Test data is kept between calls for one kernel. Not thread-safe.
 class Backend {
  public:

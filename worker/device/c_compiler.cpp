@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -12,6 +14,7 @@
 
 #include "tuner/base/error.h"
 #include "worker/device/cpu_target.h"
+#include "worker/device/disturbance.h"
 
 namespace kerntune {
 namespace {
@@ -102,9 +105,18 @@ CommandResult run_compiler(const std::vector<std::string>& arguments,
   environment.emplace_back("LC_ALL=C");
   try {
     return run_command(std::move(command), std::move(environment), deadline, stop);
+  } catch (const Disturbed&) {
+    throw;
   } catch (const Error& error) {
     throw Error(fmt::format("no usable C compiler: {}. {}", error.what(), kFix));
   }
+}
+
+// Whether GCC or Clang says that a program that it ran, such as cc1 or ld, was killed.
+bool lost_a_pass(std::string_view output) {
+  constexpr std::array kReports{"Killed signal", "[Killed]", "command: Killed"};
+  return std::ranges::any_of(
+      kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
 }
 
 Compiled try_compile(std::string_view source, const Target& target, Instant deadline,
@@ -125,6 +137,9 @@ Compiled try_compile(std::string_view source, const Target& target, Instant dead
   if (result.succeeded && library << std::ifstream(output, std::ios::binary).rdbuf()) {
     return {.library = std::move(library).str()};
   }
+  if (lost_a_pass(result.output)) {
+    throw Disturbed("the C compiler was ended from outside, perhaps for lack of memory");
+  }
   const std::string prefix = folder.path() + "/";
   for (size_t at = 0; (at = result.output.find(prefix, at)) != std::string::npos;) {
     result.output.erase(at, prefix.size());
@@ -138,7 +153,8 @@ Compiled try_compile(std::string_view source, const Target& target, Instant dead
 
 std::string local_compiler() {
   // Both GCC and Clang print "NAME version NUMBER", and start no further program to do so.
-  const CommandResult result = run_compiler({"-v"}, {}, now() + kProbeTimeout, {});
+  const CommandResult result =
+      undisturbed([] { return run_compiler({"-v"}, {}, now() + kProbeTimeout, {}); });
   const std::vector<std::string> words = words_of(result.output);
   for (size_t i = 1; result.succeeded && i + 1 < words.size(); ++i) {
     if (words[i] == "version") return words[i - 1] + " " + words[i + 1];
@@ -168,7 +184,8 @@ void build_shared_library(std::string_view source, const Target& target, const f
                     "one in KERNTUNE_CC, tune again here, or emit a .c file and build that.",
                     target.compiler, local));
   }
-  const Compiled compiled = compile_c(source, target, now() + kExportTimeout, {});
+  const Compiled compiled =
+      undisturbed([&] { return compile_c(source, target, now() + kExportTimeout, {}); });
   if (compiled.status != Compiled::Status::ok) {
     throw Error(fmt::format("cannot build {}: {}", output.string(), compiled.diagnostics));
   }

@@ -7,6 +7,7 @@
 #include "worker/device/arithmetic.h"
 #include "worker/device/cpu_target.h"
 #include "worker/device/device_lock.h"
+#include "worker/device/disturbance.h"
 #include "worker/device/host_limits.h"
 #include "worker/device/trials.h"
 
@@ -93,11 +94,39 @@ BuildQueue DeviceBackend::start_builds(const Kernel& kernel, const Target& targe
 Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
                                     std::span<const Program> programs,
                                     const MeasureOptions& options) {
+  const Instant deadline = deadline_of(options);
+  Measurements results(programs.size());
+  std::vector<size_t> places;  // Of the programs of the current attempt.
+  MeasureOptions attempt = options;
+  attempt.on_result = [&](size_t index, const Measurement& measurement) {
+    results[places[index]] = measurement;
+    if (measurement.outcome == Outcome::ok &&
+        (attempt.best_ms == 0 || measurement.time_ms < attempt.best_ms)) {
+      attempt.best_ms = measurement.time_ms;
+    }
+    if (options.on_result) options.on_result(places[index], measurement);
+  };
+  undisturbed([&] {
+    places.clear();
+    std::vector<Program> rest;
+    for (size_t i = 0; i < programs.size(); ++i) {
+      if (results[i]) continue;
+      places.push_back(i);
+      rest.push_back(programs[i]);
+    }
+    if (rest.size() < programs.size() && now() >= deadline) return;
+    if (options.budget) attempt.budget = deadline - now();
+    measure_once(kernel, target, rest, attempt);
+  });
+  return results;
+}
+
+void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
+                                 std::span<const Program> programs, const MeasureOptions& options) {
   const RunnerSetup setup = setup_for(target);
   const bool takes_turns = setup.device.on_host();
   const Instant deadline = deadline_of(options);
   const Seconds timeout = compile_timeout(options);
-  Measurements results(programs.size());
   size_t next = 0;
   bool has_result = false;
   const auto goes_on = [&] { return next < programs.size() && (!has_result || now() < deadline); };
@@ -127,16 +156,16 @@ Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
           if (takes_turns) break;
           continue;
         }
+        if (lock) lock->check();
         const Measurement measurement = trials.measure(built);
-        results[index] = measurement;
+        if (lock) lock->check();
         has_result = true;
-        if (options.on_result) options.on_result(index, measurement);
+        options.on_result(index, measurement);
       }
     }
   } catch (const Stopped&) {
-    return results;
+    return;
   }
-  return results;
 }
 
 Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
@@ -145,14 +174,19 @@ Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
   const RunnerSetup setup = setup_for(target);
   const Instant deadline = deadline_of(options);
   const Seconds timeout = compile_timeout(options);
-  try {
+  const auto attempt = [&] {
     const auto lock = lock_device(setup.device, options);
     TestBench& bench = bench_for(kernel, target);
     const BuildQueue builds =
         start_builds(kernel, target, setup.device, finalists, {timeout}, options.stop);
     bench.prepare(setup, timeout, options.stop);
-    return Trials(bench, target.cache, setup.device.on_host(), options)
-        .race(builds.get_all(), deadline);
+    Measurements results = Trials(bench, target.cache, setup.device.on_host(), options)
+                               .race(builds.get_all(), deadline);
+    if (lock) lock->check();
+    return results;
+  };
+  try {
+    return undisturbed(attempt);
   } catch (const Stopped&) {
     return Measurements(finalists.size());
   }

@@ -29,6 +29,9 @@ class DeviceBackend : public Backend {
     bool finish_first = true;  // Whether the first program may pass the deadline.
   };
 
+  // Gives its results to `options.on_result`. Throws Disturbed.
+  void measure_once(const Kernel& kernel, const Target& target, std::span<const Program> programs,
+                    const MeasureOptions& options);
   // Throws Error if the device cannot run the target's code.
   RunnerSetup setup_for(const Target& target) const;
   TestBench& bench_for(const Kernel& kernel, const Target& target);

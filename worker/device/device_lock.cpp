@@ -7,19 +7,27 @@
 
 #include <algorithm>
 #include <array>
+#include <condition_variable>
 #include <cstdlib>
-#include <thread>
+#include <mutex>
 
-#include "tuner/base/error.h"
+#include "worker/device/disturbance.h"
 
 namespace kerntune {
 namespace {
 
 // Two bytes of the file are locked. A waiter holds the turnstile, so that a busy process cannot
-// release the device and take it straight back.
-constexpr int kTurnstile = 0;
-constexpr int kDevice = 1;
+// release the device and take it straight back. Nobody can take a byte from a frozen process, so
+// the device's byte depends on the era, a number in the file that each takeover raises.
+constexpr off_t kTurnstile = 0;
+constexpr off_t kFirstDeviceByte = 1;
 constexpr size_t kHolderLength = 100;
+constexpr off_t kEraOffset = 128;
+
+constexpr Seconds kRetryPeriod{0.01};
+// After this, a waiter tries the device without the turnstile, whose holder may be frozen.
+constexpr Seconds kTurnstilePatience{0.25};
+constexpr Seconds kHeartbeatPeriod{1};
 
 [[noreturn]] void fail(const std::string& path) {
   throw Error(
@@ -41,7 +49,7 @@ FileDescriptor open_shared(const std::string& path) {
   return file;
 }
 
-bool set_lock(const FileDescriptor& file, int byte, short type) {
+bool set_lock(const FileDescriptor& file, off_t byte, short type) {
   const struct flock lock { .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
   return fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
 }
@@ -54,34 +62,82 @@ std::string holder_of(const FileDescriptor& file) {
   return end == text.begin() ? "another process" : std::string(text.begin(), end);
 }
 
+uint32_t era_of(const FileDescriptor& file) {
+  uint32_t era = 0;
+  return pread(file.get(), &era, sizeof era, kEraOffset) == sizeof era ? era : 0;
+}
+
+// The holder's sign of life is the file's time, which even a full disk can change.
+std::pair<time_t, long> last_heartbeat(const FileDescriptor& file) {
+  struct stat status {};
+  fstat(file.get(), &status);
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+void beat(const std::stop_token& stop, int file) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any sleeper;
+  while (!stop.stop_requested()) {
+    futimens(file, nullptr);
+    sleeper.wait_for(lock, stop, kHeartbeatPeriod, [] { return false; });
+  }
+}
+
 }  // namespace
 
-DeviceLock::DeviceLock(std::string_view device, Seconds patience, const std::stop_token& stop) {
+DeviceLock::DeviceLock(std::string_view device, Seconds patience, const std::stop_token& stop,
+                       Seconds silence) {
   const char* folder = std::getenv("KERNTUNE_LOCK_DIR");
   const std::string path = fmt::format(
       "{}/kerntune-{}.lock", folder != nullptr && *folder != '\0' ? folder : "/tmp", device);
   file_ = open_shared(path);
 
-  const Instant deadline = now() + patience;
-  for (const int byte : {kTurnstile, kDevice}) {
-    while (!set_lock(file_, byte, F_WRLCK)) {
-      if (errno != EAGAIN && errno != EACCES) fail(path);
-      if (stop.stop_requested()) throw Stopped();
-      if (now() >= deadline) {
-        throw Error(
-            fmt::format("the {} is still in use by {} after {:g} s (lock file {}). Wait "
-                        "for that process, or stop it.",
-                        device, holder_of(file_), patience.count(), path));
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  const Instant start = now();
+  auto heartbeat = last_heartbeat(file_);
+  Seconds quiet{0};  // Counted in retries, so that a freeze of this process does not add to it.
+  while (true) {
+    const bool is_next = set_lock(file_, kTurnstile, F_WRLCK);
+    if (!is_next && errno != EAGAIN && errno != EACCES) fail(path);
+    // The era is read first, so that another waiter's takeover is not mistaken for silence.
+    const uint32_t era = era_of(file_);
+    const auto earlier = std::exchange(heartbeat, last_heartbeat(file_));
+    quiet = heartbeat == earlier && era == era_ ? quiet + kRetryPeriod : Seconds(0);
+    era_ = era;
+    if ((is_next || now() > start + kTurnstilePatience) && try_lock(quiet > silence)) break;
+    if (stop.stop_requested()) throw Stopped();
+    if (now() >= start + patience) {
+      throw Error(
+          fmt::format("the {} is still in use by {} after {:g} s (lock file {}). Wait "
+                      "for that process, or stop it.",
+                      device, holder_of(file_), patience.count(), path));
     }
+    std::this_thread::sleep_for(kRetryPeriod);
   }
   set_lock(file_, kTurnstile, F_UNLCK);
+  heartbeat_ = std::jthread(beat, file_.get());
 
   const std::string holder = fmt::format("process {} ({:.40}, user {})\n", getpid(),
                                          program_invocation_short_name, getuid());
   // The name only improves a waiter's message, so a full disk does not matter.
   [[maybe_unused]] const ssize_t written = pwrite(file_.get(), holder.data(), holder.size(), 0);
+}
+
+bool DeviceLock::try_lock(bool holder_is_frozen) {
+  const uint32_t era = holder_is_frozen ? era_ + 1 : era_;
+  if (!set_lock(file_, kFirstDeviceByte + era, F_WRLCK)) return false;
+  if (era_of(file_) == era_ &&
+      (era == era_ || pwrite(file_.get(), &era, sizeof era, kEraOffset) == sizeof era)) {
+    era_ = era;
+    return true;
+  }
+  set_lock(file_, kFirstDeviceByte + era, F_UNLCK);
+  return false;
+}
+
+void DeviceLock::check() const {
+  if (era_of(file_) != era_)
+    throw Disturbed("the device was taken over while the worker was frozen");
 }
 
 }  // namespace kerntune

@@ -12,14 +12,18 @@
 #include <array>
 #include <cmath>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
-#include "tuner/base/error.h"
+#include "worker/device/disturbance.h"
 
 namespace kerntune {
 namespace {
 
 constexpr size_t kMaxCommandOutput = 16 << 10;
+constexpr Seconds kFreezeCheckPeriod{0.25};
+// No load delays a wake-up this much: the process was stopped, or its container or machine paused.
+constexpr Seconds kLongestDelay{1};
 
 std::string_view variable_name(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
@@ -53,7 +57,7 @@ FileDescriptor::~FileDescriptor() {
 }
 
 bool wait_readable(int descriptor, Instant deadline, const std::stop_token& stop) {
-  // An event rather than a periodic check, which would disturb the kernel being timed.
+  // An event rather than a frequent check, which would disturb the kernel being timed.
   const FileDescriptor event(eventfd(0, EFD_CLOEXEC));
   if (!event.is_open()) throw Error("cannot create an event: " + error_text(errno));
   const std::stop_callback on_stop(stop, [&] { eventfd_write(event.get(), 1); });
@@ -67,7 +71,7 @@ bool wait_readable(int descriptor, Instant deadline, const std::stop_token& stop
   }
 }
 
-ChildProcess::ChildProcess(const Options& options) {
+ChildProcess::ChildProcess(const Options& options) : name_(options.command.at(0)) {
   const std::vector<std::string> environment = changed_environment(options.environment);
   const std::vector<char*> arguments = pointers_to(options.command);
   const std::vector<char*> variables = pointers_to(environment);
@@ -109,15 +113,47 @@ ChildProcess::ChildProcess(const Options& options) {
 ChildProcess::~ChildProcess() {
   if (pid_ < 0) return;
   kill(-pid_, SIGKILL);
-  wait();
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+bool ChildProcess::was_frozen() const {
+  siginfo_t change{};
+  return waitid(P_PID, pid_, &change, WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) == 0 &&
+         change.si_pid != 0;
+}
+
+void ChildProcess::report_freeze() const {
+  throw Disturbed(fmt::format("{} was frozen from outside", name_));
+}
+
+bool ChildProcess::wait_for_output(int descriptor, Instant deadline,
+                                   const std::stop_token& stop) const {
+  while (true) {
+    const Instant start = now();
+    const bool ready =
+        wait_readable(descriptor, std::min(deadline, start + kFreezeCheckPeriod), stop);
+    if (was_frozen()) report_freeze();
+    if (now() > start + kFreezeCheckPeriod + kLongestDelay) {
+      throw Disturbed("the worker was frozen from outside");
+    }
+    if (ready || now() >= deadline) return ready;
+  }
 }
 
 int ChildProcess::wait() {
   int status = 0;
-  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  while (waitpid(pid_, &status, WUNTRACED) < 0 && errno == EINTR) {
   }
+  if (WIFSTOPPED(status)) report_freeze();
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  const bool from_outside =
+      signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
   pid_ = -1;
-  return status;
+  if (!from_outside) return status;
+  throw Disturbed(fmt::format("{} was ended from outside by signal {} ({}){}", name_, signal,
+                              strsignal(signal),
+                              signal == SIGKILL ? ", perhaps for lack of memory" : ""));
 }
 
 CommandResult run_command(std::vector<std::string> command, std::vector<std::string> environment,
@@ -131,7 +167,7 @@ CommandResult run_command(std::vector<std::string> command, std::vector<std::str
 
   CommandResult result;
   std::array<char, 4096> buffer;
-  while (now() < deadline && wait_readable(reader.get(), deadline, stop)) {
+  while (now() < deadline && child.wait_for_output(reader.get(), deadline, stop)) {
     const ssize_t count = read(reader.get(), buffer.data(), buffer.size());
     if (count == 0) {
       result.succeeded = child.wait() == 0;

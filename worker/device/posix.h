@@ -63,10 +63,18 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  // Waits for the child to end, and returns its status as waitpid() does. Call it once.
+  // Whether it has ever been stopped by a signal.
+  bool was_frozen() const;
+  // As wait_readable(), but throws Disturbed soon after the child or this process is frozen.
+  bool wait_for_output(int descriptor, Instant deadline, const std::stop_token& stop) const;
+  // Waits for the child to end, and returns its status as waitpid() does. Throws Disturbed if it is
+  // frozen, or was ended by a signal that only others send. Call it once.
   int wait();
 
  private:
+  [[noreturn]] void report_freeze() const;
+
+  std::string name_;
   pid_t pid_ = -1;
 };
 
@@ -76,7 +84,7 @@ struct CommandResult {
   std::string output;  // The start of its standard output and error.
 };
 
-// Throws Error if the command cannot be started, and Stopped.
+// Throws Error if the command cannot be started, Disturbed and Stopped.
 CommandResult run_command(std::vector<std::string> command, std::vector<std::string> environment,
                           Instant deadline, const std::stop_token& stop);
 

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
+
+#include "worker/device/disturbance.h"
 
 namespace kerntune {
 
@@ -27,6 +29,11 @@ RunnerChannel::RunnerChannel(std::vector<std::string> environment) {
     throw Error("cannot create a socket for the runner: " + error_text(errno));
   }
   socket_ = FileDescriptor(ends[0]);
+  // For a runner that is frozen in the middle of a long message.
+  const timeval longest_pause{.tv_sec = 10};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    setsockopt(socket_.get(), SOL_SOCKET, option, &longest_pause, sizeof longest_pause);
+  }
   try {
     const FileDescriptor theirs(ends[1]);
     process_ = std::make_unique<ChildProcess>(
@@ -38,7 +45,9 @@ RunnerChannel::RunnerChannel(std::vector<std::string> environment) {
 }
 
 // An idle runner says nothing, so a readable socket means that it has ended.
-bool RunnerChannel::usable() const { return process_ && !wait_readable(socket_.get(), now(), {}); }
+bool RunnerChannel::usable() const {
+  return process_ && !process_->was_frozen() && !wait_readable(socket_.get(), now(), {});
+}
 
 runner::Message RunnerChannel::call(Kind kind, const std::string& payload, Instant deadline,
                                     const std::stop_token& stop) {
@@ -56,9 +65,9 @@ runner::Message RunnerChannel::call(Kind kind, const std::string& payload, Insta
 runner::Message RunnerChannel::exchange(Kind kind, const std::string& payload, Instant deadline,
                                         const std::stop_token& stop) {
   if (!runner::send_message(socket_.get(), kind, payload)) {
-    throw Error(fmt::format("{} ended before it was given work", runner_path()));
+    throw Disturbed(fmt::format("{} ended or froze before it was given work", runner_path()));
   }
-  if (!wait_readable(socket_.get(), deadline, stop)) {
+  if (!process_->wait_for_output(socket_.get(), deadline, stop)) {
     throw TrialFailure(Outcome::timeout, "the runner stopped answering");
   }
   runner::Message reply;
@@ -75,12 +84,8 @@ void RunnerChannel::report_death(const std::stop_token& stop) {
     throw TrialFailure(Outcome::crash, fmt::format("exited with status {}", WEXITSTATUS(status)));
   }
   const int signal = WTERMSIG(status);
-  const std::string name = fmt::format("signal {} ({})", signal, strsignal(signal));
-  if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP) {
-    throw Error(fmt::format("the runner was ended from outside by {}{}", name,
-                            signal == SIGKILL ? ", perhaps for lack of memory" : ""));
-  }
-  throw TrialFailure(Outcome::crash, "died of " + name);
+  throw TrialFailure(Outcome::crash,
+                     fmt::format("died of signal {} ({})", signal, strsignal(signal)));
 }
 
 }  // namespace kerntune

@@ -36,8 +36,8 @@ class RunnerChannel {
   bool usable() const;
 
   // Sends a request and returns the reply. Throws TrialFailure if the runner dies or passes the
-  // deadline, Error if it is killed from outside, and Stopped. After those, and after any reply but
-  // `done`, the runner is gone.
+  // deadline, Disturbed if it is killed or frozen from outside, and Stopped. After those, and after
+  // any reply but `done`, the runner is gone.
   runner::Message call(runner::Kind kind, const std::string& payload, Instant deadline,
                        const std::stop_token& stop);
 

@@ -6,6 +6,7 @@
 #include "worker/device/arithmetic.h"
 #include "worker/device/backend.h"
 #include "worker/device/cpu_target.h"
+#include "worker/device/disturbance.h"
 #include "worker/device/runner_channel.h"
 
 namespace kerntune {
@@ -16,8 +17,10 @@ constexpr Seconds kSurveyPatience{120};
 
 GpuSurvey ask_driver(DeviceKind kind) {
   try {
-    const runner::Message reply =
-        RunnerChannel().call(runner::Kind::survey, runner::pack(kind), now() + kSurveyPatience, {});
+    const runner::Message reply = undisturbed([&] {
+      return RunnerChannel().call(runner::Kind::survey, runner::pack(kind), now() + kSurveyPatience,
+                                  {});
+    });
     if (reply.header.kind != runner::Kind::done) return {.notes = {reply.payload}};
     return runner::unpack<GpuSurvey>(reply.payload);
   } catch (const TrialFailure& failure) {

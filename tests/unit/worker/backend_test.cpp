@@ -1,6 +1,7 @@
 // Hand-written candidates, right and wrong, through the real compiler and runner.
 #include "worker/device/backend.h"
 
+#include <csignal>
 #include <thread>
 
 #include "tests/catch.h"
@@ -241,6 +242,37 @@ TEST_CASE_METHOD(Bench, "the machine's failures are errors, not outcomes") {
                       has_text("not enough memory"));
   }
   CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+}
+
+TEST_CASE_METHOD(Bench,
+                 "a runner that is killed or frozen is replaced, and no candidate is blamed") {
+  const int signal = GENERATE(SIGKILL, SIGSTOP);
+  define_row_sums();
+  const std::string raise = "int raise(int); raise(" + std::to_string(signal) + ");";
+  const std::string once = "int unlink(const char *); if (unlink(\"" + folder.file("armed") +
+                           "\") == 0) {" + raise + "}";
+  std::vector<size_t> heard;
+  options.on_result = [&](size_t index, const Measurement&) { heard.push_back(index); };
+  folder.write("armed", "");
+  CHECK(outcomes(measure({kRowSums, once + kRowSums, "not C"})) ==
+        Names{"ok", "ok", "compile_error"});
+  CHECK(heard == std::vector<size_t>{0, 1, 2});
+  folder.write("armed", "");
+  CHECK(outcomes(race({kRowSums, once + kRowSums})) == Names{"ok", "ok"});
+  CHECK_FALSE(std::filesystem::exists(folder.file("armed")));
+  CHECK_THROWS_WITH(measure({raise + kRowSums}), has_text("from outside"));
+}
+
+TEST_CASE_METHOD(Bench, "a compiler that is killed or frozen is run again") {
+  const std::string fault =
+      GENERATE(as<std::string>(), "kill -KILL $$", "kill -STOP $$",
+               "echo 'cc: fatal error: Killed signal terminated program cc1'; exit 1");
+  define_row_sums();
+  const std::string armed = folder.write("armed", "");
+  const testing::ScopedVariable compiler(
+      "KERNTUNE_CC", script("cc", "if rm " + armed + "; then " + fault + "; fi\nexec cc \"$@\"\n"));
+  CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+  CHECK_FALSE(std::filesystem::exists(armed));
 }
 
 TEST_CASE_METHOD(Bench, "compiling leaves no files behind") {

@@ -110,5 +110,19 @@ TEST_CASE_METHOD(WorkerEnvironment, "a device has one holder, whom a waiter name
   CHECK_THROWS_WITH(DeviceLock("cpu", patience, {}), has_text("KERNTUNE_LOCK_DIR"));
 }
 
+TEST_CASE_METHOD(WorkerEnvironment, "a silent holder loses the device, and learns of it") {
+  const Seconds patience(0.05);
+  const DeviceLock frozen("cpu", patience, {});
+  CHECK_NOTHROW(frozen.check());
+  {
+    // To this waiter, the pause between two heartbeats is silence enough.
+    const DeviceLock heir("cpu", Seconds(60), {}, /*silence=*/Seconds(0.02));
+    CHECK_NOTHROW(heir.check());
+    CHECK_THROWS_WITH(frozen.check(), has_text("taken over"));
+    CHECK_THROWS_WITH(DeviceLock("cpu", patience, {}), has_text("still in use"));
+  }
+  CHECK_NOTHROW(DeviceLock("cpu", patience, {}));
+}
+
 }  // namespace
 }  // namespace kerntune
