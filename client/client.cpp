@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "kerntune/v1/tuner.grpc.pb.h"
+#include "proto/channel.h"
 #include "proto/kernel_message.h"
 #include "proto/tuner_message.h"
 #include "tuner/base/error.h"
@@ -17,6 +20,7 @@ namespace kerntune {
 namespace {
 
 using namespace std::chrono_literals;
+using TimePoint = std::chrono::system_clock::time_point;
 
 constexpr auto kConnectLimit = 5s;
 // A daemon that was started just before refuses connections for a moment.
@@ -24,64 +28,77 @@ constexpr auto kStartingLimit = 1500ms;
 constexpr auto kCallLimit = 60s;
 constexpr auto kStopLimit = 5s;
 constexpr auto kTick = 25ms;
+constexpr auto kRetryPause = 100ms;
+// A stream that lasts this long shows that the server is back.
+constexpr auto kSteadyStream = 1s;
 
-std::chrono::system_clock::time_point after(std::chrono::milliseconds delay) {
-  return std::chrono::system_clock::now() + delay;
-}
+TimePoint now() { return std::chrono::system_clock::now(); }
+TimePoint after(std::chrono::milliseconds delay) { return now() + delay; }
 
-bool is_on_this_machine(std::string_view address) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"unix:", "unix-abstract:", "localhost:", "127.",
-                                              "[::1]:", "0.0.0.0:", "[::]:"},
-      [&](std::string_view start) { return address.starts_with(start); });
-}
-
-std::shared_ptr<grpc::Channel> connect(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  if (is_on_this_machine(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 200);
-  auto channel = grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+void connect(const ServerChannel& server) {
+  const auto unreachable = [&](const std::string& advice) {
+    return ConnectionError(fmt::format("cannot reach a server at {}{}", server.address(), advice));
+  };
   auto deadline = after(kConnectLimit);
   const auto refused_deadline = after(kStartingLimit);
   for (;;) {
-    const grpc_connectivity_state state = channel->GetState(true);
-    if (state == GRPC_CHANNEL_READY) return channel;
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) deadline = refused_deadline;
-    if (!channel->WaitForStateChange(state, deadline)) {
-      throw Error(fmt::format(
-          "cannot reach a server at {}; check the address, or start one with `kerntune serve`",
-          address));
+    const grpc_connectivity_state state = server.channel()->GetState(true);
+    if (state == GRPC_CHANNEL_READY) return;
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+      deadline = refused_deadline;
+      if (const std::string fault = server.tls_fault(); !fault.empty())
+        throw unreachable(": " + fault);
+    }
+    if (!server.channel()->WaitForStateChange(state, deadline)) {
+      throw unreachable("; check the address, or start one with `kerntune serve`");
     }
   }
 }
 
+ConnectionError no_answer(const std::string& address) {
+  return ConnectionError{fmt::format("the server at {} does not answer", address)};
+}
+
+bool is_lost(const grpc::Status& status) {
+  return status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED;
+}
+
 void check(const grpc::Status& status, const std::string& address) {
   const std::string& message = status.error_message();
+  if (is_lost(status)) {
+    throw ConnectionError(fmt::format("lost the server at {}: {}", address, message));
+  }
   switch (status.error_code()) {
-    case grpc::StatusCode::OK: return;
-    case grpc::StatusCode::INVALID_ARGUMENT: throw InputError(message);
-    case grpc::StatusCode::FAILED_PRECONDITION: throw Error(message);
-    case grpc::StatusCode::UNAVAILABLE:
-    case grpc::StatusCode::CANCELLED:
-      throw Error(fmt::format("lost the server at {}: {}", address, message));
-    case grpc::StatusCode::DEADLINE_EXCEEDED:
-      throw Error(fmt::format("the server at {} does not answer", address));
-    case grpc::StatusCode::UNIMPLEMENTED:
+    case grpc::OK: return;
+    case grpc::INVALID_ARGUMENT: throw InputError(message);
+    case grpc::NOT_FOUND: throw NoSuchJobError(message);
+    case grpc::FAILED_PRECONDITION: throw Error(message);
+    case grpc::UNAUTHENTICATED:
+    case grpc::PERMISSION_DENIED:
+      throw AccessError(fmt::format("the server at {} refused the call: {}", address, message));
+    case grpc::RESOURCE_EXHAUSTED:
+      throw Error(
+          fmt::format("the request is over a limit of the server at {}: {}", address, message));
+    case grpc::DEADLINE_EXCEEDED: throw no_answer(address);
+    case grpc::UNIMPLEMENTED:
       throw Error(fmt::format("the server at {} is not kerntune, or is too old", address));
     default: throw Error(fmt::format("the server at {} failed: {}", address, message));
   }
 }
 
-// The Tune call. It is asynchronous so that one thread can both wait for events and keep time.
-class TuneStream {
+// One call of Tune or Watch. It is asynchronous so that one thread can both wait for events and
+// keep time.
+class EventStream {
  public:
-  // `on_tick` runs during every wait, and may throw to give up.
-  TuneStream(v1::Tuner::Stub& stub, const v1::TuneRequest& request, std::function<void()> on_tick)
-      : reader_(stub.PrepareAsyncTune(&context_, request, &queue_)), on_tick_(std::move(on_tick)) {}
+  using OnEvent = std::function<void(const TuneEvent&)>;
 
-  ~TuneStream() {
+  // `keep_going` runs during every wait. It may return false to cancel the call, or throw.
+  EventStream(const ServerChannel& server, std::function<bool()> keep_going)
+      : keep_going_(std::move(keep_going)) {
+    server.sign(context_);
+  }
+
+  ~EventStream() {
     context_.TryCancel();
     queue_.Shutdown();
     void* tag = nullptr;
@@ -90,31 +107,44 @@ class TuneStream {
     }
   }
 
-  grpc::Status read_all(const std::function<void(const v1::TuneEvent&)>& on_event) {
+  grpc::Status tune(v1::Tuner::Stub& stub, const v1::TuneRequest& request,
+                    const OnEvent& on_event) {
+    reader_ = stub.PrepareAsyncTune(&context_, request, &queue_);
+    return read_all(on_event);
+  }
+
+  grpc::Status watch(v1::Tuner::Stub& stub, const std::string& job_id, const OnEvent& on_event) {
+    v1::WatchRequest request;
+    request.set_job_id(job_id);
+    reader_ = stub.PrepareAsyncWatch(&context_, request, &queue_);
+    return read_all(on_event);
+  }
+
+ private:
+  grpc::Status read_all(const OnEvent& on_event) {
     reader_->StartCall(this);
     for (bool open = wait(); open;) {
       reader_->Read(&event_, this);
       open = wait();
-      if (open) on_event(event_);
+      if (const auto event = open ? from_message(event_) : std::nullopt) on_event(*event);
     }
     reader_->Finish(&status_, this);
     wait();
     return status_;
   }
 
- private:
   // Whether the pending operation succeeded.
   bool wait() {
     void* tag = nullptr;
     bool ok = false;
     while (queue_.AsyncNext(&tag, &ok, next_tick_) == grpc::CompletionQueue::TIMEOUT) tick();
-    if (std::chrono::system_clock::now() >= next_tick_) tick();
+    if (now() >= next_tick_) tick();
     return ok;
   }
 
   void tick() {
     next_tick_ = after(kTick);
-    on_tick_();
+    if (!keep_going_()) context_.TryCancel();
   }
 
   grpc::ClientContext context_;
@@ -122,8 +152,8 @@ class TuneStream {
   v1::TuneEvent event_;
   grpc::Status status_;
   std::unique_ptr<grpc::ClientAsyncReader<v1::TuneEvent>> reader_;
-  std::function<void()> on_tick_;
-  std::chrono::system_clock::time_point next_tick_ = after(kTick);
+  std::function<bool()> keep_going_;
+  TimePoint next_tick_ = after(kTick);
 };
 
 std::vector<KernelResult> in_request_order(std::vector<KernelResult> results, size_t kernels,
@@ -138,60 +168,176 @@ std::vector<KernelResult> in_request_order(std::vector<KernelResult> results, si
 }  // namespace
 
 struct Client::State {
-  std::string address;
-  std::unique_ptr<v1::Tuner::Stub> stub;
+  State(const std::string& address, const ClientOptions& options)
+      : server(address, options.credentials, /*use_proxy=*/true),
+        reconnect_limit(std::chrono::duration_cast<std::chrono::milliseconds>(
+            std::chrono::duration<double>(options.reconnect_seconds))) {
+    connect(server);
+  }
 
   template <typename Request, typename Response>
   Response call(grpc::Status (v1::Tuner::Stub::*method)(grpc::ClientContext*, const Request&,
                                                         Response*),
-                const Request& request, std::chrono::milliseconds limit = kCallLimit) const {
+                const Request& request, std::chrono::milliseconds limit = kCallLimit) {
     grpc::ClientContext context;
+    server.sign(context);
     context.set_deadline(after(limit));
     Response response;
-    check((*stub.*method)(&context, request, &response), address);
+    check((stub.*method)(&context, request, &response), server.address());
     return response;
   }
+
+  void stop(const std::string& job_id, std::chrono::milliseconds limit) {
+    v1::StopRequest request;
+    request.set_job_id(job_id);
+    call(&v1::Tuner::Stub::Stop, request, limit);
+  }
+
+  ServerChannel server;
+  std::chrono::milliseconds reconnect_limit;
+  v1::Tuner::Stub stub{server.channel()};
 };
 
-Client::Client(const std::string& address)
-    : state_(std::make_unique<State>(State{address, v1::Tuner::NewStub(connect(address))})) {}
+// Follows one job to its end, over as many calls as it takes.
+class Client::Follower {
+ public:
+  // For a job of this client's own, which it submits and may stop.
+  Follower(State& client, const TuneObserver& observer, v1::TuneRequest request)
+      : client_(client), observer_(observer), request_(std::move(request)) {}
+  Follower(State& client, const TuneObserver& observer, std::string job_id)
+      : client_(client), observer_(observer), job_id_(std::move(job_id)) {}
+
+  std::vector<KernelResult> run() {
+    grpc::Status status = follow();
+    while (accepted_ && !stop_deadline_ &&
+           (is_lost(status) ? wait_for_server() : forgot_job(status))) {
+      status = follow();
+    }
+    if (request_ || !stop_deadline_) check(status, client_.server.address());
+    std::vector<KernelResult> results;
+    results.reserve(results_.size());
+    for (auto& [index, result] : results_) results.push_back(std::move(result));
+    return results;
+  }
+
+ private:
+  // One call, to its end.
+  grpc::Status follow() {
+    const TimePoint start = now();
+    EventStream stream(client_.server, [this] { return keep_going(); });
+    const auto on_event = [this](const TuneEvent& event) { hear(event); };
+    heard_ = false;
+    grpc::Status status = request_ && job_id_.empty()
+                              ? stream.tune(client_.stub, *request_, on_event)
+                              : stream.watch(client_.stub, job_id_, on_event);
+    if (heard_ && now() - start > kSteadyStream) give_up_at_.reset();
+    return status;
+  }
+
+  void hear(const TuneEvent& event) {
+    accepted_ = heard_ = true;
+    if (const auto* accepted = std::get_if<JobAccepted>(&event)) job_id_ = accepted->job_id;
+    if (const auto* result = std::get_if<KernelResult>(&event)) results_[result->index] = *result;
+    if (observer_.on_event) observer_.on_event(event);
+  }
+
+  void notify(std::string text) const {
+    if (observer_.on_event) observer_.on_event(Notice{std::move(text)});
+  }
+
+  bool wants_to_stop() {
+    if (!stop_deadline_ && observer_.should_stop && observer_.should_stop()) {
+      stop_deadline_ = after(kStopLimit);
+    }
+    return stop_deadline_.has_value();
+  }
+
+  // A job that is told to stop still sends its best so far.
+  bool keep_going() {
+    if (!wants_to_stop()) return true;
+    if (!request_) return false;
+    if (now() > *stop_deadline_) throw no_answer(client_.server.address());
+    if (!job_id_.empty() && !std::exchange(stop_sent_, true)) client_.stop(job_id_, kStopLimit);
+    return true;
+  }
+
+  // Returns whether to call again.
+  bool wait_for_server() {
+    if (client_.reconnect_limit <= 0s) return false;
+    if (!give_up_at_) {
+      give_up_at_ = after(client_.reconnect_limit);
+      notify(fmt::format("lost the server at {}; reconnecting", client_.server.address()));
+    }
+    // A server that is draining stays connected, and refuses at once.
+    std::this_thread::sleep_for(kRetryPause);
+    while (!wants_to_stop() && now() < *give_up_at_) {
+      if (client_.server.channel()->WaitForConnected(after(kTick))) return true;
+    }
+    return false;
+  }
+
+  // Returns whether to submit the job again. Its stored trials are not measured twice.
+  bool forgot_job(const grpc::Status& status) {
+    if (status.error_code() != grpc::NOT_FOUND || !request_ || job_id_.empty()) return false;
+    notify(fmt::format("the server no longer has job {}; submitting it again", job_id_));
+    job_id_.clear();
+    return true;
+  }
+
+  State& client_;
+  const TuneObserver& observer_;
+  std::optional<v1::TuneRequest> request_;
+  std::string job_id_;
+  std::map<int, KernelResult> results_;
+  bool accepted_ = false;  // Whether any call has had an event.
+  bool heard_ = false;     // Whether the latest has.
+  std::optional<TimePoint> give_up_at_;
+  std::optional<TimePoint> stop_deadline_;
+  bool stop_sent_ = false;
+};
+
+Client::Client(const std::string& address, const ClientOptions& options)
+    : state_(std::make_unique<State>(address, options)) {}
 
 Client::~Client() = default;
 
 std::vector<KernelResult> Client::tune(const TuneRequest& request,
                                        const TuneObserver& observer) const {
-  std::string job_id;
-  std::optional<std::chrono::system_clock::time_point> stop_deadline;
-  const auto on_tick = [&] {
-    if (!stop_deadline && observer.should_stop && observer.should_stop()) {
-      stop_deadline = after(kStopLimit);
-    }
-    if (!stop_deadline) return;
-    if (std::chrono::system_clock::now() > *stop_deadline) {
-      throw Error(fmt::format("the server at {} does not answer", state_->address));
-    }
-    if (job_id.empty()) return;
-    v1::StopRequest stop;
-    stop.set_job_id(std::exchange(job_id, {}));
-    state_->call(&v1::Tuner::Stub::Stop, stop, kStopLimit);
-  };
+  v1::TuneRequest message = to_message(request);
+  message.set_detach(false);
+  return in_request_order(Follower(*state_, observer, std::move(message)).run(),
+                          request.kernels.size(), state_->server.address());
+}
 
-  std::vector<KernelResult> results;
-  const auto on_event = [&](const v1::TuneEvent& message) {
-    const std::optional<TuneEvent> event = from_message(message);
-    if (!event) return;
-    if (const auto* accepted = std::get_if<JobAccepted>(&*event)) job_id = accepted->job_id;
-    if (const auto* result = std::get_if<KernelResult>(&*event)) results.push_back(*result);
-    if (observer.on_event) observer.on_event(*event);
+std::string Client::submit(const TuneRequest& request) const {
+  v1::TuneRequest message = to_message(request);
+  message.set_detach(true);
+  std::string job_id;
+  const auto on_event = [&](const TuneEvent& event) {
+    if (const auto* accepted = std::get_if<JobAccepted>(&event)) job_id = accepted->job_id;
   };
-  TuneStream stream(*state_->stub, to_message(request), on_tick);
-  check(stream.read_all(on_event), state_->address);
-  return in_request_order(std::move(results), request.kernels.size(), state_->address);
+  const TimePoint deadline = after(kCallLimit);
+  EventStream stream(state_->server, [&] { return now() < deadline; });
+  const grpc::Status status = stream.tune(state_->stub, message, on_event);
+  if (!job_id.empty()) return job_id;
+  check(status, state_->server.address());
+  throw Error(fmt::format("the server at {} gave no job id", state_->server.address()));
+}
+
+std::vector<KernelResult> Client::watch(const std::string& job_id,
+                                        const TuneObserver& observer) const {
+  return Follower(*state_, observer, job_id).run();
+}
+
+void Client::cancel(const std::string& job_id) const { state_->stop(job_id, kCallLimit); }
+
+FarmStatus Client::status() const {
+  return from_message(state_->call(&v1::Tuner::Stub::Status, v1::StatusRequest()));
 }
 
 std::vector<KernelResult> Client::lookup(const LookupRequest& request) const {
   return in_request_order(from_message(state_->call(&v1::Tuner::Stub::Lookup, to_message(request))),
-                          request.kernels.size(), state_->address);
+                          request.kernels.size(), state_->server.address());
 }
 
 TrialList Client::list_trials(const Kernel& kernel, const TargetQuery& target) const {

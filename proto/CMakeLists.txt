@@ -22,10 +22,23 @@ foreach(definition ${definitions})
   list(APPEND generated ${outputs})
 endforeach()
 
+# The messages of gRPC's health and reflection services, from the package grpc-proto.
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
+foreach(name grpc/health/v1/health grpc/reflection/v1/reflection)
+  set(outputs ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc -I${GRPC_PROTO_DIR} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${name}.proto
+    COMMENT "Generating C++ from ${name}.proto"
+    VERBATIM)
+  list(APPEND generated ${outputs})
+endforeach()
+
 # Generated code is not ours to lint, and optimising it fully only costs build time.
 add_library(kerntune_generated STATIC ${generated})
 target_compile_options(kerntune_generated PRIVATE -O1 -w)
 target_include_directories(kerntune_generated SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(kerntune_generated PUBLIC protobuf::libprotobuf gRPC::grpc++)
 
-kerntune_library(kerntune_proto . kerntune_generated kerntune_search nlohmann_json::nlohmann_json)
+kerntune_library(kerntune_proto . kerntune_generated kerntune_search nlohmann_json::nlohmann_json
+                 OpenSSL::SSL)

@@ -1,12 +1,19 @@
+// Serialised kerntune.v1 messages, for code that does not include protobuf. Reading applies the
+// checks of the wire, and throws InputError.
 #pragma once
 
 #include <string>
+#include <string_view>
 
+#include "proto/tuner_types.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {
 
-// The serialised kerntune.v1.Kernel message, for code that does not include protobuf.
 std::string kernel_bytes(const Kernel& kernel);
+Kernel kernel_from_bytes(std::string_view bytes);
+
+std::string request_bytes(const TuneRequest& request);
+TuneRequest request_from_bytes(std::string_view bytes);
 
 }  // namespace kerntune

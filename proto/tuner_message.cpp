@@ -51,6 +51,8 @@ void write_result(const KernelResult& result, v1::KernelResult& message) {
   message.set_cached(result.cached);
   message.set_stale(result.stale);
   if (result.program) *message.mutable_program() = to_message(*result.program);
+  message.set_stored_ms(result.stored_ms);
+  message.set_adapted_from(result.adapted_from);
 }
 
 KernelResult read_result(const v1::KernelResult& message) {
@@ -67,7 +69,9 @@ KernelResult read_result(const v1::KernelResult& message) {
                       .gbps = message.gbps(),
                       .trials = message.trials(),
                       .cached = message.cached(),
-                      .stale = message.stale()};
+                      .stale = message.stale(),
+                      .stored_ms = message.stored_ms(),
+                      .adapted_from = message.adapted_from()};
   for (const v1::SizeValue& size : message.sizes()) {
     result.sizes.push_back({size.name(), size.value()});
   }
@@ -94,6 +98,72 @@ Progress read_progress(const v1::Progress& message) {
           .baseline_ms = message.baseline_ms(),
           .fraction = message.fraction(),
           .elapsed_seconds = message.elapsed_seconds()};
+}
+
+void write_device(const Device& device, v1::Device& message) {
+  *message.mutable_target() = to_message(device.target);
+  message.set_index(device.index);
+  message.set_worker(device.worker);
+}
+
+Device read_device(const v1::Device& message) {
+  return {from_message(message.target()), message.index(), message.worker()};
+}
+
+void write_job(const JobStatus& job, v1::JobStatus& message) {
+  message.set_id(job.id);
+  message.set_state(enum_to_message<v1::JobStatus::State>(job.state));
+  message.set_reason(job.reason);
+  message.set_client(job.client);
+  message.set_priority(job.priority);
+  message.set_detached(job.detached);
+  message.set_merged_with(job.merged_with);
+  message.set_device(job.device);
+  message.set_kernels(job.kernels);
+  message.set_kernels_done(job.kernels_done);
+  message.set_trials(job.trials);
+  message.set_workers(job.workers);
+  message.set_fraction(job.fraction);
+  message.set_elapsed_seconds(job.elapsed_seconds);
+}
+
+JobStatus read_job(const v1::JobStatus& message) {
+  return {.id = message.id(),
+          .state = enum_from_message(message.state(), JobState::cancelled, "job state"),
+          .reason = message.reason(),
+          .client = message.client(),
+          .priority = message.priority(),
+          .detached = message.detached(),
+          .merged_with = message.merged_with(),
+          .device = message.device(),
+          .kernels = message.kernels(),
+          .kernels_done = message.kernels_done(),
+          .trials = message.trials(),
+          .workers = message.workers(),
+          .fraction = message.fraction(),
+          .elapsed_seconds = message.elapsed_seconds()};
+}
+
+void write_worker(const WorkerStatus& worker, v1::WorkerStatus& message) {
+  message.set_id(worker.id);
+  write_device(worker.device, *message.mutable_device());
+  message.set_state(enum_to_message<v1::WorkerStatus::State>(worker.state));
+  message.set_job(worker.job);
+  message.set_last_error(worker.last_error);
+  message.set_trials(worker.trials);
+  message.set_busy_seconds(worker.busy_seconds);
+  message.set_connected_seconds(worker.connected_seconds);
+}
+
+WorkerStatus read_worker(const v1::WorkerStatus& message) {
+  return {.id = message.id(),
+          .device = read_device(message.device()),
+          .state = enum_from_message(message.state(), WorkerState::set_aside, "worker state"),
+          .job = message.job(),
+          .last_error = message.last_error(),
+          .trials = message.trials(),
+          .busy_seconds = message.busy_seconds(),
+          .connected_seconds = message.connected_seconds()};
 }
 
 }  // namespace
@@ -138,6 +208,10 @@ v1::TuneRequest to_message(const TuneRequest& request) {
   message.set_schedule(request.search.schedule);
   message.set_named_space(request.search.named_space);
   message.set_retune(request.retune);
+  message.set_verify(request.verify);
+  message.set_detach(request.detach);
+  message.set_priority(request.priority);
+  message.set_client(request.client);
   return message;
 }
 
@@ -147,7 +221,11 @@ TuneRequest from_message(const v1::TuneRequest& message) {
                       .time_limit_seconds = message.time_limit_seconds(),
                       .trials = message.trials(),
                       .trial_timeout_seconds = message.trial_timeout_seconds(),
-                      .retune = message.retune()};
+                      .retune = message.retune(),
+                      .verify = message.verify(),
+                      .detach = message.detach(),
+                      .priority = message.priority(),
+                      .client = message.client()};
   request.search.strategy = message.strategy();
   request.search.seed = message.seed();
   for (const auto& [knob, list] : message.space()) {
@@ -185,13 +263,15 @@ v1::LookupRequest to_message(const LookupRequest& request) {
   write_kernels(request.kernels, *message.mutable_kernels());
   *message.mutable_target() = to_message(request.target);
   message.set_include_program(request.include_program);
+  message.set_nearest(request.nearest);
   return message;
 }
 
 LookupRequest from_message(const v1::LookupRequest& message) {
   return {.kernels = read_kernels(message.kernels()),
           .target = from_message(message.target()),
-          .include_program = message.include_program()};
+          .include_program = message.include_program(),
+          .nearest = message.nearest()};
 }
 
 v1::LookupResponse to_message(const std::vector<KernelResult>& results) {
@@ -236,22 +316,31 @@ TrialList from_message(const v1::ListTrialsResponse& message) {
 
 v1::ListDevicesResponse to_message(const std::vector<Device>& devices) {
   v1::ListDevicesResponse message;
-  for (const Device& device : devices) {
-    v1::Device& added = *message.add_devices();
-    *added.mutable_target() = to_message(device.target);
-    added.set_index(device.index);
-    added.set_worker(device.worker);
-  }
+  for (const Device& device : devices) write_device(device, *message.add_devices());
   return message;
 }
 
 std::vector<Device> from_message(const v1::ListDevicesResponse& message) {
   std::vector<Device> devices;
   devices.reserve(message.devices_size());
-  for (const v1::Device& device : message.devices()) {
-    devices.push_back({from_message(device.target()), device.index(), device.worker()});
-  }
+  for (const v1::Device& device : message.devices()) devices.push_back(read_device(device));
   return devices;
+}
+
+v1::StatusResponse to_message(const FarmStatus& status) {
+  v1::StatusResponse message;
+  for (const JobStatus& job : status.jobs) write_job(job, *message.add_jobs());
+  for (const WorkerStatus& worker : status.workers) write_worker(worker, *message.add_workers());
+  return message;
+}
+
+FarmStatus from_message(const v1::StatusResponse& message) {
+  FarmStatus status;
+  for (const v1::JobStatus& job : message.jobs()) status.jobs.push_back(read_job(job));
+  for (const v1::WorkerStatus& worker : message.workers()) {
+    status.workers.push_back(read_worker(worker));
+  }
+  return status;
 }
 
 }  // namespace kerntune

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kerntune/v1/tuner.pb.h"
+#include "proto/status_types.h"
 #include "proto/tuner_types.h"
 
 namespace kerntune {
@@ -31,5 +32,8 @@ TrialList from_message(const v1::ListTrialsResponse& message);
 
 v1::ListDevicesResponse to_message(const std::vector<Device>& devices);
 std::vector<Device> from_message(const v1::ListDevicesResponse& message);
+
+v1::StatusResponse to_message(const FarmStatus& status);
+FarmStatus from_message(const v1::StatusResponse& message);
 
 }  // namespace kerntune

@@ -1,6 +1,5 @@
 #include "server/listen_address.h"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <netdb.h>
 #include <sys/socket.h>
@@ -62,18 +61,6 @@ void check_socket_path(const std::string& text, const std::string& path) {
   if (live) refuse(text, EADDRINUSE);
 }
 
-bool is_loopback(const std::string& host) {
-  in_addr v4{};
-  in6_addr v6{};
-  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == 127;
-  return inet_pton(AF_INET6, host.c_str(), &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6);
-}
-
-bool is_port(const std::string& text) {
-  return !text.empty() && text.size() <= 5 &&
-         text.find_first_not_of("0123456789") == std::string::npos && std::stoi(text) <= 65535;
-}
-
 // gRPC tells only that it could not bind, so try first to learn why.
 void check_port(const std::string& text, const std::string& host, const std::string& port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -93,7 +80,26 @@ void check_port(const std::string& text, const std::string& host, const std::str
 
 }  // namespace
 
-ListenAddress::ListenAddress(const std::string& text, bool insecure) : text_(text) {
+HostAndPort free_tcp_address(const std::string& text, bool may_be_public) {
+  std::optional<HostAndPort> address = split_address(text);
+  if (!address) {
+    throw InputError(
+        fmt::format("cannot listen on '{}'; give HOST:PORT, such as 127.0.0.1:7373", text));
+  }
+  // The name stands for two addresses, and two servers could take one each.
+  if (address->host == "localhost") address->host = "127.0.0.1";
+  if (!may_be_public && !address->is_loopback()) {
+    throw InputError(fmt::format(
+        "refusing to listen on {} without both TLS and tokens, as anyone who reaches it could use "
+        "its workers and store results; give --tls-cert, --tls-key and --require-tokens, or use "
+        "127.0.0.1, or --insecure on a trusted network",
+        text));
+  }
+  check_port(text, address->host, std::to_string(address->port));
+  return *address;
+}
+
+ListenAddress::ListenAddress(const std::string& text, bool may_be_public) : text_(text) {
   if (text.empty()) {
     private_folder_ = make_private_folder();
     text_ = std::string(kUnix) + (private_folder_ / "socket").string();
@@ -104,26 +110,8 @@ ListenAddress::ListenAddress(const std::string& text, bool insecure) : text_(tex
     check_socket_path(text, text.substr(kUnix.size()));
     return;
   }
-
-  const size_t colon = text.rfind(':');
-  const std::string port = colon == std::string::npos ? "" : text.substr(colon + 1);
-  host_ = text.substr(0, colon);
-  const bool bracketed = host_.starts_with('[') && host_.ends_with(']');
-  if (host_.empty() || !is_port(port) || (!bracketed && host_.find(':') != std::string::npos)) {
-    throw InputError(fmt::format(
-        "cannot listen on '{}'; give HOST:PORT, such as 127.0.0.1:7373, or unix:PATH", text));
-  }
-  // The name stands for two addresses, and two servers could take one each.
-  if (host_ == "localhost") host_ = "127.0.0.1";
-  const std::string bare_host = bracketed ? host_.substr(1, host_.size() - 2) : host_;
-  if (!insecure && !is_loopback(bare_host)) {
-    throw InputError(fmt::format(
-        "refusing to listen on {}: the server has no authentication, so anyone who reaches it can "
-        "use its workers and store results; use 127.0.0.1, or --insecure on a trusted network",
-        text));
-  }
-  check_port(text, bare_host, port);
-  text_ = host_ + ":" + port;
+  tcp_ = free_tcp_address(text, may_be_public);
+  text_ = tcp_->text();
 }
 
 ListenAddress::~ListenAddress() {
@@ -132,7 +120,7 @@ ListenAddress::~ListenAddress() {
 }
 
 std::string ListenAddress::with_port(int port) const {
-  return host_.empty() ? text_ : fmt::format("{}:{}", host_, port);
+  return tcp_ ? HostAndPort{tcp_->host, port}.text() : text_;
 }
 
 }  // namespace kerntune

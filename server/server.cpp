@@ -1,139 +1,136 @@
-// The gRPC face of the daemon: it converts messages and errors, and holds no logic.
+// Puts the daemon's parts together, and starts and stops them in order.
 #include "server/server.h"
 
-#include <grpcpp/grpcpp.h>
+#include <fmt/format.h>
 
-#include <chrono>
+#include <condition_variable>
+#include <thread>
 
-#include "kerntune/v1/tuner.grpc.pb.h"
-#include "kerntune/v1/worker.grpc.pb.h"
-#include "proto/kernel_message.h"
-#include "proto/tuner_message.h"
-#include "proto/worker_message.h"
-#include "server/daemon.h"
+#include "server/farm_services.h"
+#include "server/http_server.h"
 #include "server/listen_address.h"
+#include "server/router.h"
+#include "server/rpc_server.h"
+#include "server/standard_services.h"
 
 namespace kerntune {
 namespace {
 
-// A status travels percent-encoded in a header, and clients refuse headers of over 8 KB.
-constexpr size_t kMaxStatusBytes = 2000;
-// How long stopped jobs get to send their results.
-constexpr std::chrono::milliseconds kShutdownGrace{500};
+using namespace std::chrono_literals;
 
-grpc::Status status_of(grpc::StatusCode code, const std::exception& error) {
-  return {code, std::string(error.what()).substr(0, kMaxStatusBytes)};
+// How long the ends of streams get to reach their callers.
+constexpr auto kShutdownGrace = 500ms;
+constexpr auto kRevocationCheckPeriod = 500ms;
+
+bool may_be_public(const ServerOptions& options) {
+  return options.insecure || (options.tls.enabled() && options.require_tokens);
 }
 
-template <typename Handler>
-grpc::Status answer(const Handler& handler) {
-  try {
-    handler();
-    return grpc::Status::OK;
-  } catch (const InputError& error) {
-    return status_of(grpc::INVALID_ARGUMENT, error);
-  } catch (const Error& error) {
-    return status_of(grpc::FAILED_PRECONDITION, error);
-  } catch (const std::exception& error) {
-    return status_of(grpc::INTERNAL, error);
+RpcSettings rpc_settings(const ServerOptions& options, const ListenAddress& listen) {
+  if (options.max_request_bytes < 1 || options.max_request_bytes > kMaxMessageBytes) {
+    throw InputError(fmt::format("the limit on a request must be from 1 byte to {} MiB",
+                                 kMaxMessageBytes >> 20));
   }
+  RpcSettings settings{.address = listen.text(),
+                       .max_request_bytes = static_cast<int>(options.max_request_bytes)};
+  const ServerTls& tls = options.tls;
+  if (tls.enabled()) settings.keys = read_key_pair(tls.cert_file, tls.key_file);
+  if (!tls.client_ca_file.empty())
+    settings.client_authorities = read_certificates(tls.client_ca_file);
+  return settings;
 }
 
-class TunerService final : public v1::Tuner::Service {
- public:
-  explicit TunerService(Daemon& daemon) : daemon_(daemon) {}
+std::optional<HostAndPort> http_address_of(const ServerOptions& options) {
+  if (options.http.empty()) return std::nullopt;
+  return free_tcp_address(options.http, may_be_public(options));
+}
 
-  grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
-                    grpc::ServerWriter<v1::TuneEvent>* writer) override {
-    const auto send = [&](const TuneEvent& event) { return writer->Write(to_message(event)); };
-    const auto cancelled = [&] { return context->IsCancelled(); };
-    return answer([&] { daemon_.tune(from_message(*request), send, cancelled); });
-  }
-
-  grpc::Status Stop(grpc::ServerContext*, const v1::StopRequest* request,
-                    v1::StopResponse*) override {
-    return answer([&] { daemon_.stop(request->job_id()); });
-  }
-
-  grpc::Status Lookup(grpc::ServerContext*, const v1::LookupRequest* request,
-                      v1::LookupResponse* response) override {
-    return answer([&] { *response = to_message(daemon_.lookup(from_message(*request))); });
-  }
-
-  grpc::Status ListTrials(grpc::ServerContext*, const v1::ListTrialsRequest* request,
-                          v1::ListTrialsResponse* response) override {
-    return answer([&] {
-      *response = to_message(
-          daemon_.trials(from_message(request->kernel()), from_message(request->target())));
-    });
-  }
-
-  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest*,
-                           v1::ListDevicesResponse* response) override {
-    return answer([&] { *response = to_message(daemon_.devices()); });
-  }
-
- private:
-  Daemon& daemon_;
-};
-
-class DispatchService final : public v1::Dispatch::Service {
- public:
-  explicit DispatchService(Daemon& daemon) : daemon_(daemon) {}
-
-  grpc::Status Poll(grpc::ServerContext* context, const v1::PollRequest* request,
-                    v1::PollResponse* response) override {
-    std::optional<PollResponse> reply;
-    const auto cancelled = [&] { return context->IsCancelled(); };
-    grpc::Status status = answer([&] { reply = daemon_.poll(from_message(*request), cancelled); });
-    if (!status.ok()) return status;
-    if (!reply) return {grpc::UNAVAILABLE, "the server is shutting down"};
-    *response = to_message(*reply);
-    return status;
-  }
-
- private:
-  Daemon& daemon_;
-};
+Gatekeeper gatekeeper_of(const ServerOptions& options) {
+  if (!options.require_tokens) return {};
+  return {options.db_path, options.read_only ? Access::read_only : Access::read_write};
+}
 
 }  // namespace
 
+// The options are checked before the database is opened.
 struct Server::State {
-  explicit State(const ServerOptions& options)
-      : listen(options.listen, options.insecure), daemon(options) {}
+  explicit State(const ServerOptions& given) : options(given) {}
 
-  ListenAddress listen;
-  Daemon daemon;
-  TunerService tuner{daemon};
-  DispatchService dispatch{daemon};
-  std::unique_ptr<grpc::Server> server;
-  std::string address;
+  Routes routes() {
+    Routes all = farm.routes();
+    all.merge(health.routes());
+    all.merge(reflection_routes());
+    return all;
+  }
+
+  std::map<std::string, HttpHandler> pages() {
+    const auto alive = [](std::string_view) { return HttpPage{"ok\n"}; };
+    const auto ready = [this](std::string_view) {
+      if (!health.is_serving()) throw UnavailableError("draining");
+      return HttpPage{"ok\n"};
+    };
+    const auto figures = [this](std::string_view authorization) {
+      gatekeeper.admit(authorization, TokenRole::read);
+      return HttpPage{metrics.text(daemon.status(), daemon.counters(), rpc.open_calls().size()),
+                      Metrics::kContentType};
+    };
+    return {{"/healthz", alive}, {"/readyz", ready}, {"/metrics", figures}};
+  }
+
+  void end_revoked_calls(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, kRevocationCheckPeriod,
+                           [&] { return stop.stop_requested(); })) {
+      for (const CallPtr& call : rpc.open_calls()) router.check_again(*call);
+    }
+  }
+
+  const ServerOptions options;
+  const ListenAddress listen{options.listen, may_be_public(options)};
+  const std::optional<HostAndPort> http_address = http_address_of(options);
+  const RpcSettings settings = rpc_settings(options, listen);
+
+  Daemon daemon{options.db_path, options.read_only, options.policy, options.log};
+  Gatekeeper gatekeeper = gatekeeper_of(options);
+  Metrics metrics;
+  HealthService health;
+  FarmServices farm{daemon};
+  Router router{routes(), gatekeeper, metrics, options.log};
+  RpcServer rpc{settings};
+  const std::string address = listen.with_port(rpc.port());
+  std::optional<HttpServer> http;
+  std::jthread revoking;
 };
 
 Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(options)) {
-  grpc::ServerBuilder builder;
-  // By default a second server would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  builder.SetMaxSendMessageSize(kMaxMessageBytes);
-  int port = 0;
-  builder.AddListeningPort(state_->listen.text(), grpc::InsecureServerCredentials(), &port);
-  builder.RegisterService(&state_->tuner);
-  builder.RegisterService(&state_->dispatch);
-  state_->server = builder.BuildAndStart();
-  if (!state_->server) {
-    throw Error("cannot listen on " + state_->listen.text() +
-                ": the address is in use, or may not be created there");
+  if (state_->http_address)
+    state_->http.emplace(*state_->http_address, options.tls, state_->pages());
+  if (options.require_tokens) {
+    if (!state_->gatekeeper.has_valid_tokens()) {
+      options.log({.event = "no_tokens",
+                   .message = "there is no token yet, so every call will be refused; make one with "
+                              "`kerntune token create`",
+                   .is_warning = true});
+    }
+    state_->revoking = std::jthread(std::bind_front(&State::end_revoked_calls, state_.get()));
   }
-  state_->address = state_->listen.with_port(port);
+  state_->rpc.start(std::bind_front(&Router::serve, &state_->router));
 }
 
 Server::~Server() {
+  state_->health.stop_serving();
+  const bool had_streams = state_->daemon.drain(state_->options.drain_seconds);
   // gRPC would spend any grace period waiting for idle clients to hang up.
-  const bool had_jobs = state_->daemon.shut_down();
-  state_->server->Shutdown(std::chrono::system_clock::now() + (had_jobs ? 1 : 0) * kShutdownGrace);
+  state_->rpc.stop(had_streams ? kShutdownGrace : 0ms);
 }
 
 const std::string& Server::address() const { return state_->address; }
+
+const std::string& Server::http_address() const {
+  static const std::string none;
+  return state_->http ? state_->http->address() : none;
+}
 
 }  // namespace kerntune

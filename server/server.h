@@ -1,11 +1,25 @@
 #pragma once
 
-#include <functional>
+#include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
+
+#include "server/farm_policy.h"
+#include "server/log.h"
 
 namespace kerntune {
+
+// PEM files. With none, the server speaks plain text.
+struct ServerTls {
+  std::string cert_file{};
+  std::string key_file{};
+  // If set, every client and worker needs a certificate from this authority.
+  std::string client_ca_file{};
+
+  bool enabled() const {
+    return !cert_file.empty() || !key_file.empty() || !client_ca_file.empty();
+  }
+};
 
 struct ServerOptions {
   // "HOST:PORT" (port 0 picks a free one), "unix:PATH" or "unix-abstract:NAME". If empty, the
@@ -14,27 +28,38 @@ struct ServerOptions {
   std::string db_path;
   // Serve look-ups only. The database is never written, and a missing one counts as empty.
   bool read_only = false;
-  // Allow an address that other machines can reach, although nothing is authenticated.
+  // Allow an address that other machines can reach without both TLS and tokens.
   bool insecure = false;
-  // How long a job waits when no worker offers its target.
-  double worker_wait_seconds = 10;
-  // Told when workers come and go, and when jobs start and end. Called from any thread.
-  std::function<void(std::string_view)> log = [](std::string_view) {};
+  FarmPolicy policy{};
+  // Called from any thread.
+  Log log = [](const LogRecord&) {};
+  ServerTls tls{};
+  // Whether each call needs one of the database's tokens.
+  bool require_tokens = false;
+  // "HOST:PORT" for /metrics, /healthz and /readyz, under the same TLS and tokens. Empty for none.
+  std::string http{};
+  // How long a server that is stopping waits for the batches that workers hold.
+  double drain_seconds = 0;
+  // Larger requests are refused. At most kMaxMessageBytes.
+  int64_t max_request_bytes = kMaxMessageBytes;
 };
 
 // The daemon: the Tuner and Dispatch services on one database, served from background threads.
 class Server {
  public:
-  // Throws InputError for a malformed address, or one beyond loopback without `insecure`. Throws
-  // Error for a busy port or a database that cannot be used.
+  // Throws InputError for a malformed address, one beyond loopback that is not protected, or a bad
+  // certificate or key. Throws Error for a busy port or a database that cannot be used.
   explicit Server(const ServerOptions& options);
-  // Stops running jobs, keeping what they found, and ends open calls.
+  // Drains: reports "not serving", takes no more work, waits up to `drain_seconds` for the batches
+  // that are out, and ends open calls. What jobs have found stays stored.
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
   // What clients and workers connect to, with the port that was bound.
   const std::string& address() const;
+  // Likewise for `http`. Empty if there is none.
+  const std::string& http_address() const;
 
  private:
   struct State;

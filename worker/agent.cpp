@@ -6,6 +6,8 @@
 #include <array>
 #include <random>
 
+#include "proto/address.h"
+#include "tuner/base/error.h"
 #include "worker/batch_run.h"
 #include "worker/server_link.h"
 
@@ -18,7 +20,9 @@ using Clock = std::chrono::steady_clock;
 // Also how long a cancellation may take to be noticed.
 constexpr auto kHeartbeat = 250ms;
 constexpr std::chrono::milliseconds kCallPatience = 10s;
-constexpr auto kFarewellPatience = 500ms;
+constexpr std::chrono::milliseconds kFarewellPatience = 500ms;
+// Results are worth a longer wait.
+constexpr std::chrono::milliseconds kHandInPatience = 3s;
 constexpr auto kFirstBackoff = 50ms;
 constexpr std::chrono::milliseconds kLongestBackoff = 2s;
 // Test data can take gigabytes, which an idle worker should not sit on.
@@ -35,6 +39,23 @@ std::string host_name() {
   return name.data();
 }
 
+// So that workers that lost a server together do not all come back together.
+std::chrono::milliseconds with_jitter(std::chrono::milliseconds delay) {
+  std::random_device source;
+  return std::chrono::milliseconds(
+      std::uniform_int_distribution(delay.count() / 2, delay.count())(source));
+}
+
+const std::string& trusted_server(const AgentOptions& options) {
+  if (!options.insecure && !options.credentials.uses_tls() && !is_on_this_machine(options.server)) {
+    throw InputError(fmt::format(
+        "refusing to work for {} without TLS, as a worker runs whatever its server sends; give "
+        "--tls or --tls-ca, or --insecure on a trusted network",
+        options.server));
+  }
+  return options.server;
+}
+
 void sleep_unless_stopped(std::chrono::milliseconds duration, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -47,10 +68,11 @@ class Agent::Session {
  public:
   explicit Session(AgentOptions options)
       : options_(std::move(options)),
+        link_(trusted_server(options_), options_.credentials),
         device_(options_.surveyed ? *options_.surveyed : find_device(options_.device)),
         backend_(open_backend(device_)),
         request_{.worker_id = random_id(),
-                 .worker_name = host_name(),
+                 .worker_name = options_.name.empty() ? host_name() : options_.name,
                  .offer = target(),
                  .device_index = device_.index} {}
 
@@ -60,12 +82,11 @@ class Agent::Session {
   void run() {
     const std::stop_token stop = stop_.get_token();
     if (stop.stop_requested()) return;
-    ServerLink link(options_.server);
     try {
       while (!stop.stop_requested()) {
         if (batch_) batch_->wait(kHeartbeat, stop);
         collect();
-        PollOutcome outcome = link.poll(request_, kCallPatience, stop);
+        PollOutcome outcome = link_.poll(request_, kCallPatience, stop);
         if (outcome.answered) {
           follow(std::move(outcome));
         } else if (!stop.stop_requested()) {
@@ -76,7 +97,7 @@ class Agent::Session {
       batch_.reset();
       throw;
     }
-    leave(link);
+    leave();
   }
 
  private:
@@ -108,20 +129,21 @@ class Agent::Session {
     if (backoff_ == kFirstBackoff) {
       log(fmt::format("cannot reach {}, and will keep trying: {}", options_.server, trouble));
     }
-    sleep_unless_stopped(backoff_, stop);
+    sleep_unless_stopped(with_jitter(backoff_), stop);
     backoff_ = std::min(2 * backoff_, kLongestBackoff);
   }
 
   // Hands in what was measured, and spares the server the wait for the lease to run out.
-  void leave(ServerLink& link) {
+  void leave() {
     if (batch_) batch_->abandon();
     collect();
     request_.leaving = true;
-    link.poll(request_, kFarewellPatience, {});
+    link_.poll(request_, request_.results.empty() ? kFarewellPatience : kHandInPatience, {});
     backend_->release();
   }
 
   AgentOptions options_;
+  ServerLink link_;
   LocalDevice device_;
   std::unique_ptr<Backend> backend_;
   PollRequest request_;

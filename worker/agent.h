@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "proto/credentials.h"
 #include "worker/device/backend.h"
 
 namespace kerntune {
@@ -16,12 +17,17 @@ struct AgentOptions {
   std::function<void(const std::string&)> log;
   // A device from survey_devices(). It takes the place of `device`, and saves a second survey.
   std::optional<LocalDevice> surveyed{};
+  std::string name{};  // For people. Empty for the host's name.
+  Credentials credentials{};
+  // Allow plain text to a server on another machine, although the worker runs whatever it is sent.
+  bool insecure = false;
 };
 
 // A worker: pulls batches of trials from a server, measures them and sends the results back.
 class Agent {
  public:
-  // Opens the device but does not connect yet. Throws as find_device() does.
+  // Opens the device but does not connect yet. Throws as find_device() does, and InputError for
+  // credentials that cannot be used or a server that could not be verified.
   explicit Agent(AgentOptions options);
   ~Agent();
 

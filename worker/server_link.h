@@ -1,10 +1,10 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <stop_token>
 #include <string>
 
+#include "proto/channel.h"
 #include "proto/worker_types.h"
 
 namespace kerntune {
@@ -19,18 +19,19 @@ struct PollOutcome {
 // A worker's connection to the Dispatch service. It connects, and reconnects, on demand.
 class ServerLink {
  public:
-  explicit ServerLink(const std::string& address);
-  ~ServerLink();
+  // Throws InputError for credentials that cannot be used.
+  ServerLink(const std::string& address, const Credentials& credentials);
 
-  // A stop ends the call at once, unanswered. Throws Error if the server refuses the worker, since
-  // trying again would not help.
+  // A stop ends the call at once, unanswered. Throws Error where trying again would not help:
+  // if the server refuses the worker, or has never answered because the two disagree about TLS.
   PollOutcome poll(const PollRequest& request, std::chrono::milliseconds patience,
                    const std::stop_token& stop);
 
  private:
-  struct Channel;
-  std::string address_;
-  std::unique_ptr<Channel> channel_;
+  std::string explain(const std::string& trouble) const;
+
+  ServerChannel server_;
+  bool has_answered_ = false;
 };
 
 }  // namespace kerntune

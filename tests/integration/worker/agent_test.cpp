@@ -53,7 +53,7 @@ struct Cluster : testing::WorkerEnvironment {
   testing::ScopedVariable compiler{"KERNTUNE_CC", script("cc", kPlantingCompiler)};
   ServerOptions options{.listen = "unix:" + folder.file("socket"),
                         .db_path = folder.file("results.db"),
-                        .worker_wait_seconds = 60};
+                        .policy = {.worker_wait_seconds = 60}};
   TuneRequest request{.kernels = {testing::kernel_of(
                           "in X: f32[64, 100]\nout Y: f32[64]\nY[i] = sum(j < 100: X[i, j])")},
                       .target = {.threads = 1},

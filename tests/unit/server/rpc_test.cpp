@@ -6,6 +6,7 @@
 #include "kerntune/v1/tuner.grpc.pb.h"
 #include "kerntune/v1/worker.grpc.pb.h"
 #include "proto/common_message.h"
+#include "proto/kernel_bytes.h"
 #include "proto/kernel_message.h"
 #include "proto/tuner_message.h"
 #include "proto/worker_message.h"
@@ -153,7 +154,7 @@ TEST_CASE("a server that stops with a job open keeps its result for a read-only 
 
 TEST_CASE("errors map to statuses") {
   const TempDir folder;
-  const Server server({.db_path = folder.file("cache.db"), .worker_wait_seconds = 0});
+  const Server server({.db_path = folder.file("cache.db"), .policy = {.worker_wait_seconds = 0}});
   Peer peer(server);
   v1::TuneRequest request = to_message(TuneRequest{{matmul()}});
   grpc::StatusCode expected = grpc::INVALID_ARGUMENT;
@@ -193,6 +194,19 @@ TEST_CASE("a GPU's batch and request cross the wire whole") {
       to_message(TuneRequest{.target = {.tf32 = true}, .search = {.named_space = "kopt"}}));
   CHECK(request.target.tf32);
   CHECK(request.search.named_space == "kopt");
+}
+
+TEST_CASE("a stored request is read back whole, and garbage is refused") {
+  const TuneRequest request = request_from_bytes(request_bytes(
+      {.kernels = {matmul()}, .verify = true, .detach = true, .priority = -3, .client = "ci"}));
+  CHECK(request.kernels == std::vector{matmul()});
+  CHECK(request.verify);
+  CHECK(request.detach);
+  CHECK(request.priority == -3);
+  CHECK(request.client == "ci");
+  CHECK(kernel_from_bytes(kernel_bytes(matmul())) == matmul());
+  CHECK_THROWS_AS(request_from_bytes("\xff"), InputError);
+  CHECK_THROWS_AS(kernel_from_bytes(""), InputError);
 }
 
 TEST_CASE("an absurd GPU or launch is refused") {

@@ -1,0 +1,1 @@
+kerntune_test(access_test kerntune_server kerntune_client kerntune_worker)
