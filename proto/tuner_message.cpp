@@ -264,6 +264,7 @@ v1::LookupRequest to_message(const LookupRequest& request) {
   *message.mutable_target() = to_message(request.target);
   message.set_include_program(request.include_program);
   message.set_nearest(request.nearest);
+  message.mutable_keys()->Add(request.keys.begin(), request.keys.end());
   return message;
 }
 
@@ -271,7 +272,8 @@ LookupRequest from_message(const v1::LookupRequest& message) {
   return {.kernels = read_kernels(message.kernels()),
           .target = from_message(message.target()),
           .include_program = message.include_program(),
-          .nearest = message.nearest()};
+          .nearest = message.nearest(),
+          .keys = {message.keys().begin(), message.keys().end()}};
 }
 
 v1::LookupResponse to_message(const std::vector<KernelResult>& results) {
