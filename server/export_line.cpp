@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -131,8 +132,12 @@ class Fields {
 
   // A value past kLargest wraps to a negative one, so `least` must not be negative.
   int64_t integer(const std::string& name, int64_t least = 0, int64_t most = kLargest) const {
-    const auto value =
-        field(name, &nlohmann::json::is_number_integer, "a whole number").get<int64_t>();
+    const nlohmann::json& number = field(name, &nlohmann::json::is_number, "a whole number");
+    // Tools that hold every number as a double write 2 as 2.0.
+    const auto real = number.get<double>();
+    if (number.is_number_float() && (real != std::floor(real) || std::abs(real) > 0x1p53))
+      refuse(name, "a whole number");
+    const auto value = number.get<int64_t>();
     if (value < least || value > most) refuse(name, fmt::format("from {} to {}", least, most));
     return value;
   }

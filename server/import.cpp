@@ -33,7 +33,7 @@ class LineReader {
       std::string_view text = line_;
       // On any line, since exports are joined end to end.
       if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-      if (text.find_first_not_of(" \t\r") != std::string_view::npos) return text;
+      if (text.find_first_not_of(" \t") != std::string_view::npos) return text;
     }
     return std::nullopt;
   }
@@ -51,12 +51,13 @@ class LineReader {
     ++number_;
     line_.clear();
     int c = input.sbumpc();
-    for (; c != kEnd && c != '\n'; c = input.sbumpc()) {
+    for (; c != kEnd && c != '\n' && c != '\r'; c = input.sbumpc()) {
       if (line_.size() == kMaxLineBytes) {
         throw InputError(fmt::format("the line is longer than {} MiB", kMaxLineBytes >> 20));
       }
       line_ += static_cast<char>(c);
     }
+    if (c == '\r' && input.sgetc() == '\n') input.sbumpc();
     at_end_ = c == kEnd;
     return true;
   }

@@ -28,7 +28,7 @@ struct ImportReport {
   ResultCounts read;    // All that the file holds.
   ResultCounts added;   // The rest was there already, lost to a better winner, or was skipped.
   int64_t skipped = 0;  // Records of another generator version that are of no use to this one.
-  double locked_seconds = 0;  // How long other writers had to wait.
+  double locked_seconds = 0;  // The merge's time, and so the most that other writers waited.
 };
 
 // Merges one export, or several joined end to end, into the database, which it creates if need be.

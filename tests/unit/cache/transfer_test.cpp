@@ -64,10 +64,11 @@ TEST_CASE("an export of the first version is read") {
   CHECK(winner_in(db).score.time_ms == 2);
 }
 
-TEST_CASE("exports may be joined, and saved with a byte-order mark, CRLF or blank lines") {
+TEST_CASE("exports may be joined, and saved as other tools save text and numbers") {
   const TempDir folder;
   const std::string first = "\xef\xbb\xbf" + replaced(export_of({}), "\n", "\r\n\r\n");
-  std::string second = export_of({.kernel = gemm(32)});
+  std::string second = replaced(export_of({.kernel = gemm(32)}), "\n", "\r");
+  second = replaced(second, "\"threads\":2", "\"threads\":2.0");
   second.pop_back();
   CHECK(import_text(folder.file("to.db"), first + first + second).added == ResultCounts{2, 2, 2});
 }
@@ -100,6 +101,7 @@ TEST_CASE("a bad line is named with its cause, and nothing is imported") {
       {"\"-O2\"", "\"-O2\",\"-fplugin=none.so\"", ":2: the target has the compiler flags"},
       {"\"avx2\"", "\"avx3\"", ":2: no cpu target has the instruction set"},
       {"\"vector_bytes\":32", "\"vector_bytes\":0", ":2: this kind of target cannot have"},
+      {"\"threads\":2", "\"threads\":2.5", ":2: 'threads' must be a whole number"},
       {"Example CPU", "Other CPU", ":2: 'key' is not that of this target"},
       {"Example CPU", "\\u001b[2J", ":2: 'model' must be"},
       {"] * B", "] + B", ":3: 'key' is not that of this kernel"},

@@ -1,0 +1,18 @@
+# libFuzzer programs, which exist only in the build that ./run makes.
+if(NOT KERNTUNE_SANITIZERS MATCHES "fuzzer-no-link")
+  return()
+endif()
+
+function(kerntune_fuzzer name)
+  add_executable(${name}_fuzzer EXCLUDE_FROM_ALL ${name}_fuzzer.cpp)
+  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN})
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+kerntune_fuzzer(kernel kerntune_kernel)
+kerntune_fuzzer(schedule kerntune_search)
+target_compile_definitions(schedule_fuzzer PRIVATE KERNTUNE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# Not all of kerntune_server, whose services take minutes to compile in this way.
+kerntune_fuzzer(import kerntune_db kerntune_proto)
+target_sources(import_fuzzer PRIVATE ../../server/export.cpp ../../server/export_line.cpp
+                                     ../../server/import.cpp)
