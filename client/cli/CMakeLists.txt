@@ -3,7 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(kerntune_cli STATIC ${sources})
 target_link_libraries(kerntune_cli PUBLIC kerntune_client kerntune_server kerntune_worker
-                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog)
+                             nlohmann_json::nlohmann_json
+                      PRIVATE CLI11::CLI11 spdlog::spdlog)
 
 add_executable(kerntune main.cpp)
 target_link_libraries(kerntune PRIVATE kerntune_cli)

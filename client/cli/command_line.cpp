@@ -2,281 +2,268 @@
 
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cstdlib>
-#include <iostream>
-#include <limits>
 
 #include "client/cli/commands.h"
 #include "client/cli/device_options.h"
-#include "server/device_selector.h"
+#include "client/cli/option_groups.h"
 #include "tuner/base/error.h"
-#include "tuner/base/version.h"
-#include "tuner/search/kernel_search.h"
 
 namespace kerntune::cli {
 namespace {
 
-constexpr int64_t kMostThreads = 1024;
-constexpr int64_t kMostTrials = 1'000'000'000;
 constexpr const char* kDefaultAddress = "127.0.0.1:7373";
+constexpr double kDefaultDrainSeconds = 20;
+constexpr std::chrono::days kGreatestAge{36'500};
+constexpr int64_t kMostQueued = 1'000'000'000;
+constexpr int64_t kSmallestRequestLimit = 1 << 10;
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
-void check_address(std::string_view source, std::string_view address) {
-  if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return;
-  const size_t colon = address.rfind(':');
-  if (colon == std::string_view::npos || colon == 0 ||
-      address.find('/') != std::string_view::npos) {
-    throw InputError(fmt::format("{} takes HOST:PORT or unix:PATH, not '{}'", source, address));
-  }
-  parse_integer(fmt::format("the port of {}", source), address.substr(colon + 1), 1, 65535);
-}
-
-// Declares one command and its options. Values are read by values.h, for its error messages.
-class Command {
- public:
-  Command(CLI::App& app, Invocation& invocation, const std::string& name,
-          const std::string& summary, int (*run)(const Options&))
-      : command_(*app.add_subcommand(name, summary)), options_(invocation.options) {
-    command_.callback([&invocation, run] { invocation.run = run; });
-  }
-
-  Command& examples(const std::vector<std::string>& arguments) {
-    std::string text = "Examples:";
-    for (const std::string& line : arguments) {
-      text += fmt::format("\n  kerntune {} {}", command_.get_name(), line);
-    }
-    command_.footer(text);
-    return *this;
-  }
-
-  // An empty value is refused: it is nearly always a shell variable that was not set.
-  Command& value(const std::string& name, const std::string& type, const std::string& help,
-                 const std::function<void(Options&, const std::string&)>& read) {
-    const auto on_value = [name, read, &options = options_](const std::string& text) {
-      if (text.empty()) throw InputError(fmt::format("the value of {} is empty", name));
-      read(options, text);
-    };
-    last_ = command_.add_option_function<std::string>(name, on_value, help)->type_name(type);
-    return *this;
-  }
-
-  Command& text(const std::string& name, const std::string& type, const std::string& help,
-                std::string Options::*field) {
-    return value(name, type, help,
-                 [field](Options& options, const std::string& text) { options.*field = text; });
-  }
-
-  Command& duration(const std::string& name, const std::string& help,
-                    std::chrono::milliseconds Options::*field) {
-    return value(name, "TIME", help, [name, field](Options& options, const std::string& text) {
-      options.*field = parse_duration(name, text);
-    });
-  }
-
-  Command& flag(const std::string& name, const std::string& help, bool Options::*field) {
-    last_ = command_.add_flag(name, options_.*field, help);
-    return *this;
-  }
-
-  // These two qualify the option that was declared last.
-  Command& required() {
-    last_->required();
-    return *this;
-  }
-  Command& excludes(const std::string& name) {
-    last_->excludes(name);
-    return *this;
-  }
-
-  Command& kernels() {
-    command_.add_option("FILE", options_.files, "Kernel files, .kern or .json")
-        ->type_name("")
-        ->required();
-    command_.add_option("--kernel", options_.kernels, "Take only this kernel; repeatable")
-        ->type_name("NAME")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    const auto on_settings = [&options = options_](const std::vector<std::string>& settings) {
-      options.sweeps = parse_sweeps(settings);
-    };
-    command_
-        .add_option_function<std::vector<std::string>>("--set", on_settings,
-                                                       "Set or sweep a size; repeatable")
-        ->type_name("N=1,8")
-        ->allow_extra_args(false);
-    return *this;
-  }
-
-  Command& server() {
-    return value("--server", "ADDR", "Use this daemon (default: $KERNTUNE_SERVER)",
-                 [](Options& options, const std::string& address) {
-                   check_address("--server", address);
-                   options.server = address;
-                 });
-  }
-
-  Command& db() {
-    return text("--db", "PATH", "The database (default: $KERNTUNE_DB, or in ~/.cache/kerntune)",
-                &Options::db);
-  }
-
-  Command& device() {
-    return value("--device", "DEVICE",
-                 "cpu, cuda or opencl, or narrower: cuda:0, cuda:sm_90, cuda:H100 (default: the "
-                 "best on offer)",
-                 [](Options& options, const std::string& device) {
-                   const DeviceSelector checked(device);
-                   options.device = device;
-                 });
-  }
-
-  // Where results are kept, and for which target.
-  Command& results() {
-    server().db().excludes("--server").device();
-    value("--threads", "N", "CPU threads that a kernel may use (default: all cores)",
-          [](Options& options, const std::string& count) {
-            options.threads = parse_integer("--threads", count, 1, kMostThreads);
-          });
-    value("--cache", "warm|cold", "With cold, a GPU's default, caches are flushed before each run",
-          [](Options& options, const std::string& mode) {
-            if (mode != "warm" && mode != "cold") {
-              throw InputError(fmt::format("--cache takes warm or cold, not '{}'", mode));
-            }
-            options.cache = mode == "warm" ? CacheMode::warm : CacheMode::cold;
-          });
-    return flag("--tf32", "Let CUDA tensor cores round f32 factors to TF32", &Options::tf32);
-  }
-
-  Command& space() {
-    return value("--space", "FILE",
-                 fmt::format("JSON from knob to allowed values, or a built-in space: {}",
-                             fmt::join(space_names(), ", ")),
-                 [](Options& options, const std::string& space) {
-                   const std::vector<std::string_view> names = space_names();
-                   const bool built_in = std::ranges::find(names, space) != names.end();
-                   (built_in ? options.named_space : options.space_file) = space;
-                 });
-  }
-
-  Command& schedule() {
-    return text("--schedule", "TEXT", "Use exactly this schedule, as printed earlier",
-                &Options::schedule);
-  }
-
-  Command& json() { return flag("--json", "Print one JSON object a line", &Options::json); }
-
- private:
-  CLI::App& command_;
-  Options& options_;
-  CLI::Option* last_ = nullptr;
-};
-
-void read_strategy(Options& options, const std::string& name) {
-  const std::vector<std::string_view> names = strategy_names();
-  if (std::ranges::find(names, name) == names.end()) {
-    throw InputError(
-        fmt::format("--strategy takes one of {}, not '{}'", fmt::join(names, ", "), name));
-  }
-  options.strategy = name;
-}
-
-void declare_tune(CLI::App& app, Invocation& invocation) {
-  Command(app, invocation, "tune", "Search, store and print the best schedule of each kernel",
-          run_tune)
-      .kernels()
-      .results()
-      .duration("--time", "Limit for the whole command, such as 30s (default: 10s a kernel)",
-                &Options::time)
-      .value("--trials", "N", "The most candidates to measure for each kernel",
-             [](Options& options, const std::string& count) {
-               options.trials = parse_integer("--trials", count, 1, kMostTrials);
-             })
-      .duration("--trial-timeout", "The most that one candidate may take", &Options::trial_timeout)
-      .value("--strategy", "NAME",
-             fmt::format("{} (default: the first)", fmt::join(strategy_names(), ", ")),
-             read_strategy)
-      .value("--seed", "N", "Seeds the search (default: 0)",
-             [](Options& options, const std::string& seed) {
-               options.seed = parse_integer("--seed", seed, 0, std::numeric_limits<int64_t>::max());
-             })
-      .space()
-      .schedule()
+void declare_tuners(Command root) {
+  root.add("tune", "Search, store and print the best schedule of each kernel", run_tune)
+      .with(kernel_options)
+      .with(result_options)
+      .with(search_options)
+      .with(space_option)
+      .with(schedule_option)
       .excludes("--space")
       .flag("--retune", "Measure afresh, whatever is stored", &Options::retune)
+      .flag("--detach", "Submit the job to a daemon, print its id and return", &Options::detach)
+      .with(job_options)
       .json()
       .examples({"gemm.kern --time 30s", "model.kern --kernel conv1 --set N=1,8 --trials 100",
-                 "gemm.kern --device cuda:0 --space kopt"});
+                 "gemm.kern --device cuda:0 --space kopt",
+                 "model.kern --time 2h --server tuner:7373 --detach"});
+
+  root.add("warm", "Tune whatever is missing from a list of files, sizes and devices", run_warm)
+      .operand(
+          "MANIFEST",
+          R"(JSON such as [{"files": ["a.kern"], "sizes": {"N": [1, 8]}, "devices": ["cpu"]}])")
+      .with(result_options)
+      .with(search_options)
+      .with(job_options)
+      .json()
+      .examples({"kernels.json --time 5m", "kernels.json --time 20m --server tuner:7373"});
+
+  root.add("verify", "Check and time stored winners again", run_verify)
+      .with(kernel_options)
+      .with(result_options)
+      .value("--max-slowdown", "FACTOR", "Fail if a kernel takes over this times its stored time",
+             [](Options& options, const std::string& factor) {
+               options.max_slowdown = parse_ratio("--max-slowdown", factor);
+             })
+      .value("--max-time", "TIME", "Fail if a kernel takes longer than this",
+             [](Options& options, const std::string& time) {
+               options.max_time_ms = parse_milliseconds("--max-time", time);
+             })
+      .text("--junit", "FILE", "Also write the verdicts as JUnit XML", &Options::junit)
+      .with(job_options)
+      .json()
+      .examples({"model.kern --max-slowdown 1.15 --junit report.xml", "gemm.kern --max-time 8ms"});
 }
 
-void declare_readers(CLI::App& app, Invocation& invocation) {
-  Command(app, invocation, "lookup", "Print stored results, measuring nothing", run_lookup)
-      .kernels()
-      .results()
+void declare_readers(Command root) {
+  root.add("lookup", "Print stored results, measuring nothing", run_lookup)
+      .with(kernel_options)
+      .with(result_options)
+      .flag("--nearest", "Answer a miss with an unmeasured schedule from a similar kernel",
+            &Options::nearest)
       .json()
-      .examples({"gemm.kern", "model.kern --server tuner:7373 --threads 8 --json"});
+      .examples({"gemm.kern", "gemm.kern --set M=100 --nearest",
+                 "model.kern --server tuner:7373 --threads 8 --json"});
 
-  Command(app, invocation, "emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library",
-          run_emit)
-      .kernels()
+  root.add("emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library", run_emit)
+      .with(kernel_options)
       .text("-o,--output", "OUT", "A .c, .so, .cu or .cl file, or - for standard output",
             &Options::output)
       .required()
       .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
             &Options::symbol)
-      .schedule()
+      .with(schedule_option)
       .flag("--heuristic", "Use the schedule that needs no search", &Options::heuristic)
       .excludes("--schedule")
-      .results()
+      .with(result_options)
       .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl",
                  "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});
 
-  Command(app, invocation, "explain", "Show a kernel's AST, knobs, schedule, loops and trials",
-          run_explain)
-      .kernels()
-      .results()
-      .space()
-      .schedule()
+  root.add("explain", "Show a kernel's AST, knobs, schedule, loops and trials", run_explain)
+      .with(kernel_options)
+      .with(result_options)
+      .with(space_option)
+      .with(schedule_option)
       .flag("--json", "Print only the AST, as a .json kernel", &Options::json)
       .examples({"gemm.kern", "gemm.kern --device cuda:sm_90 --space kopt",
                  "gemm.kern --json > gemm.json"});
 }
 
-void declare_farm(CLI::App& app, Invocation& invocation) {
-  invocation.options.listen = kDefaultAddress;
-  Command(app, invocation, "serve", "Run the daemon", run_serve)
-      .text("--listen", "ADDR",
-            fmt::format("HOST:PORT or unix:PATH; port 0 is any (default: {})", kDefaultAddress),
-            &Options::listen)
-      .db()
-      .flag("--insecure", "Allow an address that other machines reach, unauthenticated",
-            &Options::insecure)
-      .examples({fmt::format("--listen {} --db tuning.db", kDefaultAddress)});
+void listening_options(Command& command) {
+  const auto tls_file = [](std::string ServerTls::*field) {
+    return [field](Options& options, const std::string& path) { options.serve.tls.*field = path; };
+  };
+  command
+      .value("--listen", "ADDR",
+             fmt::format("HOST:PORT or unix:PATH; port 0 is any (default: {})", kDefaultAddress),
+             [](Options& options, const std::string& address) { options.serve.listen = address; })
+      .value("--http", "ADDR", "Serve /metrics, /healthz and /readyz on HOST:PORT",
+             [](Options& options, const std::string& address) { options.serve.http = address; })
+      .value("--tls-cert", "FILE", "Use TLS with this certificate", tls_file(&ServerTls::cert_file))
+      .value("--tls-key", "FILE", "Its private key", tls_file(&ServerTls::key_file))
+      .value("--tls-client-ca", "FILE", "Require client certificates from this authority",
+             tls_file(&ServerTls::client_ca_file))
+      .flag("--require-tokens", "Refuse calls without a token from `kerntune token create`",
+            [](Options& options) { options.serve.require_tokens = true; })
+      .flag("--insecure", "Allow an address that other machines reach, without TLS and tokens",
+            &Options::insecure);
+}
 
-  Command(app, invocation, "worker", "Measure candidates for a daemon, on each matching device",
-          run_worker)
-      .server()
-      .device()
-      .examples({fmt::format("--server {} --device cpu", kDefaultAddress),
-                 fmt::format("--server {} --device cuda", kDefaultAddress)});
+void policy_options(Command& command) {
+  const auto seconds = [&](const std::string& name, const std::string& help,
+                           double FarmPolicy::*field) {
+    command.value(name, "TIME", fmt::format("{} (default: {:g}s)", help, FarmPolicy().*field),
+                  [name, field](Options& options, const std::string& time) {
+                    options.serve.policy.*field = seconds_in(parse_duration(name, time));
+                  });
+  };
+  const auto count = [&](const std::string& name, const std::string& help, auto field) {
+    command.value(name, "N", fmt::format("{} (default: {})", help, FarmPolicy().*field),
+                  [name, field](Options& options, const std::string& number) {
+                    options.serve.policy.*field = parse_integer(name, number, 1, kMostQueued);
+                  });
+  };
+  seconds("--lease", "A worker that is silent this long is lost", &FarmPolicy::lease_seconds);
+  seconds("--worker-wait", "How long an attached job waits for a first worker",
+          &FarmPolicy::worker_wait_seconds);
+  count("--max-losses", "Workers that one candidate may cost", &FarmPolicy::max_losses);
+  count("--max-jobs", "Unfinished jobs of one client", &FarmPolicy::max_jobs);
+  count("--max-kernels", "Kernels in one client's unfinished jobs", &FarmPolicy::max_kernels);
+  command
+      .value("--max-request", "SIZE",
+             fmt::format("The largest request (default: {}M)",
+                         ServerOptions().max_request_bytes >> 20),
+             [](Options& options, const std::string& size) {
+               options.serve.max_request_bytes =
+                   parse_bytes("--max-request", size, kSmallestRequestLimit, kMaxMessageBytes);
+             })
+      .value("--drain", "TIME",
+             fmt::format("How long SIGTERM waits for running batches (default: {:g}s)",
+                         kDefaultDrainSeconds),
+             [](Options& options, const std::string& time) {
+               options.serve.drain_seconds = seconds_in(parse_duration("--drain", time));
+             });
+}
 
-  Command(app, invocation, "devices", "List this machine's devices, or a daemon's", run_devices)
-      .server()
+void declare_farm(Command root) {
+  const std::string server = fmt::format("--server {}", kDefaultAddress);
+  root.add("serve", "Run the daemon", run_serve)
+      .with(db_option)
+      .with(listening_options)
+      .with(policy_options)
+      .with(log_option)
+      .examples({fmt::format("--listen {} --db tuning.db", kDefaultAddress),
+                 "--listen 0.0.0.0:7373 --tls-cert cert.pem --tls-key key.pem --require-tokens"});
+
+  root.add("worker", "Measure candidates for a daemon, on each matching device", run_worker)
+      .with(server_options)
+      .with(device_option)
+      .text("--name", "NAME", "What `status` calls it (default: the host's name)",
+            &Options::worker_name)
+      .flag("--insecure", "Take code from another machine's daemon without TLS", &Options::insecure)
+      .with(log_option)
+      .examples({server + " --device cpu",
+                 "--server tuner:7373 --tls-ca ca.pem --token-file worker.token --device cuda"});
+
+  root.add("devices", "List this machine's devices, or a daemon's", run_devices)
+      .with(server_options)
       .json()
-      .examples({"--json", fmt::format("--server {}", kDefaultAddress)});
+      .examples({"--json", server});
+
+  root.add("status", "List a daemon's jobs and workers", run_status)
+      .with(server_options)
+      .json()
+      .examples({server});
+
+  root.add("watch", "Follow a daemon's job, and print its results", run_watch)
+      .operand("JOB", "The id that `tune --detach` or `status` printed")
+      .with(server_options)
+      .with(reconnect_option)
+      .json()
+      .examples({"JOB " + server});
+
+  root.add("cancel", "Stop a daemon's job, keeping what it has found", run_cancel)
+      .operand("JOB", "The id that `tune --detach` or `status` printed")
+      .with(server_options)
+      .examples({"JOB " + server});
+}
+
+void declare_tokens(Command root) {
+  Command token = root.add("token", "Create, list and revoke a daemon's access tokens");
+  token.examples({"create ci --role tune --db tuning.db", "list --db tuning.db"});
+  token.add("create", "Make a token, and print it this once", run_token_create)
+      .operand("NAME", "Whose it is")
+      .text("--role", "ROLE", "read, tune, worker or admin", &Options::role)
+      .required()
+      .with(db_option)
+      .examples({"ci --role tune --db tuning.db > ci.token"});
+  token.add("list", "List the tokens' names and roles", run_token_list)
+      .with(db_option)
+      .json()
+      .examples({"--db tuning.db"});
+  token.add("revoke", "Refuse a token from now on", run_token_revoke)
+      .operand("NAME", "As `token list` shows it")
+      .with(db_option)
+      .examples({"ci --db tuning.db"});
+}
+
+void declare_database(Command root) {
+  Command db = root.add("db", "Export, import, back up and prune results");
+  db.examples({"export results.jsonl", "import results.jsonl --db tuning.db"});
+  db.add("export", "Write the stored results as JSON Lines", run_db_export)
+      .text("FILE,-o,--output", "", "Where to (default: -, for standard output)", &Options::operand)
+      .with(db_option)
+      .flag("--trials", "Include every trial",
+            [](Options& options) { options.exported.trials = true; })
+      .examples({"results.jsonl --db tuning.db", "--trials | gzip > results.jsonl.gz"});
+  db.add("import", "Merge an export into the database: all of it, or nothing", run_db_import)
+      .operand("FILE", "From `db export`, or - for standard input")
+      .with(db_option)
+      .json()
+      .examples({"results.jsonl --db tuning.db"});
+  db.add("backup", "Copy the whole database, also while it is in use", run_db_backup)
+      .text("FILE,-o,--output", "", "The copy", &Options::operand)
+      .required()
+      .with(db_option)
+      .json()
+      .examples({"copy.db --db tuning.db"});
+  db.add("prune", "Remove the trials and searches that meet every condition given", run_db_prune)
+      .with(db_option)
+      .value("--older-than", "TIME", "Stored longer ago than this, such as 90d",
+             [](Options& options, const std::string& age) {
+               options.prune.older_than_seconds =
+                   seconds_in(parse_duration("--older-than", age, kGreatestAge));
+             })
+      .flag("--stale", "From an older kerntune",
+            [](Options& options) { options.prune.stale = true; })
+      .value("--device", "DEVICE", "For a matching device, such as cuda:sm_80",
+             [](Options& options, const std::string& device) { options.prune.device = device; })
+      .flag("--trials-only", "Keep the searches, so that tuned kernels stay cached",
+            [](Options& options) { options.prune.trials_only = true; })
+      .flag("--winners", "Remove winners too",
+            [](Options& options) { options.prune.winners = true; })
+      .excludes("--trials-only")
+      .flag("--dry-run", "Count, and change nothing",
+            [](Options& options) { options.prune.dry_run = true; })
+      .json()
+      .examples({"--older-than 90d --dry-run", "--device cuda:sm_80 --winners"});
 }
 
 // A flag beats either variable, and KERNTUNE_SERVER beats KERNTUNE_DB.
-void read_environment(const CLI::App& command, Options& options) {
+void choose_store(Options& options, bool takes_server) {
   if (!options.server.empty() || !options.db.empty()) return;
-  if (command.get_option_no_throw("--server") != nullptr) {
-    options.server = environment("KERNTUNE_SERVER");
-  }
+  if (takes_server) options.server = environment("KERNTUNE_SERVER");
   if (options.server.empty()) {
     options.db = environment("KERNTUNE_DB");
   } else {
@@ -284,44 +271,30 @@ void read_environment(const CLI::App& command, Options& options) {
   }
 }
 
-Invocation printing(const std::string& text) {
-  return {.run = [text](const Options&) {
-    std::cout << text;
-    return kExitDone;
-  }};
+void complete_credentials(Options& options) {
+  Credentials& credentials = options.credentials;
+  if (!options.server.empty()) {
+    credentials.token = environment("KERNTUNE_TOKEN");
+    if (credentials.ca_file.empty()) credentials.ca_file = environment("KERNTUNE_TLS_CA");
+  } else if (credentials.uses_tls() || !options.token_file.empty()) {
+    throw InputError(
+        "TLS and tokens are for a daemon; give its address with --server or KERNTUNE_SERVER");
+  }
 }
 
 }  // namespace
 
 Invocation parse_command_line(std::vector<std::string> arguments) {
-  Invocation invocation;
-  CLI::App app("Finds the fastest schedule of a kernel, and remembers it.", "kerntune");
-  app.set_version_flag("--version", std::string(version()), "Print the version and exit");
-  app.require_subcommand(1);
-  app.footer(
-      "Examples:\n  kerntune tune gemm.kern --time 30s\n  kerntune emit gemm.kern -o gemm.c\n"
-      "  kerntune tune --help");
-  declare_tune(app, invocation);
-  declare_readers(app, invocation);
-  declare_farm(app, invocation);
-
-  if (arguments.empty()) throw InputError("give a command\n\n" + app.help());
-  const std::string first = arguments.front();
-  std::ranges::reverse(arguments);  // As CLI11 takes them.
-  try {
-    app.parse(arguments);
-  } catch (const CLI::CallForHelp&) {
-    return printing(app.help());
-  } catch (const CLI::CallForVersion&) {
-    return printing(fmt::format("kerntune {}\n", version()));
-  } catch (const CLI::ParseError& error) {
-    if (app.get_subcommands().empty()) {
-      throw InputError(fmt::format("'{}' is not a command; see `kerntune --help`", first));
-    }
-    throw InputError(fmt::format("{}; see `kerntune {} --help`", error.what(),
-                                 app.get_subcommands().front()->get_name()));
+  Parser parser("Finds the fastest schedule of a kernel, and remembers it.",
+                {.serve = {.listen = kDefaultAddress, .drain_seconds = kDefaultDrainSeconds}});
+  parser.root().examples({"tune gemm.kern --time 30s", "emit gemm.kern -o gemm.c", "tune --help"});
+  for (const auto declare :
+       {declare_tuners, declare_readers, declare_farm, declare_tokens, declare_database}) {
+    declare(parser.root());
   }
-  read_environment(*app.get_subcommands().front(), invocation.options);
+  Invocation invocation = parser.parse(std::move(arguments));
+  choose_store(invocation.options, parser.offers("--server"));
+  complete_credentials(invocation.options);
   settle_device(invocation.options);
   return invocation;
 }

@@ -14,7 +14,7 @@ struct Invocation {
   Options options;
 };
 
-// Reads the arguments after the program's name, and KERNTUNE_SERVER and KERNTUNE_DB. Opens no file.
+// Reads the arguments after the program's name, and the KERNTUNE_ variables. Opens no file.
 // Throws InputError for bad usage.
 Invocation parse_command_line(std::vector<std::string> arguments);
 

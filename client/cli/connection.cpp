@@ -1,13 +1,20 @@
 #include "client/cli/connection.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 
+#include "client/cli/files.h"
 #include "client/cli/local_target.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {
 namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 std::filesystem::path cache_home() {
   // The XDG specification has a relative path ignored.
@@ -20,13 +27,25 @@ std::filesystem::path cache_home() {
   throw Error("there is no place for the database, as HOME is not set; give one with --db");
 }
 
+// Errors never show the text, which may be a token.
+std::string token_in(const std::string& text, const std::string& source) {
+  std::istringstream words(text);
+  std::string token;
+  std::string more;
+  const auto is_printable = [](char c) { return c > ' ' && c <= '~'; };
+  if (!(words >> token) || words >> more || !std::ranges::all_of(token, is_printable)) {
+    throw InputError(fmt::format("{} must hold one token, and nothing else", source));
+  }
+  return token;
+}
+
 }  // namespace
 
 Connection::Connection(const Options& options, Purpose purpose)
     : target_{.threads = options.threads, .cache = options.cache, .tf32 = options.tf32} {
   if (!options.server.empty()) {
     target_.selector = options.device;
-    client_.emplace(options.server);
+    client_ = connect_to_daemon(options);
     return;
   }
   const char* hint = purpose == Purpose::read
@@ -36,7 +55,7 @@ Connection::Connection(const Options& options, Purpose purpose)
   target_.exact = local_device_->target;
   server_.emplace(
       ServerOptions{.db_path = database_path(options), .read_only = purpose == Purpose::read});
-  client_.emplace(server_->address());
+  client_ = std::make_unique<Client>(server_->address());
 }
 
 void Connection::keep_worker_running() {
@@ -46,8 +65,39 @@ void Connection::keep_worker_running() {
   worker_->check();
 }
 
+std::unique_ptr<Client> connect_to_daemon(const Options& options) {
+  return std::make_unique<Client>(
+      options.server, ClientOptions{credentials_of(options), seconds_in(options.reconnect)});
+}
+
+void require_daemon(const Options& options, std::string_view what) {
+  if (!options.server.empty()) return;
+  throw InputError(
+      fmt::format("{} needs a daemon; give its address with --server or KERNTUNE_SERVER", what));
+}
+
+Credentials credentials_of(const Options& options) {
+  Credentials credentials = options.credentials;
+  if (const std::string& path = options.token_file; !path.empty()) {
+    std::string text = read_input(path);
+    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+    credentials.token = token_in(text, path);
+  } else if (!credentials.token.empty()) {
+    credentials.token = token_in(credentials.token, "KERNTUNE_TOKEN");
+  }
+  return credentials;
+}
+
 std::string database_path(const Options& options) {
   return options.db.empty() ? (cache_home() / "kerntune" / "cache.db").string() : options.db;
+}
+
+std::string existing_database(const Options& options) {
+  std::string path = database_path(options);
+  if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
+    throw InputError(fmt::format("there is no database {}; name one with --db", path));
+  }
+  return path;
 }
 
 }  // namespace kerntune::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -15,7 +16,7 @@ namespace kerntune::cli {
 // inside this process. Not thread-safe.
 class Connection {
  public:
-  // Only `tune` creates or changes a database.
+  // A command that only reads neither creates nor changes a database.
   enum class Purpose : uint8_t { read, tune };
 
   // Without a daemon, the local device and compiler are checked before the database is opened.
@@ -33,10 +34,19 @@ class Connection {
   std::optional<LocalDevice> local_device_;
   std::optional<Server> server_;
   std::optional<EmbeddedWorker> worker_;
-  std::optional<Client> client_;
+  std::unique_ptr<Client> client_;
 };
+
+// Connects to the daemon that the options name.
+std::unique_ptr<Client> connect_to_daemon(const Options& options);
+// Throws InputError, saying that `what` needs one, unless the options name a daemon.
+void require_daemon(const Options& options, std::string_view what);
+// With the token of --token-file, if that was given.
+Credentials credentials_of(const Options& options);
 
 // The path that the options give, or else the default one.
 std::string database_path(const Options& options);
+// The same, but throws InputError if there is no such file, so that a mistyped path is noticed.
+std::string existing_database(const Options& options);
 
 }  // namespace kerntune::cli

@@ -33,12 +33,7 @@ void check_outputs(const Options& options) {
   std::vector<std::string> inputs = options.files;
   inputs.push_back(options.db);
   for (const fs::path& output : output_files(options)) {
-    for (const std::string& input : inputs) {
-      std::error_code missing;
-      if (fs::equivalent(input, output, missing)) {
-        throw InputError(fmt::format("-o {} would overwrite the input {}", options.output, input));
-      }
-    }
+    check_not_an_input(output, inputs);
     check_output(output);
     // The user did not name this file, and a kernel or a space may have its name.
     if (output != options.output && fs::exists(output) && fs::file_size(output) > 0 &&

@@ -21,6 +21,10 @@ namespace fs = std::filesystem;
       fmt::format("{} is larger than the limit of {} MiB for a file", path, kMaxFileBytes >> 20));
 }
 
+[[noreturn]] void fail_to_read(const std::string& path) {
+  throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+}
+
 // Links are followed, so that writing replaces the file and keeps the link.
 fs::path destination_of(const fs::path& path) {
   std::error_code error;
@@ -31,15 +35,21 @@ fs::path destination_of(const fs::path& path) {
 
 }  // namespace
 
-std::string read_input(const std::string& path) {
-  std::error_code error;
-  if (fs::is_directory(path, error)) {
+std::ifstream open_input(const std::string& path) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
     throw InputError(fmt::format("{} is a folder; name the files in it", path));
   }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail_to_read(path);
+  return file;
+}
+
+std::string read_input(const std::string& path) {
+  std::ifstream file = open_input(path);
+  std::error_code error;
   if (const uintmax_t size = fs::file_size(path, error); !error && size > kMaxFileBytes) {
     fail_too_long(path);
   }
-  std::ifstream file(path, std::ios::binary);
   std::string bytes;
   std::array<char, 1 << 16> block{};
   while (file) {
@@ -47,7 +57,7 @@ std::string read_input(const std::string& path) {
     bytes.append(block.data(), file.gcount());
     if (bytes.size() > kMaxFileBytes) fail_too_long(path);
   }
-  if (!file.eof()) throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  if (!file.eof()) fail_to_read(path);
   return bytes;
 }
 
@@ -60,6 +70,15 @@ void check_output(const fs::path& path) {
   if (!fs::is_directory(folder)) fail(fmt::format("there is no folder {}", folder.string()));
   if (fs::exists(destination) && !fs::is_regular_file(destination)) fail("it is not a plain file");
   if (access(folder.c_str(), W_OK) != 0) fail(std::strerror(errno));
+}
+
+void check_not_an_input(const fs::path& path, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code ignored; fs::equivalent(path, input, ignored)) {
+      throw InputError(
+          fmt::format("writing {} would overwrite the input {}", path.string(), input));
+    }
+  }
 }
 
 void replace_file(const fs::path& path, const std::function<void(const fs::path&)>& create) {

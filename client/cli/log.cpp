@@ -4,8 +4,22 @@
 #include <spdlog/spdlog.h>
 
 #include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/report.h"
 
 namespace kerntune::cli {
+namespace {
+
+// The members of a JSON object, without its braces.
+std::string json_members(const LogRecord& record) {
+  Json object{{"event", record.event}, {"message", record.message}};
+  for (const auto& [name, value] : record.fields) object.emplace(std::string(name), value);
+  const std::string line = json_line(object);
+  return line.substr(1, line.rfind('}') - 1);
+}
+
+}  // namespace
 
 void print_error(std::string_view message) {
   const std::string_view first_line = message.substr(0, message.find('\n'));
@@ -16,12 +30,20 @@ void print_error(std::string_view message) {
 
 void silence_log() { spdlog::set_level(spdlog::level::off); }
 
-void start_log() {
+Log start_log(LogFormat format) {
+  const bool json = format == LogFormat::json;
   spdlog::set_default_logger(spdlog::stderr_logger_mt("kerntune"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  if (json) {
+    spdlog::set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v})",
+                        spdlog::pattern_time_type::utc);
+  } else {
+    spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+  }
   spdlog::set_level(spdlog::level::info);
+  return [json](const LogRecord& record) {
+    spdlog::log(record.is_warning ? spdlog::level::warn : spdlog::level::info, "{}",
+                json ? json_members(record) : record.message);
+  };
 }
-
-void log_line(std::string_view line) { spdlog::info("{}", line); }
 
 }  // namespace kerntune::cli

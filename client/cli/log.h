@@ -1,9 +1,14 @@
 // What goes to standard error. All functions are thread-safe.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
+#include "server/log.h"
+
 namespace kerntune::cli {
+
+enum class LogFormat : uint8_t { text, json };
 
 // "error: message". A message that starts with `file:line:column: error:` is printed as it is, so
 // that editors can jump there.
@@ -12,7 +17,6 @@ void print_error(std::string_view message);
 // The log is the time-stamped record that a server and a worker keep. It is for daemons: inside a
 // command, the same parts report to the user through the job.
 void silence_log();
-void start_log();
-void log_line(std::string_view line);
+Log start_log(LogFormat format);
 
 }  // namespace kerntune::cli

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <iostream>
 
 #include "client/cli/commands.h"
@@ -10,7 +12,8 @@ namespace {
 
 std::vector<KernelResult> look_up(const Options& options, const Workload& workload) {
   const Connection connection(options, Connection::Purpose::read);
-  return connection.client().lookup({workload.kernels, connection.target()});
+  return connection.client().lookup(
+      {.kernels = workload.kernels, .target = connection.target(), .nearest = options.nearest});
 }
 
 }  // namespace
@@ -23,7 +26,11 @@ int run_lookup(const Options& options) {
 
   int status = kExitDone;
   for (const KernelResult& result : results) {
-    if (result.status == ResultStatus::found) continue;
+    if (is_adapted(result)) {
+      std::cerr << fmt::format("{} is unmeasured: its schedule is adapted from {}\n",
+                               workload.labels[result.index], result.adapted_from);
+    }
+    if (result.status == ResultStatus::found || is_adapted(result)) continue;
     std::cerr << describe_miss(workload.labels[result.index], result) + '\n';
     status = kExitNotCached;
   }

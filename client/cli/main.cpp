@@ -1,3 +1,4 @@
+#include <csignal>
 #include <exception>
 #include <iostream>
 
@@ -8,6 +9,8 @@
 
 int main(int argc, char** argv) {
   using namespace kerntune::cli;
+  // A limit on the size of files then fails a write as a full disk does, and is reported.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const Invocation invocation = parse_command_line({argv + 1, argv + argc});
     silence_log();

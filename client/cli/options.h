@@ -6,7 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/log.h"
 #include "client/cli/values.h"
+#include "proto/credentials.h"
+#include "server/prune.h"
+#include "server/server.h"
+#include "server/transfer.h"
 #include "tuner/target/target.h"
 
 namespace kerntune::cli {
@@ -23,6 +28,10 @@ struct Options {
   // At most one of these two is set. With neither, the default database is used.
   std::string server;
   std::string db;
+  // For `server`. The file's token takes the place of the one in `credentials`.
+  Credentials credentials;
+  std::string token_file;
+  std::chrono::milliseconds reconnect = std::chrono::seconds(30);
 
   std::string device;
   int threads = 0;
@@ -39,14 +48,30 @@ struct Options {
   std::string named_space;
   std::string schedule;
   bool retune = false;
+  bool detach = false;
+  int priority = 0;
+  bool nearest = false;
   bool json = false;
+
+  double max_slowdown = 0;
+  double max_time_ms = 0;
+  std::string junit;
 
   std::string output;
   std::string symbol;
   bool heuristic = false;
 
-  std::string listen;
+  // The one argument of a command that takes a job, a manifest, a token's name or a data file.
+  std::string operand;
+  std::string role;
+  ExportOptions exported;
+  PruneOptions prune;
+
+  // What `serve` was given, but for its database.
+  ServerOptions serve;
   bool insecure = false;
+  LogFormat log_format = LogFormat::text;
+  std::string worker_name;
 };
 
 }  // namespace kerntune::cli

@@ -17,12 +17,6 @@ constexpr double kShortestGapSeconds = 2;
 constexpr double kLongestGapSeconds = 60;
 constexpr std::string_view kEraseRestOfLine = "\x1b[K";
 
-std::string clock_time(double seconds) {
-  const auto whole = static_cast<int64_t>(seconds);
-  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
-
 std::string status_line(const ProgressState& state, double fraction) {
   std::string line = fmt::format("{:3}%  {}  {}", static_cast<int>(100 * fraction),
                                  clock_time(state.seconds), counted(state.trials, "trial"));
@@ -33,6 +27,12 @@ std::string status_line(const ProgressState& state, double fraction) {
 
 }  // namespace
 
+std::string clock_time(double seconds) {
+  const auto whole = static_cast<int64_t>(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
 int terminal_columns() {
   const char* terminal = std::getenv("TERM");
   if (isatty(STDERR_FILENO) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) {
@@ -42,8 +42,12 @@ int terminal_columns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-ProgressDisplay::ProgressDisplay(std::ostream& out, std::function<int()> columns)
-    : out_(out), columns_(std::move(columns)), next_line_seconds_(kShortestGapSeconds) {}
+ProgressDisplay::ProgressDisplay(std::ostream& out, std::function<int()> columns,
+                                 std::string prefix)
+    : out_(out),
+      columns_(std::move(columns)),
+      prefix_(std::move(prefix)),
+      next_line_seconds_(kShortestGapSeconds) {}
 
 ProgressDisplay::~ProgressDisplay() { erase_bar(); }
 
@@ -67,7 +71,7 @@ void ProgressDisplay::update(const ProgressState& state) {
 
 void ProgressDisplay::note(const std::string& line) {
   erase_bar();
-  out_ << line + '\n' << std::flush;
+  out_ << prefix_ + line + '\n' << std::flush;
 }
 
 void ProgressDisplay::erase_bar() {

@@ -19,12 +19,16 @@ struct ProgressState {
 // The width of the terminal on standard error, or 0 if that is a file, a pipe or a dumb terminal.
 int terminal_columns();
 
+// "1:05", "2:01:05".
+std::string clock_time(double seconds);
+
 // Shows how a job is getting on: one redrawn line on a terminal, and elsewhere plain lines that
 // grow rarer as the job grows longer. Not thread-safe.
 class ProgressDisplay {
  public:
   // `columns` is asked at each update, because terminals are resized. `out` outlives this.
-  ProgressDisplay(std::ostream& out, std::function<int()> columns);
+  // `prefix` starts every line that stays.
+  ProgressDisplay(std::ostream& out, std::function<int()> columns, std::string prefix = "");
   ~ProgressDisplay();
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
@@ -38,6 +42,7 @@ class ProgressDisplay {
 
   std::ostream& out_;
   std::function<int()> columns_;
+  std::string prefix_;
   std::string bar_;  // What is on the screen.
   double next_line_seconds_;
 };

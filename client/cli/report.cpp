@@ -10,12 +10,23 @@
 namespace kerntune::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr Table::Align kRight = Table::Align::right;
 
+std::string_view status_name(const KernelResult& result) {
+  if (is_adapted(result)) return "adapted";
+  if (result.status == ResultStatus::found) return "found";
+  return result.status == ResultStatus::failed ? "failed" : "missing";
+}
+
+std::string trials_cell(const KernelResult& result) {
+  if (result.stale) return "stale";
+  return result.cached ? "cached" : std::to_string(result.trials);
+}
+
+}  // namespace
+
 // A compiler's output need not be UTF-8.
-std::string line_of(const Json& object) {
+std::string json_line(const Json& object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
@@ -28,7 +39,8 @@ Json target_json(const Target& target) {
 }
 
 Json result_json(const Kernel& kernel, const KernelResult& result) {
-  const bool found = result.status == ResultStatus::found;
+  const bool adapted = is_adapted(result);
+  const bool found = result.status == ResultStatus::found && !adapted;
   const bool failed = result.status == ResultStatus::failed;
   const auto only_if = [](bool known, Json value) { return known ? std::move(value) : Json(); };
   Json sizes = Json::object();
@@ -38,25 +50,20 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"repeat", kernel.repeat},
           {"key", result.key},
           {"target", result.target ? target_json(*result.target) : Json()},
-          {"status", found ? "found" : (failed ? "failed" : "missing")},
+          {"status", status_name(result)},
           {"error", only_if(failed, result.error)},
-          {"schedule", only_if(found, result.schedule)},
-          {"config", only_if(found, result.config)},
+          {"schedule", only_if(found || adapted, result.schedule)},
+          {"config", only_if(found || adapted, result.config)},
           {"time_ms", only_if(found, result.time_ms)},
           {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
           {"gflops", only_if(found, result.gflops)},
           {"gbps", only_if(found, result.gbps)},
           {"trials", result.trials},
           {"cached", result.cached},
-          {"stale", result.stale}};
+          {"stale", result.stale},
+          {"measured", found},
+          {"adapted_from", only_if(adapted, result.adapted_from)}};
 }
-
-std::string trials_cell(const KernelResult& result) {
-  if (result.stale) return "stale";
-  return result.cached ? "cached" : std::to_string(result.trials);
-}
-
-}  // namespace
 
 std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {
   // The schedule is last, so that it can be long and still be copied whole.
@@ -71,10 +78,16 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
   size_t rows = 0;
   double total_ms = 0;
   double baseline_ms = 0;
+  bool has_adapted = false;
   bool all_have_baselines = true;
   for (const KernelResult& result : results) {
-    if (result.status != ResultStatus::found) continue;
     const int64_t repeat = workload.kernels.at(result.index).repeat;
+    if (is_adapted(result)) {
+      table.add({workload.labels.at(result.index), "-", "-", "-", "-", std::to_string(repeat),
+                 "unmeasured", result.schedule});
+      has_adapted = true;
+    }
+    if (result.status != ResultStatus::found || is_adapted(result)) continue;
     table.add({workload.labels.at(result.index), figure(result.time_ms), figure(result.gflops),
                figure(result.gbps), gain(result.baseline_ms, result.time_ms),
                std::to_string(repeat), trials_cell(result), result.schedule});
@@ -83,7 +96,7 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
     baseline_ms += result.baseline_ms * repeat;
     all_have_baselines = all_have_baselines && result.baseline_ms > 0;
   }
-  if (rows == 0) return "";
+  if (rows == 0) return has_adapted ? table.text() : "";
 
   std::string total = fmt::format("total: {} ms weighted by repeat", figure(total_ms));
   if (all_have_baselines)
@@ -97,16 +110,21 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
 std::string results_json(const Workload& workload, const std::vector<KernelResult>& results) {
   std::string text;
   for (const KernelResult& result : results) {
-    text += line_of(result_json(workload.kernels.at(result.index), result));
+    text += json_line(result_json(workload.kernels.at(result.index), result));
   }
   return text;
+}
+
+std::string device_name(const Device& device) {
+  return fmt::format("{}:{}", name_of(device.target.kind), device.index);
 }
 
 std::string devices_table(const std::vector<Device>& devices) {
   if (devices.empty()) return "";
   Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
-  for (const auto& [target, index, worker] : devices) {
-    table.add({fmt::format("{}:{}", name_of(target.kind), index), target.model, target.isa,
+  for (const Device& device : devices) {
+    const auto& [target, index, worker] = device;
+    table.add({device_name(device), target.model, target.isa,
                target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
                worker.empty() ? "none (stored results only)" : worker});
   }
@@ -115,10 +133,11 @@ std::string devices_table(const std::vector<Device>& devices) {
 
 std::string devices_json(const std::vector<Device>& devices) {
   std::string text;
-  for (const auto& [target, index, worker] : devices) {
-    text += line_of({{"device", fmt::format("{}:{}", name_of(target.kind), index)},
-                     {"target", target_json(target)},
-                     {"worker", worker.empty() ? Json() : Json(worker)}});
+  for (const Device& device : devices) {
+    const auto& [target, index, worker] = device;
+    text += json_line({{"device", device_name(device)},
+                       {"target", target_json(target)},
+                       {"worker", worker.empty() ? Json() : Json(worker)}});
   }
   return text;
 }

@@ -1,103 +1,21 @@
+// tune and watch.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <exception>
 #include <iostream>
-#include <utility>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/job_run.h"
 #include "client/cli/log.h"
-#include "client/cli/progress.h"
 #include "client/cli/report.h"
-#include "client/cli/space_file.h"
-#include "client/cli/table.h"
-#include "client/cli/workload.h"
 
 namespace kerntune::cli {
 namespace {
-
-using Seconds = std::chrono::duration<double>;
-
-double seconds_used(const Options& options) {
-  return Seconds(std::chrono::steady_clock::now() - options.start).count();
-}
-
-// Follows a job's events: shows its progress, and gathers its results in the kernels' order.
-class JobView {
- public:
-  JobView(const Workload& workload, std::vector<KernelResult>& results)
-      : workload_(workload),
-        results_(results),
-        trials_(workload.kernels.size()),
-        state_{.kernels = static_cast<int>(workload.kernels.size())} {}
-
-  void show(double seconds) {
-    state_.seconds = seconds;
-    display_.update(state_);
-  }
-
-  void operator()(const JobAccepted& /*job*/) {}
-  void operator()(const Notice& notice) { display_.note(notice.text); }
-
-  void operator()(const Progress& progress) {
-    count_trials(progress.index, progress.trials);
-    state_.fraction = progress.fraction;
-    state_.detail =
-        fmt::format("{}: {}", workload_.labels.at(progress.index), name_of(progress.phase));
-    if (progress.best_ms > 0) {
-      state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms),
-                                   gain(progress.baseline_ms, progress.best_ms));
-    }
-  }
-
-  void operator()(const KernelResult& result) {
-    count_trials(result.index, result.trials);
-    ++state_.kernels_done;
-    results_.insert(std::ranges::upper_bound(results_, result.index, {}, &KernelResult::index),
-                    result);
-  }
-
- private:
-  void count_trials(int index, int64_t trials) {
-    state_.trials += trials - std::exchange(trials_.at(index), trials);
-  }
-
-  const Workload& workload_;
-  std::vector<KernelResult>& results_;
-  std::vector<int64_t> trials_;
-  ProgressState state_;
-  ProgressDisplay display_{std::cerr, terminal_columns};
-};
-
-// `results` grows as the job goes on, so it keeps what had arrived if this throws.
-void run_job(const Options& options, const Workload& workload, const KnobChoices& space,
-             std::vector<KernelResult>& results) {
-  Connection connection(options, Connection::Purpose::tune);
-  TuneRequest request{
-      .kernels = workload.kernels,
-      .target = connection.target(),
-      .trials = options.trials,
-      .trial_timeout_seconds = Seconds(options.trial_timeout).count(),
-      .search = {options.strategy, options.seed, space, options.schedule, options.named_space},
-      .retune = options.retune};
-  if (options.time.count() > 0) {
-    // Start-up counts against the limit. What is left stays positive, as 0 would ask for the
-    // default.
-    request.time_limit_seconds =
-        std::max(Seconds(options.time).count() - seconds_used(options), 1e-3);
-  }
-
-  JobView view(workload, results);
-  const auto should_stop = [&] {
-    connection.keep_worker_running();
-    view.show(seconds_used(options));
-    return interrupt_signal() != 0;
-  };
-  connection.client().tune(request,
-                           {[&](const TuneEvent& event) { std::visit(view, event); }, should_stop});
-}
 
 // Returns whether there were any.
 bool print_failures(const Workload& workload, const std::vector<KernelResult>& results) {
@@ -114,21 +32,10 @@ bool print_failures(const Workload& workload, const std::vector<KernelResult>& r
   return failed || !unreached.empty();
 }
 
-}  // namespace
-
-int run_tune(const Options& options) {
-  const Workload workload = load_workload(options);
-  const KnobChoices space = read_space(options.space_file);
-
-  catch_interrupts();
-  std::vector<KernelResult> results;
-  std::exception_ptr failure;
-  try {
-    run_job(options, workload, space, results);
-  } catch (const std::exception&) {
-    failure = std::current_exception();
-  }
-
+// Returns the exit status.
+int print_outcome(const Options& options, const Workload& workload, const JobOutcome& outcome,
+                  std::string_view if_interrupted) {
+  const auto& [results, failure] = outcome;
   std::cout << (options.json ? results_json(workload, results) : results_table(workload, results))
             << std::flush;
   if (!options.json && !results.empty() && results.front().target) {
@@ -137,10 +44,74 @@ int run_tune(const Options& options) {
   const bool incomplete = print_failures(workload, results);
   if (failure) std::rethrow_exception(failure);
   if (const int signal = interrupt_signal(); signal != 0) {
-    std::cerr << "interrupted; what was measured is stored\n";
+    std::cerr << "interrupted; " << if_interrupted << '\n';
     return kExitInterrupted + signal;
   }
   return incomplete ? kExitFailed : kExitDone;
+}
+
+int submit(const Options& options, TuneRequest request) {
+  const Connection connection(options, Connection::Purpose::tune);
+  request.target = connection.target();
+  request.time_limit_seconds = seconds_in(options.time);
+  const std::string id = connection.client().submit(request);
+  std::cout << (options.json ? json_line({{"job", id}}) : id + '\n') << std::flush;
+  std::cerr << fmt::format("follow it with `kerntune watch {} --server {}`\n", id, options.server);
+  return kExitDone;
+}
+
+std::optional<JobStatus> find_job(const Client& client, const std::string& id) {
+  const std::vector<JobStatus> jobs = client.status().jobs;
+  const auto job = std::ranges::find(jobs, id, &JobStatus::id);
+  return job == jobs.end() ? std::nullopt : std::optional(*job);
+}
+
+// The outline of a job's kernels, from their results. A label has the sizes that vary in its name.
+Workload workload_of(const JobStatus& job, const std::vector<KernelResult>& results) {
+  std::map<std::pair<std::string, std::string>, std::set<int64_t>> values;
+  for (const KernelResult& result : results) {
+    for (const Size& size : result.sizes) values[{result.kernel, size.name}].insert(size.value);
+  }
+  Workload workload{std::vector<Kernel>(job.kernels), std::vector<std::string>(job.kernels)};
+  for (const KernelResult& result : results) {
+    std::vector<Size> swept = result.sizes;
+    std::erase_if(swept, [&](const Size& size) {
+      return values[{result.kernel, size.name}].size() == 1;
+    });
+    workload.kernels.at(result.index) = {.name = result.kernel, .sizes = result.sizes};
+    workload.labels.at(result.index) = label_of(result.kernel, swept);
+  }
+  return workload;
+}
+
+}  // namespace
+
+int run_tune(const Options& options) {
+  if (options.detach) require_daemon(options, "--detach");
+  const Workload workload = load_workload(options);
+  TuneRequest request = request_for(options, workload);
+  if (options.detach) return submit(options, std::move(request));
+  catch_interrupts();
+  return print_outcome(options, workload, run_job(options, workload, std::move(request)),
+                       "what was measured is stored");
+}
+
+int run_watch(const Options& options) {
+  require_daemon(options, "watch");
+  const std::unique_ptr<Client> client = connect_to_daemon(options);
+  const std::optional<JobStatus> job = find_job(*client, options.operand);
+  if (!job) {
+    throw InputError(
+        fmt::format("there is no job '{}'; `kerntune status` lists them", options.operand));
+  }
+  catch_interrupts();
+  const JobOutcome outcome = watch_job(*client, *job);
+  const int status = print_outcome(options, workload_of(*job, outcome.results), outcome,
+                                   "the job goes on, unless you cancel it");
+  if (status >= kExitInterrupted) return status;
+  if (find_job(*client, job->id).value_or(*job).state != JobState::cancelled) return status;
+  std::cerr << fmt::format("job {} was cancelled\n", job->id);
+  return kExitFailed;
 }
 
 }  // namespace kerntune::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -20,9 +21,13 @@ struct Unit {
 };
 
 // A name comes before those that it starts with.
-constexpr std::array<Unit, 5> kUnits{
-    {{"ms", 1}, {"min", 60e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}}};
-constexpr double kLongestMilliseconds = 30 * 24 * 3600e3;
+constexpr std::array<Unit, 7> kUnits{{{"us", 1e-3},
+                                      {"ms", 1},
+                                      {"min", 60e3},
+                                      {"s", 1e3},
+                                      {"m", 60e3},
+                                      {"h", 3600e3},
+                                      {"d", 86400e3}}};
 
 std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t");
@@ -89,16 +94,75 @@ int64_t parse_integer(std::string_view option, std::string_view text, int64_t lo
                                text));
 }
 
-std::chrono::milliseconds parse_duration(std::string_view option, std::string_view text) {
+std::chrono::milliseconds parse_duration(std::string_view option, std::string_view text,
+                                         std::chrono::days longest) {
   const std::optional<double> milliseconds = milliseconds_in(trimmed(text));
   if (!milliseconds) {
     throw InputError(
         fmt::format("{} takes a duration such as 500ms, 30s, 2m or 1h, not '{}'", option, text));
   }
-  if (*milliseconds < 1 || *milliseconds > kLongestMilliseconds) {
-    throw InputError(fmt::format("{} takes a duration from 1ms to 720h, not '{}'", option, text));
+  if (*milliseconds < 1 || *milliseconds > std::chrono::milliseconds(longest).count()) {
+    throw InputError(fmt::format("{} takes a duration from 1ms to {}d, not '{}'", option,
+                                 longest.count(), text));
   }
   return std::chrono::milliseconds(std::llround(*milliseconds));
+}
+
+double parse_milliseconds(std::string_view option, std::string_view text) {
+  const std::string_view time = trimmed(text);
+  const double milliseconds = milliseconds_in(time).value_or(0);
+  // A bare 8 could be meant as the table's milliseconds, and seconds would let everything pass.
+  if (milliseconds > 0 && std::isalpha(static_cast<unsigned char>(time.back())) != 0)
+    return milliseconds;
+  throw InputError(
+      fmt::format("{} takes a time with its unit, such as 50us or 8ms, not '{}'", option, text));
+}
+
+double parse_ratio(std::string_view option, std::string_view text) {
+  std::string_view digits = trimmed(text);
+  if (digits.ends_with('x')) digits.remove_suffix(1);
+  double ratio = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), ratio);
+  if (error == std::errc() && end == digits.data() + digits.size() && std::isfinite(ratio) &&
+      ratio > 0) {
+    return ratio;
+  }
+  throw InputError(fmt::format("{} takes a factor such as 1.15, not '{}'", option, text));
+}
+
+int64_t parse_bytes(std::string_view option, std::string_view text, int64_t low, int64_t high) {
+  const std::string_view size = trimmed(text);
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(size.data(), size.data() + size.size(), count);
+  std::string unit(trimmed(size.substr(end - size.data())));
+  for (char& c : unit) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  int shift = 0;
+  for (const std::string prefix : {"", "K", "M", "G"}) {
+    const bool matches =
+        unit == prefix || unit == prefix + "B" || (shift > 0 && unit == prefix + "IB");
+    if (matches && error == std::errc() && count > 0 && count <= high >> shift &&
+        count << shift >= low) {
+      return count << shift;
+    }
+    shift += 10;
+  }
+  throw InputError(fmt::format("{} takes a size from {}K to {}M, not '{}'", option, low >> 10,
+                               high >> 20, text));
+}
+
+CacheMode parse_cache_mode(std::string_view option, std::string_view text) {
+  if (text == "warm" || text == "cold") return text == "warm" ? CacheMode::warm : CacheMode::cold;
+  throw InputError(fmt::format("{} takes warm or cold, not '{}'", option, text));
+}
+
+void check_address(std::string_view option, std::string_view address) {
+  if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return;
+  const size_t colon = address.rfind(':');
+  if (colon == std::string_view::npos || colon == 0 ||
+      address.find('/') != std::string_view::npos) {
+    throw InputError(fmt::format("{} takes HOST:PORT or unix:PATH, not '{}'", option, address));
+  }
+  parse_integer(fmt::format("the port of {}", option), address.substr(colon + 1), 1, 65535);
 }
 
 std::vector<Sweep> parse_sweeps(const std::vector<std::string>& settings) {

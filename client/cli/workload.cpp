@@ -77,8 +77,7 @@ void check_settable(const std::vector<Choice>& choices, const std::string& name)
     for (const Size& size : choice.kernel->sizes) sizes.insert(size.name);
   }
   if (!sizes.empty()) hint = "; their sizes are: " + listed({sizes.begin(), sizes.end()}) + hint;
-  throw InputError(
-      fmt::format("--set {0}: no selected kernel has a size {0} to set{1}", name, hint));
+  throw InputError(fmt::format("no selected kernel has a size {} to set{}", name, hint));
 }
 
 // Every combination of values for the sizes that the kernel has. The last size varies fastest.
@@ -88,7 +87,7 @@ std::vector<SizeOverrides> combinations(const Choice& choice, const std::vector<
   for (const Sweep& sweep : sweeps) {
     if (!choice.can_set(sweep.size)) continue;
     if (kernels_so_far + points.size() * sweep.values.size() > kMostSweptKernels) {
-      throw InputError(fmt::format("--set gives more than the limit of {} kernels for a command",
+      throw InputError(fmt::format("the sizes give more than the limit of {} kernels for a command",
                                    kMostSweptKernels));
     }
     std::vector<SizeOverrides> longer;
@@ -100,16 +99,13 @@ std::vector<SizeOverrides> combinations(const Choice& choice, const std::vector<
   return points;
 }
 
-std::string label_of(const Choice& choice, const std::vector<Sweep>& sweeps,
+std::string label_at(const Choice& choice, const std::vector<Sweep>& sweeps,
                      const SizeOverrides& point) {
-  std::vector<std::string> settings;
+  std::vector<Size> sizes;
   for (const Sweep& sweep : sweeps) {
-    if (choice.can_set(sweep.size)) {
-      settings.push_back(fmt::format("{}={}", sweep.size, point.at(sweep.size)));
-    }
+    if (choice.can_set(sweep.size)) sizes.push_back({sweep.size, point.at(sweep.size)});
   }
-  if (settings.empty()) return choice.kernel->name;
-  return fmt::format("{}[{}]", choice.kernel->name, fmt::join(settings, ","));
+  return label_of(choice.kernel->name, sizes);
 }
 
 }  // namespace
@@ -131,10 +127,16 @@ Workload load_workload(const Options& options) {
     for (const SizeOverrides& point :
          combinations(choice, options.sweeps, first, workload.kernels.size())) {
       workload.kernels.push_back(choice.file->kernels(point)[choice.position]);
-      workload.labels.push_back(place + label_of(choice, options.sweeps, point));
+      workload.labels.push_back(place + label_at(choice, options.sweeps, point));
     }
   }
   return workload;
+}
+
+std::string label_of(const std::string& name, const std::vector<Size>& sizes) {
+  std::string settings;
+  for (const Size& size : sizes) settings += fmt::format(",{}={}", size.name, size.value);
+  return sizes.empty() ? name : fmt::format("{}[{}]", name, settings.substr(1));
 }
 
 std::string listed(const std::vector<std::string>& names) {

@@ -20,6 +20,9 @@ struct Workload {
 // the `--set` values for the sizes that it has. Never empty. Throws InputError.
 Workload load_workload(const Options& options);
 
+// "gemm", or "gemm[M=8,N=4]".
+std::string label_of(const std::string& name, const std::vector<Size>& sizes);
+
 // For messages: "a, b, c", cut short if there are many.
 std::string listed(const std::vector<std::string>& names);
 

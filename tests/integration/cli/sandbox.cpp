@@ -30,6 +30,11 @@ const char* const kGemm = R"(kernel gemm {
 }
 )";
 
+Arguments operator+(Arguments first, const Arguments& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 bool eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(90);
   while (!condition()) {
@@ -98,6 +103,12 @@ void Process::signal(int number) const {
   if (pid_ != 0) kill(-pid_, number);
 }
 
+bool Process::has_ended() const {
+  siginfo_t change{};
+  return pid_ == 0 ||
+         (waitid(P_PID, pid_, &change, WEXITED | WNOHANG | WNOWAIT) == 0 && change.si_pid != 0);
+}
+
 Finished Process::wait() {
   int status = 0;
   if (!eventually([&] { return waitpid(pid_, &status, WNOHANG) == pid_; })) {
@@ -107,14 +118,15 @@ Finished Process::wait() {
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), out(), err()};
 }
 
-Daemon::Daemon(Sandbox& sandbox)
-    : process(sandbox, {"serve", "--listen", "127.0.0.1:0", "--db", "daemon.db"}) {
-  eventually([&] { return process.out().ends_with('\n'); });
+Daemon::Daemon(Sandbox& sandbox, const Arguments& options, const std::string& listen)
+    : process(sandbox, Arguments{"serve", "--listen", listen, "--db", "daemon.db"} + options) {
+  eventually([&] { return process.out().ends_with('\n') || process.has_ended(); });
   const std::string line = process.out();
-  if (!line.starts_with("listening on 127.0.0.1:")) {
+  const std::string greeting = "listening on ";
+  if (!line.starts_with(greeting)) {
     throw std::runtime_error("the daemon does not start; it printed: " + line + process.err());
   }
-  std::istringstream(line.substr(line.rfind(' '))) >> address;
+  std::istringstream(line.substr(greeting.size())) >> address;
   sandbox.environment["KERNTUNE_SERVER"] = address;
 }
 

@@ -17,6 +17,8 @@ using Arguments = std::vector<std::string>;
 // C = A * B, with A of 6x20 and B of 20x24. Every Sandbox holds it as gemm.kern.
 extern const char* const kGemm;
 
+Arguments operator+(Arguments first, const Arguments& second);
+
 struct Finished {
   int status = 0;  // The exit status, or minus the signal that killed it.
   std::string out;
@@ -54,6 +56,9 @@ class Process {
   std::string out() const { return read_text(logs_.file("out")); }
   std::string err() const { return read_text(logs_.file("err")); }
 
+  pid_t pid() const { return pid_; }
+  // Whether it has ended, and wait() would return at once.
+  bool has_ended() const;
   // Signals the whole group, as a terminal does.
   void signal(int number) const;
   // Throws if it does not end.
@@ -64,9 +69,10 @@ class Process {
   pid_t pid_ = 0;
 };
 
-// Starts a daemon and points the sandbox's later commands at it.
+// Starts a daemon on daemon.db, and points the sandbox's later commands at it.
 struct Daemon {
-  explicit Daemon(Sandbox& sandbox);
+  explicit Daemon(Sandbox& sandbox, const Arguments& options = {},
+                  const std::string& listen = "127.0.0.1:0");
 
   Process process;
   std::string address;

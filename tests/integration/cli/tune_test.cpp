@@ -171,7 +171,7 @@ TEST_CASE("a daemon that dies during a job is named") {
   Sandbox sandbox;
   const Daemon daemon(sandbox);
   Process worker(sandbox, {"worker"});
-  Process tuning(sandbox, {"tune", "gemm.kern", "--time", "1h"});
+  Process tuning(sandbox, {"tune", "gemm.kern", "--time", "1h", "--reconnect", "200ms"});
   REQUIRE(eventually([&] { return has_a_winner(sandbox); }));
   daemon.process.signal(SIGKILL);
   const Finished finished = tuning.wait();

@@ -27,10 +27,22 @@ TEST_CASE("every command has help with an example") {
   const Sandbox sandbox;
   const std::string overview = sandbox.output({"--help"});
   CHECK_THAT(overview, has_text("Examples:"));
-  for (const char* name : {"tune", "lookup", "emit", "explain", "serve", "worker", "devices"}) {
+  for (const char* name : {"tune", "warm", "verify", "lookup", "emit", "explain", "serve", "worker",
+                           "devices", "status", "watch", "cancel", "token", "db"}) {
     const std::string command = name;
     CHECK_THAT(overview, has_text("\n  " + command));
     CHECK_THAT(sandbox.output({command, "--help"}), has_text("Examples:\n  kerntune " + command));
+  }
+  for (const Arguments& command : std::vector<Arguments>{{"token", "create"},
+                                                         {"token", "list"},
+                                                         {"token", "revoke"},
+                                                         {"db", "export"},
+                                                         {"db", "import"},
+                                                         {"db", "backup"},
+                                                         {"db", "prune"}}) {
+    const std::string name = "kerntune " + command[0] + " " + command[1];
+    CHECK_THAT(sandbox.output(command + Arguments{"--help"}),
+               has_text("Usage: " + name) && has_text("Examples:\n  " + name));
   }
   CHECK(sandbox.output({"--version"}) == "kerntune " + std::string(version()) + "\n");
   CHECK_THAT(sandbox.output({"devices"}), has_text("\ncpu:0 "));
@@ -72,6 +84,19 @@ TEST_CASE("bad usage and bad input exit with 2 and the cause") {
       {{"emit", "gemm.kern", "-o", "-", "--symbol", "a b"}, "--symbol"},
       {{"emit", "kernel.c", "--heuristic", "-o", "./kernel.c"}, "overwrite"},
       {{"worker"}, "--server"},
+      {{"status"}, "--server"},
+      {{"watch", "1"}, "--server"},
+      {{"cancel"}, "JOB"},
+      {{"tune", "gemm.kern", "--detach"}, "--detach needs a daemon"},
+      {{"tune", "gemm.kern", "--tls"}, "--server"},
+      {{"status", "--server", "unix:none", "--token-file", "gemm.kern"}, "one token"},
+      {{"verify", "gemm.kern", "--max-time", "8"}, "unit"},
+      {{"verify", "gemm.kern", "--junit", "gemm.kern"}, "overwrite"},
+      {{"warm", "unknown.json"}, "unknown.json:1:17"},
+      {{"db"}, "kerntune db --help"},
+      {{"db", "export", "--db", "gone.db"}, "no database gone.db"},
+      {{"db", "import", "gone.jsonl"}, "gone.jsonl"},
+      {{"token", "create", "ci", "--role", "king"}, "king"},
       {{"serve", "--listen", "7373"}, "7373"},
   };
   for (const auto& [arguments, cause] : cases) check_fails(sandbox, arguments, 2, cause);

@@ -4,6 +4,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/report.h"
 #include "client/cli/table.h"
+#include "client/cli/verdict.h"
 #include "tests/catch.h"
 
 namespace kerntune::cli {
@@ -60,6 +61,42 @@ TEST_CASE("JSON has a line for each kernel, whatever bytes its error holds") {
                        has_text(R"("config":{"upcast.i":4},"time_ms":2.0,"baseline_ms":7.0)"));
   CHECK_THAT(text, has_text(R"({"kernel":"b","sizes":{},)") && has_text(R"("status":"failed")") &&
                        has_text(R"("time_ms":null)"));
+}
+
+TEST_CASE("an adapted schedule is marked, and has no time") {
+  KernelResult adapted = found(1, 0, 0, "guess");
+  adapted.adapted_from = "a";
+  CHECK_THAT(results_table(kWorkload, {found(0, 2, 7, "s"), adapted}),
+             has_text("unmeasured  guess\n") && has_text("over 1 of 2 kernels"));
+  CHECK_THAT(results_json(kWorkload, {adapted}),
+             has_text(R"("status":"adapted")") && has_text(R"("schedule":"guess")") &&
+                 has_text(R"("time_ms":null)") && has_text(R"("measured":false)"));
+}
+
+TEST_CASE("each gate of verify applies only past its limit") {
+  KernelResult result = found(0, 3, 0, "s");
+  result.stored_ms = 2;
+  const auto verdict = [&](const Options& options) {
+    return std::string(name_of(judge(options, "a", result).kind));
+  };
+  CHECK(verdict({}) == "ok");
+  CHECK(verdict({.max_slowdown = 1.5, .max_time_ms = 3}) == "ok");
+  CHECK(verdict({.max_slowdown = 1.49}) == "slow");
+  CHECK(verdict({.max_time_ms = 2.99}) == "slow");
+  result.stored_ms = 0;
+  CHECK(verdict({}) == "unchecked");
+  result.status = ResultStatus::failed;
+  CHECK(verdict({}) == "failed");
+}
+
+TEST_CASE("JUnit XML counts verdicts, and escapes whatever they hold") {
+  using Kind = Verdict::Kind;
+  CHECK_THAT(
+      junit_xml(
+          {{"a", Kind::ok}, {"b<", Kind::failed, "\"x\" & \x1b\xff\n"}, {"c", Kind::missing, "m"}},
+          1),
+      has_text(R"(tests="3" failures="1" errors="1")") && has_text(R"(name="b&#60;")") &&
+          has_text(R"(message="&#34;x&#34; &#38; ??&#10;")"));
 }
 
 TEST_CASE("the bar fits the terminal and leaves nothing behind") {

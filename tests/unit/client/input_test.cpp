@@ -1,4 +1,5 @@
 #include "client/cli/files.h"
+#include "client/cli/manifest.h"
 #include "client/cli/space_file.h"
 #include "client/cli/workload.h"
 #include "proto/kernel_json.h"
@@ -44,19 +45,68 @@ TEST_CASE("a space reads the same however it was saved") {
   CHECK(parse_space(bytes, "s.json") == KnobChoices{{"a", {2, 4}}, {"b", {1}}});
 }
 
+TEST_CASE("a manifest's entries are grouped by target, without repeats") {
+  const testing::TempDir folder;
+  folder.write("k.kern", kKernels);
+  const std::string manifest = R"([
+    {"files": "k.kern", "kernels": "grid", "sizes": {"M": [1, "5"]}, "devices": ["cpu", "cuda"],
+     "threads": [1, 2], "tf32": true},
+    {"files": ["k.kern"], "sizes": {"M": 5}, "threads": 2}  // On the CPU.
+  ])";
+  const std::vector<ManifestGroup> groups =
+      load_manifest(folder.write("m.json", GENERATE(true, false) ? manifest : utf16(manifest)), {});
+  REQUIRE(groups.size() == 3);
+  CHECK(groups[0].name == "cpu, threads 1");
+  CHECK(groups[0].workload.labels == Names{"grid[M=1]", "grid[M=5]"});
+  CHECK(groups[1].name == "cpu, threads 2");
+  CHECK(groups[1].workload.labels == Names{"grid[M=1]", "grid[M=5]", "last_of_four"});
+  CHECK(groups[2].name == "cuda, tf32");
+  CHECK(groups[2].workload.labels == groups[0].workload.labels);
+}
+
+TEST_CASE("a fault in a manifest is located") {
+  const auto [text, place, cause] = GENERATE(table<std::string, std::string, std::string>({
+      {"", "m.json:1:1", "empty"},
+      {"[]", "m.json:1:1", "empty list"},
+      {R"(["k.kern"])", "m.json:1:9", "a list of objects"},
+      {"[{}]", "m.json:1:2", "no 'files'"},
+      {R"({"file": "k.kern"})", "m.json:1:7", "unknown field 'file'"},
+      {R"({"files": "gone.kern"})", "m.json:1:21", "relative to the manifest"},
+      {R"({"files": [7]})", "m.json:1:12", "a file's name"},
+      {R"({"files": "k.kern", "devices": ["tpu"]})", "m.json:1:37", "tpu"},
+      {R"({"files": "k.kern", "threads": 0})", "m.json:1:32", "'threads'"},
+      {R"({"files": "k.kern", "cache": 1})", "m.json:1:30", "warm or cold"},
+      {R"({"files": "k.kern", "sizes": {"M": "1,8"}})", "m.json:1:40", "whole numbers"},
+      {R"({"files": "k.kern", "sizes": {"Q": 1}})", "m.json:1:1", "size Q"},
+      {R"({"files": "k.kern", "kernels": "conv"})", "m.json:1:1", "conv"},
+      {R"({"files": "k.kern", "sizes": {"N": 2}})", "k.kern:12:", "range"},
+  }));
+  const testing::TempDir folder;
+  folder.write("k.kern", kKernels);
+  CHECK_THROWS_WITH(load_manifest(folder.write("m.json", text), {}),
+                    has_text(place) && has_text(cause));
+}
+
+TEST_CASE("the example manifest names files and sizes that exist") {
+  CHECK(load_manifest(KERNTUNE_SOURCE_DIR "/docs/examples/ci/manifest.json", {})
+            .at(0)
+            .workload.labels.size() > 1);
+}
+
 TEST_CASE("a fault in a space is located") {
   const auto [bytes, place, cause] = GENERATE(table<std::string, std::string, std::string>({
       {"{\n  \"a\": [2 4]\n}", "s.json:2:11", "not valid JSON"},
       {"{\r\n  \"a\": [2],\r\n}", "s.json:3:1", "not valid JSON"},
       {"{\"a\": [2]} x", "s.json:1:12", "not valid JSON"},
       {"{\"a\": [2],\n \"a\": [4]}", "s.json:2:", "'a' is given twice"},
-      {"{\"a\": []}", "s.json:1:8", "'a' has no values"},
+      {"{\"a\": []}", "s.json:1:7", "'a' has no values"},
       {"{\"a\": [2.5]}", "s.json:1:", "whole numbers"},
       {"{\"a\": [1e30]}", "s.json:1:", "whole numbers"},
       {"{\"a\": \"1.000\"}", "s.json:1:", "whole numbers"},
       {"{\"a\": \"\"}", "s.json:1:", "whole numbers"},
       {"{\"a\": null}", "s.json:1:", "whole numbers"},
-      {"{\"a\": " + std::string(100'000, '['), "s.json:1:8", "whole numbers"},
+      {"{\"a\": " + std::string(100'000, '['), "s.json:1:22", "nested too deeply"},
+      {"{\"a\": [[2]]}", "s.json:1:8", "whole numbers"},
       {"[2, 4]", "s.json:1:1", "a space is an object"},
       {" \n", "s.json:1:1", "empty"},
   }));

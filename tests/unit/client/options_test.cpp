@@ -4,6 +4,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/values.h"
 #include "tests/catch.h"
+#include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {
@@ -49,6 +50,74 @@ TEST_CASE("a malformed or absurd duration is refused") {
   CHECK_THROWS_WITH(parse_duration("--time", text), has_text("--time takes a duration"));
 }
 
+TEST_CASE("gates and sizes are read with their units") {
+  CHECK(parse_milliseconds("--max-time", "50us") == Approx(0.05));
+  CHECK(parse_milliseconds("--max-time", "1.5 s") == 1500);
+  CHECK(parse_ratio("--max-slowdown", "1.15x") == 1.15);
+  for (const char* size : {"2097152", "2048k", "2M", "2 MiB", "2mb"}) {
+    CHECK(parse_bytes("--max-request", size, 1024, 1 << 30) == 2 << 20);
+  }
+  for (const char* bad : {"", "8", "0ms", "-1", "1,5", "15%", "nan", "inf", "2T", "9999999999G"}) {
+    CAPTURE(bad);
+    CHECK_THROWS_AS(parse_milliseconds("--max-time", bad), InputError);
+    CHECK_THROWS_AS(parse_bytes("--max-request", bad, 1024, 1 << 30), InputError);
+    if (std::string(bad) != "8") CHECK_THROWS_AS(parse_ratio("--max-slowdown", bad), InputError);
+  }
+}
+
+TEST_CASE("serve's options reach the server") {
+  const ServerOptions serve = parsed({"serve",
+                                      "--lease",
+                                      "3s",
+                                      "--drain",
+                                      "1m",
+                                      "--worker-wait",
+                                      "500ms",
+                                      "--max-losses",
+                                      "4",
+                                      "--max-jobs",
+                                      "5",
+                                      "--max-kernels",
+                                      "6",
+                                      "--max-request",
+                                      "1M",
+                                      "--require-tokens",
+                                      "--tls-cert",
+                                      "c",
+                                      "--tls-key",
+                                      "k",
+                                      "--tls-client-ca",
+                                      "a",
+                                      "--http",
+                                      "localhost:0"})
+                                  .serve;
+  CHECK(serve.listen == "127.0.0.1:7373");
+  CHECK(serve.policy.lease_seconds == 3);
+  CHECK(serve.drain_seconds == 60);
+  CHECK(serve.policy.worker_wait_seconds == 0.5);
+  CHECK(serve.policy.max_losses == 4);
+  CHECK(serve.policy.max_jobs == 5);
+  CHECK(serve.policy.max_kernels == 6);
+  CHECK(serve.max_request_bytes == 1 << 20);
+  CHECK(serve.require_tokens);
+  CHECK(serve.tls.cert_file + serve.tls.key_file + serve.tls.client_ca_file == "cka");
+  CHECK(serve.http == "localhost:0");
+}
+
+TEST_CASE("credentials come from the environment unless an option gives them") {
+  const ScopedVariable token("KERNTUNE_TOKEN", " secret\r\n");
+  const ScopedVariable authority("KERNTUNE_TLS_CA", "env.pem");
+  const std::vector<std::string> status{"status", "--server", "unix:s"};
+  CHECK(credentials_of(parsed(status)).token == "secret");
+  CHECK(credentials_of(parsed(status)).ca_file == "env.pem");
+  const testing::TempDir folder;
+  const Credentials given =
+      credentials_of(parsed({"status", "--server", "unix:s", "--tls-ca", "flag.pem", "--token-file",
+                             folder.write("token", "\xef\xbb\xbfother\r\n")}));
+  CHECK(given.token == "other");
+  CHECK(given.ca_file == "flag.pem");
+}
+
 TEST_CASE("sweeps keep their order and drop repeats") {
   CHECK(parse_sweeps({"N=8,1,8", "Pad = 0, -2"}) ==
         std::vector<Sweep>{{"N", {8, 1}}, {"Pad", {0, -2}}});
@@ -86,6 +155,7 @@ TEST_CASE("a bad value is refused by its option's name") {
                                                 {"--server", "localhost"},
                                                 {"--server", "localhost:65536"},
                                                 {"--schedule", ""},
+                                                {"--priority", "101"},
                                                 {"--db", ""}}));
   const std::vector<std::string> arguments{"tune", "x.kern", option, value};
   CHECK_THROWS_AS(parsed(arguments), InputError);

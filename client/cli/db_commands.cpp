@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/files.h"
+#include "client/cli/report.h"
+#include "client/cli/table.h"
+#include "db/backup.h"
+#include "tuner/base/error.h"
+
+namespace kerntune::cli {
+namespace {
+
+std::string counts_text(const ResultCounts& counts) {
+  return fmt::format("{}, {} search{} and {}", counted(counts.winners, "winner"), counts.searches,
+                     counts.searches == 1 ? "" : "es", counted(counts.trials, "trial"));
+}
+
+Json counts_json(const ResultCounts& counts) {
+  return {{"winners", counts.winners}, {"searches", counts.searches}, {"trials", counts.trials}};
+}
+
+std::string megabytes(int64_t bytes) { return fmt::format("{:.1f} MB", bytes / 1e6); }
+
+ResultCounts export_to_file(const Options& options, const std::string& database) {
+  check_output(options.operand);
+  check_not_an_input(options.operand, {database, database + "-wal", database + "-shm"});
+  ResultCounts counts;
+  replace_file(options.operand, [&](const std::filesystem::path& path) {
+    std::ofstream file(path, std::ios::binary);
+    counts = export_results(database, file, options.exported);
+    file.close();
+    if (!file) throw Error(std::strerror(errno));
+  });
+  return counts;
+}
+
+ImportReport import_from(const std::string& path, const std::string& database) {
+  if (path == "-") {
+    // Otherwise each character is a call into the C library.
+    std::ios::sync_with_stdio(false);
+    return import_results(database, std::cin, "standard input");
+  }
+  std::ifstream file = open_input(path);
+  return import_results(database, file, path);
+}
+
+}  // namespace
+
+int run_db_export(const Options& options) {
+  const std::string database = existing_database(options);
+  const ResultCounts counts = options.operand.empty() || options.operand == "-"
+                                  ? export_results(database, std::cout, options.exported)
+                                  : export_to_file(options, database);
+  std::cerr << fmt::format("exported {}\n", counts_text(counts));
+  return kExitDone;
+}
+
+int run_db_import(const Options& options) {
+  const ImportReport report = import_from(options.operand, database_path(options));
+  if (options.json) {
+    std::cout << json_line({{"read", counts_json(report.read)},
+                            {"added", counts_json(report.added)},
+                            {"skipped", report.skipped}});
+    return kExitDone;
+  }
+  std::cout << fmt::format("read {}\nadded {}\n", counts_text(report.read),
+                           counts_text(report.added));
+  if (report.skipped > 0) {
+    std::cout << fmt::format("skipped {} from another version of kerntune\n",
+                             counted(report.skipped, "record"));
+  }
+  return kExitDone;
+}
+
+int run_db_backup(const Options& options) {
+  const int64_t bytes = back_up_database(existing_database(options), options.operand);
+  std::cout << (options.json ? json_line({{"file", options.operand}, {"bytes", bytes}})
+                             : fmt::format("wrote {} ({})\n", options.operand, megabytes(bytes)));
+  return kExitDone;
+}
+
+int run_db_prune(const Options& options) {
+  const PruneReport report = prune_results(existing_database(options), options.prune);
+  if (options.json) {
+    std::cout << json_line({{"removed", counts_json(report.removed)},
+                            {"dry_run", options.prune.dry_run},
+                            {"bytes_before", report.bytes_before},
+                            {"bytes_after", report.bytes_after}});
+  } else if (options.prune.dry_run) {
+    std::cout << fmt::format("would remove {}\n", counts_text(report.removed));
+  } else {
+    std::cout << fmt::format("removed {}; the database went from {} to {}\n",
+                             counts_text(report.removed), megabytes(report.bytes_before),
+                             megabytes(report.bytes_after));
+  }
+  return kExitDone;
+}
+
+}  // namespace kerntune::cli

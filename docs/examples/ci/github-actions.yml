@@ -1,0 +1,52 @@
+# Keeps a tuning cache warm, and fails if a kernel has become wrong or slow.
+# Copy it to .github/workflows/. As it stands, it runs in kerntune's own repository.
+name: kernels
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  warm-and-verify:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    env:
+      KERNTUNE_DB: ${{ github.workspace }}/tuning/cache.db
+    steps:
+      - uses: actions/checkout@v4
+
+      - name: Build kerntune
+        run: |
+          deploy/build
+          echo "$PWD/build/bin" >> "$GITHUB_PATH"
+
+      # An entry cannot be changed, so each run saves a new one and restores the latest.
+      - uses: actions/cache/restore@v4
+        with:
+          path: tuning
+          key: kerntune-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: kerntune-
+
+      - name: Tune what is missing
+        run: kerntune warm docs/examples/ci/manifest.json --time 2m
+
+      # Also after a failure, so that the next run goes on from here.
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: tuning
+          key: kerntune-${{ github.run_id }}-${{ github.run_attempt }}
+
+      # Shared runners are noisy. A machine of your own can have a tighter gate.
+      - name: Check the winners
+        run: kerntune verify docs/examples/*.kern --max-slowdown 2 --junit verify.xml
+
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: verify
+          path: verify.xml
