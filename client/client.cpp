@@ -337,7 +337,7 @@ FarmStatus Client::status() const {
 
 std::vector<KernelResult> Client::lookup(const LookupRequest& request) const {
   return in_request_order(from_message(state_->call(&v1::Tuner::Stub::Lookup, to_message(request))),
-                          request.kernels.size(), state_->server.address());
+                          request.kernels.size() + request.keys.size(), state_->server.address());
 }
 
 TrialList Client::list_trials(const Kernel& kernel, const TargetQuery& target) const {

@@ -35,6 +35,26 @@ int64_t append_missing(Connection& connection, std::string_view table,
   return connection.changes();
 }
 
+// Whether a trial of this generator, ?1, shows that a schedule is broken for `k` on `t`.
+std::string is_broken(std::string_view schedule) {
+  return fmt::format(
+      "EXISTS (SELECT 1 FROM live.trials AS trial WHERE trial.kernel_id = k.id "
+      "AND trial.target_id = t.id AND trial.generator = ?1 AND trial.schedule = {} "
+      "AND trial.outcome NOT IN ('ok', 'too_slow', 'timeout'))",
+      schedule);
+}
+
+// The incoming trials may convict a winner that was here before.
+void remove_broken_winners(Connection& connection) {
+  connection.execute(
+      fmt::format("DELETE FROM live.winners WHERE (kernel_id, target_id) IN (SELECT k.id, t.id "
+                  "FROM {} CROSS JOIN live.winners AS old ON old.kernel_id = k.id "
+                  "AND old.target_id = t.id WHERE old.generator = ?1 "
+                  "AND new.schedule = old.schedule AND {})",
+                  incoming_rows("trials"), is_broken("old.schedule")),
+      kGeneratorVersion);
+}
+
 // The first condition is outranks(), in SQL.
 int64_t replace_outranked_winners(Connection& connection) {
   connection.execute(
@@ -48,10 +68,8 @@ int64_t replace_outranked_winners(Connection& connection) {
           "WHERE NOT EXISTS (SELECT 1 FROM live.winners WHERE kernel_id = k.id "
           "AND target_id = t.id AND (generator < ?1, time_ms) <= (new.generator < ?1, "
           "new.time_ms)) "
-          "AND NOT EXISTS (SELECT 1 FROM live.trials WHERE kernel_id = k.id AND target_id = t.id "
-          "AND generator = ?1 AND schedule = new.schedule "
-          "AND outcome NOT IN ('ok', 'too_slow', 'timeout'))",
-          incoming_rows("winners")),
+          "AND NOT {}",
+          incoming_rows("winners"), is_broken("new.schedule")),
       kGeneratorVersion);
   return connection.changes();
 }
@@ -98,6 +116,7 @@ ResultCounts merge_into(const std::string& path, Store incoming, double patience
       {"generator", "space", "seconds_granted", "trials_granted", "seconds_had", "trials_had",
        "ending", "schedule", "config", "time_ms", "baseline_ms", "created"},
       "space, seconds_had, time_ms");
+  remove_broken_winners(connection);
   added.winners = replace_outranked_winners(connection);
   transaction.commit();
   return added;

@@ -53,6 +53,7 @@ void write_result(const KernelResult& result, v1::KernelResult& message) {
   if (result.program) *message.mutable_program() = to_message(*result.program);
   message.set_stored_ms(result.stored_ms);
   message.set_adapted_from(result.adapted_from);
+  if (result.repeat != 1) message.set_repeat(result.repeat);
 }
 
 KernelResult read_result(const v1::KernelResult& message) {
@@ -71,7 +72,8 @@ KernelResult read_result(const v1::KernelResult& message) {
                       .cached = message.cached(),
                       .stale = message.stale(),
                       .stored_ms = message.stored_ms(),
-                      .adapted_from = message.adapted_from()};
+                      .adapted_from = message.adapted_from(),
+                      .repeat = message.repeat() == 0 ? 1 : message.repeat()};
   for (const v1::SizeValue& size : message.sizes()) {
     result.sizes.push_back({size.name(), size.value()});
   }

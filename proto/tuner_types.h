@@ -88,6 +88,7 @@ struct KernelResult {
   double stored_ms = 0;  // After `verify`, the winner's stored time. `time_ms` is then today's.
   // For a miss answered by `nearest`: the kernel that the schedule is from. Nothing was measured.
   std::string adapted_from{};
+  int64_t repeat = 1;  // The kernel's.
 };
 
 using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;

@@ -103,7 +103,8 @@ KernelResult missing_result(const Kernel& kernel, int index, const std::optional
           .kernel = kernel.name,
           .sizes = kernel.sizes,
           .key = kernel_key(kernel),
-          .target = target};
+          .target = target,
+          .repeat = kernel.repeat};
 }
 
 void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {

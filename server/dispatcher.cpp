@@ -79,6 +79,7 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
 void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& results) {
   if (results.empty()) return;
   roster_.note_results(worker, results);
+  if (worker.broke_probe) return;
   for (Work& work : jobs_.works()) {
     jobs_.attempt(work, [&](Job& job) {
       for (const Outcome outcome : job.accept(results)) {
@@ -99,6 +100,7 @@ void Dispatcher::take_failure(Worker& worker, const WorkerFailure& failure) {
   } else {
     roster_.note_failure(worker, failure.message);
     work->failed_workers.insert(worker.id);
+    work->last_failure = cause;
     if (has_worker(*work)) {
       work->job->notify(cause);
     } else {
@@ -144,12 +146,14 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
   if (worker.batch == 0) return;
   const double seconds = clock_.now() - worker.leased;
   worker.busy_seconds += seconds;
+  if (worker.ran_probe && ending == BatchEnding::returned) ending = BatchEnding::excused;
   if (Work* work = work_with_batch(worker.batch)) {
     seconds_served_[work->client()] += seconds;
     jobs_.attempt(*work, [&](Job& job) { job.end_batch(worker.batch, ending); });
   }
   worker.batch = 0;
   worker.probe.reset();
+  worker.ran_probe = worker.broke_probe = false;
 }
 
 // By priority. Within one, the client that holds the fewest workers goes first, and then the one
@@ -191,7 +195,7 @@ std::optional<Batch> Dispatcher::lease(Worker& worker) {
         if (std::optional<Yardstick> known = job.yardstick(next->id)) {
           // No trial has a batch's id.
           worker.probe = {next->id, known->time_ms};
-          next->trials.push_back({next->id, std::move(known->program)});
+          next->trials.insert(next->trials.begin(), {next->id, std::move(known->program)});
         }
       }
       batch = std::move(next);
@@ -240,6 +244,11 @@ void Dispatcher::watch_for_worker(Work& work) {
   const double patience =
       policy_.worker_wait_seconds + (had_workers ? 2 * policy_.lease_seconds : 0);
   const bool is_detached = job.request().detach;
+  const auto has_failed = [&](const Worker& worker) {
+    return work.failed_workers.contains(worker.id);
+  };
+  if (waited >= patience && std::ranges::any_of(roster_.workers(), has_failed))
+    throw Error(work.last_failure);
   if (waited >= patience && !is_detached && !draining_) {
     throw Error(why_waiting(work) + "; start one with `kerntune worker --server ADDR`");
   }

@@ -71,7 +71,13 @@ Route FarmServices::route(TokenRole role, Handler handler, ThreadPool& pool, siz
 
 void FarmServices::hang_up_if_interrupted(RpcCall& call, Daemon::Ticket ticket) {
   call.on_end([this, ticket](RpcCode, bool interrupted) {
-    if (interrupted) dispatching_.post([this, ticket] { daemon_.hang_up(ticket); });
+    if (!interrupted) return;
+    dispatching_.post([this, ticket] {
+      try {
+        daemon_.hang_up(ticket);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller has gone.
+      }
+    });
   });
 }
 

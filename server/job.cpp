@@ -13,6 +13,7 @@ namespace kerntune {
 namespace {
 
 constexpr double kDefaultTrialTimeoutSeconds = 60;
+constexpr double kStartSeconds = 0.5;
 constexpr size_t kMaxChallengers = 3;
 
 }  // namespace
@@ -23,6 +24,7 @@ Job::Job(TuneRequest request, const Options& options, Store& store, const Clock&
       store_(store),
       clock_(clock),
       seconds_used_(options.resumption.seconds_used),
+      seconds_served_(seconds_used_),
       next_id_(options.first_id) {
   if (!request_.detach) counting_since_ = clock.now();
 }
@@ -116,7 +118,7 @@ Budget::Allowance Job::prepare_search(size_t kernel, size_t workers) {
 // Queues the largest race that fits, if any does.
 void Job::prepare_race(size_t kernel) {
   Turn& turn = turns_[kernel];
-  turn.space_used_up = tuning(kernel).exhausted() && turn.queue.empty();
+  turn.space_used_up = tuning(kernel).exhausted() && turn.queue.empty() && !turn.dropped_a_trial;
   turn.phase = Phase::race;
   turn.queue.clear();
   if (tuning(kernel).given_up()) return;
@@ -218,6 +220,7 @@ void Job::end_batch(uint64_t batch, BatchEnding ending) {
   const size_t results = held.trials.size() - held.unreported;
   // The silence before a worker is given up says nothing of what trials cost.
   if (ending != BatchEnding::lost) {
+    seconds_served_ += elapsed() - held.since;
     budget_.observe(held.kernel, turn.phase, elapsed() - held.since, results,
                     tuning(held.kernel).best_ms());
   }
@@ -243,6 +246,7 @@ void Job::count_loss(uint64_t batch, size_t kernel) {
       fmt::format("lost a worker {} times over one trial of {}; see the workers' logs",
                   options_.max_losses, tuning(kernel).kernel().name);
   if (turn.phase == Phase::baseline || request_.verify) return give_up(kernel, cause);
+  turn.dropped_a_trial = true;
   notify(cause + (turn.phase == Phase::race ? ". Its race is skipped" : ". The trial is dropped"));
 }
 
@@ -268,6 +272,10 @@ void Job::enforce_limit() {
 }
 
 void Job::conclude(size_t kernel, SearchEnding ending) {
+  // A job that spent most of its time waiting has not had what it was granted, so the kernel must
+  // not count as tuned for that long.
+  const bool starved = budget_.limit() > 0 && seconds_served_ < elapsed() / 2 - kStartSeconds;
+  if (starved && ending == SearchEnding::completed) ending = SearchEnding::stopped;
   if (started_) tuning(kernel).conclude(ending, budget_.spent(kernel));
   report(plan_.to_tune[kernel]);
   turns_[kernel].concluded = true;
@@ -276,6 +284,7 @@ void Job::conclude(size_t kernel, SearchEnding ending) {
 
 void Job::finish(SearchEnding ending) {
   for (const auto& [id, held] : std::exchange(leases_, {})) {
+    if (held.unreported < held.trials.size()) seconds_served_ += elapsed() - held.since;
     budget_.observe(held.kernel, turns_[held.kernel].phase, elapsed() - held.since, 0, 0);
   }
   report_cached();

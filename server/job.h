@@ -98,6 +98,7 @@ class Job {
     bool has_slice = false;
     bool search_is_over = false;
     bool space_used_up = false;
+    bool dropped_a_trial = false;
     bool concluded = false;
     double race_seconds = 0;
     std::vector<Measured> race_results;
@@ -134,6 +135,7 @@ class Job {
   Store& store_;
   const Clock& clock_;
   double seconds_used_;
+  double seconds_served_;                 // By all its workers together.
   std::optional<double> counting_since_;  // While its time passes.
   std::optional<Target> target_;
   Plan plan_;

@@ -193,10 +193,15 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
   } else {
     // The others go on, and this one's story ends with the best so far.
     Story own = *work->story;
-    const std::vector<KernelResult> results = work->job->unreported_results();
-    own.add({results.begin(), results.end()});
+    std::exception_ptr error;
+    try {
+      const std::vector<KernelResult> results = work->job->unreported_results();
+      own.add({results.begin(), results.end()});
+    } catch (const std::exception&) {
+      error = std::current_exception();
+    }
     submission.story = std::make_shared<Story>(std::move(own));
-    end(submission, JobState::cancelled, nullptr);
+    end(submission, JobState::cancelled, error);
     std::erase(work->submissions, &submission);
   }
   settle();

@@ -57,6 +57,7 @@ struct Work {
   // The dispatcher's.
   uint64_t last_served = 0;
   std::set<std::string> failed_workers{};
+  std::string last_failure{};
   std::optional<double> waiting_since{};  // For a worker.
   bool told_waiting = false;
 

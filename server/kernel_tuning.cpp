@@ -40,9 +40,11 @@ void KernelTuning::load(Effort granted, bool retune, int64_t resumed_since) {
   granted_ = granted;
   incumbent_ = store_.winner(key_);
   const std::vector<StoredSearch> searches = store_.searches(key_, space_key_);
-  const bool was_finished = resumed_since > 0 && !searches.empty() &&
-                            searches.back().created >= resumed_since &&
-                            searches.back().ending != SearchEnding::stopped;
+  const auto is_own = [&](const StoredSearch& search) {
+    return search.created >= resumed_since && search.ending != SearchEnding::stopped &&
+           search.granted.seconds == granted.seconds && search.granted.trials == granted.trials;
+  };
+  const bool was_finished = resumed_since > 0 && !searches.empty() && is_own(searches.back());
   const bool tuned = was_finished || (!retune && is_tuned(searches, granted));
   cached_ = tuned && !narrowed_ && incumbent_ && !incumbent_->stale();
   if (!cached_) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/catalog.h"
+#include "server/rules.h"
 
 namespace kerntune {
 namespace {
@@ -81,6 +82,8 @@ void Roster::note_results(Worker& worker, const std::vector<TrialResult>& result
   const Measurement& now = result->measurement;
   const double known_ms = worker.probe->known_ms;
   worker.probe.reset();
+  worker.ran_probe = true;
+  worker.broke_probe = is_fault(now.outcome);
   if (now.ok() && now.time_ms <= known_ms * kDriftRatio) {
     worker.slow_probes = 0;
     worker.next_probe = clock_.now() + policy_.probe_seconds;

@@ -26,6 +26,8 @@ struct Worker {
   uint64_t batch = 0;  // The one that it holds, or 0.
   double leased = 0;
   std::optional<Probe> probe{};
+  bool ran_probe = false;
+  bool broke_probe = false;  // Its word on the rest of the batch is then worth nothing.
 
   int strikes = 0;      // Failed batches in a row.
   int slow_probes = 0;  // In a row.

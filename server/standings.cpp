@@ -5,6 +5,8 @@
 namespace kerntune {
 
 void Standings::note(const Standing& standing) {
+  const Standing* known = find(standing.candidate.schedule);
+  if (known != nullptr && known->measurement.outcome == Outcome::wrong_result) return;
   const auto [entry, added] = by_schedule_.insert_or_assign(standing.candidate.schedule, standing);
   if (added) in_order_.push_back(&entry->second);
 }

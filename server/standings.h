@@ -15,7 +15,8 @@ struct Standing {
   bool raced = false;
 };
 
-// The latest result of each candidate of one kernel. Pointers stay valid, and see later results.
+// The latest result of each candidate of one kernel, but a wrong one is final. Pointers stay valid,
+// and see later results.
 class Standings {
  public:
   void note(const Standing& standing);

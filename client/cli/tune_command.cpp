@@ -79,6 +79,7 @@ Workload workload_of(const JobStatus& job, const std::vector<KernelResult>& resu
       return values[{result.kernel, size.name}].size() == 1;
     });
     workload.kernels.at(result.index) = {.name = result.kernel, .sizes = result.sizes};
+    workload.kernels.at(result.index).repeat = result.repeat;
     workload.labels.at(result.index) = label_of(result.kernel, swept);
   }
   return workload;

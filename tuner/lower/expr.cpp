@@ -214,6 +214,7 @@ Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& oper
     case ExprKind::exchange: return exchange(operands[0], number);
     default: {
       LinearForm form{.offset = node.integer};
+      form.terms.reserve(operands.size());
       for (size_t i = 0; i < operands.size(); ++i) {
         form.terms.emplace_back(operands[i], node.numbers[i]);
       }

@@ -68,6 +68,7 @@ class ExprPool {
  public:
   // References stay valid as the pool grows.
   const ExprNode& operator[](Expr expr) const { return nodes_[static_cast<size_t>(expr)]; }
+  size_t size() const { return nodes_.size(); }
   const std::string& name_of_variable(const ExprNode& variable) const {
     return variable_names_[variable.integer];
   }
@@ -122,6 +123,8 @@ class ExprPool {
   std::optional<Expr> simplify_index(Op op, const std::vector<Expr>& operands);
   Expr is_negative(Expr difference);
   Expr divide(Op op, Expr dividend, int64_t divisor);
+  // Leaves each term once, in order, and none that is constant or linear.
+  void flatten(LinearForm& form) const;
   bool rejoin_digits(LinearForm& form);
 
   std::deque<ExprNode> nodes_;

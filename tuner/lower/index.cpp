@@ -2,8 +2,8 @@
 // decided from ranges. Sums and products wrap, so they can always be rearranged; the rules for
 // comparison and division apply only where a range shows that nothing wrapped.
 #include <algorithm>
-#include <map>
 #include <numeric>
+#include <utility>
 
 #include "tuner/lower/expr.h"
 
@@ -47,6 +47,7 @@ LinearForm ExprPool::form_of(Expr index) const {
   const ExprNode& node = (*this)[index];
   if (node.kind != ExprKind::linear && node.kind != ExprKind::constant) return {{{index, 1}}, 0};
   LinearForm form{.offset = node.integer};
+  form.terms.reserve(node.operands.size());
   for (size_t i = 0; i < node.operands.size(); ++i) {
     form.terms.emplace_back(node.operands[i], node.numbers[i]);
   }
@@ -79,24 +80,39 @@ bool ExprPool::rejoin_digits(LinearForm& form) {
   return false;
 }
 
+// Lowering spends more time here than anywhere else, so it works in place.
+void ExprPool::flatten(LinearForm& form) const {
+  auto& terms = form.terms;
+  for (size_t i = 0, given = terms.size(); i < given; ++i) {
+    const ExprNode& node = (*this)[terms[i].first];
+    if (node.kind != ExprKind::linear && node.kind != ExprKind::constant) continue;
+    const int64_t coefficient = std::exchange(terms[i].second, 0);
+    form.offset = multiply_add(coefficient, node.integer, form.offset);
+    terms.reserve(terms.size() + node.operands.size());
+    for (size_t j = 0; j < node.operands.size(); ++j) {
+      terms.emplace_back(node.operands[j], multiply_add(coefficient, node.numbers[j], 0));
+    }
+  }
+  std::ranges::sort(terms);
+  for (size_t i = 1; i < terms.size(); ++i) {
+    if (terms[i].first != terms[i - 1].first) continue;
+    terms[i].second = multiply_add(1, std::exchange(terms[i - 1].second, 0), terms[i].second);
+  }
+  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
+}
+
 Expr ExprPool::linear(LinearForm form) {
   do {
-    std::map<Expr, int64_t> sums;
-    for (const auto& [term, coefficient] : form.terms) {
-      const LinearForm inner = form_of(term);
-      form.offset = multiply_add(coefficient, inner.offset, form.offset);
-      for (const auto& [atom, factor] : inner.terms) {
-        sums[atom] = multiply_add(coefficient, factor, sums[atom]);
-      }
-    }
-    std::erase_if(sums, [](const auto& sum) { return sum.second == 0; });
-    form.terms.assign(sums.begin(), sums.end());
+    flatten(form);
   } while (rejoin_digits(form));
 
   if (form.terms.size() == 1 && form.terms[0].second == 1 && form.offset == 0) {
     return form.terms[0].first;
   }
+  if (form.terms.empty()) return integer(form.offset);
   ExprNode node{.kind = ExprKind::linear, .integer = form.offset, .range = range_of_form(form)};
+  node.operands.reserve(form.terms.size());
+  node.numbers.reserve(form.terms.size());
   for (const auto& [term, coefficient] : form.terms) {
     node.operands.push_back(term);
     node.numbers.push_back(coefficient);
@@ -104,7 +120,13 @@ Expr ExprPool::linear(LinearForm form) {
   return intern(std::move(node));
 }
 
-Expr ExprPool::add(Expr a, Expr b, int64_t b_scale) { return linear({{{a, 1}, {b, b_scale}}, 0}); }
+Expr ExprPool::add(Expr a, Expr b, int64_t b_scale) {
+  if (is_constant(b, 0)) return a;
+  LinearForm form;
+  form.terms.reserve(2 + (*this)[a].operands.size() + (*this)[b].operands.size());
+  form.terms.assign({{a, 1}, {b, b_scale}});
+  return linear(std::move(form));
+}
 
 bool ExprPool::is_multiple(Expr index, int64_t unit) const {
   return split_by(form_of(index), unit).remainder == LinearForm{};

@@ -1,7 +1,6 @@
 #include "tuner/lower/loop_nest.h"
 
 #include <array>
-#include <unordered_set>
 #include <utility>
 
 namespace kerntune {
@@ -10,7 +9,7 @@ namespace {
 class ExprWalker {
  public:
   ExprWalker(const ExprPool& exprs, const std::function<void(Expr)>& visit)
-      : exprs_(exprs), visit_(visit) {}
+      : exprs_(exprs), visit_(visit), seen_(exprs.size()) {}
 
   void walk(const Block& block) {
     for (const Stmt& stmt : block) {
@@ -35,14 +34,15 @@ class ExprWalker {
 
  private:
   void walk(Expr expr) {
-    if (!seen_.insert(expr).second) return;
+    if (seen_[static_cast<size_t>(expr)]) return;
+    seen_[static_cast<size_t>(expr)] = true;
     for (Expr operand : exprs_[expr].operands) walk(operand);
     visit_(expr);
   }
 
   const ExprPool& exprs_;
   const std::function<void(Expr)>& visit_;
-  std::unordered_set<Expr> seen_;
+  std::vector<bool> seen_;
 };
 
 Block only(Stmt stmt) {

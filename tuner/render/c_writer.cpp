@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 
 namespace kerntune {
@@ -105,8 +106,8 @@ std::string CWriter::value_as(Expr expr, const CType& type) {
     const auto found = scope->find({expr, type});
     if (found == scope->end()) continue;
     bool fresh = true;
-    for (int bit = 0; bit < 64; ++bit) {
-      fresh &= (reads >> bit & 1) == 0 || written_at_[bit] < found->second.made_at;
+    for (uint64_t rest = reads; rest != 0; rest &= rest - 1) {
+      fresh &= written_at_[std::countr_zero(rest)] < found->second.made_at;
     }
     if (fresh) return found->second.name;
   }

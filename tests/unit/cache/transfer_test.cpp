@@ -169,6 +169,19 @@ TEST_CASE("an import neither crowns a schedule known to be broken nor changes a 
   CHECK(Store(db).targets().at(0).target == own.target);
 }
 
+TEST_CASE("imported trials that prove the winner wrong depose it") {
+  const TempDir folder;
+  const std::string ours = folder.file("ours.db");
+  const std::string theirs = folder.file("theirs.db");
+  const Winner wrong = Tuned{}.add_to(ours);
+  const Winner slower = Tuned{.time_ms = 3, .space = {{"upcast.i", {1}}}}.add_to(theirs);
+  REQUIRE(slower.score.candidate.schedule != wrong.score.candidate.schedule);
+  Store(theirs).add_trial(key_of(gemm(64)), {.candidate = wrong.score.candidate,
+                                             .measurement = {Outcome::wrong_result}});
+  import_text(ours, export_all(theirs));
+  CHECK(winner_in(ours).score.candidate.schedule == slower.score.candidate.schedule);
+}
+
 TEST_CASE("another generator's winner becomes stale, and its history is skipped") {
   const TempDir folder;
   const std::string text = export_of({.generator = kGeneratorVersion + GENERATE(-1, 1)});

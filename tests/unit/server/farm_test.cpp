@@ -144,6 +144,28 @@ TEST_CASE("a higher priority goes first, and the other job says why it waits") {
   CHECK_THROWS_AS(rig.dispatcher.submit(urgent), InputError);
 }
 
+TEST_CASE("a job that queued through its time limit does not leave its kernel counted as tuned") {
+  Rig rig;
+  Farm farm(rig.dispatcher, rig.clock, 1);
+  TuneRequest urgent = job_of(32, 200);
+  urgent.priority = 1;
+  rig.dispatcher.submit(urgent);
+  const TuneRequest request{.kernels = {matmul()}, .time_limit_seconds = 5};
+  CHECK(farm.finish(rig.dispatcher.submit(request)).trials == 1);
+  CHECK(farm.finish(rig.dispatcher.submit(request)).trials > 1);
+}
+
+TEST_CASE("a worker that gets a known candidate wrong is not believed") {
+  Rig rig;
+  rig.submit({.kernels = {matmul()}, .trials = 4});
+  rig.run_batch();
+  rig.dispatcher.poll({.worker_id = "other", .offer = fake_cpu(), .active_batch = 1});
+  rig.measure = [](int, bool) { return Measurement{Outcome::wrong_result}; };
+  rig.run_batch();
+  CHECK(rig.batches.back().trials.size() > 1);
+  CHECK(rig.store.trials(rig.key()).size() == 1);
+}
+
 TEST_CASE("a detached job waits for a worker for as long as it takes") {
   Rig rig;
   const std::string id = rig.dispatcher.submit(
