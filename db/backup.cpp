@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "db/open.h"
@@ -63,6 +64,19 @@ std::string real_path(const std::string& path) {
   return error ? path : real.string();
 }
 
+std::string header_of(const std::string& path) {
+  std::string header(20, '\0');
+  if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
+    std::ifstream(path, std::ios::binary).read(header.data(), std::ssize(header));
+  }
+  return header;
+}
+
+// The file format's "write version".
+bool is_in_wal_mode(const std::string& path) {
+  return is_sqlite_file(path) && header_of(path)[18] == 2;
+}
+
 void check_destination(const std::string& db_path, const std::string& destination) {
   const auto refuse = [&](std::string_view why) {
     throw InputError(fmt::format("cannot back up to {}: {}", destination, why));
@@ -76,6 +90,8 @@ void check_destination(const std::string& db_path, const std::string& destinatio
   // SQLite would apply that log to the backup.
   if (fs::exists(real + "-wal", ignored)) refuse("it has a -wal file beside it, so is in use");
   if (!fs::exists(real, ignored)) return;
+  // A backup is put in WAL mode only when something opens it to write.
+  if (is_in_wal_mode(real)) refuse("it is a database that has been used, not an earlier backup");
   try {
     open_database(real, Access::read_only);
   } catch (const DatabaseError& error) {
@@ -84,6 +100,10 @@ void check_destination(const std::string& db_path, const std::string& destinatio
 }
 
 }  // namespace
+
+bool is_sqlite_file(const std::string& path) {
+  return header_of(path).starts_with("SQLite format 3");
+}
 
 int64_t back_up_database(const std::string& db_path, const std::string& destination) {
   if (destination.empty()) throw InputError("the backup's path is empty");
@@ -95,6 +115,8 @@ int64_t back_up_database(const std::string& db_path, const std::string& destinat
     copy.execute_script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
     source.copy_to(copy);
   }
+  Connection(partial.path(), Connection::Mode::read_write)
+      .execute_script("PRAGMA journal_mode = DELETE");
   const auto bytes = static_cast<int64_t>(fs::file_size(partial.path()));
   partial.put_in_place();
   return bytes;

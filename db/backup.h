@@ -12,4 +12,6 @@ namespace kerntune {
 // database in use or any other kind of file, and Error for failures.
 int64_t back_up_database(const std::string& db_path, const std::string& destination);
 
+bool is_sqlite_file(const std::string& path);
+
 }  // namespace kerntune

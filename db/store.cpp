@@ -284,6 +284,10 @@ void Store::set_winner(const CacheKey& key, const Winner& winner) {
 }
 
 void Store::remove_winner(const CacheKey& key) {
+  connection_.execute(
+      "DELETE FROM searches WHERE (kernel_id, target_id, schedule) = "
+      "(SELECT kernel_id, target_id, schedule FROM winners" WHERE_KEY ")",
+      key.kernel, key.target);
   connection_.execute("DELETE FROM winners" WHERE_KEY, key.kernel, key.target);
 }
 

@@ -58,6 +58,7 @@ class Store {
   // the same outline. Of those near in scale, it is the closest in shape.
   std::optional<std::string> most_similar_kernel(const Likeness& likeness, int64_t target_id);
   void set_winner(const CacheKey& key, const Winner& winner);
+  // Also forgets the searches that it won, so that the kernel is searched again.
   void remove_winner(const CacheKey& key);
 
  private:

@@ -293,6 +293,7 @@ std::vector<KernelResult> from_message(const v1::LookupResponse& message) {
 
 v1::ListTrialsResponse to_message(const TrialList& list) {
   v1::ListTrialsResponse message;
+  message.set_searched(list.searched);
   if (list.target) *message.mutable_target() = to_message(*list.target);
   for (const TrialRecord& trial : list.trials) {
     v1::TrialRecord& added = *message.add_trials();
@@ -306,7 +307,7 @@ v1::ListTrialsResponse to_message(const TrialList& list) {
 }
 
 TrialList from_message(const v1::ListTrialsResponse& message) {
-  TrialList list;
+  TrialList list{.searched = message.searched()};
   if (message.has_target()) list.target = from_message(message.target());
   for (const v1::TrialRecord& trial : message.trials()) {
     list.trials.push_back({.phase = enum_from_message(trial.phase(), Phase::race, "phase"),

@@ -112,6 +112,7 @@ struct TrialRecord {
 struct TrialList {
   std::optional<Target> target;
   std::vector<TrialRecord> trials;  // Oldest first.
+  bool searched = false;
 };
 
 struct Device {

@@ -3,3 +3,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib prometheus-cpp-core)
 
 kerntune_library(kerntune_server . kerntune_db kerntune_proto PkgConfig::HTTP)
+
+# A fifth of the daemon's time would go to glibc's allocator. Sanitizers need their own.
+if(NOT KERNTUNE_SANITIZERS)
+  find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+  target_link_libraries(kerntune_server INTERFACE ${MIMALLOC_LIBRARY})
+endif()

@@ -128,7 +128,12 @@ TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
                       const std::vector<Device>& live, Store& store) {
   TrialList list{.target = resolve(query, live, store)};
   if (!list.target) return list;
-  for (const StoredTrial& trial : store.trials({kernel_key(kernel), target_key(*list.target)})) {
+  const CacheKey key{kernel_key(kernel), target_key(*list.target)};
+  list.searched = std::ranges::any_of(store.searches(key), [](const StoredSearch& search) {
+    return search.generator == kGeneratorVersion && search.ending != SearchEnding::stopped &&
+           search.had.trials > 1;
+  });
+  for (const StoredTrial& trial : store.trials(key)) {
     Candidate named = in_own_names(kernel, trial.candidate);
     list.trials.push_back({.phase = trial.phase,
                            .schedule = std::move(named.schedule),

@@ -8,6 +8,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/catalog.h"
 #include "server/rules.h"
+#include "server/thread_pool.h"
 #include "tuner/kernel/key.h"
 
 namespace kerntune {
@@ -98,7 +99,7 @@ std::vector<Contender> KernelTuning::open() {
     return batch;
   }
   store_.add_kernel(kernel_, kernel_bytes(kernel_));
-  if (baseline_ms() == 0) add_if_generated(baseline_, batch);
+  if (baseline_ms() == 0) add_generated({baseline_}, batch);
   if (narrowed_) {
     if (best_ms() > 0 || in_space(baseline_)) return batch;
     for (Contender& first : propose(1)) batch.push_back(std::move(first));
@@ -106,7 +107,7 @@ std::vector<Contender> KernelTuning::open() {
     // This job will retire the stale winner, so its schedule gets a turn with today's generator.
     const Candidate& old = incumbent_->score.candidate;
     if (!is_same(old, baseline_) && standings_.find(old.schedule) == nullptr) {
-      add_if_generated(old, batch);
+      add_generated({old}, batch);
     }
   }
   return batch;
@@ -115,23 +116,37 @@ std::vector<Contender> KernelTuning::open() {
 std::vector<Contender> KernelTuning::propose(size_t count) {
   for (const Standing* standing : untold_) search_.tell(standing->candidate, standing->measurement);
   untold_.clear();
-  std::vector<Contender> batch;
-  for (size_t i = 0; i < count && !exhausted_; ++i) {
-    const std::optional<Candidate> candidate = search_.ask();
+  std::vector<Candidate> candidates;
+  while (candidates.size() < count && !exhausted_) {
+    std::optional<Candidate> candidate = search_.ask();
     exhausted_ = !candidate;
-    if (candidate) add_if_generated(*candidate, batch);
+    if (candidate) candidates.push_back(std::move(*candidate));
   }
+  std::vector<Contender> batch;
+  add_generated(candidates, batch);
   return batch;
 }
 
-// A schedule that cannot be lowered costs one trial, like one that does not compile.
-void KernelTuning::add_if_generated(const Candidate& candidate, std::vector<Contender>& batch) {
-  try {
-    batch.push_back({candidate, generate(kernel_, target_, candidate.schedule)});
-  } catch (const std::exception& error) {
-    const Measurement failure{.outcome = Outcome::compile_error,
-                              .message = fmt::format("cannot generate code: {}", error.what())};
-    add_trial({{candidate, {}}, failure}, /*raced=*/false);
+// Generating code is most of what a trial costs the daemon, so all cores share it. A schedule that
+// cannot be lowered costs one trial, like one that does not compile.
+void KernelTuning::add_generated(const std::vector<Candidate>& candidates,
+                                 std::vector<Contender>& batch) {
+  std::vector<Measured> made(candidates.size());
+  for_each_in_parallel(made.size(), [&](size_t i) {
+    made[i].contender.candidate = candidates[i];
+    try {
+      made[i].contender.program = generate(kernel_, target_, candidates[i].schedule);
+    } catch (const std::exception& error) {
+      made[i].measurement = {.outcome = Outcome::compile_error,
+                             .message = fmt::format("cannot generate code: {}", error.what())};
+    }
+  });
+  for (Measured& result : made) {
+    if (result.measurement.ok()) {
+      batch.push_back(std::move(result.contender));
+    } else {
+      add_trial(result, /*raced=*/false);
+    }
   }
 }
 
@@ -223,6 +238,13 @@ double KernelTuning::time_to_beat() {
 // The stored time stays, or a slow drift would never be seen. A winner that proves wrong goes.
 void KernelTuning::record_verification(const std::vector<Measured>& results) {
   const Winner& winner = incumbent_.value();
+  const auto failed = [](const Measured& result) { return is_fault(result.measurement.outcome); };
+  if (results.size() > 1 && std::ranges::all_of(results, failed)) {
+    return give_up(
+        fmt::format("the stored winner and the baseline both failed, so this machine may "
+                    "be at fault, and the cache is unchanged: {}",
+                    cause_of(results.back().measurement)));
+  }
   Transaction transaction = store_.transaction();
   for (const Measured& result : results) {
     const bool is_winner = result.contender.program == winner.program;
@@ -246,6 +268,7 @@ void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const
     result.status = ResultStatus::failed;
     result.error =
         verified_ ? "the stored winner ended with " + cause_of(*verified_) : given_up_for_;
+    if (verified_ && is_fault(verified_->outcome)) result.error += "; it is no longer served";
   }
   result.stored_ms = incumbent_->score.time_ms;
   result.stale = incumbent_->stale();

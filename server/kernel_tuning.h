@@ -79,7 +79,7 @@ class KernelTuning {
   void load_trials(bool retune, int64_t resumed_since);
   void record_verification(const std::vector<Measured>& results);
   void set_verified(KernelResult& result, const Kernel& named) const;
-  void add_if_generated(const Candidate& candidate, std::vector<Contender>& batch);
+  void add_generated(const std::vector<Candidate>& candidates, std::vector<Contender>& batch);
   void add_trial(const Measured& result, bool raced);
   void replace_faulty_winner();
   std::string why_failed() const;

@@ -45,4 +45,8 @@ class ThreadPool {
   std::vector<std::jthread> threads_;  // Last, so that they stop before the rest is destroyed.
 };
 
+// Calls `task` with each number below `count`, on this thread and a few that all callers share. The
+// task must not throw.
+void for_each_in_parallel(size_t count, const std::function<void(size_t)>& task);
+
 }  // namespace kerntune

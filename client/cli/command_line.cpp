@@ -63,7 +63,8 @@ void declare_tuners(Command root) {
       .text("--junit", "FILE", "Also write the verdicts as JUnit XML", &Options::junit)
       .with(job_options)
       .json()
-      .examples({"model.kern --max-slowdown 1.15 --junit report.xml", "gemm.kern --max-time 8ms"});
+      .examples({"model.kern --max-slowdown 1.15 --junit report.xml", "gemm.kern --max-time 8ms",
+                 "manifest.json"});
 }
 
 void declare_readers(Command root) {
@@ -242,6 +243,11 @@ void declare_database(Command root) {
       .with(db_option)
       .value("--older-than", "TIME", "Stored longer ago than this, such as 90d",
              [](Options& options, const std::string& age) {
+               // A bare 30 would be seconds, where days are meant.
+               if (age.find_first_of("smhdSMHD") == std::string::npos) {
+                 throw InputError(fmt::format(
+                     "--older-than takes an age with its unit, such as 90d, not '{}'", age));
+               }
                options.prune.older_than_seconds =
                    seconds_in(parse_duration("--older-than", age, kGreatestAge));
              })
@@ -271,6 +277,14 @@ void choose_store(Options& options, bool takes_server) {
   }
 }
 
+// Someone who has named a daemon does not mean this machine's default database.
+void refuse_default_database(const Options& options) {
+  if (options.db.empty() && !environment("KERNTUNE_SERVER").empty()) {
+    throw InputError(
+        "this command works on a file, not through KERNTUNE_SERVER; name it with --db");
+  }
+}
+
 void complete_credentials(Options& options) {
   Credentials& credentials = options.credentials;
   if (!options.server.empty()) {
@@ -294,6 +308,9 @@ Invocation parse_command_line(std::vector<std::string> arguments) {
   }
   Invocation invocation = parser.parse(std::move(arguments));
   choose_store(invocation.options, parser.offers("--server"));
+  if (parser.offers("--db") && !parser.offers("--server") && !parser.offers("--listen")) {
+    refuse_default_database(invocation.options);
+  }
   complete_credentials(invocation.options);
   settle_device(invocation.options);
   return invocation;

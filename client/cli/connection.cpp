@@ -79,6 +79,9 @@ void require_daemon(const Options& options, std::string_view what) {
 Credentials credentials_of(const Options& options) {
   Credentials credentials = options.credentials;
   if (const std::string& path = options.token_file; !path.empty()) {
+    if (std::error_code error; path.starts_with("kt_") && !std::filesystem::exists(path, error)) {
+      throw InputError("--token-file takes a file's name; put the token itself in KERNTUNE_TOKEN");
+    }
     std::string text = read_input(path);
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
     credentials.token = token_in(text, path);

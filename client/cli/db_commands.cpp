@@ -31,6 +31,12 @@ std::string megabytes(int64_t bytes) { return fmt::format("{:.1f} MB", bytes / 1
 ResultCounts export_to_file(const Options& options, const std::string& database) {
   check_output(options.operand);
   check_not_an_input(options.operand, {database, database + "-wal", database + "-shm"});
+  if (is_sqlite_file(options.operand)) {
+    throw InputError(
+        fmt::format("{0} is a database, which the export would overwrite; to export it, "
+                    "give --db {0}",
+                    options.operand));
+  }
   ResultCounts counts;
   replace_file(options.operand, [&](const std::filesystem::path& path) {
     std::ofstream file(path, std::ios::binary);
@@ -58,7 +64,7 @@ int run_db_export(const Options& options) {
   const ResultCounts counts = options.operand.empty() || options.operand == "-"
                                   ? export_results(database, std::cout, options.exported)
                                   : export_to_file(options, database);
-  std::cerr << fmt::format("exported {}\n", counts_text(counts));
+  std::cerr << fmt::format("exported {} from {}\n", counts_text(counts), database);
   return kExitDone;
 }
 

@@ -190,6 +190,13 @@ class ManifestReader {
 
 }  // namespace
 
+bool is_manifest(const std::string& path) {
+  std::error_code ignored;
+  if (fs::path(path).extension() != ".json" || !fs::is_regular_file(path, ignored)) return false;
+  const JsonValue root = parse_json(SourceText(read_input(path), path));
+  return root.kind == Kind::list || std::ranges::count(root.items, "files", &JsonValue::key) > 0;
+}
+
 std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults) {
   return ManifestReader(path, defaults).read();
 }

@@ -20,4 +20,7 @@ struct ManifestGroup {
 // empty. Throws InputError with the place in the manifest.
 std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults);
 
+// Tells a manifest from a kernel file, which may be JSON too.
+bool is_manifest(const std::string& path);
+
 }  // namespace kerntune::cli

@@ -5,9 +5,11 @@
 #include "client/cli/files.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/job_run.h"
+#include "client/cli/manifest.h"
 #include "client/cli/report.h"
 #include "client/cli/table.h"
 #include "client/cli/verdict.h"
+#include "tuner/base/error.h"
 
 namespace kerntune::cli {
 namespace {
@@ -72,23 +74,48 @@ int exit_status(const std::vector<Verdict>& verdicts) {
   return status;
 }
 
+std::vector<ManifestGroup> load_groups(const Options& options) {
+  if (options.files.size() != 1 || !is_manifest(options.files[0])) {
+    return {{options, "", load_workload(options)}};
+  }
+  if (!options.kernels.empty() || !options.sweeps.empty()) {
+    throw InputError("--kernel and --set are for kernel files; a manifest names its own");
+  }
+  std::vector<ManifestGroup> groups = load_manifest(options.files[0], options);
+  if (groups.size() == 1) return groups;
+  for (ManifestGroup& group : groups) {
+    for (std::string& label : group.workload.labels) label += " on " + group.name;
+  }
+  return groups;
+}
+
 }  // namespace
 
 int run_verify(const Options& options) {
-  const Workload workload = load_workload(options);
+  const std::vector<ManifestGroup> groups = load_groups(options);
   if (!options.junit.empty()) {
     check_output(options.junit);
     check_not_an_input(options.junit, options.files);
   }
-  TuneRequest request = request_for(options, workload);
-  request.verify = true;
 
   catch_interrupts();
-  const JobOutcome outcome = run_job(options, workload, std::move(request));
-  const std::vector<Verdict> verdicts = judge_all(options, workload, outcome);
-  if (!outcome.results.empty()) {
-    std::cout << (options.json ? verdicts_json(workload, verdicts) : verdicts_table(verdicts))
-              << std::flush;
+  std::vector<Verdict> verdicts;
+  std::string lines;
+  bool has_results = false;
+  std::exception_ptr failure;
+  for (const auto& [own, name, workload] : groups) {
+    TuneRequest request = request_for(own, workload);
+    request.verify = true;
+    const JobOutcome outcome =
+        interrupt_signal() == 0 ? run_job(own, workload, std::move(request)) : JobOutcome{};
+    const std::vector<Verdict> judged = judge_all(own, workload, outcome);
+    verdicts.insert(verdicts.end(), judged.begin(), judged.end());
+    lines += verdicts_json(workload, judged);
+    has_results |= !outcome.results.empty();
+    if (!failure) failure = outcome.failure;
+  }
+  if (has_results) {
+    std::cout << (options.json ? lines : verdicts_table(verdicts)) << std::flush;
     for (const Verdict& verdict : verdicts) {
       if (verdict.kind != Kind::ok) std::cerr << verdict.reason + '\n';
     }
@@ -97,7 +124,7 @@ int run_verify(const Options& options) {
     const std::string xml = junit_xml(verdicts, seconds_used(options));
     replace_file(options.junit, [&](const std::filesystem::path& path) { write_file(path, xml); });
   }
-  if (outcome.failure) std::rethrow_exception(outcome.failure);
+  if (failure) std::rethrow_exception(failure);
   return exit_status(verdicts);
 }
 

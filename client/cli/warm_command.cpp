@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <iostream>
+#include <numeric>
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
@@ -26,15 +27,6 @@ bool is_current(const KernelResult& result) {
   return result.status == ResultStatus::found && !result.stale;
 }
 
-// The furthest that tuning has got. An imported winner has no trials, and counts as raced.
-Phase last_phase(const TrialList& list) {
-  std::optional<Phase> last;
-  for (const TrialRecord& trial : list.trials) {
-    if (!trial.stale) last = std::max(last.value_or(trial.phase), trial.phase);
-  }
-  return last.value_or(Phase::race);
-}
-
 bool has_job_of_size(const Client& client, size_t kernels) {
   return std::ranges::any_of(client.status().jobs, [&](const JobStatus& job) {
     return job.state == JobState::running && job.kernels == kernels;
@@ -47,16 +39,17 @@ Part look_up(ManifestGroup group) {
   const Connection connection(part.options, Connection::Purpose::read);
   const Client& client = connection.client();
   part.results = client.lookup({kernels, connection.target()});
-  std::vector<Phase> phases(kernels.size(), Phase::baseline);
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    if (is_current(part.results.at(i)))
-      phases[i] = last_phase(client.list_trials(kernels[i], connection.target()));
+  for (int i = 0; i < std::ssize(kernels); ++i) {
+    if (!is_current(part.results.at(i)) ||
+        !client.list_trials(kernels[i], connection.target()).searched) {
+      part.wanted.push_back(i);
+    }
   }
   // Another warm-up may be half-way through these kernels. Only an equal request merges with it.
-  const bool joins = std::ranges::min(phases) != Phase::race && !part.options.server.empty() &&
-                     has_job_of_size(client, kernels.size());
-  for (int i = 0; i < std::ssize(kernels); ++i) {
-    if (joins || phases[i] == Phase::baseline) part.wanted.push_back(i);
+  if (!part.wanted.empty() && !part.options.server.empty() &&
+      has_job_of_size(client, kernels.size())) {
+    part.wanted.resize(kernels.size());
+    std::iota(part.wanted.begin(), part.wanted.end(), 0);
   }
   return part;
 }

@@ -43,7 +43,7 @@ jobs:
 
       # Shared runners are noisy. A machine of your own can have a tighter gate.
       - name: Check the winners
-        run: kerntune verify docs/examples/*.kern --max-slowdown 2 --junit verify.xml
+        run: kerntune verify docs/examples/ci/manifest.json --max-slowdown 2 --junit verify.xml
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -121,6 +121,11 @@ TEST_CASE("warm tunes only what is missing or stale") {
                    " SET generator = generator - 1 WHERE kernel_id = 1 AND target_id = 1");
   }
   CHECK(trials_of({"--trials", "2"}) == std::vector{2, 0, 0, 0});
+
+  CHECK(json_lines(sandbox.output({"verify", "ci/manifest.json", "--json"})).size() == 4);
+  database.query("UPDATE searches SET ending = 'stopped' WHERE kernel_id = 1 AND target_id = 2");
+  database.query("DELETE FROM searches WHERE kernel_id = 2 AND target_id = 2");
+  CHECK(trials_of({"--trials", "5"}) == std::vector{0, 0, 5, 5});
 }
 
 TEST_CASE("warm stops at its limit even among baselines, and says what it did not reach") {

@@ -95,6 +95,8 @@ TEST_CASE_METHOD(Upkeep, "a backup replaces nothing but an earlier one") {
   CHECK_THROWS_WITH(back_up_database(folder.file("none"), backup), has_text("does not exist"));
   const Store busy(backup);
   CHECK_THROWS_WITH(back_up_database(db, backup), has_text("in use"));
+  Tuned{}.add_to(folder.file("idle.db"));
+  CHECK_THROWS_WITH(back_up_database(db, folder.file("idle.db")), has_text("has been used"));
   CHECK(export_all(db) == before);
 }
 

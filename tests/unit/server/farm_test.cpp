@@ -331,11 +331,17 @@ TEST_CASE("verifying times the winner again, and removes it only if it is wrong"
   CHECK(rig.batches.size() == 1);
   CHECK(rig.lookup().time_ms == 9);
 
+  rig.measure = [](int, bool) { return Measurement{Outcome::wrong_result}; };
+  CHECK_THAT(rig.tune(verify).error, has_text("this machine may be at fault"));
+  CHECK(rig.served() == 2);
+
   rig.measure = [](int nth, bool) {
     return nth == 2 ? Measurement{Outcome::wrong_result} : timed(10);
   };
-  CHECK_THAT(rig.tune(verify).error, has_text("the stored winner ended with wrong_result"));
+  CHECK_THAT(rig.tune(verify).error,
+             has_text("ended with wrong_result") && has_text("no longer served"));
   CHECK(rig.served() != 2);
+  CHECK_FALSE(rig.tune({.kernels = {matmul()}, .trials = 4}).cached);
 }
 
 void serve_until_drained(Daemon& daemon, const std::string& worker_id) {
