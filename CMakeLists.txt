@@ -29,6 +29,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 # In this order: gRPC's own package file looks for a Protobuf one that Debian does not ship.
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)

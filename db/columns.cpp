@@ -9,6 +9,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers,
                                    compute_units, warp_threads, block_threads, thread_registers,
                                    block_registers, shared_bytes, grid_blocks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuLaunch, function, blocks, threads, shared_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roofline, gflops, gbps)
 
 namespace {
 
@@ -49,6 +50,9 @@ std::string to_column(const std::vector<int64_t>& extents) {
 std::vector<int64_t> extents_from_column(const std::string& text) {
   return parse<std::vector<int64_t>>(text);
 }
+
+std::string to_column(const Roofline& roofline) { return nlohmann::json(roofline).dump(); }
+Roofline roofline_from_column(const std::string& text) { return parse<Roofline>(text); }
 
 std::string_view name_of(SearchEnding ending) {
   constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};

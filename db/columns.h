@@ -22,6 +22,8 @@ std::string to_column(const std::vector<GpuLaunch>& launches);
 std::vector<GpuLaunch> launches_from_column(const std::string& text);
 std::string to_column(const std::vector<int64_t>& extents);
 std::vector<int64_t> extents_from_column(const std::string& text);
+std::string to_column(const Roofline& roofline);
+Roofline roofline_from_column(const std::string& text);
 
 std::string_view name_of(SearchEnding ending);
 

@@ -60,10 +60,12 @@ int64_t replace_outranked_winners(Connection& connection) {
   connection.execute(
       fmt::format(
           "REPLACE INTO live.winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
-          "generator, raced, schedule, config, time_ms, baseline_ms, created, scratch_bytes, "
+          "generator, raced, schedule, config, time_ms, baseline_ms, spread, created, "
+          "scratch_bytes, "
           "launches, source) "
           "SELECT k.id, t.id, k.key, k.structure, k.outline, k.scale, new.generator, new.raced, "
-          "new.schedule, new.config, new.time_ms, new.baseline_ms, new.created, new.scratch_bytes, "
+          "new.schedule, new.config, new.time_ms, new.baseline_ms, new.spread, new.created, "
+          "new.scratch_bytes, "
           "new.launches, new.source FROM {} "
           "WHERE NOT EXISTS (SELECT 1 FROM live.winners WHERE kernel_id = k.id "
           "AND target_id = t.id AND (generator < ?1, time_ms) <= (new.generator < ?1, "

@@ -9,6 +9,7 @@
 #include "tuner/search/likeness.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
+#include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {
@@ -48,6 +49,7 @@ struct Score {
   Candidate candidate;
   double time_ms = 0;
   double baseline_ms = 0;  // 0 if the baseline failed.
+  double spread = 0;       // As a Measurement's. Only a winner's is stored.
 };
 
 struct Winner {
@@ -66,6 +68,12 @@ struct WinnerSummary {
   double time_ms = 0;
   double baseline_ms = 0;
   int generator = kGeneratorVersion;
+};
+
+// A stored kernel that is like another.
+struct Relative {
+  std::string key;
+  double distance = 0;  // In doublings of one axis.
 };
 
 // An amount of tuning for one kernel. As a grant, 0 means no limit.

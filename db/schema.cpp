@@ -28,7 +28,8 @@ CREATE TABLE targets (
   cores INTEGER NOT NULL,
   device_index INTEGER NOT NULL,
   default_cache TEXT NOT NULL,
-  last_seen INTEGER NOT NULL
+  last_seen INTEGER NOT NULL,
+  roofline TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE TABLE kernels (
   id INTEGER PRIMARY KEY,
@@ -87,6 +88,7 @@ CREATE TABLE winners (
   config TEXT NOT NULL,
   time_ms REAL NOT NULL,
   baseline_ms REAL NOT NULL,
+  spread REAL NOT NULL,
   created INTEGER NOT NULL,
   scratch_bytes INTEGER NOT NULL,
   launches TEXT NOT NULL,

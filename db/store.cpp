@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "db/columns.h"
 #include "tuner/kernel/key.h"
@@ -18,14 +19,13 @@ namespace {
 
 // How many winners on each side of a kernel's scale are compared with it, axis by axis.
 constexpr int kNeighboursEachWay = 256;
+constexpr double kOtherStructureDistance = 3;
 
 int64_t or_now(int64_t moment) { return moment != 0 ? moment : unix_milliseconds(); }
 
 // Braced lists are evaluated in order, so each reader takes the columns as they were selected.
 
 Candidate read_candidate(Query& row) { return {row.text(), config_from_column(row.text())}; }
-
-Score read_score(Query& row) { return {read_candidate(row), row.real(), row.real()}; }
 
 StoredKernel read_kernel(Query& row) {
   return {row.text(),
@@ -75,12 +75,12 @@ StoredSearch read_search(Query& row) {
           .granted = {row.real(), row.integer()},
           .had = {row.real(), row.integer()},
           .ending = enum_from_column(row.text(), SearchEnding::stopped),
-          .best = read_score(row),
+          .best = {read_candidate(row), row.real(), row.real()},
           .created = row.integer()};
 }
 
 Winner read_winner(Query& row) {
-  return {.score = read_score(row),
+  return {.score = {read_candidate(row), row.real(), row.real(), row.real()},
           .program = {.source = row.text(),
                       .scratch_bytes = row.integer(),
                       .launches = launches_from_column(row.text())},
@@ -187,6 +187,18 @@ int64_t Store::target_id(std::string_view key) {
   return row.next() ? row.integer() : 0;
 }
 
+Roofline Store::roofline(std::string_view target_key) {
+  const auto read = +[](Query& row) { return roofline_from_column(row.text()); };
+  const char* sql = "SELECT roofline FROM targets WHERE key = ? AND roofline != ''";
+  return first_of(read_all(connection_, connection_.query(sql, target_key), read))
+      .value_or(Roofline{});
+}
+
+void Store::set_roofline(std::string_view target_key, const Roofline& roofline) {
+  connection_.execute("UPDATE targets SET roofline = ? WHERE key = ?", to_column(roofline),
+                      target_key);
+}
+
 void Store::add_trial(const CacheKey& key, const StoredTrial& trial) {
   const Measurement& measurement = trial.measurement;
   connection_.execute(
@@ -198,12 +210,13 @@ void Store::add_trial(const CacheKey& key, const StoredTrial& trial) {
       measurement.time_ms, measurement.runs, measurement.message, or_now(trial.created));
 }
 
-std::vector<StoredTrial> Store::trials(const CacheKey& key) {
+std::vector<StoredTrial> Store::trials(const CacheKey& key, int count) {
   return read_all(
       connection_,
       connection_.query("SELECT generator, space, phase, schedule, config, outcome, "
-                        "time_ms, runs, message, created FROM trials" WHERE_KEY " ORDER BY id",
-                        key.kernel, key.target),
+                        "time_ms, runs, message, created FROM trials WHERE id IN ("
+                        "SELECT id FROM trials" WHERE_KEY " ORDER BY id DESC LIMIT ?) ORDER BY id",
+                        key.kernel, key.target, count),
       read_trial);
 }
 
@@ -239,7 +252,7 @@ std::vector<StoredSearch> Store::searches(const CacheKey& key) {
 std::optional<Winner> Store::winner(const CacheKey& key) {
   return first_of(read_all(
       connection_,
-      connection_.query("SELECT schedule, config, time_ms, baseline_ms, source, "
+      connection_.query("SELECT schedule, config, time_ms, baseline_ms, spread, source, "
                         "scratch_bytes, launches, generator, raced, created FROM winners" WHERE_KEY,
                         key.kernel, key.target),
       read_winner));
@@ -267,20 +280,38 @@ std::optional<std::string> Store::most_similar_kernel(const Likeness& likeness, 
   return closest->key;
 }
 
+std::vector<Relative> Store::similar_kernels(const Likeness& likeness, int64_t target_id,
+                                             size_t count) {
+  std::vector<Relative> found;
+  std::set<std::string> keys;
+  const auto add = [&](std::string_view column, int64_t value, double distance) {
+    for (const Neighbour& near :
+         neighbours(connection_, target_id, column, value, likeness.scale)) {
+      if (!keys.insert(near.key).second) continue;
+      found.push_back({near.key, distance + shape_distance(likeness.extents, near.extents)});
+    }
+  };
+  add("structure", likeness.structure, 0);
+  add("outline", likeness.outline, kOtherStructureDistance);
+  std::ranges::stable_sort(found, {}, &Relative::distance);
+  found.resize(std::min(found.size(), count));
+  return found;
+}
+
 void Store::set_winner(const CacheKey& key, const Winner& winner) {
   const Score& score = winner.score;
   // The join yields NULL for an unknown kernel, which the table then refuses.
   connection_.execute(
       "REPLACE INTO winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
-      "generator, raced, schedule, config, time_ms, baseline_ms, created, scratch_bytes, launches, "
-      "source) "
+      "generator, raced, schedule, config, time_ms, baseline_ms, spread, created, scratch_bytes, "
+      "launches, source) "
       "SELECT id, " TARGET_ID
-      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
+      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
       "FROM (SELECT 1) LEFT JOIN kernels ON key = ?",
       key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
-      to_column(score.candidate.config), score.time_ms, score.baseline_ms, or_now(winner.created),
-      winner.program.scratch_bytes, to_column(winner.program.launches), winner.program.source,
-      key.kernel);
+      to_column(score.candidate.config), score.time_ms, score.baseline_ms, score.spread,
+      or_now(winner.created), winner.program.scratch_bytes, to_column(winner.program.launches),
+      winner.program.source, key.kernel);
 }
 
 void Store::remove_winner(const CacheKey& key) {

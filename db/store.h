@@ -41,10 +41,13 @@ class Store {
   std::vector<StoredTarget> targets();
   // The row's number, or 0 for an unknown target.
   int64_t target_id(std::string_view key);
+  // Empty until one is set.
+  Roofline roofline(std::string_view target_key);
+  void set_roofline(std::string_view target_key, const Roofline& roofline);
 
   void add_trial(const CacheKey& key, const StoredTrial& trial);
-  // Oldest first.
-  std::vector<StoredTrial> trials(const CacheKey& key);
+  // Oldest first. A count of 0 or more takes only that many of the latest.
+  std::vector<StoredTrial> trials(const CacheKey& key, int count = -1);
 
   void add_search(const CacheKey& key, const StoredSearch& search);
   // Those of this generator version over `space`, oldest first.
@@ -57,6 +60,8 @@ class Store {
   // The key of a kernel that has a winner on the target and the same structure or, failing that,
   // the same outline. Of those near in scale, it is the closest in shape.
   std::optional<std::string> most_similar_kernel(const Likeness& likeness, int64_t target_id);
+  // Up to `count` such kernels, the closest first. Another structure only adds to the distance.
+  std::vector<Relative> similar_kernels(const Likeness& likeness, int64_t target_id, size_t count);
   void set_winner(const CacheKey& key, const Winner& winner);
   // Also forgets the searches that it won, so that the kernel is searched again.
   void remove_winner(const CacheKey& key);

@@ -141,6 +141,7 @@ v1::Measurement to_message(const Measurement& measurement) {
   message.set_outcome(enum_to_message<v1::Outcome>(measurement.outcome));
   message.set_time_ms(measurement.time_ms);
   message.set_runs(measurement.runs);
+  message.set_spread(measurement.spread);
   message.set_message(measurement.message);
   return message;
 }
@@ -154,7 +155,8 @@ Measurement from_message(const v1::Measurement& message) {
   return {.outcome = outcome,
           .time_ms = ok ? message.time_ms() : 0,
           .runs = message.runs(),
-          .message = message.message()};
+          .message = message.message(),
+          .spread = std::isfinite(message.spread()) ? std::max(0.0, message.spread()) : 0};
 }
 
 }  // namespace kerntune

@@ -88,6 +88,7 @@ struct KernelResult {
   double stored_ms = 0;  // After `verify`, the winner's stored time. `time_ms` is then today's.
   // For a miss answered by `nearest`: the kernel that the schedule is from. Nothing was measured.
   std::string adapted_from{};
+  double spread = 0;   // As a Measurement's.
   int64_t repeat = 1;  // The kernel's.
 };
 

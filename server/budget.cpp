@@ -1,6 +1,9 @@
 #include "server/budget.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
 
 namespace kerntune {
 namespace {
@@ -31,9 +34,16 @@ constexpr double kUnlimitedRaceSeconds = 0.5;
 // A search that ran a little over still gets its race, at the cost of the kernels after it.
 constexpr double kRaceSlackSeconds = 0.5;
 
+// Of the time, the part that is shared equally, so that every kernel gets a search.
+constexpr double kEqualShare = 0.4;
+
 double run_seconds(double time_ms) { return kRunsPerTrial * time_ms / 1000; }
 
 }  // namespace
+
+Budget::Budget(double limit, size_t kernels) : limit_(limit), costs_(kernels), order_(kernels) {
+  std::iota(order_.begin(), order_.end(), 0);
+}
 
 // Users are promised 10% plus 2 s. The other half is for starting and stopping the command.
 bool Budget::overrun(double now) const { return limit_ > 0 && now >= limit_ * 1.05 + 1; }
@@ -55,21 +65,43 @@ void Budget::observe(size_t kernel, Phase phase, double seconds, size_t trials, 
   loaded_ = kernel;
 }
 
+// What a search leaves ungained falls roughly as one over its time. The sum of that over kernels is
+// least when their times go with the square roots of their gains.
+void Budget::weigh(const std::vector<double>& gains) {
+  double mean_root = 0;
+  for (const double gain : gains) mean_root += std::sqrt(gain) / std::ssize(gains);
+  if (!std::isnormal(mean_root)) return;
+  for (size_t kernel = 0; kernel < costs_.size(); ++kernel) {
+    costs_[kernel].weight = kEqualShare + (1 - kEqualShare) * std::sqrt(gains[kernel]) / mean_root;
+  }
+  std::ranges::stable_sort(order_, {}, [&](size_t kernel) { return costs_[kernel].weight; });
+}
+
 void Budget::begin_slice(size_t kernel, double now) {
   const double left = std::max(0.0, limit_ - now);
-  const auto turns = static_cast<double>(costs_.size() - kernel);
-  // Set-ups come off the top, up to an equal share each, and the rest is split evenly.
-  const auto allowed = [&](double setup) { return std::min(setup, left / turns); };
+  const std::span to_come(std::ranges::find(order_, kernel), order_.end());
+  double weights = 0;
+  for (const size_t other : to_come) weights += costs_[other].weight;
+  // Set-ups come off the top, up to each kernel's share, and the rest is split by weight.
+  const auto share = [&](size_t other) { return costs_[other].weight / weights; };
+  const auto allowed = [&](size_t other) {
+    return std::min(other == kernel ? due_setup(kernel) : costs_[other].setup, left * share(other));
+  };
+  double setups = 0;
+  for (const size_t other : to_come) setups += allowed(other);
   const double setup = due_setup(kernel);
-  double setups = allowed(setup);
-  for (size_t later = kernel + 1; later < costs_.size(); ++later) {
-    setups += allowed(costs_[later].setup);
-  }
-  const double slice = allowed(setup) + (left - setups) / turns;
+  const double slice = allowed(kernel) + (left - setups) * share(kernel);
   // A turn that would go mostly on its set-up is better left to the kernels after it.
-  const bool skipped = turns > 1 && setup > kLargestSetupShare * slice;
+  const bool skipped = to_come.size() > 1 && setup > kLargestSetupShare * slice;
   costs_[kernel].slice_end = skipped ? now : now + slice;
   costs_[kernel].slice_seconds = skipped ? 0 : std::max(0.0, slice - setup);
+}
+
+double Budget::search_share(size_t kernel, double now) const {
+  const Costs& costs = costs_[kernel];
+  if (costs.slice_seconds == 0) return 0;
+  const double passed = now - (costs.slice_end - costs.slice_seconds);
+  return std::clamp(passed / (costs.slice_seconds - wanted_race_seconds(kernel)), 0.0, 1.0);
 }
 
 Budget::Allowance Budget::search_batch(size_t kernel, double now, double best_ms,
@@ -93,7 +125,10 @@ Budget::Allowance Budget::search_batch(size_t kernel, double now, double best_ms
 std::optional<double> Budget::race(size_t kernel, double now,
                                    const std::vector<double>& times_ms) const {
   const double cost = due_setup(kernel) + race_cost(kernel, times_ms);
-  if (limit_ == 0) return std::max(cost, kUnlimitedRaceSeconds);
+  if (limit_ == 0) {
+    return std::max(cost, std::clamp(kWantedRaceShare * spent(kernel), kUnlimitedRaceSeconds,
+                                     kLongestWantedRace));
+  }
   const double left = costs_[kernel].slice_end - now;
   if (cost > left + (loaded_ == kernel ? kRaceSlackSeconds : 0)) return std::nullopt;
   return std::max(cost, std::min(left, due_setup(kernel) + wanted_race_seconds(kernel)));

@@ -9,7 +9,7 @@
 namespace kerntune {
 
 // Shares a job's time limit among its kernels, from what their batches are seen to cost. Kernels
-// take their turns in order, and each gets a slice of what is left by then. Times are in seconds,
+// take turns, and each gets a slice of what is left by then. Times are in seconds,
 // and moments count from the job's start.
 class Budget {
  public:
@@ -19,7 +19,7 @@ class Budget {
   };
 
   // A `limit` of 0 means none.
-  Budget(double limit, size_t kernels) : limit_(limit), costs_(kernels) {}
+  Budget(double limit, size_t kernels);
 
   double limit() const { return limit_; }
   // Whether the job must end now, without waiting for the batch that is out.
@@ -30,8 +30,15 @@ class Budget {
   // What the kernel's batches have taken in all.
   double spent(size_t kernel) const { return costs_[kernel].spent; }
 
+  // Gives larger slices to the kernels with more to gain, and puts them last, so that what the
+  // others leave goes to them. `gains` has one for each kernel, in any unit.
+  void weigh(const std::vector<double>& gains);
+  // The kernels, as they take their turns.
+  const std::vector<size_t>& order() const { return order_; }
   // Starts the kernel's turn.
   void begin_slice(size_t kernel, double now);
+  // How much of the time for its search has passed. 0 with no limit.
+  double search_share(size_t kernel, double now) const;
   // The next search batch, leaving time for a race.
   Allowance search_batch(size_t kernel, double now, double best_ms, bool on_gpu) const;
   // How long a race of candidates with these times may take. Empty if it cannot fit.
@@ -44,6 +51,7 @@ class Budget {
     size_t search_trials = 0;
     double quickest_batch = 0;  // Of the search.
     double spent = 0;
+    double weight = 1;
     double slice_end = 0;
     double slice_seconds = 0;  // Without the set-up.
   };
@@ -55,6 +63,7 @@ class Budget {
 
   double limit_;
   std::vector<Costs> costs_;
+  std::vector<size_t> order_;
   std::optional<size_t> loaded_;  // The kernel of the last batch.
 };
 

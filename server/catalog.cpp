@@ -115,6 +115,7 @@ void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {
   result.config = std::move(named.config);
   result.time_ms = score.time_ms;
   result.baseline_ms = score.baseline_ms;
+  result.spread = score.spread;
   result.gflops = work.operations / score.time_ms / 1e6;
   result.gbps = work.bytes / score.time_ms / 1e6;
 }

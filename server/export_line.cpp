@@ -72,6 +72,7 @@ Json json_of(const Filed<Winner>& line) {
   Json json = filed("winner", line.key, winner.generator, winner.created, winner.score.candidate);
   json.update({{"time_ms", winner.score.time_ms},
                {"baseline_ms", winner.score.baseline_ms},
+               {"spread", winner.score.spread},
                {"raced", winner.raced}});
   return json;
 }
@@ -272,6 +273,7 @@ Score read_score(const Fields& line) {
 
 void read_into(Winner& winner, const Fields& line) {
   winner.score = read_score(line);
+  winner.score.spread = line.time("spread");
   winner.raced = line.flag("raced");
 }
 

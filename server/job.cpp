@@ -14,7 +14,14 @@ namespace {
 
 constexpr double kDefaultTrialTimeoutSeconds = 60;
 constexpr double kStartSeconds = 0.5;
-constexpr size_t kMaxChallengers = 3;
+// The more trials a search has had, the more of its fastest are so by luck.
+constexpr int64_t kTrialsPerChallenger = 10;
+constexpr int64_t kFewestChallengers = 3;
+constexpr int64_t kMostChallengers = 6;
+// A survey takes a second or two, which a shorter job would miss.
+constexpr double kSecondsWorthSurvey = 30;
+// Of a kernel's time, what is taken to be there to gain even at the roofline.
+constexpr double kLeastGainShare = 0.05;
 
 }  // namespace
 
@@ -50,6 +57,11 @@ void Job::start(const Device& device) {
                        target.threads, device.target.threads,
                        device.target.threads == 1 ? "" : "s"));
   }
+  roofline_ = store_.roofline(target_key(target));
+  const bool may_stall =
+      !request_.verify && request_.trials == 0 && request_.search.schedule.empty();
+  if (roofline_.empty() && may_stall && budget_.limit() >= kSecondsWorthSurvey)
+    survey_ = Survey(target);
   report_cached();
 }
 
@@ -76,10 +88,14 @@ std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
     if (kernel == turns_.size()) open(kernel);
     if (std::optional<Batch> batch = lease_whole(kernel)) return batch;
   }
-  for (size_t kernel = 0; kernel < turns_.size() && !finished_; ++kernel) {
-    Turn& turn = turns_[kernel];
-    // Slices of a time limit are handed out in order.
-    if (turn.phase == Phase::baseline && budget_.limit() > 0) break;
+  if (finished_) return std::nullopt;
+  if (std::optional<Batch> batch = survey_.next_batch(next_id_)) {
+    if (!counting_since_) counting_since_ = clock_.now();
+    return batch;
+  }
+  if (budget_.limit() > 0 && !weigh_kernels()) return std::nullopt;
+  for (const size_t kernel : budget_.order()) {
+    const Turn& turn = turns_[kernel];
     if (turn.phase != Phase::search || turn.search_is_over) continue;
     const Budget::Allowance allowance = prepare_search(kernel, workers);
     if (allowance.trials > 0) return lease(kernel, allowance, since);
@@ -89,10 +105,47 @@ std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
   return std::nullopt;
 }
 
+bool Job::weigh_kernels() {
+  if (weighed_) return true;
+  if (!survey_.finished() || std::ranges::count(turns_, Phase::baseline, &Turn::phase) > 0) {
+    return false;
+  }
+  if (!survey_.roofline().empty()) {
+    roofline_ = survey_.roofline();
+    store_.set_roofline(target_key(target_.value()), roofline_);
+  }
+  std::vector<double> gains;
+  for (const PlannedKernel& kernel : plan_.to_tune) {
+    double repeat = 0;
+    for (const int index : kernel.indices) repeat += request_.kernels[index].repeat;
+    const double best_ms = kernel.tuning->best_ms();
+    const double spare_ms = best_ms - least_ms(kernel.tuning->kernel(), roofline_);
+    gains.push_back(repeat * std::max(spare_ms, kLeastGainShare * best_ms));
+  }
+  budget_.weigh(gains);
+  weighed_ = true;
+  return true;
+}
+
+double Job::search_progress(size_t kernel) {
+  const KernelTuning& own = tuning(kernel);
+  const double by_time = budget_.search_share(kernel, elapsed());
+  if (request_.trials > 0) return std::max(by_time, 1.0 * own.trials() / request_.trials);
+  if (!is_greedy(request_.search.strategy)) return by_time;
+  Stall& stall = turns_[kernel].stall;
+  stall.note(own.trials(), by_time, own.best_ms());
+  return std::max(by_time, stall.fraction(least_ms(own.kernel(), roofline_)));
+}
+
 Budget::Allowance Job::prepare_search(size_t kernel, size_t workers) {
   Turn& turn = turns_[kernel];
   KernelTuning& own = tuning(kernel);
   if (!std::exchange(turn.has_slice, true)) budget_.begin_slice(kernel, elapsed());
+  const double progress = search_progress(kernel);
+  if (progress >= 1) {
+    turn.search_is_over = true;
+    return {};
+  }
   // A round comes up empty if none of its candidates could be generated.
   while (true) {
     Budget::Allowance allowance = budget_.search_batch(kernel, elapsed(), own.best_ms(), on_gpu_);
@@ -105,7 +158,7 @@ Budget::Allowance Job::prepare_search(size_t kernel, size_t workers) {
           std::min<size_t>(allowance.trials, std::clamp<int64_t>(left - leased, 0, share));
     }
     if (turn.queue.unleased() < allowance.trials) {
-      turn.queue.add(own.propose(allowance.trials - turn.queue.unleased()), next_id_);
+      turn.queue.add(own.propose(allowance.trials - turn.queue.unleased(), progress), next_id_);
     }
     if (allowance.trials > 0 && turn.queue.unleased() > 0) return allowance;
     if (allowance.trials > 0 && !own.exhausted()) continue;
@@ -122,7 +175,9 @@ void Job::prepare_race(size_t kernel) {
   turn.phase = Phase::race;
   turn.queue.clear();
   if (tuning(kernel).given_up()) return;
-  for (size_t challengers = kMaxChallengers; challengers > 0; --challengers) {
+  const size_t wanted = std::clamp(tuning(kernel).trials() / kTrialsPerChallenger,
+                                   kFewestChallengers, kMostChallengers);
+  for (size_t challengers = wanted; challengers > 0; --challengers) {
     const std::vector<Score> finalists = tuning(kernel).finalists(challengers);
     if (finalists.size() < 2) return;
     std::vector<double> times_ms(finalists.size());
@@ -175,6 +230,7 @@ Batch Job::lease(size_t kernel, Budget::Allowance allowance, double since) {
 }
 
 std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
+  if (survey_.holds(batch)) return std::nullopt;
   const size_t kernel = leases_.at(batch).kernel;
   const std::optional<Score> best = tuning(kernel).best_in_space();
   if (turns_[kernel].phase != Phase::search || !best) return std::nullopt;
@@ -182,6 +238,7 @@ std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
 }
 
 std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {
+  survey_.accept(results);
   std::vector<Outcome> outcomes;
   for (size_t kernel = 0; kernel < turns_.size() && outcomes.size() < results.size(); ++kernel) {
     Turn& turn = turns_[kernel];
@@ -213,7 +270,17 @@ void Job::commit_race(size_t kernel) {
   tuning(kernel).record_race(std::exchange(turns_[kernel].race_results, {}));
 }
 
+void Job::pause_if_idle() {
+  if (!request_.detach || batches_out() > 0) return;
+  seconds_used_ = elapsed();
+  counting_since_.reset();
+}
+
 void Job::end_batch(uint64_t batch, BatchEnding ending) {
+  if (survey_.holds(batch)) {
+    survey_.end_batch(batch);
+    return pause_if_idle();
+  }
   const Lease held = leases_.extract(batch).mapped();
   Turn& turn = turns_[held.kernel];
   --turn.batches_out;
@@ -224,10 +291,7 @@ void Job::end_batch(uint64_t batch, BatchEnding ending) {
     budget_.observe(held.kernel, turn.phase, elapsed() - held.since, results,
                     tuning(held.kernel).best_ms());
   }
-  if (request_.detach && leases_.empty()) {
-    seconds_used_ = elapsed();
-    counting_since_.reset();
-  }
+  pause_if_idle();
   if (!turn.race_results.empty()) commit_race(held.kernel);
   // A batch that comes back untouched counts as lost too, or it could go round for ever.
   if (ending == BatchEnding::lost || (ending == BatchEnding::returned && results == 0)) {
@@ -251,7 +315,7 @@ void Job::count_loss(uint64_t batch, size_t kernel) {
 }
 
 void Job::give_up_kernel(uint64_t batch, const std::string& cause) {
-  give_up(leases_.at(batch).kernel, cause);
+  if (!survey_.holds(batch)) give_up(leases_.at(batch).kernel, cause);
 }
 
 void Job::give_up(size_t kernel, const std::string& cause) {
@@ -287,6 +351,7 @@ void Job::finish(SearchEnding ending) {
     if (held.unreported < held.trials.size()) seconds_served_ += elapsed() - held.since;
     budget_.observe(held.kernel, turns_[held.kernel].phase, elapsed() - held.since, 0, 0);
   }
+  survey_ = {};
   report_cached();
   turns_.resize(plan_.to_tune.size());
   for (size_t kernel = 0; kernel < turns_.size(); ++kernel) {
@@ -301,6 +366,7 @@ void Job::fail(std::exception_ptr error) {
   error_ = std::move(error);
   finished_ = true;
   leases_.clear();
+  survey_ = {};
 }
 
 }  // namespace kerntune

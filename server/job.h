@@ -10,6 +10,8 @@
 #include "proto/worker_types.h"
 #include "server/budget.h"
 #include "server/plan.h"
+#include "server/stall.h"
+#include "server/survey.h"
 #include "server/trial_queue.h"
 #include "tuner/base/clock.h"
 
@@ -60,8 +62,8 @@ class Job {
   bool finished() const { return finished_; }
   // Why it failed; null otherwise.
   const std::exception_ptr& error() const { return error_; }
-  size_t batches_out() const { return leases_.size(); }
-  bool holds(uint64_t batch) const { return leases_.contains(batch); }
+  size_t batches_out() const { return leases_.size() + survey_.batches_out(); }
+  bool holds(uint64_t batch) const { return leases_.contains(batch) || survey_.holds(batch); }
   int64_t trials() const;
   // Against its time limit. A detached job's time passes only while it has a batch out.
   double elapsed() const;
@@ -94,6 +96,7 @@ class Job {
   struct Turn {
     Phase phase = Phase::baseline;
     TrialQueue queue;
+    Stall stall;
     size_t batches_out = 0;
     bool has_slice = false;
     bool search_is_over = false;
@@ -114,12 +117,17 @@ class Job {
 
   void start(const Device& device);
   void open(size_t kernel);
+  // Shares out the time, once all that it rests on has been measured. Returns whether it has been.
+  bool weigh_kernels();
+  // From 0 to 1, by whichever will end the search first.
+  double search_progress(size_t kernel);
   // What to lease of the kernel's queue, which it tops up.
   Budget::Allowance prepare_search(size_t kernel, size_t workers);
   void prepare_race(size_t kernel);
   // Moves the kernel on to each next phase that needs no result first.
   void advance(size_t kernel);
   Batch lease(size_t kernel, Budget::Allowance allowance, double since);
+  void pause_if_idle();
   void commit_race(size_t kernel);
   void count_loss(uint64_t batch, size_t kernel);
   void give_up(size_t kernel, const std::string& cause);
@@ -141,7 +149,11 @@ class Job {
   Plan plan_;
   Budget budget_{0, 0};
 
+  Survey survey_;
+  Roofline roofline_;
+
   bool started_ = false;
+  bool weighed_ = false;
   bool on_gpu_ = false;
   bool finished_ = false;
   std::exception_ptr error_;

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "proto/kernel_bytes.h"
 #include "server/catalog.h"
+#include "server/related_searches.h"
 #include "server/rules.h"
 #include "server/thread_pool.h"
 #include "tuner/kernel/key.h"
@@ -102,7 +104,7 @@ std::vector<Contender> KernelTuning::open() {
   if (baseline_ms() == 0) add_generated({baseline_}, batch);
   if (narrowed_) {
     if (best_ms() > 0 || in_space(baseline_)) return batch;
-    for (Contender& first : propose(1)) batch.push_back(std::move(first));
+    for (Contender& first : propose(1, 0)) batch.push_back(std::move(first));
   } else if (incumbent_ && incumbent_->stale()) {
     // This job will retire the stale winner, so its schedule gets a turn with today's generator.
     const Candidate& old = incumbent_->score.candidate;
@@ -113,7 +115,10 @@ std::vector<Contender> KernelTuning::open() {
   return batch;
 }
 
-std::vector<Contender> KernelTuning::propose(size_t count) {
+std::vector<Contender> KernelTuning::propose(size_t count, double progress) {
+  // Not sooner, so that it learns from the kernels before it in the same job.
+  if (!std::exchange(primed_, true)) search_.prime(related_searches(store_, kernel_, target_));
+  search_.set_progress(progress);
   for (const Standing* standing : untold_) search_.tell(standing->candidate, standing->measurement);
   untold_.clear();
   std::vector<Candidate> candidates;
@@ -263,7 +268,8 @@ void KernelTuning::record_verification(const std::vector<Measured>& results) {
 void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const {
   if (!incumbent_) return;
   if (verified_ && verified_->ok()) {
-    set_score(result, named, {incumbent_->score.candidate, verified_->time_ms, baseline_ms()});
+    set_score(result, named,
+              {incumbent_->score.candidate, verified_->time_ms, baseline_ms(), verified_->spread});
   } else if (verified_ || given_up()) {
     result.status = ResultStatus::failed;
     result.error =
@@ -281,7 +287,8 @@ void KernelTuning::record_race(const std::vector<Measured>& results) {
   std::vector<Score> finishers;
   for (const auto& [contender, measurement] : results) {
     if (!measurement.ok()) continue;
-    finishers.push_back({contender.candidate, measurement.time_ms, baseline_ms()});
+    finishers.push_back(
+        {contender.candidate, measurement.time_ms, baseline_ms(), measurement.spread});
   }
   const auto entry_of = [&](const Candidate& candidate) {
     return std::ranges::find_if(results, [&](const Measured& result) {

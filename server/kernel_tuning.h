@@ -40,8 +40,8 @@ class KernelTuning {
   // Files the kernel in the store, and returns what is measured whatever the time limit: the
   // baseline, and whatever else it takes to have an answer. To verify, they are to be raced.
   std::vector<Contender> open();
-  // Up to `count` new candidates.
-  std::vector<Contender> propose(size_t count);
+  // Up to `count` new candidates. `progress` is as Strategy::set_progress() takes it.
+  std::vector<Contender> propose(size_t count, double progress);
   // Whether propose() has run out of candidates.
   bool exhausted() const { return exhausted_; }
   // Commits results that were timed alone, with any change of winner that they bring.
@@ -104,6 +104,7 @@ class KernelTuning {
   std::vector<const Standing*> untold_;
   std::optional<Score> settled_;  // The space's best by a race, or by an earlier job.
   int64_t trials_ = 0;
+  bool primed_ = false;
   bool exhausted_ = false;
   std::string given_up_for_;
 };

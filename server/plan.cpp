@@ -91,7 +91,7 @@ void check_request(const TuneRequest& request) {
                                  request.priority));
   }
   if (request.client.size() > kMaxClientLength) throw InputError("the client's name is too long");
-  check_name(request.search.strategy, strategy_names(), "strategy");
+  check_strategy(request.search.strategy);
   check_name(request.search.named_space, space_names(), "space");
 }
 

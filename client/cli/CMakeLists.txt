@@ -4,8 +4,9 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(kerntune_cli STATIC ${sources})
 target_link_libraries(kerntune_cli PUBLIC kerntune_client kerntune_server kerntune_worker
                              nlohmann_json::nlohmann_json
-                      PRIVATE CLI11::CLI11 spdlog::spdlog)
+                      PRIVATE CLI11::CLI11 spdlog::spdlog ZLIB::ZLIB)
 
 add_executable(kerntune main.cpp)
-target_link_libraries(kerntune PRIVATE kerntune_cli)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+target_link_libraries(kerntune PRIVATE kerntune_cli ${OpenMP_CXX_LIBRARIES})
 add_dependencies(kerntune kerntune-runner)

@@ -67,6 +67,26 @@ void declare_tuners(Command root) {
                  "manifest.json"});
 }
 
+void declare_replay(Command root) {
+  root.add("replay", "Run a search strategy against a recorded space", run_replay)
+      .operand("FILE", "A Kernel Tuner cache file, plain or gzipped")
+      .values(
+          "--prior", "FILE", "Start from another device's or size's file; repeatable",
+          [](Options& options, const std::vector<std::string>& paths) { options.priors = paths; })
+      .value("--trials", "N", "How many configurations to try (default: 100)",
+             [](Options& options, const std::string& count) {
+               options.trials = parse_integer("--trials", count, 1, kMostQueued);
+             })
+      .value("--in-flight", "N", "Ask for this many before the first result comes (default: 1)",
+             [](Options& options, const std::string& count) {
+               options.in_flight = parse_integer("--in-flight", count, 1, kMostQueued);
+             })
+      .with(strategy_options)
+      .json()
+      .examples({"gemm_A100.json --trials 200 --strategy beam:4",
+                 "gemm_A100.json.gz --prior gemm_H100.json.gz --trials 25 --json"});
+}
+
 void declare_readers(Command root) {
   root.add("lookup", "Print stored results, measuring nothing", run_lookup)
       .with(kernel_options)
@@ -302,8 +322,8 @@ Invocation parse_command_line(std::vector<std::string> arguments) {
   Parser parser("Finds the fastest schedule of a kernel, and remembers it.",
                 {.serve = {.listen = kDefaultAddress, .drain_seconds = kDefaultDrainSeconds}});
   parser.root().examples({"tune gemm.kern --time 30s", "emit gemm.kern -o gemm.c", "tune --help"});
-  for (const auto declare :
-       {declare_tuners, declare_readers, declare_farm, declare_tokens, declare_database}) {
+  for (const auto declare : {declare_tuners, declare_readers, declare_replay, declare_farm,
+                             declare_tokens, declare_database}) {
     declare(parser.root());
   }
   Invocation invocation = parser.parse(std::move(arguments));

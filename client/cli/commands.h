@@ -20,6 +20,7 @@ int run_warm(const Options& options);
 int run_lookup(const Options& options);
 int run_emit(const Options& options);
 int run_explain(const Options& options);
+int run_replay(const Options& options);
 int run_serve(const Options& options);
 int run_worker(const Options& options);
 int run_devices(const Options& options);

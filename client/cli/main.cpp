@@ -1,14 +1,36 @@
+#include <omp.h>
+#include <sched.h>
+
 #include <csignal>
 #include <exception>
 #include <iostream>
+#include <vector>
 
 #include "client/cli/command_line.h"
 #include "client/cli/commands.h"
 #include "client/cli/log.h"
 #include "tuner/base/error.h"
 
+namespace {
+
+// XGBoost brings in OpenMP, which binds the process to one core as it loads if OMP_PROC_BIND is
+// set. A worker would then count one core, and give only that to its compilers and kernels.
+void undo_openmp_binding() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> ids(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, ids.data());
+    for (const int id : ids) CPU_SET(id, &cores);
+  }
+  if (CPU_COUNT(&cores) > 0) sched_setaffinity(0, sizeof cores, &cores);
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
   using namespace kerntune::cli;
+  undo_openmp_binding();
   // A limit on the size of files then fails a write as a full disk does, and is reported.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -21,10 +21,10 @@ Command::Read credential(std::string Credentials::*field) {
 }
 
 void read_strategy(Options& options, const std::string& name) {
-  const std::vector<std::string_view> names = strategy_names();
-  if (std::ranges::find(names, name) == names.end()) {
-    throw InputError(
-        fmt::format("--strategy takes one of {}, not '{}'", fmt::join(names, ", "), name));
+  try {
+    check_strategy(name);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--strategy: {}", error.what()));
   }
   options.strategy = name;
 }
@@ -118,8 +118,14 @@ void search_options(Command& command) {
              [](Options& options, const std::string& count) {
                options.trials = parse_integer("--trials", count, 1, kMostTrials);
              })
+      .with(strategy_options);
+}
+
+void strategy_options(Command& command) {
+  command
       .value("--strategy", "NAME",
-             fmt::format("{} (default: the first)", fmt::join(strategy_names(), ", ")),
+             fmt::format("{} (default: the first); beam:4 sets a width",
+                         fmt::join(strategy_names(), ", ")),
              read_strategy)
       .value("--seed", "N", "Seeds the search (default: 0)",
              [](Options& options, const std::string& seed) {

@@ -19,6 +19,7 @@ void reconnect_option(Command& command);
 void job_options(Command& command);
 // The limits and strategy of a search.
 void search_options(Command& command);
+void strategy_options(Command& command);
 void space_option(Command& command);
 void schedule_option(Command& command);
 void log_option(Command& command);

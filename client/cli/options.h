@@ -53,6 +53,9 @@ struct Options {
   bool nearest = false;
   bool json = false;
 
+  std::vector<std::string> priors;
+  int64_t in_flight = 1;
+
   double max_slowdown = 0;
   double max_time_ms = 0;
   std::string junit;

@@ -55,6 +55,7 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"schedule", only_if(found || adapted, result.schedule)},
           {"config", only_if(found || adapted, result.config)},
           {"time_ms", only_if(found, result.time_ms)},
+          {"spread", only_if(found && result.spread > 0, result.spread)},
           {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
           {"gflops", only_if(found, result.gflops)},
           {"gbps", only_if(found, result.gbps)},
@@ -69,6 +70,7 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
   // The schedule is last, so that it can be long and still be copied whole.
   Table table({{"kernel"},
                {"ms", kRight},
+               {"spread", kRight},
                {"GFLOP/s", kRight},
                {"GB/s", kRight},
                {"gain", kRight},
@@ -83,13 +85,14 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
   for (const KernelResult& result : results) {
     const int64_t repeat = workload.kernels.at(result.index).repeat;
     if (is_adapted(result)) {
-      table.add({workload.labels.at(result.index), "-", "-", "-", "-", std::to_string(repeat),
+      table.add({workload.labels.at(result.index), "-", "-", "-", "-", "-", std::to_string(repeat),
                  "unmeasured", result.schedule});
       has_adapted = true;
     }
     if (result.status != ResultStatus::found || is_adapted(result)) continue;
-    table.add({workload.labels.at(result.index), figure(result.time_ms), figure(result.gflops),
-               figure(result.gbps), gain(result.baseline_ms, result.time_ms),
+    table.add({workload.labels.at(result.index), figure(result.time_ms),
+               result.spread > 0 ? fmt::format("{:.1f}%", 100 * result.spread) : "-",
+               figure(result.gflops), figure(result.gbps), gain(result.baseline_ms, result.time_ms),
                std::to_string(repeat), trials_cell(result), result.schedule});
     ++rows;
     total_ms += result.time_ms * repeat;

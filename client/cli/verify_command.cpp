@@ -81,7 +81,9 @@ std::vector<ManifestGroup> load_groups(const Options& options) {
   if (!options.kernels.empty() || !options.sweeps.empty()) {
     throw InputError("--kernel and --set are for kernel files; a manifest names its own");
   }
-  std::vector<ManifestGroup> groups = load_manifest(options.files[0], options);
+  Options defaults = options;
+  defaults.files.clear();
+  std::vector<ManifestGroup> groups = load_manifest(options.files[0], defaults);
   if (groups.size() == 1) return groups;
   for (ManifestGroup& group : groups) {
     for (std::string& label : group.workload.labels) label += " on " + group.name;

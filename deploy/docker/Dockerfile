@@ -16,7 +16,7 @@ RUN pip install --no-cache-dir --target /wheel nvidia-cuda-nvrtc-cu12==12.8.93
 FROM debian:12-slim AS base
 # tini collects the orphans of a compiler that was killed.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates tini \
+    && apt-get install -y --no-install-recommends ca-certificates libgomp1 tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp kerntune \
     && install -d -o kerntune -g kerntune /var/lib/kerntune /run/lock/kerntune

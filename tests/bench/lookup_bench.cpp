@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/client_unary_call.h>
-#include <malloc.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -241,7 +240,8 @@ int main(int argc, char** argv) try {
   };
   if (!std::filesystem::exists(argv[1])) {
     kerntune::fill(argv[1], std::max(argument(2, 1'000'000), kerntune::kRealKernels + 1));
-    malloc_trim(0);  // Or else the server would inherit the memory that filling took.
+    execv("/proc/self/exe",
+          argv);  // Or else the server would inherit the memory that filling took.
   }
   kerntune::run(argv[1], argument(3, 4), argument(4, 10));
   return 0;

@@ -2,7 +2,6 @@
 #include "tuner/schedule/cpu_heuristic.h"
 
 #include <algorithm>
-#include <span>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/cpu_tiling.h"
@@ -157,26 +156,6 @@ class Blocker {
   std::optional<Dimension> vector_;
 };
 
-// The busiest thread's work over an even share, when each takes a run of consecutive tasks.
-double imbalance(const StageFacts& facts, const StageSchedule& schedule, int threads) {
-  const std::span grid(schedule.loops.data(), schedule.parallel_loops());
-  int64_t tasks = 1;
-  for (const Loop& loop : grid) tasks *= loop.extent;
-  if (tasks > 64 * threads) return 1;
-  double busiest = 0;  // The first thread is, since only the last tasks are short.
-  for (int64_t task = 0; task < ceil_div(tasks, threads); ++task) {
-    double share = 1;
-    int64_t rest = task;
-    for (auto loop = grid.rbegin(); loop != grid.rend(); rest /= loop->extent, ++loop) {
-      const int64_t extent = facts.extent(loop->dimension);
-      const int64_t size = std::min(loop->stride, extent - rest % loop->extent * loop->stride);
-      share *= static_cast<double>(size) / static_cast<double>(extent);
-    }
-    busiest += share;
-  }
-  return busiest * threads;
-}
-
 // The best complete plan of each family, best first.
 std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
   std::vector<Tiling> ranked;
@@ -186,10 +165,9 @@ std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
       tiling.plan = Blocker(facts, tiling.plan, team).run();
       const StageSchedule schedule =
           cpu_schedule_of(facts.pipeline, facts.stage, tiling.plan, threads);
-      if (team > 1)
-        tiling.cycles =
-            (tiling.cycles * imbalance(facts, schedule, team) + (team - 1) * kCyclesWorthThreads) /
-            team;
+      if (team == 1) continue;
+      tiling.cycles = tiling.cycles * busiest_share(facts, schedule, team) +
+                      (team - 1) * kCyclesWorthThreads / team;
     }
     ranked.push_back(std::ranges::min(family, {}, &Tiling::cycles));
   }

@@ -4,25 +4,17 @@
 #include <bit>
 #include <cmath>
 #include <optional>
-#include <set>
+#include <span>
 
 #include "tuner/base/interval.h"
 
 namespace kerntune {
 namespace {
 
-// A core that starts two loads and two vector operations a cycle, and takes four to finish one.
-constexpr double kPerCycle = 2;
-constexpr double kLatency = 4;
 constexpr double kLoopCycles = 1;
 // A bound on the unrolled operations of one tile, for the sake of compile time.
 constexpr double kMostTileOperations = 64;
 constexpr int64_t kLongestUnrolledAxis = 7;
-
-double operations_of(const Node& node) {
-  if (node.op == Op::literal || node.op == Op::load || node.type == DType::i64) return 0;
-  return node.op >= Op::exp && !is_reduction(node.op) ? 16 : 1;
-}
 
 // A register tile: `along` vectors of one dimension, for each of `across` positions of another.
 struct Tile {
@@ -94,19 +86,10 @@ class Estimator {
     return size + shared + (facts_.operations > 1 ? 3 : 1) <= facts_.limits.vector_registers;
   }
 
-  // The cycles to move one vector, given `columns` neighbouring ones to transpose it with.
-  static double move_cycles(const Access& access, const Tile& tile, int64_t columns) {
-    const auto stride = access.stride(tile.vector);
-    const auto lanes = static_cast<double>(tile.lanes);
-    if (tile.lanes == 1 || stride == 0 || stride == 1) return 1 / kPerCycle;
-    if (stride == 2) return 2;
-    if (!stride || columns < std::max<int64_t>(2, tile.lanes / 4)) return 2.5 * lanes;
-    return (1 + std::log2(lanes)) * lanes / static_cast<double>(std::min(columns, tile.lanes));
-  }
-
   double direct_cycles(const Access& access, const Tile& tile) const {
     const int64_t columns = access.stride(tile.other) == 1 ? tile.across : 1;
-    double cycles = move_cycles(access, tile, columns) + access.operations / kPerCycle;
+    double cycles = move_cycles(access.stride(tile.vector), tile.lanes, columns) +
+                    access.operations / kOperationsPerCycle;
     if (std::ranges::count(access.guarded, true) > 0) {
       // On a fused dimension, no part of the loop is free of tests.
       cycles += access.is_guarded(tile.vector) && tile.vector.first < tile.vector.last ? 1.5 : 0.4;
@@ -125,8 +108,8 @@ class Estimator {
       if (dimension != tile.vector && access.stride(dimension) == 1) columns = extent;
     }
     const bool guarded = std::ranges::count(access.guarded, true) > 0;
-    return vectors *
-           (move_cycles(access, tile, columns) + 1.5 + (guarded ? 2 : 0) + access.operations);
+    return vectors * (move_cycles(access.stride(tile.vector), tile.lanes, columns) + 1.5 +
+                      (guarded ? 2 : 0) + access.operations);
   }
 
   // How many tiles read the same values of the operand.
@@ -166,7 +149,8 @@ class Estimator {
       const double weight = facts_.operands[i].moves_with(tile.vector) ? 2 : 1;
       memory += loads(facts_.operands[i], tile, along, across) * per_load[i] * weight;
     }
-    const double arithmetic = static_cast<double>(along * across) * facts_.operations / kPerCycle;
+    const double arithmetic =
+        static_cast<double>(along * across) * facts_.operations / kOperationsPerCycle;
     return std::max({memory, arithmetic, facts_.stage.reduces() ? kLatency : 0}) +
            0.25 * std::min(memory, arithmetic) + kLoopCycles;
   }
@@ -221,8 +205,8 @@ class Estimator {
       const double tiles = reuse(access, tile);
       const bool unaligned = access.moves_with(tile.vector) && !reduced(tile.vector) && tiles >= 16;
       const bool packs = facts_.stage.reduces() && tiles >= 2 &&
-                         ((direct - 1 / kPerCycle) * tiles > direct + 1.5 || unaligned);
-      per_load.push_back(packs ? 1 / kPerCycle : direct);
+                         ((direct - 1 / kOperationsPerCycle) * tiles > direct + 1.5 || unaligned);
+      per_load.push_back(packs ? 1 / kOperationsPerCycle : direct);
       if (!packs) continue;
       plan.pack[i] = kPackBlock;
       tiling.cycles += packing_cycles(access, tile);
@@ -307,29 +291,31 @@ double division_penalty(const StageFacts& facts, const StagePlan& plan) {
 
 }  // namespace
 
-StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimits& device)
-    : pipeline(whole),
-      stage(own),
-      limits(device),
-      lanes(native_lanes(whole, own, device.vector_bytes)),
-      output(output_access(whole, own)) {
-  std::set<NodeId> within_operands;
-  for (NodeId operand : stage.operands) {
-    operands.push_back(access_of(pipeline, stage, operand));
-    for (NodeId id : pipeline.nodes_under(operand)) within_operands.insert(id);
-  }
-  const std::vector<NodeId> body = pipeline.nodes_under(stage.body);
-  for (NodeId id : body) {
-    if (!within_operands.contains(id)) operations += operations_of(pipeline.kernel.nodes[id]);
-  }
-  // A reduction's own addition rides along with the last multiplication.
-  operations = std::max(operations, 1.0);
-  const std::set<NodeId> within_body(body.begin(), body.end());
-  for (NodeId id : pipeline.nodes_under(stage.value)) {
-    if (pipeline.kernel.nodes[id].op == Op::load && !within_body.contains(id)) {
-      epilogue.push_back(access_of(pipeline, stage, id));
+double move_cycles(std::optional<int64_t> stride, int64_t lanes, int64_t columns) {
+  const auto width = static_cast<double>(lanes);
+  if (lanes == 1 || stride == 0 || stride == 1) return 1 / kOperationsPerCycle;
+  if (stride == 2) return 2;
+  if (!stride || columns < std::max<int64_t>(2, lanes / 4)) return 2.5 * width;
+  return (1 + std::log2(width)) * width / static_cast<double>(std::min(columns, lanes));
+}
+
+double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads) {
+  const std::span grid(schedule.loops.data(), schedule.parallel_loops());
+  int64_t tasks = 1;
+  for (const Loop& loop : grid) tasks *= loop.extent;
+  if (tasks > 64 * threads) return 1.0 / threads;
+  double busiest = 0;  // The first thread is, since only the last tasks are short.
+  for (int64_t task = 0; task < ceil_div(tasks, threads); ++task) {
+    double share = 1;
+    int64_t rest = task;
+    for (auto loop = grid.rbegin(); loop != grid.rend(); rest /= loop->extent, ++loop) {
+      const int64_t extent = facts.extent(loop->dimension);
+      const int64_t size = std::min(loop->stride, extent - rest % loop->extent * loop->stride);
+      share *= static_cast<double>(size) / static_cast<double>(extent);
     }
+    busiest += share;
   }
+  return busiest;
 }
 
 std::vector<TilingFamily> find_tilings(const StageFacts& facts) {

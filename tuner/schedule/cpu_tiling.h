@@ -3,27 +3,21 @@
 
 #include <vector>
 
-#include "tuner/schedule/access.h"
 #include "tuner/schedule/cpu_plan.h"
-#include "tuner/target/target.h"
+#include "tuner/schedule/stage_facts.h"
 
 namespace kerntune {
 
-// What the heuristic needs to know of a stage.
-struct StageFacts {
-  StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimits& device);
+// A core that starts two loads and two vector operations a cycle, and takes four to finish one.
+inline constexpr double kOperationsPerCycle = 2;
+inline constexpr double kLatency = 4;
 
-  int64_t extent(Dimension dimension) const { return extent_of(pipeline, stage, dimension); }
+// To move one vector whose lanes lie `stride` apart, given `columns` neighbouring ones to transpose
+// it with.
+double move_cycles(std::optional<int64_t> stride, int64_t lanes, int64_t columns);
 
-  const Pipeline& pipeline;
-  const Stage& stage;
-  DeviceLimits limits;
-  int lanes;
-  Access output;
-  std::vector<Access> operands;
-  std::vector<Access> epilogue;  // Loads outside the reduction.
-  double operations = 0;         // For each point, beyond those within operands.
-};
+// The busiest thread's share of the work, when each takes a run of consecutive tasks.
+double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads);
 
 struct Tiling {
   StagePlan plan;  // Only `fuse`, `vector`, `upcast`, `unroll` and `pack` are decided.

@@ -8,21 +8,13 @@
 #include "tuner/base/interval.h"
 #include "tuner/schedule/access.h"
 #include "tuner/schedule/gpu_plan.h"
+#include "tuner/schedule/gpu_rates.h"
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
 
 namespace kerntune {
 namespace {
 
-// What one compute unit does in a cycle, and what waiting costs. These are typical of recent GPUs.
-constexpr double kWarpInstructionsPerCycle = 4;
-constexpr double kMatricesPerCycle = 0.6;
-constexpr double kSharedBytesPerCycle = 128;
-constexpr double kGlobalBytesPerCycle = 24;
-constexpr double kMemoryLatency = 700;
-constexpr double kBarrierCycles = 80;
-constexpr double kLaunchCycles = 4000;
-constexpr double kWarpsToStayBusy = 8;
 // A longer loop would take many seconds to compile.
 constexpr double kMostTileInstructions = 2048;
 constexpr size_t kPlansOfEachKind = 3;

@@ -24,12 +24,6 @@ void sort_and_merge(std::vector<int64_t>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-int closest(const std::vector<int64_t>& values, int64_t wanted) {
-  return static_cast<int>(
-      std::ranges::min_element(values, {}, [&](int64_t v) { return std::abs(v - wanted); }) -
-      values.begin());
-}
-
 }  // namespace
 
 ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
@@ -48,6 +42,10 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   for (const auto& [name, values] : choices) narrow(name, values);
   keep_narrowed_axes_apart();
   space_.identify = [this](const Point& point) { return identify(point); };
+  space_.profile = [this](const Point& point) {
+    if (!profiler_) profiler_.emplace(pipeline_, target_, baseline_);
+    return profiler_->profile(schedule_of(pipeline_, plan_at(point), target_));
+  };
   find_starts(plans);
 }
 
@@ -124,7 +122,7 @@ void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
   std::vector<Point> wanted;
   wanted.reserve(plans.size());
   for (const Plan& plan : plans) {
-    wanted.push_back(nearest(values_of(plan)));
+    wanted.push_back(nearest_point(space_, values_of(plan)));
   }
   for (const Point& point : wanted) {
     if (identify(point)) space_.starts.push_back(point);
@@ -136,8 +134,9 @@ void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
     for (size_t i = 0; i < point.size(); ++i) {
       if (!random.chance(0.05 + 2.0 * attempt / kRepairAttempts)) continue;
       const std::vector<int64_t>& values = space_.knobs[i].values;
-      point[i] = slots_[i].narrowed && random.chance(0.5) ? random.below(std::ssize(values))
-                                                          : closest(values, slots_[i].neutral);
+      point[i] = slots_[i].narrowed && random.chance(0.5)
+                     ? random.below(std::ssize(values))
+                     : closest_value(space_.knobs[i], slots_[i].neutral);
     }
     if (identify(point)) space_.starts.push_back(point);
   }
@@ -159,15 +158,6 @@ KnobValues ScheduleSpace::values_of(const Plan& plan) const {
   KnobValues values;
   for (size_t i = 0; i < slots_.size(); ++i) values[space_.knobs[i].name] = slots_[i].in(plan);
   return values;
-}
-
-Point ScheduleSpace::nearest(const KnobValues& values) const {
-  Point point = space_.starts.empty() ? Point(slots_.size()) : space_.starts[0];
-  for (size_t i = 0; i < point.size(); ++i) {
-    const auto given = values.find(space_.knobs[i].name);
-    if (given != values.end()) point[i] = closest(space_.knobs[i].values, given->second);
-  }
-  return point;
 }
 
 Plan ScheduleSpace::plan_at(const Point& point) const {

@@ -7,6 +7,7 @@
 #include "tuner/schedule/knob_table.h"
 #include "tuner/schedule/names.h"
 #include "tuner/schedule/plan.h"
+#include "tuner/schedule/profile.h"
 #include "tuner/schedule/space.h"
 #include "tuner/target/target.h"
 
@@ -32,8 +33,6 @@ class ScheduleSpace {
 
   KnobValues values_of(const Plan& plan) const;
   KnobValues values_at(const Point& point) const { return values_of(plan_at(point)); }
-  // The point with the closest values. A knob that `values` lacks is as at the first start.
-  Point nearest(const KnobValues& values) const;
 
  private:
   struct Slot : KnobSpec {
@@ -63,6 +62,7 @@ class ScheduleSpace {
   Schedule baseline_;
   std::vector<Slot> slots_;  // One for each knob.
   std::vector<int64_t AxisPlan::*> narrowed_fields_;
+  std::optional<Profiler> profiler_;  // Made when first needed.
   Space space_;
 };
 

@@ -113,8 +113,8 @@ int64_t shared_bytes_of(const Pipeline& pipeline, const Stage& stage, const Stag
   return bytes;
 }
 
-bool fits_registers(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
-                    const Target& target) {
+int64_t registers_of(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
+                     const Target& target) {
   const std::vector<Node>& nodes = pipeline.kernel.nodes;
   const int64_t per_value = schedule.uses_matrix_unit() ? 4 : registers_for(nodes[stage.body].type);
   int64_t needed = kSpareRegisters + per_value * static_cast<int64_t>(schedule.count(Role::upcast));
@@ -124,6 +124,12 @@ bool fits_registers(const Pipeline& pipeline, const Stage& stage, const StageSch
   for (const Staging& staging : schedule.stagings) {
     needed += copy_registers(pipeline, stage, schedule, staging, target);
   }
+  return needed;
+}
+
+bool fits_registers(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
+                    const Target& target) {
+  const int64_t needed = registers_of(pipeline, stage, schedule, target);
   const int64_t threads = round_up(thread_block_of(schedule.loops, target).threads, kWarpThreads);
   return needed <= target.limits.thread_registers &&
          needed * threads <= target.limits.block_registers;

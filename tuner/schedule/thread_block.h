@@ -45,7 +45,9 @@ int64_t tile_outputs(const Stage& stage, const StageSchedule& schedule);
 int64_t shared_bytes_of(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
                         const Target& target);
 
-// Whether a thread's sums, operands and prefetched values are likely to stay in registers.
+// Roughly what a thread's sums, operands and prefetched values take, and whether the device has it.
+int64_t registers_of(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
+                     const Target& target);
 bool fits_registers(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
                     const Target& target);
 

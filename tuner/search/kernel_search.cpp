@@ -62,7 +62,7 @@ struct KernelSearch::State {
 
   // The point of the space that gives the candidate's schedule, if its knob values lead to one.
   std::optional<Point> point_of(const Candidate& candidate) const {
-    Point point = schedules.nearest(candidate.config);
+    Point point = nearest_point(schedules.space(), candidate.config);
     if (schedules.space().identify(point) != candidate.schedule) return std::nullopt;
     return point;
   }
@@ -96,6 +96,12 @@ bool KernelSearch::contains(const Candidate& candidate) const {
   if (const auto& forced = state_->forced) return candidate.schedule == forced->schedule;
   return state_->point_of(candidate).has_value();
 }
+
+void KernelSearch::prime(const std::vector<PastSearch>& searches) {
+  if (!state_->forced) state_->strategy->prime(searches);
+}
+
+void KernelSearch::set_progress(double fraction) { state_->strategy->set_progress(fraction); }
 
 std::optional<Candidate> KernelSearch::ask() {
   if (state_->forced) {

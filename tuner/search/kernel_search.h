@@ -19,7 +19,7 @@ namespace kerntune {
 
 // Knobs and schedules here are in the named spelling.
 struct SearchOptions {
-  std::string strategy;  // One of strategy_names(), or empty for the default.
+  std::string strategy;  // As for make_strategy().
   uint64_t seed = 0;
   KnobChoices space;          // A knob that is not named keeps its default range.
   std::string schedule;       // If not empty, the only candidate.
@@ -54,6 +54,9 @@ class KernelSearch {
   // Whether the candidate, from this search or an earlier one, is a point of this space.
   bool contains(const Candidate& candidate) const;
 
+  // These two are as Strategy's. Knobs are positional.
+  void prime(const std::vector<PastSearch>& searches);
+  void set_progress(double fraction);
   // A candidate that has been neither asked for nor told. Empty once the space is used up.
   std::optional<Candidate> ask();
   // Takes results in any order, also the baseline's and those of stored trials.

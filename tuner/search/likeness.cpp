@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/kernel/limits.h"
 #include "tuner/schedule/schedule_space.h"
+#include "tuner/search/transfer.h"
 
 namespace kerntune {
 namespace {
@@ -72,23 +72,7 @@ Candidate adapt_candidate(const Kernel& kernel, const Target& target, const Knob
   const Pipeline pipeline = split_into_stages(kernel);
   const ScheduleSpace schedules(pipeline, target, {});
   const Space& space = schedules.space();
-  KnobValues bounded = config;
-  for (auto& [knob, value] : bounded) value = std::clamp<int64_t>(value, 0, kMaxIterations);
-  const Point wanted = schedules.nearest(bounded);
-
-  Point point = wanted;
-  if (!space.identify(point)) {
-    // Walks from a legal point towards the wanted one. A step may have to wait for another, as
-    // when one tile must shrink before the next can grow, so there are two rounds.
-    point = space.starts.front();
-    for (size_t step = 0; step < 2 * point.size(); ++step) {
-      const size_t knob = step % point.size();
-      if (point[knob] == wanted[knob]) continue;
-      Point moved = point;
-      moved[knob] = wanted[knob];
-      if (space.identify(moved)) point = std::move(moved);
-    }
-  }
+  const Point point = adapt(space, config);
   return {space.identify(point).value_or(""), schedules.values_at(point)};
 }
 

@@ -24,7 +24,7 @@ Likeness likeness_of(const Kernel& kernel);
 double shape_distance(const std::vector<int64_t>& from, const std::vector<int64_t>& to);
 
 // The candidate of the kernel's default space that keeps as much of another kernel's knob values
-// as is legal. At worst it is the heuristic's. `config` may hold anything.
+// as is legal. At worst it is one of the heuristic's. `config` may hold anything.
 Candidate adapt_candidate(const Kernel& kernel, const Target& target, const KnobValues& config);
 
 }  // namespace kerntune

@@ -28,6 +28,8 @@ struct Measurement {
   double time_ms = 0;   // Only for `ok`.
   int runs = 0;         // How many timed runs `time_ms` rests on.
   std::string message;  // Why it failed.
+  // The interquartile range of a race's rounds, over `time_ms`. 0 if it had too few, or no race.
+  double spread = 0;
 
   bool ok() const { return outcome == Outcome::ok; }
 };

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <charconv>
 #include <numeric>
 
 #include "tuner/base/error.h"
+#include "tuner/search/moves.h"
 
 namespace kerntune {
 namespace {
@@ -14,42 +17,73 @@ namespace {
 // give nothing new, the space counts as used up.
 constexpr int kMostBarrenPoints = 100'000;
 
+constexpr std::array<std::string_view, 6> kNames{"guided",    "beam",   "anneal",
+                                                 "evolution", "random", "exhaustive"};
+constexpr int kDefaultBeamWidth = 2;
+constexpr int kWidestBeam = 1000;
+
 class Exhaustive : public Strategy {
  public:
   using Strategy::Strategy;
   std::optional<Point> ask() override { return claim_next_in_order(); }
 };
 
-std::unique_ptr<Strategy> make_exhaustive(const Space& space, uint64_t /*seed*/) {
-  return std::make_unique<Exhaustive>(space);
-}
-
-struct Entry {
+struct Choice {
   std::string_view name;
-  std::unique_ptr<Strategy> (*make)(const Space&, uint64_t);
+  int width = kDefaultBeamWidth;
 };
 
-constexpr std::array kStrategies{
-    Entry{"evolution", make_evolution},
-    Entry{"random", make_random},
-    Entry{"exhaustive", make_exhaustive},
-};
-
-std::vector<int> knobs_with_a_choice(const Space& space) {
-  std::vector<int> knobs;
-  for (int knob = 0; knob < std::ssize(space.knobs); ++knob) {
-    if (space.knobs[knob].values.size() > 1) knobs.push_back(knob);
+Choice parse_choice(std::string_view text) {
+  if (text.empty()) return {kNames.front()};
+  if (std::ranges::count(kNames, text) > 0) return {text};
+  constexpr std::string_view kBeam = "beam:";
+  if (!text.starts_with(kBeam)) {
+    throw InputError(fmt::format("unknown strategy '{}'; the strategies are: {}", text,
+                                 fmt::join(kNames, ", ")));
   }
-  return knobs;
+  Choice choice{"beam", 0};
+  const char* end = text.data() + text.size();
+  if (std::from_chars(&text.front() + kBeam.size(), end, choice.width).ptr != end ||
+      choice.width < 1 || choice.width > kWidestBeam) {
+    throw InputError(
+        fmt::format("strategy '{}' needs a width from 1 to {}, as in beam:4", text, kWidestBeam));
+  }
+  return choice;
 }
 
 }  // namespace
 
-Strategy::Strategy(const Space& space) : space_(space), free_knobs_(knobs_with_a_choice(space)) {}
+Strategy::Strategy(const Space& space) : space_(space), free_knobs_(free_knobs_of(space)) {}
 
 void Strategy::tell(const Point& point, std::optional<double> time_ms) {
-  claim(point);
-  if (time_ms) learn(point, *time_ms);
+  const std::optional<std::string> identity = space_.identify(point);
+  if (!identity) return;
+  exclude(*identity);
+  learn(point, time_ms);
+}
+
+void Strategy::prime(const std::vector<PastSearch>& searches) {
+  for (const PastSearch& search : searches) {
+    if (const PastTrial* winner = winner_of(search)) {
+      past_winners_.push_back(adapt(space_, winner->config));
+    }
+  }
+  learn_from(searches);
+}
+
+std::optional<Point> Strategy::claim_past_winner() {
+  for (; next_winner_ < past_winners_.size(); ++next_winner_) {
+    if (claim(past_winners_[next_winner_])) return past_winners_[next_winner_];
+  }
+  return std::nullopt;
+}
+
+std::optional<Point> Strategy::claim_start() {
+  if (std::optional<Point> winner = claim_past_winner()) return winner;
+  for (; next_start_ < space_.starts.size(); ++next_start_) {
+    if (claim(space_.starts[next_start_])) return space_.starts[next_start_];
+  }
+  return std::nullopt;
 }
 
 bool Strategy::claim(const Point& point) {
@@ -91,19 +125,20 @@ std::optional<Point> Strategy::claim_next_in_order() {
   return std::nullopt;
 }
 
-std::vector<std::string_view> strategy_names() {
-  std::vector<std::string_view> names;
-  names.reserve(kStrategies.size());
-  for (const Entry& entry : kStrategies) names.push_back(entry.name);
-  return names;
-}
+std::vector<std::string_view> strategy_names() { return {kNames.begin(), kNames.end()}; }
+
+void check_strategy(std::string_view name) { parse_choice(name); }
+
+bool is_greedy(std::string_view name) { return name != "random" && name != "exhaustive"; }
 
 std::unique_ptr<Strategy> make_strategy(std::string_view name, const Space& space, uint64_t seed) {
-  for (const Entry& entry : kStrategies) {
-    if (name.empty() || name == entry.name) return entry.make(space, seed);
-  }
-  throw InputError(fmt::format("unknown strategy '{}'; the strategies are: {}", name,
-                               fmt::join(strategy_names(), ", ")));
+  const Choice choice = parse_choice(name);
+  if (choice.name == "guided") return make_guided(space, seed);
+  if (choice.name == "beam") return make_beam(space, seed, choice.width);
+  if (choice.name == "anneal") return make_anneal(space, seed);
+  if (choice.name == "evolution") return make_evolution(space, seed);
+  if (choice.name == "random") return make_random(space, seed);
+  return std::make_unique<Exhaustive>(space);
 }
 
 }  // namespace kerntune

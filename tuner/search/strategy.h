@@ -8,7 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "tuner/schedule/space.h"
+#include "tuner/search/transfer.h"
 
 namespace kerntune {
 
@@ -26,14 +26,26 @@ class Strategy {
   // Keeps ask() from giving any point with this identity.
   void exclude(const std::string& identity) { seen_.insert(identity); }
 
+  // Offers searches of similar shapes or other devices, the most alike first. Call it at most once,
+  // before any ask() or tell().
+  void prime(const std::vector<PastSearch>& searches);
+  // How much of the search's budget is spent, from 0 to 1.
+  void set_progress(double fraction) { progress_ = fraction; }
+
  protected:
-  virtual void learn(const Point& /*point*/, double /*time_ms*/) {}
+  virtual void learn(const Point& /*point*/, std::optional<double> /*time_ms*/) {}
+  virtual void learn_from(const std::vector<PastSearch>& /*searches*/) {}
 
   const Space& space() const { return space_; }
-  // The knobs that have more than one value.
-  const std::vector<int>& free_knobs() const { return free_knobs_; }
+  const std::vector<Point>& past_winners() const { return past_winners_; }
+  double progress() const { return progress_; }
+  bool is_new(const std::string& identity) const { return !seen_.contains(identity); }
   // Whether the point is legal and new. If so, it is not new from then on.
   bool claim(const Point& point);
+  // Claims the next new winner of a past search, adapted to this space.
+  std::optional<Point> claim_past_winner();
+  // The same, and after those the space's own starts.
+  std::optional<Point> claim_start();
   // Claims the closest new point to the first start, changing as few knobs as possible. Strategies
   // that guess fall back on it, so that they too use up a small space.
   std::optional<Point> claim_next_in_order();
@@ -44,6 +56,10 @@ class Strategy {
   const Space& space_;
   std::vector<int> free_knobs_;
   std::unordered_set<std::string> seen_;
+  double progress_ = 0;
+  std::vector<Point> past_winners_;
+  size_t next_winner_ = 0;
+  size_t next_start_ = 0;
   // The sweep's place: which free knobs differ from the start, and how many values on each is.
   std::vector<int> changed_;
   std::vector<int> steps_;
@@ -52,9 +68,16 @@ class Strategy {
 
 // The first is the default.
 std::vector<std::string_view> strategy_names();
-// An empty name gives the default. Throws InputError for an unknown one.
+// `name` is one of those, "beam:WIDTH", or empty for the default. These two throw InputError for
+// any other.
 std::unique_ptr<Strategy> make_strategy(std::string_view name, const Space& space, uint64_t seed);
+void check_strategy(std::string_view name);
+// Whether the strategy follows results, so that a long time without a gain says that none is left.
+bool is_greedy(std::string_view name);
 
+std::unique_ptr<Strategy> make_guided(const Space& space, uint64_t seed);
+std::unique_ptr<Strategy> make_beam(const Space& space, uint64_t seed, int width);
+std::unique_ptr<Strategy> make_anneal(const Space& space, uint64_t seed);
 std::unique_ptr<Strategy> make_evolution(const Space& space, uint64_t seed);
 std::unique_ptr<Strategy> make_random(const Space& space, uint64_t seed);
 

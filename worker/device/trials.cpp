@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace kerntune {
@@ -21,12 +22,23 @@ constexpr double kClearLoserFloorSeconds = 0.015;
 // A GPU is less noisy, and a run this long gains little from what was in its cache.
 constexpr double kGpuClearLoserFloorSeconds = 0.001;
 
-constexpr double kTimingSeconds = 0.015;
-constexpr int kTimedRuns = 3;
+// A glance settles most candidates. Those that are still close to the best get a proper look, and
+// the closest a second one.
+constexpr double kGlanceSeconds = 0.002;
+constexpr double kTimingSeconds = 0.012;
+constexpr std::array kCloseFactors{1.5, 1.1};
+constexpr int kTimedRuns = 2;
 constexpr double kLongRunSeconds = 0.1;  // Such a kernel is timed once more after its checks.
 
 constexpr double kRoundSeconds = 0.004;  // For each finalist.
-constexpr size_t kMostRounds = 15;
+// A race ends once its leader stands clear of the rest.
+constexpr size_t kFewestRounds = 7;
+constexpr size_t kMostRounds = 45;
+
+// `sorted` is not empty.
+double quartile(const std::vector<double>& sorted, size_t nth) {
+  return sorted[(sorted.size() - 1) * nth / 4];
+}
 
 Measurement success(double seconds, int runs) { return {.time_ms = seconds * 1e3, .runs = runs}; }
 
@@ -64,9 +76,14 @@ runner::Timed Trials::time(const SharedLibrary& library) {
   if (options_.check_only) return {};
   const double shortest = std::min(exact, random);
   if (is_clear_loser(shortest)) return {random, 1};
-  const int runs = shortest > kLongRunSeconds ? 1 : kTimedRuns;
-  runner::Timed timed = bench_.time(library, {0, limits(), cold_, kTimingSeconds, runs});
+  runner::Timed timed = bench_.time(library, {0, limits(), cold_, kGlanceSeconds, 1});
   if (!cold_ && random < timed.seconds) timed = {random, timed.runs + 1};
+  for (const double factor : kCloseFactors) {
+    if (shortest > kLongRunSeconds || timed.seconds > factor * best_seconds_) break;
+    const runner::Timed more =
+        bench_.time(library, {0, limits(), cold_, kTimingSeconds, kTimedRuns});
+    timed = {std::min(timed.seconds, more.seconds), timed.runs + more.runs};
+  }
   if (timed.seconds < best_seconds_) {
     compare_whole_output(library);
     best_seconds_ = timed.seconds;
@@ -136,12 +153,23 @@ void Trials::time_round(std::vector<Entrant>& entrants, size_t round) {
     try {
       const runner::Timed timed =
           bench_.time(entrant.library, {0, limits(), cold_, kRoundSeconds, 1});
-      entrant.seconds.push_back(timed.seconds);
+      entrant.seconds.insert(std::ranges::upper_bound(entrant.seconds, timed.seconds),
+                             timed.seconds);
       entrant.runs += timed.runs;
     } catch (const TrialFailure& failure) {
       entrant.failure = failure.measurement();
     }
   }
+}
+
+bool Trials::is_decided(const std::vector<Entrant>& entrants) {
+  std::vector<std::pair<double, double>> ranges;
+  for (const Entrant& entrant : entrants) {
+    if (!entrant.failure)
+      ranges.emplace_back(quartile(entrant.seconds, 1), quartile(entrant.seconds, 3));
+  }
+  std::ranges::sort(ranges);
+  return ranges.size() < 2 || ranges[0].second < ranges[1].first;
 }
 
 Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
@@ -164,15 +192,17 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
     // One round is too few to trust, unless its runs were long enough to average out noise.
     const bool enough = round > 0 || length.count() > kLongRunSeconds * std::ssize(entrants);
     if (enough && now() + length > deadline) break;
+    if (round + 1 >= kFewestRounds && is_decided(entrants)) break;
   }
 
   Measurements results;
-  for (Entrant& entrant : entrants) {
-    // The lower quartile of the rounds: noise only adds time, yet one lucky round should not win.
-    std::ranges::sort(entrant.seconds);
-    const size_t rounds = entrant.seconds.size();
-    const double seconds = rounds == 0 ? 0 : entrant.seconds[(rounds - 1) / 4];
-    results.emplace_back(entrant.failure.value_or(success(seconds, entrant.runs)));
+  for (const Entrant& entrant : entrants) {
+    Measurement& result = *results.emplace_back(entrant.failure.value_or(Measurement{}));
+    if (entrant.failure || entrant.seconds.empty()) continue;
+    // Noise only adds time, yet one lucky round should not win.
+    const double seconds = quartile(entrant.seconds, 1);
+    result = success(seconds, entrant.runs);
+    result.spread = quartile(entrant.seconds, 3) / seconds - 1;
   }
   return results;
 }

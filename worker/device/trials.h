@@ -25,7 +25,7 @@ class Trials {
   struct Entrant {
     SharedLibrary library;
     std::optional<Measurement> failure;
-    std::vector<double> seconds;  // By round.
+    std::vector<double> seconds;  // Of each round, ascending.
     int runs = 0;
   };
 
@@ -35,6 +35,7 @@ class Trials {
   runner::Timed time(const SharedLibrary& library);
   void compare_whole_output(const SharedLibrary& library);
   void cross_check(std::vector<Entrant>& entrants, DataSet set);
+  static bool is_decided(const std::vector<Entrant>& entrants);
   void time_round(std::vector<Entrant>& entrants, size_t round);
 
   TestBench& bench_;

@@ -28,7 +28,7 @@ TEST_CASE("every command has help with an example") {
   const std::string overview = sandbox.output({"--help"});
   CHECK_THAT(overview, has_text("Examples:"));
   for (const char* name : {"tune", "warm", "verify", "lookup", "emit", "explain", "serve", "worker",
-                           "devices", "status", "watch", "cancel", "token", "db"}) {
+                           "devices", "status", "watch", "cancel", "token", "db", "replay"}) {
     const std::string command = name;
     CHECK_THAT(overview, has_text("\n  " + command));
     CHECK_THAT(sandbox.output({command, "--help"}), has_text("Examples:\n  kerntune " + command));

@@ -93,9 +93,9 @@ TEST_CASE_METHOD(TunedFarm,
 
 TEST_CASE_METHOD(TunedFarm, "backup and prune work beside the daemon") {
   CHECK(run({"db", "export", "daemon.db", "--db", "daemon.db"}).status == 2);
-  CHECK_THAT(run({"db", "export", "other.db", "--db", "daemon.db"}).err, has_text("is a database"));
   CHECK_THAT(run({"db", "prune", "--db", "daemon.db", "--older-than", "30"}).err, has_text("unit"));
   CHECK(result(*this, {"db", "backup", "copy.db", "--db", "daemon.db"}).at("bytes") > 0);
+  CHECK_THAT(run({"db", "export", "copy.db", "--db", "daemon.db"}).err, has_text("is a database"));
   const auto pruned = [&](const Arguments& options) {
     return result(*this, Arguments{"db", "prune", "--db", "daemon.db"} + options).at("removed");
   };

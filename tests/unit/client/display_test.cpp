@@ -37,12 +37,13 @@ TEST_CASE("the table ends each row with the whole schedule, and weights the tota
   const std::string schedule(300, 's');
   KernelResult cached = found(1, 4, 4, "short");
   cached.cached = true;
+  cached.spread = 0.015;
   CHECK(results_table(kWorkload, {found(0, 2, 7, schedule), cached}) ==
-        "kernel     ms  GFLOP/s   GB/s   gain  repeat  trials  schedule\n"
-        "a[N=8]  2.000    90.00  1.500  3.50x       3      12  " +
+        "kernel     ms  spread  GFLOP/s   GB/s   gain  repeat  trials  schedule\n"
+        "a[N=8]  2.000       -    90.00  1.500  3.50x       3      12  " +
             schedule +
             "\n"
-            "b       4.000    90.00  1.500  1.00x       1  cached  short\n"
+            "b       4.000    1.5%    90.00  1.500  1.00x       1  cached  short\n"
             "total: 10.00 ms weighted by repeat, 2.50x the baseline's speed\n");
 }
 
@@ -57,8 +58,10 @@ TEST_CASE("JSON has a line for each kernel, whatever bytes its error holds") {
   const KernelResult failed{.index = 1, .status = ResultStatus::failed, .error = "bad \xff\nbyte"};
   const std::string text = results_json(kWorkload, {found(0, 2, 7, "s"), failed});
   CHECK(std::ranges::count(text, '\n') == 2);
-  CHECK_THAT(text, has_text(R"({"kernel":"a","sizes":{"N":8},)") &&
-                       has_text(R"("config":{"upcast.i":4},"time_ms":2.0,"baseline_ms":7.0)"));
+  CHECK_THAT(
+      text,
+      has_text(R"({"kernel":"a","sizes":{"N":8},)") &&
+          has_text(R"("config":{"upcast.i":4},"time_ms":2.0,"spread":null,"baseline_ms":7.0)"));
   CHECK_THAT(text, has_text(R"({"kernel":"b","sizes":{},)") && has_text(R"("status":"failed")") &&
                        has_text(R"("time_ms":null)"));
 }

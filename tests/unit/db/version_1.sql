@@ -17,7 +17,8 @@ CREATE TABLE targets (
   cores INTEGER NOT NULL,
   device_index INTEGER NOT NULL,
   default_cache TEXT NOT NULL,
-  last_seen INTEGER NOT NULL
+  last_seen INTEGER NOT NULL,
+  roofline TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE TABLE kernels (
   id INTEGER PRIMARY KEY,
@@ -76,6 +77,7 @@ CREATE TABLE winners (
   config TEXT NOT NULL,
   time_ms REAL NOT NULL,
   baseline_ms REAL NOT NULL,
+  spread REAL NOT NULL,
   created INTEGER NOT NULL,
   scratch_bytes INTEGER NOT NULL,
   launches TEXT NOT NULL,
@@ -105,7 +107,8 @@ INSERT INTO targets VALUES (1, '169c0cb8160ffa8e1b1778bb34e7173b23aab2b155032586
   'cpu', 'Example CPU', 'avx2', 2, 'warm', 'gcc 12.2.0', '["-O2","-fopenmp"]', '',
   '{"l1_bytes":32768,"l2_bytes":524288,"vector_bytes":32,"vector_registers":16,
     "compute_units":0,"warp_threads":0,"block_threads":0,"thread_registers":0,"block_registers":0,
-    "shared_bytes":0,"grid_blocks":0}', 0, 8, 0, 'warm', 1000);
+    "shared_bytes":0,"grid_blocks":0}', 0, 8, 0, 'warm', 1000,
+  '{"gflops":90.0,"gbps":[[1048576,40.0]]}');
 INSERT INTO kernels VALUES (1, 'kernel-key', 'scale', x'', 11, 12, 10.0, '[1024]');
 INSERT INTO trials VALUES
   (1, 1, 1, 1, 'space-key', 'baseline', 'plain', '{"knob":1}', 'ok', 4.0, 5, '', 1000),
@@ -114,6 +117,6 @@ INSERT INTO trials VALUES
 INSERT INTO searches VALUES
   (1, 1, 1, 1, 'space-key', 10.0, 0, 1.5, 3, 'exhausted', 'tiled', '{"knob":4}', 2.5, 4.0, 1003);
 INSERT INTO winners VALUES
-  (1, 1, 'kernel-key', 11, 12, 10.0, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 1002, 64, '[]',
+  (1, 1, 'kernel-key', 11, 12, 10.0, 1, 1, 'tiled', '{"knob":4}', 2.5, 4.0, 0.01, 1002, 64, '[]',
    'static void kt_kernel(void) {}');
 INSERT INTO tokens VALUES ('ci', 'tune', 'token-hash', 1004, 0);

@@ -1,8 +1,8 @@
-#include <cmath>
-#include <set>
+#include <algorithm>
 
 #include "tests/catch.h"
 #include "tuner/kernel/parse.h"
+#include "tuner/schedule/schedule_space.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune {
@@ -18,62 +18,6 @@ Target avx2() {
   Target target = generic_cpu("avx2").value_or(Target{});
   target.threads = 2;
   return target;
-}
-
-// `count` knobs from 0 to `size` - 1. A point whose values sum to a multiple of 5 is illegal.
-Space grid(int count, int size) {
-  Space space{.starts = {Point(count)}};
-  space.starts[0][0] = 1;
-  space.knobs.resize(count);
-  for (Knob& knob : space.knobs) {
-    for (int value = 0; value < size; ++value) knob.values.push_back(value);
-  }
-  space.identify = [](const Point& point) -> std::optional<std::string> {
-    int sum = 0;
-    for (int value : point) sum += value;
-    if (sum % 5 == 0) return std::nullopt;
-    return std::string(point.begin(), point.end());
-  };
-  return space;
-}
-
-TEST_CASE("every strategy visits each legal point of a small space once") {
-  const Space space = grid(3, 5);
-  for (std::string_view name : strategy_names()) {
-    INFO(name);
-    const auto strategy = make_strategy(name, space, 1);
-    std::set<Point> seen;
-    while (const std::optional<Point> point = strategy->ask()) {
-      REQUIRE(space.identify(*point));
-      REQUIRE(seen.insert(*point).second);
-      strategy->tell(*point,
-                     point->back() == 2 ? std::nullopt : std::optional(1.0 + point->front()));
-    }
-    CHECK(seen.size() == 100);
-  }
-}
-
-TEST_CASE("evolution gets closer to a smooth optimum than random search") {
-  const Space space = grid(6, 12);
-  const auto best_after_150 = [&](std::string_view name, uint64_t seed) {
-    const auto strategy = make_strategy(name, space, seed);
-    double best = INFINITY;
-    for (int trial = 0; trial < 150; ++trial) {
-      const Point point = strategy->ask().value_or(Point{});
-      double time = 1;
-      for (int value : point) time += std::abs(value - 7);
-      strategy->tell(point, time);
-      best = std::min(best, time);
-    }
-    return best;
-  };
-  double evolved = 0;
-  double drawn = 0;
-  for (uint64_t seed = 0; seed < 10; ++seed) {
-    evolved += best_after_150("evolution", seed);
-    drawn += best_after_150("random", seed);
-  }
-  CHECK(evolved < drawn);
 }
 
 TEST_CASE("a seed fixes the order of candidates") {
@@ -150,6 +94,37 @@ TEST_CASE("a forced schedule is the only candidate, and is not asked for twice")
   KernelSearch resumed(kernel, avx2(), options);
   resumed.tell(forced, {.time_ms = 1});
   CHECK_FALSE(resumed.ask());
+}
+
+TEST_CASE("another shape's winner is the first candidate, as far as it is legal") {
+  KernelSearch donor(gemm(), avx2(), {.space = {{"upcast.i", {5}}, {"unroll.k", {8}}}});
+  const KnobValues winner = donor.ask().value_or(Candidate{}).config;
+  const Kernel small = parse_kernels(
+      "kernel g {\n in A: f32[50, 40]\n in B: f32[40, 64]\n out C: f32[50, 64]\n"
+      "C[i, j] = sum(k < 40: A[i, k] * B[k, j])\n}")[0];
+  for (const std::string_view strategy : {"guided", "beam", "anneal", "evolution"}) {
+    KernelSearch search(small, avx2(), {.strategy = std::string(strategy)});
+    search.prime({{{winner, 1.0}, {donor.baseline().config, 2.0}}});
+    CHECK_THAT(named_schedule(small, search.ask().value_or(Candidate{}).schedule),
+               has_text("i%5:upcast") && has_text("k%8:unroll"));
+  }
+}
+
+TEST_CASE("the estimate ranks schedules before any is measured") {
+  const Pipeline pipeline = split_into_stages(gemm());
+  const auto cost = [&](const Target& target, const KnobChoices& knobs) {
+    const ScheduleSpace schedules(pipeline, target, knobs);
+    return schedules.space().profile(schedules.space().starts[0]).cost;
+  };
+  const double cpu = cost(avx2(), {});
+  CHECK(cost(avx2(), {{"upcast.i", {1}}, {"upcast.j", {1}}}) > 2 * cpu);
+  CHECK(cost(avx2(), {{"upcast.i", {12}}, {"upcast.j", {8}}}) > 1.3 * cpu);
+  CHECK(cost(avx2(), {{"vector.i", {1}}, {"vector.j", {1}}, {"vector.k", {1}}}) > 3 * cpu);
+  CHECK(cost(avx2(), {{"thread.i", {0}}, {"thread.j", {0}}, {"group.k", {1}}}) > 1.5 * cpu);
+
+  const Target gpu = generic_cuda(80);
+  CHECK(cost(gpu, {{"local.i", {1}}, {"local.j", {4}}, {"upcast.i", {1}}, {"upcast.j", {1}}}) >
+        2 * cost(gpu, {}));
 }
 
 TEST_CASE("the heuristic packs, tiles and threads a matrix product at each vector width") {

@@ -290,7 +290,9 @@ TEST_CASE("the time limit holds, and is put to use") {
 
 TEST_CASE("forty kernels of mixed costs keep to the limit, and the cheap ones get their race") {
   Rig rig;
-  const auto is_heavy = [](const Kernel& kernel) { return kernel.sizes.at(0).value % 10 == 0; };
+  const auto is_heavy = [](const Kernel& kernel) {
+    return kernel.tensors.at(0).shape.at(0) % 10 == 0;
+  };
   rig.setup_seconds = [&](const Kernel& kernel) { return is_heavy(kernel) ? 2 : 0.3; };
   rig.trial_seconds = [&](const Kernel& kernel) { return is_heavy(kernel) ? 5 : 0.1; };
   rig.measure = [](int, bool) { return timed(10); };

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "db/store.h"
+#include "tuner/search/transfer.h"
+
+namespace kerntune {
+
+// What the store knows that can start this kernel's search: the trials of the most similar kernels
+// on the target, and of this kernel or a similar one on other devices. The most alike come first.
+std::vector<PastSearch> related_searches(Store& store, const Kernel& kernel, const Target& target);
+
+}  // namespace kerntune

@@ -1,0 +1,61 @@
+#include "tuner/search/features.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "tuner/search/moves.h"
+
+namespace kerntune {
+namespace {
+
+// An estimate that beats the heuristic's by more has found a gap in the estimate.
+constexpr double kMostEstimatedGain = 1.05;
+constexpr float kPowerOfTwo = 0.7;
+
+bool is_power_of_two(int64_t value) { return std::has_single_bit(static_cast<uint64_t>(value)); }
+
+}  // namespace
+
+double speed_of(double time_ms, double best_ms) { return std::sqrt(best_ms / time_ms); }
+
+Describer::Describer(const Space& space) : space_(space), free_knobs_(free_knobs_of(space)) {
+  for (const int knob : free_knobs_) {
+    const std::vector<int64_t>& values = space.knobs[knob].values;
+    if (values.front() <= 0) continue;
+    const auto powers = std::ranges::count_if(values, is_power_of_two);
+    if (powers > 0 && powers < std::ssize(values)) mixed_sizes_.push_back(knob);
+  }
+  if (space.profile) start_cost_ = space.profile(space.starts[0]).cost;
+}
+
+// Sizes matter by their ratios, and hardware favours powers of two.
+void Describer::add_knobs(const Point& point, std::vector<float>& features) const {
+  for (const int knob : free_knobs_) {
+    const std::vector<int64_t>& values = space_.knobs[knob].values;
+    const auto first = static_cast<float>(values.front());
+    const float span = std::log2(values.back() / first);
+    features.push_back(first > 0 && span > 0 ? std::log2(values[point[knob]] / first) / span
+                                             : point[knob] / static_cast<float>(values.size() - 1));
+  }
+  for (const int knob : mixed_sizes_) {
+    features.push_back(is_power_of_two(space_.knobs[knob].values[point[knob]]) ? kPowerOfTwo : 0);
+  }
+}
+
+Features Describer::describe(const Point& point) const {
+  Features features;
+  if (!space_.profile) {
+    add_knobs(point, features.smooth);
+    return features;
+  }
+  // Many knobs have no effect at a given point, so closeness is judged by the loop nest.
+  Profile profile = space_.profile(point);
+  features.smooth = std::move(profile.features);
+  features.hints = {
+      static_cast<float>(std::min(speed_of(profile.cost, start_cost_), kMostEstimatedGain))};
+  add_knobs(point, features.rough);
+  return features;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune {
+
+// The most that a target was measured to do.
+struct Roofline {
+  double gflops = 0;                 // In f32. 0 if unknown.
+  std::map<int64_t, double> gbps{};  // Of reading, by the bytes that were read.
+
+  bool empty() const { return gflops == 0 && gbps.empty(); }
+  bool operator==(const Roofline&) const = default;
+};
+
+// The time below which no schedule can go. 0 if the roofline does not tell.
+double least_ms(const Kernel& kernel, const Roofline& roofline);
+
+}  // namespace kerntune
