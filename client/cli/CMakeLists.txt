@@ -7,6 +7,5 @@ target_link_libraries(kerntune_cli PUBLIC kerntune_client kerntune_server kerntu
                       PRIVATE CLI11::CLI11 spdlog::spdlog ZLIB::ZLIB)
 
 add_executable(kerntune main.cpp)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-target_link_libraries(kerntune PRIVATE kerntune_cli ${OpenMP_CXX_LIBRARIES})
+target_link_libraries(kerntune PRIVATE kerntune_cli ${CMAKE_DL_LIBS})
 add_dependencies(kerntune kerntune-runner)

@@ -1,4 +1,4 @@
-#include <omp.h>
+#include <dlfcn.h>
 #include <sched.h>
 
 #include <csignal>
@@ -13,14 +13,23 @@
 
 namespace {
 
+template <typename Function>
+Function* loaded(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
 // XGBoost brings in OpenMP, which binds the process to one core as it loads if OMP_PROC_BIND is
 // set. A worker would then count one core, and give only that to its compilers and kernels.
 void undo_openmp_binding() {
+  const auto places = loaded<int()>("omp_get_num_places");
+  const auto size_of = loaded<int(int)>("omp_get_place_num_procs");
+  const auto cores_of = loaded<void(int, int*)>("omp_get_place_proc_ids");
+  if (places == nullptr || size_of == nullptr || cores_of == nullptr) return;
   cpu_set_t cores;
   CPU_ZERO(&cores);
-  for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> ids(omp_get_place_num_procs(place));
-    omp_get_place_proc_ids(place, ids.data());
+  for (int place = 0; place < places(); ++place) {
+    std::vector<int> ids(size_of(place));
+    cores_of(place, ids.data());
     for (const int id : ids) CPU_SET(id, &cores);
   }
   if (CPU_COUNT(&cores) > 0) sched_setaffinity(0, sizeof cores, &cores);

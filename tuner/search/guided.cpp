@@ -22,7 +22,7 @@ constexpr double kEnding = 0.85;
 // How many deviations a point's predicted speed is raised by.
 constexpr float kCareful = 1;
 constexpr float kHopeful = 2.5;
-constexpr float kBold = 4;
+constexpr float kBold = 5;
 
 // These bound the time that planning takes.
 constexpr size_t kKeptPoints = 600;
@@ -203,22 +203,27 @@ class Guided : public Strategy {
     return std::nullopt;
   }
 
+  // The turn's step from a leader or a past winner, if it is to be one.
+  std::optional<Point> claim_step() {
+    if (progress() >= kEnding) return claim_around_leaders(asked_ % 2 == 1 ? asked_ / 2 : 0);
+    const size_t turn = asked_ % (shortlist_.has_priors() ? 4 : 3);
+    if (turn == 0) return claim_around_leaders(0);
+    return turn == 2 ? claim_best_of(around_past_, kCareful) : std::nullopt;
+  }
+
+  float optimism() const {
+    if (!shortlist_.has_hints()) return kHopeful;
+    // Steps already make the most of past searches, so other trials look for what those missed.
+    if (shortlist_.has_priors()) return kBold;
+    // An estimate is either about right or misleading, so trials take turns at trusting it.
+    return asked_ % 2 == 1 ? kCareful : kBold;
+  }
+
   std::optional<Point> claim_most_promising() {
-    const bool is_odd = asked_ % 2 == 1;
-    std::optional<Point> point;
-    if (progress() >= kEnding) {
-      point = claim_around_leaders(is_odd ? asked_ / 2 : 0);
-    } else if (asked_ % 3 == 0) {
-      point = claim_around_leaders(0);
-    } else if (asked_ % 3 == 1) {
-      point = claim_best_of(around_past_, kCareful);
-    }
-    if (point) return point;
+    if (std::optional<Point> point = claim_step()) return point;
     std::vector<size_t> all(open_.size());
     std::iota(all.begin(), all.end(), 0);
-    if (!shortlist_.has_hints()) return claim_best_of(all, kHopeful);
-    // Hints are either about right or misleading, so trials take turns at trusting them.
-    return claim_best_of(all, is_odd ? kCareful : kBold);
+    return claim_best_of(all, optimism());
   }
 
   Moves moves_;

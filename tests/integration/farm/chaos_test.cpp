@@ -149,14 +149,12 @@ class Chaos {
   std::vector<Child> frozen_children_;
 };
 
-TEST_CASE("a job comes through sixty kills and freezes with every trial stored once") {
-  const char* chosen = std::getenv("KERNTUNE_CHAOS_SEED");
-  const unsigned seed = chosen == nullptr ? 1 : std::stoul(chosen);
-  CAPTURE(seed);
+// Returns how many faults struck before the job ended.
+size_t run_under_fire(size_t trials, unsigned seed) {
   // No loss here is a candidate's doing, so none may be given up.
   Farm farm({"--lease", std::to_string(kLease.count()) + "ms", "--max-losses", "100"});
   Chaos chaos(farm, seed);
-  const std::string id = farm.submit({"--trials", std::to_string(kTrials), "--threads", "1"});
+  const std::string id = farm.submit({"--trials", std::to_string(trials), "--threads", "1"});
   Process watcher(farm, {"watch", id, "--json", "--reconnect", "5m"});
   REQUIRE(eventually([&] { return !farm.database().trials().empty(); }));
 
@@ -173,8 +171,8 @@ TEST_CASE("a job comes through sixty kills and freezes with every trial stored o
     const auto latest = Clock::now() + 300ms;
     REQUIRE(eventually([&] {
       chaos.thaw_workers();
-      return Clock::now() > latest ||
-             farm.database().trials().size() > faults * kTrialsUnderFire / kFaults;
+      return Clock::now() > latest || farm.database().trials().size() >
+                                          faults * trials * kTrialsUnderFire / kTrials / kFaults;
     }));
     const Json job = farm.job(id);
     if (job.at("state") == "done") break;
@@ -183,9 +181,8 @@ TEST_CASE("a job comes through sixty kills and freezes with every trial stored o
       return chaos.strike(fault) || watcher.has_ended();
     }));
     check_nothing_is_lost(job.at("trials"));
-    if (stored.size() < kTrials) ++faults;
+    if (stored.size() < trials) ++faults;
   }
-  CHECK(faults >= 50);
 
   REQUIRE(eventually([&] {
     chaos.thaw_workers();
@@ -196,12 +193,25 @@ TEST_CASE("a job comes through sixty kills and freezes with every trial stored o
   CHECK(watched.status == 0);
   CHECK(Json::parse(watched.out).at("status") == "found");
   CHECK(farm.job(id).at("state") == "done");
-  CHECK(farm.job(id).at("trials") == kTrials);
+  CHECK(farm.job(id).at("trials") == trials);
   check_nothing_is_lost(Json::parse(watched.out).at("trials"));
-  CHECK(stored.size() == kTrials);
+  CHECK(stored.size() == trials);
   CHECK_FALSE(has_repeats(stored));
   CHECK(farm.database().faults() == Rows{});
   CHECK(farm.database().is_sound());
+  return faults;
+}
+
+TEST_CASE("a job comes through fifty kills and freezes with every trial stored once") {
+  const char* chosen = std::getenv("KERNTUNE_CHAOS_SEED");
+  const unsigned seed = chosen == nullptr ? 1 : std::stoul(chosen);
+  CAPTURE(seed);
+  // Where the test is slow beside the workers, as under a sanitizer, a job may outrun its faults.
+  size_t faults = 0;
+  for (size_t trials = kTrials; faults < 50 && trials <= 9 * kTrials; trials *= 3) {
+    faults = run_under_fire(trials, seed);
+  }
+  CHECK(faults >= 50);
 }
 
 }  // namespace
