@@ -71,7 +71,8 @@ void fill(const std::string& path, int64_t results) {
   connection.execute(
       "INSERT INTO winners SELECT k.id, target_id, k.key, k.structure, k.outline, k.scale, "
       "generator, "
-      "raced, schedule, config, time_ms, baseline_ms, created, scratch_bytes, launches, source "
+      "raced, schedule, config, time_ms, baseline_ms, spread, created, scratch_bytes, launches, "
+      "source "
       "FROM winners CROSS JOIN kernels AS k WHERE kernel_id = 1 AND k.id > ?",
       kRealKernels);
   transaction.commit();
