@@ -1,9 +1,9 @@
 #include "server/access.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 
 namespace kerntune {
 namespace {
@@ -19,8 +19,9 @@ bool allows(TokenRole held, TokenRole needed) {
 
 Caller Gatekeeper::admit(std::string_view authorization, TokenRole needed) {
   if (!tokens_) return {};
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   if (authorization.size() <= kScheme.size() ||
-      strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+      !std::ranges::equal(authorization.substr(0, kScheme.size()), kScheme, {}, lower, lower)) {
     throw TokenError("this server needs a token; set KERNTUNE_TOKEN or give --token-file");
   }
   const std::optional<TokenRecord> record = find(authorization.substr(kScheme.size()));

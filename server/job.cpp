@@ -18,8 +18,9 @@ constexpr double kStartSeconds = 0.5;
 constexpr int64_t kTrialsPerChallenger = 10;
 constexpr int64_t kFewestChallengers = 3;
 constexpr int64_t kMostChallengers = 6;
-// A survey takes a second or two, which a shorter job would miss.
-constexpr double kSecondsWorthSurvey = 30;
+// A survey takes a second or two, which a shorter job would miss. A client's start-up comes off its
+// limit, so this is what is left of 30.
+constexpr double kSecondsWorthSurvey = 28;
 // Of a kernel's time, what is taken to be there to gain even at the roofline.
 constexpr double kLeastGainShare = 0.05;
 
@@ -58,11 +59,14 @@ void Job::start(const Device& device) {
                        device.target.threads == 1 ? "" : "s"));
   }
   roofline_ = store_.roofline(target_key(target));
-  const bool may_stall =
-      !request_.verify && request_.trials == 0 && request_.search.schedule.empty();
-  if (roofline_.empty() && may_stall && budget_.limit() >= kSecondsWorthSurvey)
-    survey_ = Survey(target);
+  if (is_worth_survey()) survey_ = Survey(target);
   report_cached();
+}
+
+bool Job::is_worth_survey() const {
+  if (request_.verify || request_.trials > 0 || !request_.search.schedule.empty()) return false;
+  return (roofline_.empty() || request_.retune) && budget_.limit() >= kSecondsWorthSurvey &&
+         (plan_.to_tune.size() > 1 || is_greedy(request_.search.strategy));
 }
 
 void Job::open(size_t kernel) {
@@ -91,6 +95,7 @@ std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
   if (finished_) return std::nullopt;
   if (std::optional<Batch> batch = survey_.next_batch(next_id_)) {
     if (!counting_since_) counting_since_ = clock_.now();
+    probes_since_[batch->id] = since;
     return batch;
   }
   if (budget_.limit() > 0 && !weigh_kernels()) return std::nullopt;
@@ -110,8 +115,8 @@ bool Job::weigh_kernels() {
   if (!survey_.finished() || std::ranges::count(turns_, Phase::baseline, &Turn::phase) > 0) {
     return false;
   }
-  if (!survey_.roofline().empty()) {
-    roofline_ = survey_.roofline();
+  if (survey_.is_complete()) {
+    roofline_ = higher_of(roofline_, survey_.roofline());
     store_.set_roofline(target_key(target_.value()), roofline_);
   }
   std::vector<double> gains;
@@ -279,6 +284,7 @@ void Job::pause_if_idle() {
 void Job::end_batch(uint64_t batch, BatchEnding ending) {
   if (survey_.holds(batch)) {
     survey_.end_batch(batch);
+    if (ending != BatchEnding::lost) seconds_served_ += elapsed() - probes_since_.at(batch);
     return pause_if_idle();
   }
   const Lease held = leases_.extract(batch).mapped();

@@ -116,6 +116,7 @@ class Job {
   KernelTuning& tuning(size_t kernel) const { return *plan_.to_tune[kernel].tuning; }
 
   void start(const Device& device);
+  bool is_worth_survey() const;
   void open(size_t kernel);
   // Shares out the time, once all that it rests on has been measured. Returns whether it has been.
   bool weigh_kernels();
@@ -150,6 +151,7 @@ class Job {
   Budget budget_{0, 0};
 
   Survey survey_;
+  std::map<uint64_t, double> probes_since_;  // By batch.
   Roofline roofline_;
 
   bool started_ = false;

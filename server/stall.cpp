@@ -1,7 +1,6 @@
 #include "server/stall.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace kerntune {
 namespace {
@@ -10,7 +9,6 @@ constexpr double kLeastGain = 0.02;
 // Both must pass without a gain, so that more time always buys a longer search.
 constexpr double kPatientTrials = 80;
 constexpr double kPatientShare = 0.4;
-// A kernel that is further below its least time shows that the roofline is wrong for it.
 constexpr double kNearRoofline = 0.07;
 constexpr double kPatientTrialsNearRoofline = 12;
 
@@ -23,7 +21,8 @@ void Stall::note(int64_t trials, double time_share, double best_ms) {
 
 double Stall::fraction(double least_ms) const {
   const auto trials = static_cast<double>(now_.trials - last_gain_.trials);
-  if (std::abs(now_.best_ms - least_ms) < kNearRoofline * least_ms) {
+  // A kernel that beats its least time shows that the roofline is wrong for it.
+  if (now_.best_ms >= least_ms && now_.best_ms < (1 + kNearRoofline) * least_ms) {
     return trials / kPatientTrialsNearRoofline;
   }
   return std::min(trials / kPatientTrials,

@@ -52,6 +52,10 @@ Survey::Survey(const Target& target) : target_(target) {
 
 bool Survey::finished() const { return std::ranges::all_of(probes_, &Probe::ended); }
 
+bool Survey::is_complete() const {
+  return roofline_.gflops > 0 && 1 + roofline_.gbps.size() == probes_.size();
+}
+
 size_t Survey::batches_out() const {
   return std::ranges::count_if(probes_, [](const Probe& p) { return p.batch != 0 && !p.ended; });
 }

@@ -10,7 +10,7 @@
 namespace kerntune {
 
 // Measures a target's roofline. Its probes are ordinary kernels, so any back end can run them. Each
-// goes out once, and one that does not come back leaves a gap.
+// goes out once, whether or not it comes back.
 class Survey {
  public:
   // One that is finished, with nothing measured.
@@ -18,6 +18,8 @@ class Survey {
   explicit Survey(const Target& target);
 
   bool finished() const;
+  // Whether every probe has given a time.
+  bool is_complete() const;
   size_t batches_out() const;
   bool holds(uint64_t batch) const;
   const Roofline& roofline() const { return roofline_; }

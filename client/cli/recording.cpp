@@ -20,6 +20,9 @@ constexpr size_t kMostBytes = size_t{1} << 30;
 // Other values are numbered from far below any real size or flag.
 constexpr int64_t kFirstNumber = -(int64_t{1} << 40);
 
+// The values of a knob that has fractions are scaled, which keeps their order and ratios.
+constexpr double kFractionScale = 1 << 20;
+
 // zlib passes a plain file through.
 std::string unzipped(const std::string& path) {
   if (!std::filesystem::is_fifo(path)) open_input(path);  // For its clear errors.
@@ -37,6 +40,22 @@ std::string unzipped(const std::string& path) {
   return text;
 }
 
+// Python writes NaN and Infinity bare. They become strings of the same length, so places still
+// hold.
+void quote_non_numbers(std::string& text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    } else if (text[at] == 'N' || text[at] == 'I') {
+      const std::string_view word = text[at] == 'N' ? "NaN" : "Infinity";
+      if (text.compare(at, word.size(), word) != 0) continue;
+      text[at > 0 && text[at - 1] == '-' ? at - 1 : at] = '"';
+      at += word.size() - 1;
+      text[at] = '"';
+    }
+  }
+}
+
 Json parse(std::string text, const std::string& path) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw InputError(path + ":1:1: this is UTF-16; save it as UTF-8");
@@ -44,6 +63,7 @@ Json parse(std::string text, const std::string& path) {
   // Kernel Tuner leaves the file open after a comma until its run ends.
   text.erase(text.find_last_not_of(" \t\r\n") + 1);
   if (text.ends_with(',')) text.replace(text.size() - 1, 1, "}}");
+  quote_non_numbers(text);
   try {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
@@ -65,6 +85,12 @@ std::optional<double> number_in(const Json& value) {
   return inner.is_number() ? std::optional(inner.get<double>()) : std::nullopt;
 }
 
+bool has_fraction(const Json& values) {
+  return std::any_of(values.begin(), values.end(), [](const Json& value) {
+    return value.is_number_float() && value != std::trunc(value.get<double>());
+  });
+}
+
 const Json& object_in(const Json& file, const char* name, const std::string& path) {
   const auto member = file.find(name);
   if (member != file.end() && member->is_object() && !member->empty()) return *member;
@@ -81,14 +107,15 @@ Recording RecordingReader::read(const std::string& path) {
   for (const auto& [key, row] : object_in(file, "cache", path).items()) {
     const auto field = [&, &key = key, &row = row](const std::string& name) -> const Json& {
       const auto found = row.find(name);
-      if (found != row.end() && found->is_primitive()) return *found;
-      throw InputError(fmt::format(R"({}: "{}" has no single value for "{}")", path, key, name));
+      if (found != row.end()) return *found;
+      throw InputError(fmt::format(R"({}: "{}" has no value for "{}")", path, key, name));
     };
     PastTrial trial;
     for (const auto& knob : knobs.items()) {
       const Json& value = field(knob.key());
-      const std::optional<double> number = number_in(value);
-      if (number && *number == std::trunc(*number) && std::abs(*number) < -kFirstNumber / 2) {
+      std::optional<double> number = number_in(value);
+      if (number && has_fraction(knob.value())) number = std::round(*number * kFractionScale);
+      if (number && *number == std::trunc(*number) && std::abs(*number) < -0.5 * kFirstNumber) {
         trial.config[knob.key()] = static_cast<int64_t>(*number);
       } else {
         auto& numbers = numbers_[knob.key()];

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -22,6 +23,7 @@ std::vector<PastSearch> read_priors(const Options& options, const KnobValues& kn
   std::vector<PastSearch> priors;
   for (const std::string& path : options.priors) {
     const PastSearch& prior = priors.emplace_back(reader.read(path).trials);
+    if (winner_of(prior) == nullptr) throw InputError(path + ": every configuration in it failed");
     const auto is_shared = [&](const auto& knob) { return knobs.contains(knob.first); };
     if (std::ranges::none_of(prior.front().config, is_shared)) {
       throw InputError(fmt::format("{} has no knob in common with {}", path, options.operand));
@@ -61,6 +63,9 @@ int run_replay(const Options& options) {
   }
   if (options.json) {
     std::cout << summary << '\n';
+  } else if (std::isinf(best_ms)) {
+    std::cout << fmt::format("{} of {}, and none gave a time\n", counted(visited.size(), "trial"),
+                             keys.size());
   } else {
     std::cout << gains.text()
               << fmt::format("{} of {} reached {:.3f} of the optimum's speed ({} ms)\n",

@@ -18,6 +18,11 @@ std::string_view status_name(const KernelResult& result) {
   return result.status == ResultStatus::failed ? "failed" : "missing";
 }
 
+std::string spread_cell(double spread) {
+  if (spread > 1) return "busy";
+  return spread > 0 ? fmt::format("{:.1f}%", 100 * spread) : "-";
+}
+
 std::string trials_cell(const KernelResult& result) {
   if (result.stale) return "stale";
   return result.cached ? "cached" : std::to_string(result.trials);
@@ -90,8 +95,7 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
       has_adapted = true;
     }
     if (result.status != ResultStatus::found || is_adapted(result)) continue;
-    table.add({workload.labels.at(result.index), figure(result.time_ms),
-               result.spread > 0 ? fmt::format("{:.1f}%", 100 * result.spread) : "-",
+    table.add({workload.labels.at(result.index), figure(result.time_ms), spread_cell(result.spread),
                figure(result.gflops), figure(result.gbps), gain(result.baseline_ms, result.time_ms),
                std::to_string(repeat), trials_cell(result), result.schedule});
     ++rows;

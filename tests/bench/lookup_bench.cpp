@@ -91,8 +91,8 @@ class ServerProcess {
  public:
   explicit ServerProcess(const std::string& db_path) {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) != 0 || (pid_ = fork()) < 0)
-      throw Error("cannot start the server");
+    pid_ = socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0 ? fork() : -1;
+    if (pid_ < 0) throw Error("cannot start the server");
     socket_ = ends[pid_ == 0 ? 1 : 0];
     close(ends[pid_ == 0 ? 0 : 1]);
     if (pid_ == 0) {

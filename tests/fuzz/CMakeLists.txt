@@ -11,7 +11,6 @@ endfunction()
 
 kerntune_fuzzer(kernel kerntune_kernel)
 kerntune_fuzzer(schedule kerntune_search)
-target_compile_definitions(schedule_fuzzer PRIVATE KERNTUNE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Not all of kerntune_server, whose services take minutes to compile in this way.
 kerntune_fuzzer(import kerntune_db kerntune_proto)
 target_sources(import_fuzzer PRIVATE ../../server/export.cpp ../../server/export_line.cpp

@@ -1,5 +1,5 @@
 // Any text is refused with an InputError, or is a schedule that has one spelling and gives code.
-// The input's first byte picks the kernel and the target.
+// The input's first byte picks the kernel and the target. It runs in the repository's root.
 #include <fmt/format.h>
 
 #include <cstdlib>
@@ -26,8 +26,7 @@ const std::vector<Subject>& subjects() {
     std::vector<Subject> made;
     for (const char* file : {"tests/golden/kernels.kern", "docs/examples/softmax.kern",
                              "docs/examples/conv3x3.kern"}) {
-      for (const Kernel& kernel :
-           parse_kernels(testing::read_text(std::filesystem::path(KERNTUNE_SOURCE_DIR) / file))) {
+      for (const Kernel& kernel : parse_kernels(testing::read_text(file))) {
         made.push_back({kernel, cpu});
         made.push_back({kernel, generic_cuda(90)});
       }

@@ -16,9 +16,12 @@ constexpr size_t kMostProcessRows = 160;
 constexpr size_t kMostPending = 32;
 constexpr double kGrowthToAdapt = 1.08;
 
+// Where hints disagree, only one need be like this case, so the guess leans towards the highest.
 float guess(const Features& features) {
   const std::vector<float>& hints = features.hints;
-  return hints.empty() ? 0 : std::reduce(hints.begin(), hints.end()) / std::ssize(hints);
+  if (hints.empty()) return 0;
+  const float mean = std::reduce(hints.begin(), hints.end()) / std::ssize(hints);
+  return (mean + std::ranges::max(hints)) / 2;
 }
 
 // The fastest results take half of the places. The rest are spread over all speeds.

@@ -1,5 +1,6 @@
 #include "tuner/search/recorded_space.h"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 #include <string>
@@ -33,11 +34,24 @@ std::vector<size_t> RecordedSpace::replay(const ReplayOptions& options,
   const std::unique_ptr<Strategy> strategy = make_strategy(options.strategy, space, random.next());
   strategy->prime(priors);
 
+  std::vector<const Point*> unvisited;  // And some that are not.
+  unvisited.reserve(places_.size());
+  for (const auto& [point, place] : places_) unvisited.push_back(&point);
+  random.shuffle(unvisited);
+
   std::vector<size_t> visited;
   std::deque<Point> in_flight;
   while (std::ssize(visited) < options.trials) {
     strategy->set_progress(std::ssize(visited) / static_cast<double>(options.trials));
     std::optional<Point> point = strategy->ask();
+    // In a partial recording, a point may have no neighbour that a strategy could reach it by.
+    while (!point && !unvisited.empty()) {
+      if (std::ranges::count(visited, places_.at(*unvisited.back())) == 0) {
+        point = *unvisited.back();
+        strategy->exclude(identify(*point).value_or(""));
+      }
+      unvisited.pop_back();
+    }
     if (!point) break;
     visited.push_back(places_.at(*point));
     in_flight.push_back(std::move(*point));

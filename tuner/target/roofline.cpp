@@ -6,6 +6,12 @@
 
 namespace kerntune {
 
+Roofline higher_of(Roofline a, const Roofline& b) {
+  a.gflops = std::max(a.gflops, b.gflops);
+  for (const auto& [bytes, gbps] : b.gbps) a.gbps[bytes] = std::max(a.gbps[bytes], gbps);
+  return a;
+}
+
 double least_ms(const Kernel& kernel, const Roofline& roofline) {
   const Work work = work_of(kernel);
   // Narrower types may have faster units.

@@ -15,6 +15,9 @@ struct Roofline {
   bool operator==(const Roofline&) const = default;
 };
 
+// Noise only lowers a measurement.
+Roofline higher_of(Roofline a, const Roofline& b);
+
 // The time below which no schedule can go. 0 if the roofline does not tell.
 double least_ms(const Kernel& kernel, const Roofline& roofline);
 

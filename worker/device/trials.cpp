@@ -35,9 +35,14 @@ constexpr double kRoundSeconds = 0.004;  // For each finalist.
 constexpr size_t kFewestRounds = 7;
 constexpr size_t kMostRounds = 45;
 
-// `sorted` is not empty.
-double quartile(const std::vector<double>& sorted, size_t nth) {
-  return sorted[(sorted.size() - 1) * nth / 4];
+// Rounds this short are run a few times even past the deadline, which set-up may have used up.
+constexpr double kCheapRoundSeconds = 0.05;
+constexpr size_t kFewestCheapRounds = 4;
+
+// `sorted` is not empty. Both round outwards, so that two rounds have a spread.
+double lower_quartile(const std::vector<double>& sorted) { return sorted[(sorted.size() - 1) / 4]; }
+double upper_quartile(const std::vector<double>& sorted) {
+  return sorted.rbegin()[(sorted.size() - 1) / 4];
 }
 
 Measurement success(double seconds, int runs) { return {.time_ms = seconds * 1e3, .runs = runs}; }
@@ -166,7 +171,7 @@ bool Trials::is_decided(const std::vector<Entrant>& entrants) {
   std::vector<std::pair<double, double>> ranges;
   for (const Entrant& entrant : entrants) {
     if (!entrant.failure)
-      ranges.emplace_back(quartile(entrant.seconds, 1), quartile(entrant.seconds, 3));
+      ranges.emplace_back(lower_quartile(entrant.seconds), upper_quartile(entrant.seconds));
   }
   std::ranges::sort(ranges);
   return ranges.size() < 2 || ranges[0].second < ranges[1].first;
@@ -191,6 +196,7 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
     const Seconds length = now() - start;
     // One round is too few to trust, unless its runs were long enough to average out noise.
     const bool enough = round > 0 || length.count() > kLongRunSeconds * std::ssize(entrants);
+    if (length.count() < kCheapRoundSeconds && round + 1 < kFewestCheapRounds) continue;
     if (enough && now() + length > deadline) break;
     if (round + 1 >= kFewestRounds && is_decided(entrants)) break;
   }
@@ -200,9 +206,9 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
     Measurement& result = *results.emplace_back(entrant.failure.value_or(Measurement{}));
     if (entrant.failure || entrant.seconds.empty()) continue;
     // Noise only adds time, yet one lucky round should not win.
-    const double seconds = quartile(entrant.seconds, 1);
+    const double seconds = lower_quartile(entrant.seconds);
     result = success(seconds, entrant.runs);
-    result.spread = quartile(entrant.seconds, 3) / seconds - 1;
+    result.spread = upper_quartile(entrant.seconds) / seconds - 1;
   }
   return results;
 }

@@ -61,13 +61,24 @@ TEST_CASE("a recording reads the same gzipped, with a byte-order mark, or still 
   for (const auto& [arguments, cause] : std::vector<std::pair<Arguments, std::string>>{
            {{"cut.gz"}, "damaged or cut short"},
            {{"broken.json"}, "broken.json:2:11"},
-           {{"bare.json"}, R"("1" has no single value for "time")"},
+           {{"bare.json"}, R"("1" has no value for "time")"},
            {{"gone.json"}, "gone.json"},
            {{"space.json", "--prior", "unlike.json"}, "no knob in common"}}) {
     const Finished finished = sandbox.run(Arguments{"replay"} + arguments);
     CHECK(finished.status == 2);
     CHECK_THAT(finished.err, has_text(cause));
   }
+}
+
+TEST_CASE("a recording may hold fractions, lists, and Python's words for what is no number") {
+  const Sandbox sandbox;
+  sandbox.write("odd.json", R"({"tune_params": {"a": [0.5, 1, 1.5], "b": [[1, 2]]}, "cache": {
+      "NaN \"": {"a": 0.5, "b": [1, 2], "time": NaN, "times": [Infinity, -Infinity]},
+      "half": {"a": 1.5, "b": [1, 2], "time": 3}, "one": {"a": 1, "b": [1, 2], "time": 2}}})");
+  const Json all = result(sandbox, {"replay", "odd.json"});
+  CHECK(all["visited"].get<std::set<std::string>>() ==
+        std::set<std::string>{"NaN \"", "half", "one"});
+  CHECK(all["best"] == "one");
 }
 
 TEST_CASE("OMP_PROC_BIND does not take cores away from the program") {

@@ -138,7 +138,7 @@ TEST_CASE("warm stops at its limit even among baselines, and says what it did no
   CHECK(finished.status == 3);
   CHECK_THAT(finished.out, has_text("\ngemm[M=6] "));
   CHECK_THAT(finished.err, has_text("not reached") && has_text("gemm[M=2]") && has_text("1 of 2"));
-  CHECK(Database(sandbox.file("cache.db")).faults() == Rows{});
+  CHECK(Database(sandbox.file("cache.db")).faults().empty());
 }
 
 TEST_CASE("on a daemon, warm does not let one device hold up another") {

@@ -197,7 +197,7 @@ size_t run_under_fire(size_t trials, unsigned seed) {
   check_nothing_is_lost(Json::parse(watched.out).at("trials"));
   CHECK(stored.size() == trials);
   CHECK_FALSE(has_repeats(stored));
-  CHECK(farm.database().faults() == Rows{});
+  CHECK(farm.database().faults().empty());
   CHECK(farm.database().is_sound());
   return faults;
 }

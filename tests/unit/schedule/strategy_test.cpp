@@ -89,6 +89,17 @@ TEST_CASE("every strategy goes on when all trials fail, and ends in a space of o
   }
 }
 
+TEST_CASE("a replay reaches the points of a sparse recording") {
+  PastSearch diagonal(12);
+  for (int i = 0; i < std::ssize(diagonal); ++i) {
+    for (char knob = 'a'; knob < 'j'; ++knob) diagonal[i].config[std::string(1, knob)] = i;
+    diagonal[i].time_ms = 1 + i;
+  }
+  const std::vector<size_t> visited = RecordedSpace(diagonal).replay({.trials = 20}, {});
+  CHECK(visited.size() == 12);
+  CHECK(std::set(visited.begin(), visited.end()).size() == 12);
+}
+
 TEST_CASE("strategies that follow results beat random search") {
   const RecordedSpace space(bowl(6));
   const double drawn = mean_best_ms(space, {.strategy = "random", .trials = 150});

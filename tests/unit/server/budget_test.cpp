@@ -36,7 +36,7 @@ TEST_CASE("a search stalls after both many trials and much of its time without a
   stall.note(20, 0.9, 9.9);
   CHECK(stall.fraction(0) < 1);
   CHECK(stall.fraction(/*least_ms=*/9.5) >= 1);
-  CHECK(stall.fraction(/*least_ms=*/20) < 1);
+  CHECK(stall.fraction(/*least_ms=*/10) < 1);
   stall.note(500, 0.9, 9.9);
   CHECK(stall.fraction(0) >= 1);
   stall.note(501, 0.9, 9);
@@ -47,7 +47,7 @@ TEST_CASE("a kernel at the roofline ends early and counts as tuned, unless trial
   Rig rig;
   rig.measure = [](int, bool) { return timed(10); };
   rig.tune({.kernels = {matmul(8)}, .trials = 1});
-  rig.store.set_roofline(rig.key().target, {.gflops = 2.0 * 64 * 64 * 64 / 10e6});
+  rig.store.set_roofline(rig.key().target, {.gflops = 2.0 * 64 * 64 * 64 / 9.9e6});
   const TuneRequest request{.kernels = {matmul()}, .time_limit_seconds = 100};
   CHECK(rig.tune(request).trials < 25);
   CHECK(survey_batches(rig) == 0);
@@ -60,13 +60,29 @@ TEST_CASE("the first long job on a target measures its roofline") {
   rig.trial_seconds = [](const Kernel&) { return 1; };
   rig.tune({.kernels = {matmul(8)}, .time_limit_seconds = 5});
   CHECK(rig.store.roofline(rig.key().target).empty());
-  rig.tune({.kernels = {matmul(16)}, .time_limit_seconds = 30});
+  rig.tune({.kernels = {matmul(16)}, .time_limit_seconds = 29.9});
   CHECK(survey_batches(rig) == 4);
   const Roofline roofline = rig.store.roofline(rig.key().target);
   CHECK(roofline.gflops > 0);
   CHECK(roofline.gbps.at(64 << 20) == Approx((64 << 20) / 10e6).epsilon(0.05));
   rig.tune({.kernels = {matmul(32)}, .time_limit_seconds = 30});
   CHECK(survey_batches(rig) == 0);
+
+  const double time_ms = GENERATE(5.0, 20.0);
+  rig.measure = [&](int, bool) { return timed(time_ms); };
+  rig.tune({.kernels = {matmul(32)}, .time_limit_seconds = 30, .retune = true});
+  CHECK((rig.store.roofline(rig.key().target) == roofline) == (time_ms > 10));
+}
+
+TEST_CASE("a survey with a gap is not stored") {
+  Rig rig;
+  rig.trial_seconds = [](const Kernel&) { return 1; };
+  rig.measure = [&](int, bool) {
+    return rig.batches.back().kernel.name == "arithmetic" ? Measurement{Outcome::timeout}
+                                                          : timed(9);
+  };
+  CHECK(rig.tune({.kernels = {matmul()}, .time_limit_seconds = 30}).time_ms == 9);
+  CHECK(rig.store.roofline(rig.key().target).empty());
 }
 
 TEST_CASE("every kind of target can be surveyed") {
