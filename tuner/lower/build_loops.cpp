@@ -11,6 +11,10 @@ LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const T
     if (schedule.stages[index].inlined) lowering.inlined.emplace(stage.target, &stage);
   }
   for (TensorId id = 0; id < std::ssize(pipeline.kernel.tensors); ++id) {
+    if (const auto view = pipeline.views.find(id); view != pipeline.views.end()) {
+      lowering.tensor_buffers.push_back(lowering.tensor_buffers[view->second]);
+      continue;
+    }
     const Tensor& tensor = pipeline.kernel.tensors[id];
     const Buffer buffer{
         .label = tensor.name,

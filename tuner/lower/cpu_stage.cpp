@@ -29,6 +29,7 @@ class StageBuilder {
   }
 
   void build() {
+    nest_.buffers[lowering_.tensor_buffers[stage_.target]].streamed = schedule_.streams;
     for (const PackedOperand& operand : packed_) {
       if (operand.is_shared()) nest_.launches.push_back(operand.copy());
     }

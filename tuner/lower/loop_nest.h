@@ -27,6 +27,7 @@ struct Buffer {
   int64_t elements = 1;
   int lanes = 1;  // Of one register.
   bool read_only = false;
+  bool streamed = false;  // Stores bypass the caches where they can.
 };
 
 struct Stmt;

@@ -120,23 +120,76 @@ class Shuffler {
                         exprs_.less(lane, exprs_.integer(std::ssize(columns.members))))};
   }
 
-  // Every second element, from two vectors that overlap by one so as not to pass the last.
-  Expr load_alternate(const Family& family, int64_t offset) {
-    const int lanes = family.lanes;
-    std::vector<Expr> halves;
-    for (int half : {0, 1}) {
-      std::vector<int64_t> owners(lanes, lanes);
-      for (int lane = half; lane < lanes; lane += 2) owners[lane] = half * lanes / 2 + lane / 2;
-      const Expr mask = exprs_[family.mask].lanes == 1
-                            ? family.mask
-                            : exprs_.shuffle(family.mask, exprs_.boolean(false), std::move(owners));
-      const Expr first = exprs_.add(family.base, exprs_.lane(lanes));
-      halves.push_back(
-          nest_.load(family.buffer, exprs_.offset(first, offset + half * (lanes - 1)), mask));
+  // How far each lane's element lies from the first's, if that is a constant.
+  std::optional<std::vector<int64_t>> lane_offsets(Expr index) {
+    if (exprs_[index].lanes == 1 || exprs_[index].range.is_whole() || !is_lane_wise(index)) {
+      return std::nullopt;
     }
-    std::vector<int64_t> picks(lanes);
-    for (int lane = 0; lane < lanes; ++lane) picks[lane] = 2 * lane + (2 * lane >= lanes ? 1 : 0);
-    return exprs_.shuffle(halves[0], halves[1], std::move(picks));
+    std::vector<int64_t> offsets;
+    for (int lane = 0; lane < exprs_[index].lanes; ++lane) {
+      const ExprNode& offset = exprs_[exprs_.add(in_lane(index, lane), in_lane(index, 0), -1)];
+      if (offset.kind != ExprKind::constant) return std::nullopt;
+      offsets.push_back(offset.integer);
+    }
+    return offsets;
+  }
+
+  Expr in_lane(Expr vector, int lane) {
+    ExprPool::Replacements this_lane{{exprs_.lane(exprs_[vector].lanes), exprs_.integer(lane)}};
+    return exprs_.substitute(vector, this_lane);
+  }
+
+  // Which of the elements from `start` on a load with these offsets may touch.
+  Expr mask_of_window(const std::vector<int64_t>& offsets, int64_t start, Expr mask) {
+    const int lanes = static_cast<int>(offsets.size());
+    if (exprs_[mask].lanes == 1) {
+      const Expr count = exprs_.integer(std::ranges::max(offsets) - start + 1);
+      return exprs_.both(mask, exprs_.less(exprs_.lane(lanes), count));
+    }
+    // Several lanes may read one element, and each round takes one of them.
+    std::vector<std::vector<int64_t>> rounds;
+    std::vector<size_t> readers(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int64_t element = offsets[lane] - start;
+      if (element < 0 || element >= lanes) continue;
+      if (readers[element] == rounds.size()) rounds.emplace_back(lanes, lanes);
+      rounds[readers[element]++][element] = lane;
+    }
+    Expr any = exprs_.boolean(false);
+    for (std::vector<int64_t>& owners : rounds) {
+      any = exprs_.apply(Op::logical_or,
+                         {any, exprs_.shuffle(mask, exprs_.boolean(false), std::move(owners))});
+    }
+    return any;
+  }
+
+  // A load whose elements lie within two vectors, such as every second one or each one twice. The
+  // vectors overlap, so as not to pass the last element.
+  std::optional<Expr> load_window(const ExprNode& load) {
+    const Expr index = load.operands[0];
+    const Expr mask = load.operands[1];
+    const Expr lane = exprs_.lane(load.lanes);
+    if (exprs_[exprs_.add(index, lane, -1)].lanes == 1) return std::nullopt;
+    const std::optional<std::vector<int64_t>> offsets = lane_offsets(index);
+    if (!offsets) return std::nullopt;
+    const auto [low, high] = std::ranges::minmax(*offsets);
+    if (1.0 * high - low >= 2 * load.lanes) return std::nullopt;
+    const auto window = [&](int64_t start) {
+      return nest_.load(static_cast<BufferId>(load.integer),
+                        exprs_.offset(exprs_.add(in_lane(index, 0), lane), start),
+                        mask_of_window(*offsets, start, mask));
+    };
+    const int64_t second = std::max(low, high - load.lanes + 1);
+    std::vector<int64_t> picks;
+    for (const int64_t offset : *offsets) {
+      picks.push_back(offset - low < load.lanes ? offset - low : offset - second + load.lanes);
+    }
+    const bool shares =
+        std::ranges::adjacent_find(*offsets) != offsets->end() || !std::ranges::is_sorted(*offsets);
+    const Expr picked = exprs_.shuffle(window(low), window(second), std::move(picks));
+    // A lane that is masked off must give 0, even if another lane has read its element.
+    if (!shares || exprs_[mask].lanes == 1) return picked;
+    return exprs_.apply(Op::where, {mask, picked, exprs_.zero(load.type)});
   }
 
   Block rewrite_loads(const Block& stores) {
@@ -144,15 +197,13 @@ class Shuffler {
     ExprPool::Replacements replacements;
     for_each_expr(exprs_, stores, [&](Expr expr) {
       const ExprNode& load = exprs_[expr];
-      if (load.kind != ExprKind::load) return;
-      const auto found =
-          classify(static_cast<BufferId>(load.integer), load.operands[0], load.operands[1]);
-      if (!found) return;
-      const auto& [family, offset] = *found;
-      if (family.stride == 2) {
-        replacements.emplace(expr, load_alternate(family, offset));
-      } else if (nest_.buffers[family.buffer].read_only || !writes(stores, family.buffer)) {
-        families[family].emplace(offset, expr);
+      const auto buffer = static_cast<BufferId>(load.integer);
+      if (load.kind != ExprKind::load || load.lanes == 1) return;
+      if (const std::optional<Expr> windowed = load_window(load)) {
+        replacements.emplace(expr, *windowed);
+      } else if (const auto found = classify(buffer, load.operands[0], load.operands[1]);
+                 found && (nest_.buffers[buffer].read_only || !writes(stores, buffer))) {
+        families[found->first].emplace(found->second, expr);
       }
     });
     for (const Columns<Expr>& columns : find_columns(families)) {

@@ -38,10 +38,11 @@ Expr StageResult::total_of(const Cursor& cursor, Expr accumulator) const {
 
 Expr StageResult::output_index(const Cursor& cursor) const {
   const AxisValues axes = cursor.axis_values();
-  std::vector<Expr> indices;
-  indices.reserve(stage_.output_rank);
-  for (int i = 0; i < stage_.output_rank; ++i) indices.push_back(axes.at(stage_.axes[i]).value);
-  return flat_index(exprs(), indices, target().shape);
+  Expr index = exprs().integer(0);
+  for (int i = 0; i < stage_.output_rank; ++i) {
+    index = exprs().add(axes.at(stage_.axes[i]).value, index, lowering_.pipeline.extent(stage_, i));
+  }
+  return index;
 }
 
 Store StageResult::store(const Cursor& cursor, Expr value) const {

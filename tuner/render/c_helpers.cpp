@@ -39,6 +39,16 @@ const std::map<std::string_view, Helper>& helpers() {
       __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
         R"(
   __builtin_ia32_maskstoreps$Y(($X *)p, ($W)__builtin_convertvector(m, $I), ($X)v);)"}},
+      {"stream512", {"void $F($S *p, $V v)", R"(
+#if defined(__AVX512F__)
+  if ((uintptr_t)p % 64 == 0) __asm__("vmovntps %1, %0" : "=m"(*($Vu *)p) : "v"(v)); else
+#endif
+  *($Vu *)p = v;)"}},
+      {"stream256", {"void $F($S *p, $V v)", R"(
+#if defined(__AVX__)
+  if ((uintptr_t)p % 32 == 0) __asm__("vmovntps %1, %0" : "=m"(*($Vu *)p) : "x"(v)); else
+#endif
+  *($Vu *)p = v;)"}},
       {"gather", {"$V $F(const $S *p, $M i, $M m)", R"(
   $V r = {0};
   for (int l = 0; l < $N; ++l) if (m[l]) r[l] = p[i[l]];
@@ -84,6 +94,28 @@ const std::map<std::string_view, Helper>& helpers() {
   }
   return r;)"}},
 
+      // e^a is 2^n e^r, where n is the nearest integer to a / ln 2. The polynomial is a
+      // least-squares fit.
+      {"exp_rest", {"$V $F($V a, $V n)", R"(
+  const $V r = a - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;
+  return 1 + r * (1 + r * (0.49999142f + r * (0.16666888f + r * (0.04189888f + r * 0.008333836f))));)"}},
+      // Adding 1.5 * 2^23 leaves n in the low bits, and 2^n has two factors so that each is normal.
+      // The x86 maximum and minimum pass on a NaN in their second operand.
+      {"exp",
+       {"$V $F($V a)", R"(
+  const $I n = ($I)(($U)(a * 1.442695f + 0x1.8p23f) - 0x4b400000);
+  const $U half = ($U)(n >> 1);
+  const $V zero = {0}, rest = ${exp_rest.f32}(a, __builtin_convertvector(n, $V));
+  const $V e = rest * ($V)((half + 127) << 23) * ($V)((($U)n - half + 127) << 23);
+  return ${select.f32}(a < -104, zero, ${select.f32}(a > 89, zero + __builtin_inff(), e));)",
+        R"(
+  $V n, e;
+  __asm__("vmaxps %0, %1, %0" : "+v"(a) : "v"(-200 - ($V){0}));
+  __asm__("vminps %0, %1, %0" : "+v"(a) : "v"(200 - ($V){0}));
+  __asm__("vrndscaleps %2, %1, %0" : "=v"(n) : "v"(a * 1.442695f), "i"(8));
+  __asm__("vscalefps %2, %1, %0" : "=v"(e) : "v"(${exp_rest.f32}(a, n)), "v"(n));
+  return e;)"}},
+
       {"from_bf16", {"$V $F(${u16} h)", R"(
   return ($V)(__builtin_convertvector(h, $U) << 16);)"}},
       {"to_bf16", {"${u16} $F($V a)", R"(
@@ -116,7 +148,8 @@ std::string c_helper_pattern(std::string_view name, const CType& type) {
   std::string body;
   if (!helper.avx512.empty() && type.element_bytes() >= 4 && bytes >= 16 && bytes <= 64) {
     body += "\n#if defined(__AVX512VL__) && defined(__AVX512DQ__)" + std::string(helper.avx512);
-    if (bytes < 64) body += "\n#elif defined(__AVX2__)" + std::string(helper.avx2);
+    if (bytes < 64 && !helper.avx2.empty())
+      body += "\n#elif defined(__AVX2__)" + std::string(helper.avx2);
     body += "\n#else" + std::string(helper.portable) + "\n#endif";
   } else {
     body = helper.portable;

@@ -107,8 +107,13 @@ void CWriter::store(const Store& store) {
   } else {
     const std::string result = narrowed(value_as(store.value, computed), buffer.type, lanes);
     const Address address = address_of(store.buffer, store.index);
+    const int bytes = lanes * type.element_bytes();
     if (lanes == 1) {
       line(fmt::format("*({}) = {};", address.pointer, result));
+    } else if (address.contiguous && exprs_.is_true(mask) && buffer.streamed &&
+               (bytes == 32 || bytes == 64)) {
+      const std::string helper = prelude_.helper(fmt::format("stream{}", 8 * bytes), type);
+      line(fmt::format("{}({}, {});", helper, address.pointer, result));
     } else if (address.contiguous && exprs_.is_true(mask)) {
       line(fmt::format("*({}u *)({}) = {};", prelude_.type(type), address.pointer, result));
     } else if (address.contiguous) {

@@ -148,6 +148,8 @@ std::string CPrelude::math(std::string_view name, int arguments, const CType& ty
   std::string scalar = fmt::format("{}{}{}", kind_ == DeviceKind::cpu ? "__builtin_" : "", name,
                                    type.element == "f32" ? "f" : "");
   if (type.lanes == 1) return scalar;
+  // A call would spill every vector register, which costs more than this function itself.
+  if (name == "exp" && type.element == "f32") return helper("exp", type);
   return lane_by_lane(name, scalar, arguments, type, type,
                       libmvec_call(name, arguments, type, this->type(type)));
 }

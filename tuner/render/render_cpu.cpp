@@ -1,6 +1,8 @@
 // A C function for each launch, and the OpenMP loops that call them.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tuner/render/buffer_use.h"
 #include "tuner/render/c_writer.h"
 #include "tuner/render/render.h"
@@ -22,6 +24,11 @@ extern int omp_get_thread_num(void);
 #define KT_THREAD ((size_t)0)
 #endif
 
+)";
+
+constexpr std::string_view kFence = R"(#if defined(__AVX__)
+  __asm__ volatile("sfence" ::: "memory");
+#endif
 )";
 
 class Renderer {
@@ -77,8 +84,11 @@ class Renderer {
       parameters.push_back("int64_t " + writer.declare_variable(variable));
     }
     writer.write(launch.body);
-    return fmt::format("\nstatic __attribute__((noinline)) void {}({}) {{\n{}}}\n", name,
-                       fmt::join(parameters, ", "), writer.text());
+    const auto is_streamed = [&](BufferId id) { return nest_.buffers[id].streamed; };
+    // Other threads may otherwise see such stores late.
+    const bool fences = std::ranges::any_of(buffers_written(launch.body), is_streamed);
+    return fmt::format("\nstatic __attribute__((noinline)) void {}({}) {{\n{}{}}}\n", name,
+                       fmt::join(parameters, ", "), writer.text(), fences ? kFence : "");
   }
 
   // The team is never larger than asked for, so a thread's number always has its scratch.

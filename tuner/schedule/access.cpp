@@ -37,6 +37,14 @@ Slope slope_of(const Pipeline& pipeline, NodeId id, AxisId axis, std::map<NodeId
         if (factor.op == Op::literal) return scaled_sum(operand(1 - side), factor.integer, 0, 0);
       }
       return std::nullopt;
+    case Op::floor_div: {
+      // Less than one element for each step touches the same lines as one does.
+      const Node& divisor = nodes[node.operands[1]];
+      const Slope step = operand(0);
+      if (divisor.op != Op::literal || !step || std::abs(*step) > divisor.integer)
+        return std::nullopt;
+      return (*step > 0) - (*step < 0);
+    }
     default: return std::nullopt;
   }
 }
@@ -45,6 +53,7 @@ Access unmoving_access(const Pipeline& pipeline, const Stage& stage) {
   Access access;
   access.strides.assign(stage.rank(), 0);
   access.guarded.assign(stage.rank(), false);
+  access.divided.assign(stage.rank(), false);
   for (int axis = 0; axis < stage.rank(); ++axis) {
     access.extents.push_back(pipeline.extent(stage, axis));
   }
@@ -110,6 +119,7 @@ Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
     std::map<NodeId, Slope> slopes;
     for (NodeId id : nodes) {
       slopes[id] = slope_of(pipeline, id, stage.axes[position], slopes);
+      if (kernel.nodes[id].op == Op::floor_div && slopes[id] != 0) access.divided[position] = true;
       if (kernel.nodes[id].op == Op::load) {
         add_load(pipeline, kernel.nodes[id], slopes, position, access);
       }

@@ -14,6 +14,7 @@ struct Access {
   std::vector<std::optional<int64_t>> strides;
   std::vector<int64_t> extents;
   std::vector<bool> guarded;  // Per axis: whether it takes part in a bounds test.
+  std::vector<bool> divided;  // Per axis: whether it takes part in a `//`.
   int bytes = 4;              // Of one element in memory.
   int operations = 0;         // Conversions and arithmetic on top of the load.
 

@@ -17,6 +17,8 @@ constexpr int64_t kReductionBlock = 384;
 constexpr int64_t kReuseBlock = 1024;
 constexpr int64_t kStreamedRows = 8;
 constexpr int64_t kTransposeBlock = 64;
+constexpr int64_t kBytesWorthTryingToStream = 4 << 20;
+constexpr int64_t kBytesWorthStreaming = 32 << 20;
 
 class Blocker {
  public:
@@ -193,6 +195,12 @@ std::vector<StagePlan> cpu_stage_plans(const Pipeline& pipeline, const Stage& st
   std::vector<StagePlan> plans;
   for (const Tiling& tiling : tilings) {
     if (tiling.cycles <= kAlternativeSlack * tilings[0].cycles) plans.push_back(tiling.plan);
+  }
+  const int64_t bytes = pipeline.kernel.tensors[stage.target].bytes();
+  if (can_stream(pipeline, stage) && bytes >= kBytesWorthTryingToStream && !plans.empty()) {
+    // The size of the last cache is not known, so the other choice is the runner-up.
+    plans.insert(plans.begin(), StagePlan(plans[0]));
+    plans[bytes >= kBytesWorthStreaming && !stage.reduces() ? 0 : 1].stream = 1;
   }
   plans.push_back(plain_plan(pipeline, stage));
   return plans;

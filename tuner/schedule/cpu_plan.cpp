@@ -93,7 +93,7 @@ StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
   std::ranges::stable_sort(
       loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
 
-  StageSchedule schedule;
+  StageSchedule schedule{.streams = plan.stream != 0};
   for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
     if (plan.pack[operand] == kPackNever) continue;

@@ -64,7 +64,7 @@ class Nest {
          doublings(runs(tile_) / runs(sums_), 4), doublings(runs(sums_) / tiles(), 4),
          place_of(vector_), place_of(sums_ > 0 ? &loops_[sums_ - 1] : nullptr),
          place_of(tasks > 1 ? loops_.data() : nullptr),
-         place_of(tile_ > sums_ ? &loops_[tile_ - 1] : nullptr)},
+         place_of(tile_ > sums_ ? &loops_[tile_ - 1] : nullptr), schedule_.streams ? 1.0F : 0.0F},
         cycles * share + (tasks > 1 ? kTeamCycles : 1)};
     for (const Stream& stream :
          std::span(streams_).first(std::min(streams_.size(), kDetailedOperands))) {

@@ -218,14 +218,18 @@ class Estimator {
     return tiling;
   }
 
-  // A short innermost loop, such as a filter's taps, costs more to run than to copy.
+  // A short innermost loop, such as a filter's taps, costs more to run than to copy. Where it
+  // is divided along with the lanes, only copies have constant offsets, which shuffles can serve.
   void unroll_short_axes(const Tile& tile, StagePlan& plan) const {
     auto operations = static_cast<double>(tile.along * tile.across) * facts_.operations;
     for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
       const int64_t extent = facts_.extent(*dimension);
       operations *= static_cast<double>(extent);
+      const auto divides = [&](const Access& access) {
+        return access.divided[dimension->last] && access.divided[tile.vector.last];
+      };
       if (!reduced(*dimension) || *dimension == tile.vector || extent > kLongestUnrolledAxis ||
-          operations > 100) {
+          operations > (std::ranges::any_of(facts_.operands, divides) ? 300 : 100)) {
         break;
       }
       plan.axes[dimension->last].unroll = extent;

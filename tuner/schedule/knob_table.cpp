@@ -73,6 +73,11 @@ class Table {
     for (int operand = 0; operand < std::ssize(stage_.operands); ++operand) {
       add({"pack", nullptr, nullptr, operand, from_to(packs.low, packs.high), packs});
     }
+    if (!target_.is_gpu() && can_stream(pipeline_, stage_)) {
+      const bool is_large =
+          pipeline_.kernel.tensors[stage_.target].bytes() > target_.limits.l2_bytes;
+      add({"stream", nullptr, &StagePlan::stream, -1, from_to(0, is_large ? 1 : 0), kFlag});
+    }
     if (target_.is_gpu() && stage_.reduces()) {
       add({"buffers", nullptr, &StagePlan::buffers, -1, {1, 2, 3, 4}, {1, kMostBuffers}});
       const int64_t has_unit = matrix_unit_for(pipeline_, stage_, target_) != nullptr ? 1 : 0;

@@ -79,6 +79,9 @@ class StageChecker {
   }
 
   Fault check_device() const {
+    if (schedule_.streams && (target_.is_gpu() || !can_stream(pipeline_, stage_))) {
+      return "stream() is for a CPU, and a stage that writes an out tensor";
+    }
     for (const Loop& loop : schedule_.loops) {
       const bool for_cpu = loop.role == Role::thread || loop.role == Role::vector;
       const bool for_gpu = !for_cpu && (is_parallel(loop.role) || loop.role == Role::matrix);

@@ -40,6 +40,7 @@ struct StagePlan {
   std::vector<int64_t> pack;  // Per operand. Its other values depend on the kind of device.
   int64_t buffers = 1;        // Of each operand in shared memory.
   int64_t matrix = 0;         // 1 uses tensor cores.
+  int64_t stream = 0;         // As StageSchedule::streams.
   bool operator==(const StagePlan&) const = default;
 };
 

@@ -72,6 +72,7 @@ struct StageSchedule {
   bool inlined = false;     // Computed where it is read. It then has no loops.
   std::vector<Loop> loops;  // Outermost first.
   std::vector<Staging> stagings;
+  bool streams = false;  // A CPU's stores of the result bypass its caches.
 
   // The number of leading parallel loops, and of loops outside the tile.
   int parallel_loops() const;

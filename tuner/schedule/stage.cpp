@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "tuner/schedule/rewrites.h"
+
 namespace kerntune {
 namespace {
 
@@ -11,29 +13,9 @@ namespace {
 // not stored.
 constexpr double kMostStoredResults = 1 << 24;
 
-std::vector<std::vector<AxisId>> find_free_axes(const Kernel& kernel) {
-  std::vector<std::vector<AxisId>> free_axes;
-  free_axes.reserve(kernel.nodes.size());
-  for (const Node& node : kernel.nodes) {
-    std::set<AxisId> axes;
-    for (NodeId operand : node.operands) {
-      axes.insert(free_axes[operand].begin(), free_axes[operand].end());
-    }
-    for (AxisId axis : node.axes) {
-      if (is_reduction(node.op)) {
-        axes.erase(axis);
-      } else if (kernel.axes[axis].extent > 1) {
-        axes.insert(axis);
-      }
-    }
-    free_axes.emplace_back(axes.begin(), axes.end());
-  }
-  return free_axes;
-}
-
 class Splitter {
  public:
-  explicit Splitter(const Kernel& kernel) : pipeline_{kernel, {}, find_free_axes(kernel)} {}
+  explicit Splitter(const Kernel& kernel) : pipeline_{kernel}, editor_(pipeline_) {}
 
   Pipeline run() && {
     for (const Statement& statement : kernel().statements) {
@@ -44,77 +26,71 @@ class Splitter {
   }
 
  private:
-  Kernel& kernel() { return pipeline_.kernel; }
-
-  double points(const std::vector<AxisId>& axes) {
-    double product = 1;
-    for (AxisId axis : axes) product *= static_cast<double>(kernel().axes[axis].extent);
-    return product;
+  const Kernel& kernel() const { return pipeline_.kernel; }
+  double points(const std::vector<AxisId>& axes) const { return editor_.points(axes); }
+  std::string target_name() const {
+    return kernel().tensors[kernel().statements[statement_].target].name;
   }
 
-  NodeId append(const Node& node, std::vector<AxisId> free_axes) {
-    kernel().nodes.push_back(node);
-    pipeline_.free_axes.push_back(std::move(free_axes));
-    return static_cast<NodeId>(kernel().nodes.size()) - 1;
+  std::vector<NodeId> reductions_under(NodeId root) const {
+    std::vector<NodeId> reductions = pipeline_.nodes_under(root);
+    std::erase_if(reductions, [&](NodeId id) { return !is_reduction(editor_[id].op); });
+    return reductions;
   }
 
   // Statements may share nodes, but an `inout` tensor can change between them, and each splits its
-  // reductions in its own way.
-  NodeId private_copy(NodeId root) {
-    std::map<NodeId, NodeId> copies;
-    for (NodeId id : pipeline_.nodes_under(root)) {
-      Node node = kernel().nodes[id];
-      for (NodeId& operand : node.operands) operand = copies.at(operand);
-      copies[id] = append(node, pipeline_.free_axes[id]);
+  // reductions in its own way. So the result is a copy.
+  Statement rewritten(Statement statement) {
+    const std::vector<NodeId> reductions = reductions_under(statement.value);
+    if (reductions.empty())
+      return {statement.target, statement.axes, editor_.copy(statement.value)};
+    statement = split_divided_axes(editor_, std::move(statement));
+    std::map<NodeId, NodeId> look_ups;
+    for (NodeId id : reductions_under(statement.value)) {
+      if (const std::optional<Table> table = tabulate(editor_, id, target_name())) {
+        add_stage(table->fill.target, table->fill.axes, table->fill.value, table->fill.value);
+        look_ups[id] = table->look_up;
+      }
     }
-    return copies.at(root);
+    if (!look_ups.empty()) statement.value = editor_.copy(statement.value, std::move(look_ups));
+    return statement;
   }
 
-  void add_statement(const Statement& statement) {
-    const NodeId value = private_copy(statement.value);
+  void add_statement(const Statement& written) {
+    const auto [target, axes, value] = rewritten(written);
     const std::vector<NodeId> nodes = pipeline_.nodes_under(value);
     std::set<NodeId> nested;  // Within some reduction's term.
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
-      const Node& node = kernel().nodes[*id];
+      const Node& node = editor_[*id];
       if (is_reduction(node.op) || nested.contains(*id)) {
         nested.insert(node.operands.begin(), node.operands.end());
       }
     }
-    std::vector<NodeId> reductions = nodes;
-    std::erase_if(reductions, [&](NodeId id) { return !is_reduction(kernel().nodes[id].op); });
+    const std::vector<NodeId> reductions = reductions_under(value);
 
     // The statement keeps its longest reduction that differs for every output element. One that
     // does not would be computed again for each of them.
     NodeId kept = -1;
     for (NodeId id : reductions) {
-      if (nested.contains(id) || points(pipeline_.free_axes[id]) < points(statement.axes)) continue;
-      if (kept < 0 || points(kernel().nodes[id].axes) > points(kernel().nodes[kept].axes))
-        kept = id;
+      if (nested.contains(id) || points(pipeline_.free_axes[id]) < points(axes)) continue;
+      if (kept < 0 || points(editor_[id].axes) > points(editor_[kept].axes)) kept = id;
     }
-    const double most_results = std::max(kMostStoredResults, points(statement.axes));
+    const double most_results = std::max(kMostStoredResults, points(axes));
     for (NodeId id : reductions) {
       if (id != kept && points(pipeline_.free_axes[id]) <= most_results) store_reduction(id);
     }
-    add_stage(statement.target, statement.axes, value, kept);
+    add_stage(target, axes, value, kept);
   }
 
   // Gives the reduction a stage of its own, and turns its node into a load of the result.
   void store_reduction(NodeId id) {
-    const Node reduction = kernel().nodes[id];
     const std::vector<AxisId> axes = pipeline_.free_axes[id];
-    Tensor result{.name = kernel().tensors[kernel().statements[statement_].target].name,
-                  .role = TensorRole::tmp,
-                  .type = reduction.type};
-    Node load{.op = Op::load, .type = reduction.type};
-    for (AxisId axis : axes) {
-      result.shape.push_back(kernel().axes[axis].extent);
-      load.operands.push_back(append({.op = Op::axis, .type = DType::i64, .axes = {axis}}, {axis}));
-    }
-    load.tensor = static_cast<TensorId>(kernel().tensors.size());
-    kernel().tensors.push_back(result);
-    const NodeId moved = append(reduction, axes);
-    add_stage(load.tensor, axes, moved, moved);
-    kernel().nodes[id] = load;
+    const TensorId result = editor_.add_tmp(target_name(), editor_[id].type, axes);
+    const NodeId moved = editor_.add(editor_[id]);
+    add_stage(result, axes, moved, moved);
+    std::vector<NodeId> indices(axes.size());
+    std::ranges::transform(axes, indices.begin(), [&](AxisId axis) { return editor_.axis(axis); });
+    editor_.overwrite(id, editor_[editor_.load(result, std::move(indices))]);
   }
 
   void add_stage(TensorId target, const std::vector<AxisId>& axes, NodeId value, NodeId kept) {
@@ -155,7 +131,10 @@ class Splitter {
 
   // An `inout` tensor may have changed by the time a consumer would read it.
   bool can_inline(const Stage& stage) {
-    if (stage.reduces() || kernel().tensors[stage.target].role != TensorRole::tmp) return false;
+    const Tensor& target = kernel().tensors[stage.target];
+    if (stage.rank() != std::ssize(target.shape) || stage.reduces() ||
+        target.role != TensorRole::tmp)
+      return false;
     return std::ranges::none_of(pipeline_.nodes_under(stage.value), [&](NodeId id) {
       const Node& node = kernel().nodes[id];
       return node.op == Op::load && kernel().tensors[node.tensor].role == TensorRole::inout;
@@ -163,6 +142,7 @@ class Splitter {
   }
 
   Pipeline pipeline_;
+  PipelineEditor editor_;
   int statement_ = 0;
 };
 

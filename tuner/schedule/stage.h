@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "tuner/kernel/kernel.h"
@@ -12,7 +13,9 @@ namespace kerntune {
 struct Stage {
   int statement = 0;  // The statement that it computes, or computes a part of.
   TensorId target = -1;
-  std::vector<AxisId> axes;  // The target's, then the reduction's. Schedules use these positions.
+  // Those that cover the target in row-major order, then the reduction's. Schedules use these
+  // positions.
+  std::vector<AxisId> axes;
   int output_rank = 0;
   NodeId value = -1;      // What is stored.
   NodeId reduction = -1;  // A node within `value`, or -1.
@@ -31,8 +34,9 @@ struct Pipeline {
   // The kernel plus a `tmp` for each such reduction, whose node becomes a load of it. Only the
   // nodes under a stage's `value` count, and operands no longer precede their users.
   Kernel kernel;
-  std::vector<Stage> stages;
-  std::vector<std::vector<AxisId>> free_axes;  // Per node, ascending: those its value depends on.
+  std::vector<Stage> stages{};
+  std::vector<std::vector<AxisId>> free_axes{};  // Per node, ascending: those its value depends on.
+  std::map<TensorId, TensorId> views{};          // Tensors that are only another shape of an input.
 
   bool depends(NodeId node, AxisId axis) const;
   int64_t extent(const Stage& stage, int position) const {
@@ -41,6 +45,10 @@ struct Pipeline {
   // `root` and the nodes under it, each once, operands first.
   std::vector<NodeId> nodes_under(NodeId root) const;
 };
+
+inline bool can_stream(const Pipeline& pipeline, const Stage& stage) {
+  return pipeline.kernel.tensors[stage.target].role == TensorRole::out;
+}
 
 Pipeline split_into_stages(const Kernel& kernel);
 

@@ -6,8 +6,11 @@
 namespace kerntune {
 namespace {
 
-double operations_of(const Node& node) {
+// Arithmetic on indices, and tests of them, mostly fold away or leave the loop.
+double operations_of(const Kernel& kernel, NodeId id) {
+  const Node& node = kernel.nodes[id];
   if (node.op == Op::literal || node.op == Op::load || node.type == DType::i64) return 0;
+  if (node.type == DType::boolean && !is_float(kernel.nodes[node.operands[0]].type)) return 0;
   return node.op >= Op::exp && !is_reduction(node.op) ? 16 : 1;
 }
 
@@ -26,7 +29,7 @@ StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimi
   }
   const std::vector<NodeId> body = pipeline.nodes_under(stage.body);
   for (NodeId id : body) {
-    if (!within_operands.contains(id)) operations += operations_of(pipeline.kernel.nodes[id]);
+    if (!within_operands.contains(id)) operations += operations_of(pipeline.kernel, id);
   }
   // A reduction's own addition rides along with the last multiplication.
   operations = std::max(operations, 1.0);

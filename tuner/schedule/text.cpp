@@ -37,7 +37,7 @@ std::string print_stage(const Pipeline& pipeline, const Stage& stage, const Stag
     if (loop.extent != rest) text += "%" + std::to_string(loop.extent);
     if (loop.role != Role::serial) text += ":" + std::string(name_of(loop.role));
   }
-  return text;
+  return schedule.streams ? text + " stream()" : text;
 }
 
 class Parser {
@@ -111,10 +111,10 @@ class Parser {
     fail(fmt::format("expected an {} of this stage: {}", what, fmt::join(choices, ", ")));
   }
 
-  // `pack` and `inline` are not reserved, so an axis may have either name.
-  bool accept_pack() {
+  // `pack`, `stream` and `inline` are not reserved, so an axis may have such a name.
+  bool accept_call(std::string_view name) {
     const size_t start = next_;
-    if (word() == "pack" && text_.substr(next_).starts_with('(')) return accept('(');
+    if (word() == name && text_.substr(next_).starts_with('(')) return accept('(');
     next_ = start;
     return false;
   }
@@ -181,7 +181,10 @@ class Parser {
       if (schedule.loops.size() + schedule.stagings.size() == kMostLoops) {
         fail(fmt::format("a stage may have at most {} loops", kMostLoops));
       }
-      if (accept_pack()) {
+      if (accept_call("stream")) {
+        expect(')');
+        schedule.streams = true;
+      } else if (accept_call("pack")) {
         schedule.stagings.push_back(
             parse_staging(stage, names, static_cast<int>(schedule.loops.size())));
       } else {

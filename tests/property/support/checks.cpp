@@ -89,6 +89,38 @@ const std::vector<std::string>& tricky_kernels() {
       R"(in X: f32[1009]
        out Y: f32[70, 45]
        Y[i, j] = X[(i * 100000007 + j * 3000000019) % 1009] + X[j * 2147483659 // 2147483648])",
+      // Axes that are split by their divisors, which need not nest.
+      R"(in X: f32[12, 19]
+       in W: f32[24, 3]
+       out Y: f32[24, 19]
+       Y[k, x] = k % 4 + k // 2 % 3 + sum(c < 3: X[k // 6 * 3 + c, x] * W[k, c]))",
+      R"(in X: f32[5, 9, 4]
+       tmp T: f32[5, 32]
+       out Y: f32[5, 32]
+       T[i, j] = j % 8 + max(k < 36: X[i, k // 4, k % 4] * (k // 12))
+       Y[i, j] = T[i, j] + sum(k < 9: X[i, k // 1, j // 8] + j // 64))",
+      // Reductions that are tabulated: with a test, with padding alone, and with neither.
+      R"(in X: f32[9, 5, 11]
+       in W: f32[9, 3, 3, 4]
+       out Y: f32[3, 9, 22]
+       Y[k, y, x] = sum(c < 9, r < 3, s < 4: W[c, k, r, s] *
+           where((y + 1 - r) % 2 == 0 and (x + 1 - s) % 2 == 0,
+                 X[c, (y + 1 - r) // 2, (x + 1 - s) // 2 else 0], 0)))",
+      R"(in X: i8[13, 8] range(-9, 9)
+       in W: i32[8, 3]
+       out Y: i32[40]
+       Y[x] = min(c < 8, s < 3: X[(x + s - 2) // 3, c else -7] * W[c, s]))",
+      R"(in X: f16[10, 12]
+       out Y: f32[35]
+       Y[x] = sum(c < 10: X[c, x // 3] * c))",
+      // Results that underflow, overflow or are no number.
+      R"(in X: f32[500] range(-120, 100)
+       out Y: f32[500]
+       Y[i] = exp(where(i == 3, -inf, where(i == 4, inf, where(i == 5, inf * (i - 5), X[i])))))",
+      // Lanes that read backwards, twice, or round a short cycle.
+      R"(in X: f32[3, 40]
+       out Y: f32[3, 37]
+       Y[i, j] = X[i, 30 - j else 5] + X[i, (j - 3) // 2 else 0] + X[i, j % 4 * 7] + X[i, 2 * j else 0])",
       R"(in X: f32[35, 50]
        out Y: f16[50, 35]
        Y[i, j] = X[j, i])",

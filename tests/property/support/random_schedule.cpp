@@ -123,6 +123,7 @@ StageSchedule random_stage(const Pipeline& pipeline, const Stage& stage, bool gp
     schedule.stagings.push_back(
         {static_cast<int>(random.between(0, schedule.outer_loops())), operand});
   }
+  schedule.streams = !gpu && can_stream(pipeline, stage) && random.chance(0.25);
   canonicalize(pipeline, stage, schedule);
   return schedule;
 }

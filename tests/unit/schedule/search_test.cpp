@@ -127,6 +127,36 @@ TEST_CASE("the estimate ranks schedules before any is measured") {
         2 * cost(gpu, {}));
 }
 
+std::string heuristic_of(const std::string& body) {
+  const Kernel kernel = parse_kernels("kernel k {\n" + body + "\n}")[0];
+  return named_schedule(kernel, KernelSearch(kernel, avx2(), {}).baseline().schedule);
+}
+
+TEST_CASE("divisions leave a reduction, by splitting an axis or by a table") {
+  CHECK_THAT(heuristic_of(R"(in X: f32[64, 200]
+                             in W: f32[48, 16]
+                             out Y: f32[48, 200]
+                             Y[k, x] = sum(c < 16: X[k // 12 * 16 + c, x] * W[k, c]))"),
+             has_text("k.2%") && !has_text(";"));
+  const auto upsampled = [](const std::string& channels) {
+    return heuristic_of("size C = " + channels + R"(
+        in X: f32[C, 100]
+        in W: f32[C, 32, 4]
+        out Y: f32[32, 200]
+        Y[k, x] = sum(c < C, s < 4: W[c, k, s] * where((x - s) % 2 == 0, X[c, (x - s) // 2 else 0], 0)))");
+  };
+  CHECK_THAT(upsampled("64"), has_text("Y.2: ") && has_text(" p.2"));
+  CHECK_THAT(upsampled("2"), !has_text("Y.2: "));
+}
+
+TEST_CASE("only a large output is streamed, and only on a CPU") {
+  const std::string copy = "in X: f32[N]\n out Y: f32[N]\n Y[i] = X[i]";
+  CHECK_THAT(heuristic_of("size N = 16777216\n" + copy), has_text("stream()"));
+  CHECK_THAT(heuristic_of("size N = 65536\n" + copy), !has_text("stream()"));
+  CHECK_THROWS_WITH(KernelSearch(gemm(), generic_cuda(80), {.schedule = "C: i j k stream()"}),
+                    has_text("stream() is for a CPU"));
+}
+
 TEST_CASE("the heuristic packs, tiles and threads a matrix product at each vector width") {
   for (const auto& [isa, lanes] : {std::pair("avx512", "16"), {"avx2", "8"}, {"neon", "4"}}) {
     Target target = generic_cpu(isa).value_or(Target{});
