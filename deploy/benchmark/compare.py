@@ -112,20 +112,35 @@ def fault_in(got: torch.Tensor, expected: torch.Tensor, tolerance: float) -> str
     )
 
 
-def compare(case: Case, path: Path, device: Cpu | Cuda) -> Comparison:
+@dataclass(frozen=True)
+class Loaded:
+    """A built kernel, with random inputs."""
+
+    inputs: list[torch.Tensor]
+    output: torch.Tensor
+    scratch: torch.Tensor
+    call: Call
+
+
+def loaded(case: Case, path: Path, device: Cpu | Cuda) -> Loaded:
     torch.manual_seed(0)
     placed = {"dtype": DTYPES[case.dtype], "device": device.name}
     inputs = [torch.randn(shape, **placed) for shape in case.inputs.values()]
     if case.exact:
         inputs = [tensor.round() for tensor in inputs]
-    our_output, their_output = (torch.empty(case.output, **placed) for _ in range(2))
-    expected = case.pytorch(*(tensor.double() for tensor in [*inputs, their_output]))
-
+    output = torch.full(case.output, float("nan"), **placed)
     library = ctypes.CDLL(str(path))
     scratch_bytes = ctypes.c_size_t.in_dll(library, f"{case.name}_scratch_bytes").value
-    scratch = torch.empty(scratch_bytes + 1, dtype=torch.uint8, device=device.name)
-    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in [*inputs, our_output, scratch]]
-    ours = device.bind(library, case.name, pointers)
+    scratch = torch.full([scratch_bytes + 1], 0xFF, dtype=torch.uint8, device=device.name)
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in [*inputs, output, scratch]]
+    return Loaded(inputs, output, scratch, device.bind(library, case.name, pointers))
+
+
+def compare(case: Case, path: Path, device: Cpu | Cuda) -> Comparison:
+    kernel = loaded(case, path, device)
+    inputs, our_output, ours = kernel.inputs, kernel.output, kernel.call
+    their_output = torch.empty_like(our_output)
+    expected = case.pytorch(*(tensor.double() for tensor in [*inputs, their_output]))
 
     def theirs() -> None:
         case.pytorch(*inputs, their_output)
@@ -133,8 +148,6 @@ def compare(case: Case, path: Path, device: Cpu | Cuda) -> Comparison:
     def check() -> str:
         return fault_in(our_output, expected, 0 if case.exact else TOLERANCES[case.dtype])
 
-    our_output.fill_(float("nan"))
-    scratch.fill_(0xFF)
     ours()
     if fault := check():
         return Comparison("wrong", fault)
