@@ -29,19 +29,29 @@ KT_INLINE kt_u16x8 kt_load_u16x8(const uint16_t *p, kt_i32x8 m) {
 KT_INLINE kt_f32x8 kt_from_bf16_f32x8(kt_u16x8 h) {
   return (kt_f32x8)(__builtin_convertvector(h, kt_u32x8) << 16);
 }
-KT_INLINE kt_f32x8 kt_exp_f32x8(kt_f32x8 a) {
-#if defined(__x86_64__) && defined(__AVX2__) && __GLIBC_MINOR__ >= 22
-  extern kt_f32x8 _ZGVdN8v_expf(kt_f32x8);
-  return _ZGVdN8v_expf(a);
-#endif
-  kt_f32x8 r;
-#pragma omp simd
-  for (int l = 0; l < 8; ++l) r[l] = __builtin_expf(a[l]);
-  return r;
+KT_INLINE kt_f32x8 kt_exp_rest_f32x8(kt_f32x8 a, kt_f32x8 n) {
+  const kt_f32x8 r = a - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;
+  return 1 + r * (1 + r * (0.49999142f + r * (0.16666888f + r * (0.04189888f + r * 0.008333836f))));
 }
 KT_INLINE kt_f32x8 kt_select_f32x8(kt_i32x8 m, kt_f32x8 a, kt_f32x8 b) {
   const kt_i32x8 k = __builtin_convertvector(m, kt_i32x8);
   return (kt_f32x8)((k & (kt_i32x8)a) | (~k & (kt_i32x8)b));
+}
+KT_INLINE kt_f32x8 kt_exp_f32x8(kt_f32x8 a) {
+#if defined(__AVX512VL__) && defined(__AVX512DQ__)
+  kt_f32x8 n, e;
+  __asm__("vmaxps %0, %1, %0" : "+v"(a) : "v"(-200 - (kt_f32x8){0}));
+  __asm__("vminps %0, %1, %0" : "+v"(a) : "v"(200 - (kt_f32x8){0}));
+  __asm__("vrndscaleps %2, %1, %0" : "=v"(n) : "v"(a * 1.442695f), "i"(8));
+  __asm__("vscalefps %2, %1, %0" : "=v"(e) : "v"(kt_exp_rest_f32x8(a, n)), "v"(n));
+  return e;
+#else
+  const kt_i32x8 n = (kt_i32x8)((kt_u32x8)(a * 1.442695f + 0x1.8p23f) - 0x4b400000);
+  const kt_u32x8 half = (kt_u32x8)(n >> 1);
+  const kt_f32x8 zero = {0}, rest = kt_exp_rest_f32x8(a, __builtin_convertvector(n, kt_f32x8));
+  const kt_f32x8 e = rest * (kt_f32x8)((half + 127) << 23) * (kt_f32x8)(((kt_u32x8)n - half + 127) << 23);
+  return kt_select_f32x8(a < -104, zero, kt_select_f32x8(a > 89, zero + __builtin_inff(), e));
+#endif
 }
 
 static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, float *restrict a1) {

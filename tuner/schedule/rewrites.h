@@ -18,8 +18,8 @@ struct Table {
 };
 
 // Many points of a reduction may read one element, through indices that divide. Then the
-// reduction's other axes are reduced once for each element, into a table. Empty unless that halves
-// the work.
+// reduction's other axes are reduced once for each element, into a table. Empty unless that saves a
+// third of the work.
 std::optional<Table> tabulate(PipelineEditor& editor, NodeId reduction, const std::string& name);
 
 }  // namespace kerntune

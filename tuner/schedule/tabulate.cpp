@@ -14,6 +14,7 @@ using Axes = std::vector<AxisId>;
 
 // Writing and reading the table costs about as much as this many terms.
 constexpr double kFewestTerms = 8;
+constexpr double kMostWorkLeft = 2.0 / 3;
 // A table may always be this large, or else this many times the reduction's results.
 constexpr double kSmallTable = 1 << 24;
 constexpr double kMostTableRatio = 8;
@@ -92,7 +93,7 @@ class Tabulator {
     axes.push_back(position);
     Node outer = reduction_;
     outer.axes = without(outer.axes, inner_);
-    if (2 * editor_.points(axes) > results_ * editor_.points(outer.axes) ||
+    if (editor_.points(axes) > kMostWorkLeft * results_ * editor_.points(outer.axes) ||
         editor_.points(axes) > std::max(kSmallTable, kMostTableRatio * results_)) {
       return std::nullopt;
     }

@@ -73,8 +73,8 @@ struct GaussianProcess::State {
     Matrix own = covariance(known, known);
     Eigen::LLT<Matrix> result;
     // Rounding can make equal rows look impossible, which more noise mends.
-    for (float added = noise(); added < 1e3F; added *= 10) {
-      own.diagonal().array() += added;
+    for (int attempt = 0; attempt < 7; ++attempt) {
+      own.diagonal().array() += noise() * std::pow(10.0F, static_cast<float>(attempt));
       if (result.compute(own).info() == Eigen::Success) break;
     }
     return result;

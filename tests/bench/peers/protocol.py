@@ -1,7 +1,7 @@
 """How a peer talks to tuners_bench.py. Each runs in a process, and with packages, of its own.
 
-Its arguments are an operation, its inputs' shapes as JSON, and a thread count. It prints the seconds
-that it searched, and then answers each line of input with its winner's time in ms.
+Its arguments are an operation, its inputs' shapes as JSON, and a thread count. It prints the
+seconds that it searched, and then answers each line of input with its winner's time in ms.
 """
 
 import json

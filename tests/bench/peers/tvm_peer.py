@@ -1,6 +1,5 @@
 """Apache TVM's MetaSchedule, with its defaults, for this machine's CPU."""
 
-import os
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -10,7 +9,9 @@ from protocol import Shapes, Timer, serve
 from tvm import te
 from tvm.s_tir import meta_schedule
 
-TRIALS = int(os.environ.get("TVM_TRIALS", "256"))
+TRIALS = 256
+# A builder's first build includes its imports, which can pass the default of 30 s.
+BUILD_SECONDS = 180
 
 
 def product(a: Any, b: Any) -> Any:
@@ -33,8 +34,9 @@ def tune(operation: str, shapes: Shapes, threads: int) -> Timer:
     function = te.create_prim_func(tensors)
     cpu = tvm.target.codegen.llvm_get_system_cpu()
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": threads})
+    builder = meta_schedule.builder.LocalBuilder(timeout_sec=BUILD_SECONDS)
     with TemporaryDirectory() as folder:
-        database = meta_schedule.tune_tir(function, target, folder, TRIALS, seed=1)
+        database = meta_schedule.tune_tir(function, target, folder, TRIALS, builder=builder, seed=1)
         best = meta_schedule.tir_integration.compile_tir(database, function, target)
     if best is None:
         raise SystemExit("MetaSchedule found no schedule that runs")

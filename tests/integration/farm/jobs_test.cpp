@@ -195,7 +195,7 @@ TEST_CASE("a frozen command loses the device, and finishes once it is thawed") {
   CHECK_FALSE(frozen.has_ended());
   frozen.signal(SIGCONT);
   CHECK(frozen.wait().status == 0);
-  CHECK(Database(sandbox.file("frozen.db")).faults() == Rows{});
+  CHECK(Database(sandbox.file("frozen.db")).faults().empty());
 }
 
 }  // namespace

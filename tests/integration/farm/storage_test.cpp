@@ -23,7 +23,7 @@ struct TunedFarm : Farm {
     CHECK(result(*this, {"lookup", "gemm.kern"}).at("schedule") == winner.at("schedule"));
     const Rows now = database().trials();
     CHECK(std::ranges::mismatch(trials, now).in1 == trials.end());
-    CHECK(database().faults() == Rows{});
+    CHECK(database().faults().empty());
     CHECK(database().is_sound());
   }
 };
