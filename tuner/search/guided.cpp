@@ -47,7 +47,7 @@ class Guided : public Strategy {
 
  private:
   void learn_from(const std::vector<PastSearch>& searches) override {
-    shortlist_.take_hints(searches);
+    shortlist_.take_hints(searches, moves_.random());
   }
 
   void learn(const Point& point, std::optional<double> time_ms) override {

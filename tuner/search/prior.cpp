@@ -6,6 +6,9 @@ namespace kerntune {
 namespace {
 
 constexpr size_t kMostTrainingRows = 1000;
+// Speeds this close are not told apart by timing, so the seed orders them. Otherwise every seed
+// would make the same search, and miss the same points.
+constexpr double kNoise = 0.02;
 
 // Other priors' hints are left out, so that each speaks for itself.
 void add_row(const Features& features, Rows& rows) {
@@ -15,13 +18,15 @@ void add_row(const Features& features, Rows& rows) {
 
 }  // namespace
 
-Prior::Prior(const Space& space, const Describer& describer, const PastSearch& search)
+Prior::Prior(const Space& space, const Describer& describer, const PastSearch& search,
+             Random& random)
     : describer_(describer) {
   const PastTrial* winner = winner_of(search);
   if (winner == nullptr) return;
   for (const PastTrial& trial : search) {
     const double speed = trial.time_ms ? speed_of(*trial.time_ms, winner->time_ms.value_or(0)) : 0;
-    fastest_first_.push_back({nearest_point(space, trial.config), static_cast<float>(speed)});
+    fastest_first_.push_back({nearest_point(space, trial.config),
+                              static_cast<float>(speed * (1 - kNoise * random.uniform()))});
   }
   std::ranges::stable_sort(fastest_first_, std::greater(), &Trial::speed);
   std::erase_if(fastest_first_, [&](const Trial& trial) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tuner/base/random.h"
 #include "tuner/search/boosted_trees.h"
 #include "tuner/search/features.h"
 #include "tuner/search/transfer.h"
@@ -22,7 +23,7 @@ struct Sample {
 // What a past search says of this space's points. The space and the describer must outlive it.
 class Prior {
  public:
-  Prior(const Space& space, const Describer& describer, const PastSearch& search);
+  Prior(const Space& space, const Describer& describer, const PastSearch& search, Random& random);
 
   // Whether none of the search's good trials is legal here.
   bool empty() const { return fastest_first_.empty() || fastest_first_[0].speed == 0; }

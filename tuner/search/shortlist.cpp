@@ -7,9 +7,9 @@ constexpr size_t kPointsOfEachPrior = 100;
 
 }  // namespace
 
-void Shortlist::take_hints(const std::vector<PastSearch>& searches) {
+void Shortlist::take_hints(const std::vector<PastSearch>& searches, Random& random) {
   for (const PastSearch& search : searches) {
-    if (priors_.emplace_back(space_, describer_, search).empty()) priors_.pop_back();
+    if (priors_.emplace_back(space_, describer_, search, random).empty()) priors_.pop_back();
   }
   for (const Prior& prior : priors_) add(prior.fastest(kPointsOfEachPrior));
 }

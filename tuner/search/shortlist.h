@@ -17,7 +17,7 @@ class Shortlist {
 
   // Samples get a hint from each search that says anything of this space, and its fastest points
   // are listed. Call it before all else.
-  void take_hints(const std::vector<PastSearch>& searches);
+  void take_hints(const std::vector<PastSearch>& searches, Random& random);
   bool has_priors() const { return !priors_.empty(); }
   bool has_hints() const { return has_priors() || space_.profile != nullptr; }
 
