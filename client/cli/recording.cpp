@@ -7,6 +7,7 @@
 #include <array>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "client/cli/files.h"
 #include "tuner/base/error.h"
@@ -103,6 +104,10 @@ const Json& object_in(const Json& file, const char* name, const std::string& pat
 Recording RecordingReader::read(const std::string& path) {
   const Json file = parse(unzipped(path), path);
   const Json& knobs = object_in(file, "tune_params", path);
+  std::set<std::string> fractional;
+  for (const auto& knob : knobs.items()) {
+    if (has_fraction(knob.value())) fractional.insert(knob.key());
+  }
   Recording recording;
   for (const auto& [key, row] : object_in(file, "cache", path).items()) {
     const auto field = [&, &key = key, &row = row](const std::string& name) -> const Json& {
@@ -114,7 +119,7 @@ Recording RecordingReader::read(const std::string& path) {
     for (const auto& knob : knobs.items()) {
       const Json& value = field(knob.key());
       std::optional<double> number = number_in(value);
-      if (number && has_fraction(knob.value())) number = std::round(*number * kFractionScale);
+      if (number && fractional.contains(knob.key())) number = std::round(*number * kFractionScale);
       if (number && *number == std::trunc(*number) && std::abs(*number) < -0.5 * kFirstNumber) {
         trial.config[knob.key()] = static_cast<int64_t>(*number);
       } else {

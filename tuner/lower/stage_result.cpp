@@ -38,11 +38,13 @@ Expr StageResult::total_of(const Cursor& cursor, Expr accumulator) const {
 
 Expr StageResult::output_index(const Cursor& cursor) const {
   const AxisValues axes = cursor.axis_values();
-  Expr index = exprs().integer(0);
+  std::vector<Expr> indices;
+  std::vector<int64_t> shape;
   for (int i = 0; i < stage_.output_rank; ++i) {
-    index = exprs().add(axes.at(stage_.axes[i]).value, index, lowering_.pipeline.extent(stage_, i));
+    indices.push_back(axes.at(stage_.axes[i]).value);
+    shape.push_back(lowering_.pipeline.extent(stage_, i));
   }
-  return index;
+  return flat_index(exprs(), indices, shape);
 }
 
 Store StageResult::store(const Cursor& cursor, Expr value) const {

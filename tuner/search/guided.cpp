@@ -2,8 +2,6 @@
 // Some trials, and all of the last ones, instead change one knob of a leading point.
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <map>
 #include <numeric>
 
 #include "tuner/search/cost_model.h"
