@@ -52,6 +52,7 @@ void write_result(const KernelResult& result, v1::KernelResult& message) {
   message.set_stale(result.stale);
   if (result.program) *message.mutable_program() = to_message(*result.program);
   message.set_spread(result.spread);
+  message.set_roofline_ms(result.roofline_ms);
   message.set_stored_ms(result.stored_ms);
   message.set_adapted_from(result.adapted_from);
   if (result.repeat != 1) message.set_repeat(result.repeat);
@@ -75,7 +76,8 @@ KernelResult read_result(const v1::KernelResult& message) {
                       .stored_ms = message.stored_ms(),
                       .adapted_from = message.adapted_from(),
                       .spread = message.spread(),
-                      .repeat = message.repeat() == 0 ? 1 : message.repeat()};
+                      .repeat = message.repeat() == 0 ? 1 : message.repeat(),
+                      .roofline_ms = message.roofline_ms()};
   for (const v1::SizeValue& size : message.sizes()) {
     result.sizes.push_back({size.name(), size.value()});
   }

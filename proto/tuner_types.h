@@ -90,6 +90,7 @@ struct KernelResult {
   std::string adapted_from{};
   double spread = 0;   // As a Measurement's.
   int64_t repeat = 1;  // The kernel's.
+  double roofline_ms = 0;
 };
 
 using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;

@@ -16,6 +16,7 @@ int64_t Job::trials() const {
 void Job::add_results(const PlannedKernel& kernel, std::vector<KernelResult>& results) const {
   for (const int index : kernel.indices) {
     results.push_back(kernel.tuning->result(request_.kernels[index], index));
+    results.back().roofline_ms = least_ms(request_.kernels[index], roofline_);
   }
 }
 

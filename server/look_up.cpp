@@ -98,8 +98,10 @@ std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupReque
   }
   std::vector<KernelResult> results;
   results.reserve(request.kernels.size() + request.keys.size());
+  const Roofline roofline = request.kernels.empty() ? Roofline{} : store.roofline(on.key);
   for (const Kernel& kernel : request.kernels) {
     results.push_back(by_kernel(kernel, static_cast<int>(results.size()), on, request, store));
+    if (!roofline.empty()) results.back().roofline_ms = least_ms(kernel, roofline);
   }
   for (const std::string& key : request.keys) {
     results.push_back(

@@ -64,6 +64,7 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
           {"gflops", only_if(found, result.gflops)},
           {"gbps", only_if(found, result.gbps)},
+          {"roofline_ms", only_if(result.roofline_ms > 0, result.roofline_ms)},
           {"trials", result.trials},
           {"cached", result.cached},
           {"stale", result.stale},

@@ -1,6 +1,7 @@
 #include "tuner/lower/lower.h"
 
 #include <array>
+#include <span>
 
 #include "tuner/lower/passes.h"
 
@@ -15,6 +16,7 @@ struct Pass {
 constexpr std::array kCpuPasses{
     Pass{"split_edges", split_edges},
     Pass{"unroll_tiles", unroll_tiles},
+    Pass{"split_gathers", split_gathers},
     Pass{"shuffle_vectors", shuffle_vectors},
 };
 
@@ -30,7 +32,8 @@ LoopNest lower(const Pipeline& pipeline, const Schedule& schedule, const Target&
                const PassObserver& observe) {
   LoopNest nest = build_loops(pipeline, schedule, target);
   if (observe) observe("build_loops", nest);
-  for (const Pass& pass : target.is_gpu() ? kGpuPasses : kCpuPasses) {
+  using Passes = std::span<const Pass>;
+  for (const Pass& pass : target.is_gpu() ? Passes(kGpuPasses) : Passes(kCpuPasses)) {
     pass.run(nest);
     if (observe) observe(pass.name, nest);
   }

@@ -1,7 +1,7 @@
 #include "tuner/lower/pack.h"
 
 #include <algorithm>
-#include <limits>
+#include <tuple>
 
 #include "tuner/schedule/access.h"
 
@@ -60,15 +60,16 @@ void PackedOperand::plan_copy(std::vector<Loop>& digits) {
   for (const auto& entry : sweeps) sweeps_.push_back(entry.second);
   if (sweeps_.empty()) return;
   // Read in the source's order. Vectors whose masks or offsets take divisions go outermost instead,
-  // so that those are worked out once.
+  // and then what else their masks depend on, so that those are seldom worked out.
+  const auto divides = [&](const Sweep& sweep) {
+    return sweep.lanes > 1 && sweep.dimension.first < sweep.dimension.last &&
+           (source.is_guarded(sweep.dimension) || !source.stride(sweep.dimension));
+  };
+  const bool has_costly_masks = std::ranges::any_of(sweeps_, divides);
   std::ranges::stable_sort(sweeps_, std::greater(), [&](const Sweep& sweep) {
-    const Dimension dimension = sweep.dimension;
-    const bool divides = dimension.first < dimension.last &&
-                         (source.is_guarded(dimension) || !source.stride(dimension));
-    if (sweep.lanes > 1 && divides)
-      return std::pair(std::numeric_limits<int64_t>::max(), int64_t{0});
-    const int64_t stride = std::abs(source.strides[dimension.last].value_or(1));
-    return std::pair(sweep.lanes > 1 && stride <= 2 ? 0 : stride, -sweep.lanes);
+    const int64_t stride = std::abs(source.strides[sweep.dimension.last].value_or(1));
+    return std::tuple(divides(sweep), has_costly_masks && source.is_guarded(sweep.dimension),
+                      sweep.lanes > 1 && stride <= 2 ? 0 : stride, -sweep.lanes);
   });
 
   Sweep& inner = sweeps_.back();

@@ -17,6 +17,9 @@ void split_edges(LoopNest& nest);
 // Replaces each upcast and unroll loop by copies of its body.
 void unroll_tiles(LoopNest& nest);
 
+// Replaces a gather along fused axes by a masked load from each row that the vector can reach.
+void split_gathers(LoopNest& nest);
+
 // Replaces strided vector accesses by contiguous ones and shuffles.
 void shuffle_vectors(LoopNest& nest);
 

@@ -2,6 +2,7 @@
 #include "tuner/schedule/cpu_heuristic.h"
 
 #include <algorithm>
+#include <span>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/cpu_tiling.h"
@@ -158,6 +159,20 @@ class Blocker {
   std::optional<Dimension> vector_;
 };
 
+// Each block of a dimension that an operand ignores packs it again, if its loop is further out.
+double repacking_cycles(const StageFacts& facts, const Tiling& tiling,
+                        const StageSchedule& schedule) {
+  double cycles = 0;
+  for (const Staging& staging : schedule.stagings) {
+    double copies = 1;
+    for (const Loop& loop : std::span(schedule.loops).first(staging.level)) {
+      if (!facts.operands[staging.operand].moves_with(loop.dimension)) copies *= loop.extent;
+    }
+    cycles += (copies - 1) * tiling.packing[staging.operand];
+  }
+  return cycles;
+}
+
 // The best complete plan of each family, best first.
 std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
   std::vector<Tiling> ranked;
@@ -167,6 +182,7 @@ std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
       tiling.plan = Blocker(facts, tiling.plan, team).run();
       const StageSchedule schedule =
           cpu_schedule_of(facts.pipeline, facts.stage, tiling.plan, threads);
+      tiling.cycles += repacking_cycles(facts, tiling, schedule);
       if (team == 1) continue;
       tiling.cycles = tiling.cycles * busiest_share(facts, schedule, team) +
                       (team - 1) * kCyclesWorthThreads / team;

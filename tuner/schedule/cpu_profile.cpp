@@ -15,7 +15,6 @@ constexpr double kUsableCacheShare = 0.75;
 // What prefetching leaves of the time to bring a byte from L2, and from beyond it.
 constexpr double kL2CyclesPerByte = 1.0 / 160;
 constexpr double kMemoryCyclesPerByte = 1.0 / 24;
-constexpr double kDivisionCycles = 2;
 constexpr double kTileStartCycles = 15;
 constexpr double kTeamCycles = 4000;
 // A tail is a smaller tile, which costs part of what it leaves out.
@@ -134,11 +133,11 @@ class Nest {
     int64_t columns = 1;
     double divisions = 0;
     for (const Loop& loop : std::span(loops_).subspan(level)) {
-      if (&loop != vector_ && access.stride(loop.dimension) == 1) columns *= loop.extent;
+      if (&loop != vector_ && access.has_columns(loop.dimension)) columns *= loop.extent;
       if (&loop != vector_ && loop.stride == 1 && !access.stride(loop.dimension)) ++divisions;
     }
     const bool guarded = std::ranges::count(access.guarded, true) > 0;
-    return move_cycles(vector_ != nullptr ? access.stride(vector_->dimension) : 0, lanes(),
+    return move_cycles(access, vector_ != nullptr ? vector_->dimension : Dimension{}, lanes(),
                        columns) +
            access.operations / kOperationsPerCycle + divisions * kDivisionCycles +
            (guarded ? 0.4 : 0);

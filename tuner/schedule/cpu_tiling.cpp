@@ -15,6 +15,7 @@ constexpr double kLoopCycles = 1;
 // A bound on the unrolled operations of one tile, for the sake of compile time.
 constexpr double kMostTileOperations = 64;
 constexpr int64_t kLongestUnrolledAxis = 7;
+constexpr int64_t kPageBytes = 4096;
 
 // A register tile: `along` vectors of one dimension, for each of `across` positions of another.
 struct Tile {
@@ -87,8 +88,8 @@ class Estimator {
   }
 
   double direct_cycles(const Access& access, const Tile& tile) const {
-    const int64_t columns = access.stride(tile.other) == 1 ? tile.across : 1;
-    double cycles = move_cycles(access.stride(tile.vector), tile.lanes, columns) +
+    const int64_t columns = access.has_columns(tile.other) ? tile.across : 1;
+    double cycles = move_cycles(access, tile.vector, tile.lanes, columns) +
                     access.operations / kOperationsPerCycle;
     if (std::ranges::count(access.guarded, true) > 0) {
       // On a fused dimension, no part of the loop is free of tests.
@@ -100,16 +101,22 @@ class Estimator {
   double packing_cycles(const Access& access, const Tile& tile) const {
     double vectors = 1;
     int64_t columns = 1;
+    double divisions = 0;
     for (Dimension dimension : dimensions_) {
       if (!access.moves_with(dimension)) continue;
       const int64_t extent = facts_.extent(dimension);
       vectors *=
           static_cast<double>(dimension == tile.vector ? ceil_div(extent, tile.lanes) : extent);
-      if (dimension != tile.vector && access.stride(dimension) == 1) columns = extent;
+      if (dimension != tile.vector && access.has_columns(dimension)) columns = extent;
+      // A vector shares them among its lanes.
+      if (!access.moves_with(tile.vector) &&
+          (!access.stride(dimension) || access.is_guarded(dimension))) {
+        divisions += dimension.last - dimension.first;
+      }
     }
     const bool guarded = std::ranges::count(access.guarded, true) > 0;
-    return vectors * (move_cycles(access.stride(tile.vector), tile.lanes, columns) + 1.5 +
-                      (guarded ? 2 : 0) + access.operations);
+    return vectors * (move_cycles(access, tile.vector, tile.lanes, columns) + 1.5 +
+                      (guarded ? 2 : 0) + access.operations + divisions * kDivisionCycles);
   }
 
   // How many tiles read the same values of the operand.
@@ -207,9 +214,8 @@ class Estimator {
       const bool packs = facts_.stage.reduces() && tiles >= 2 &&
                          ((direct - 1 / kOperationsPerCycle) * tiles > direct + 1.5 || unaligned);
       per_load.push_back(packs ? 1 / kOperationsPerCycle : direct);
-      if (!packs) continue;
-      plan.pack[i] = kPackBlock;
-      tiling.cycles += packing_cycles(access, tile);
+      if (packs) plan.pack[i] = kPackBlock;
+      tiling.cycles += tiling.packing.emplace_back(packs ? packing_cycles(access, tile) : 0);
     }
     tiling.cycles += loop_cycles(tile, per_load);
     // Between near equals, the tile with less code and fewer streams through memory.
@@ -295,11 +301,20 @@ double division_penalty(const StageFacts& facts, const StagePlan& plan) {
 
 }  // namespace
 
-double move_cycles(std::optional<int64_t> stride, int64_t lanes, int64_t columns) {
+double move_cycles(const Access& access, Dimension dimension, int64_t lanes, int64_t columns) {
+  const std::optional<int64_t> stride = lanes == 1 ? 0 : access.stride(dimension);
   const auto width = static_cast<double>(lanes);
-  if (lanes == 1 || stride == 0 || stride == 1) return 1 / kOperationsPerCycle;
+  if (stride == 0 || stride == 1) return 1 / kOperationsPerCycle;
   if (stride == 2) return 2;
-  if (!stride || columns < std::max<int64_t>(2, lanes / 4)) return 2.5 * width;
+  if (!stride) {
+    const int64_t row = access.extents[dimension.last];
+    const int64_t step = access.strides[dimension.last].value_or(0);
+    return loads_by_rows(lanes, row, step) ? 2.0 * step * rows_in_vector(lanes, row) : 2.5 * width;
+  }
+  if (columns < std::max<int64_t>(2, lanes / 4)) {
+    // Lanes that lie pages apart miss the TLB, and compete for few sets of the cache.
+    return (std::abs(*stride) * access.bytes >= kPageBytes ? 5 : 2.5) * width;
+  }
   return (1 + std::log2(width)) * width / static_cast<double>(std::min(columns, lanes));
 }
 
@@ -333,7 +348,8 @@ std::vector<TilingFamily> find_tilings(const StageFacts& facts) {
       TilingFamily& family = families.emplace_back();
       for (int64_t along = 1; along <= std::min<int64_t>(8, ceil_div(extent, lanes)); ++along) {
         if (std::optional<Tiling> tiling = estimator.best_for(dimension, lanes, along)) {
-          family.push_back({tiling->plan, tiling->cycles * division_penalty(facts, tiling->plan)});
+          tiling->cycles *= division_penalty(facts, tiling->plan);
+          family.push_back(std::move(*tiling));
         }
       }
     }

@@ -11,10 +11,11 @@ namespace kerntune {
 // A core that starts two loads and two vector operations a cycle, and takes four to finish one.
 inline constexpr double kOperationsPerCycle = 2;
 inline constexpr double kLatency = 4;
+inline constexpr double kDivisionCycles = 2;
 
-// To move one vector whose lanes lie `stride` apart, given `columns` neighbouring ones to transpose
-// it with.
-double move_cycles(std::optional<int64_t> stride, int64_t lanes, int64_t columns);
+// To move one vector that runs along `dimension`, given `columns` neighbouring ones to transpose it
+// with.
+double move_cycles(const Access& access, Dimension dimension, int64_t lanes, int64_t columns);
 
 // The busiest thread's share of the work, when each takes a run of consecutive tasks.
 double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads);
@@ -22,6 +23,7 @@ double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int
 struct Tiling {
   StagePlan plan;  // Only `fuse`, `vector`, `upcast`, `unroll` and `pack` are decided.
   double cycles = 0;
+  std::vector<double> packing{};  // Per operand: the part of `cycles` that copies all of it once.
 };
 
 // Tilings that fuse and vectorise alike: the best for each width of tile. Never empty.

@@ -121,26 +121,13 @@ class StageChecker {
   }
 
   Fault check_sizes() const {
-    double copies = 1;
-    double parts = 1;
-    double partial_results = 0;  // Kept between the blocks of a reduction.
-    bool blocked = false;
-    for (const Loop& loop : schedule_.loops) {
-      const auto extent = static_cast<double>(loop.extent);
-      const bool reduced = is_reduced(stage_, loop.dimension);
-      if (loop.role == Role::unroll || loop.role == Role::upcast) copies *= extent;
-      if (reduced && loop.role <= Role::grid) parts *= extent;
-      if (reduced && loop.role == Role::serial) partial_results = std::max(partial_results, 1.0);
-      if (!reduced || loop.role >= Role::upcast) partial_results *= extent;
-      blocked |= !reduced && loop.role == Role::serial && partial_results > 0;
-    }
+    const double copies = schedule_.count(Role::unroll) * schedule_.count(Role::upcast);
     const double most_copies = target_.is_gpu() ? kMostGpuTileCopies : kMostTileCopies;
     if (copies > most_copies) {
       return fmt::format("the tile has {} copies, and at most {} are allowed", copies, most_copies);
     }
-    const auto outputs = static_cast<double>(pipeline_.kernel.tensors[stage_.target].elements());
-    if ((parts > 1 && parts * outputs > kMostBufferElements) ||
-        (blocked && partial_results > kMostBufferElements)) {
+    if (std::max(split_results(pipeline_, stage_, schedule_), blocked_results(stage_, schedule_)) >
+        kMostBufferElements) {
       return "the reduction would keep more than 2^28 partial results";
     }
     return std::nullopt;

@@ -88,6 +88,43 @@ std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
   return loops;
 }
 
+double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule) {
+  double parts = 1;
+  for (const Loop& loop : schedule.loops) {
+    if (is_reduced(stage, loop.dimension) && loop.role <= Role::grid) parts *= loop.extent;
+  }
+  return parts > 1 ? parts * pipeline.kernel.tensors[stage.target].elements() : 0;
+}
+
+double blocked_results(const Stage& stage, const StageSchedule& schedule) {
+  double results = 0;
+  bool blocked = false;
+  for (const Loop& loop : schedule.loops) {
+    const bool reduced = is_reduced(stage, loop.dimension);
+    if (reduced && loop.role == Role::serial) results = std::max(results, 1.0);
+    if (!reduced || loop.role >= Role::upcast) results *= loop.extent;
+    blocked |= !reduced && loop.role == Role::serial && results > 0;
+  }
+  return blocked ? results : 0;
+}
+
+double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int threads) {
+  double bytes = 0;
+  for (size_t index = 0; index < schedule.stages.size(); ++index) {
+    const Stage& stage = pipeline.stages[index];
+    const StageSchedule& own = schedule.stages[index];
+    const int team = own.parallel_loops() > 0 ? threads : 1;
+    double elements = split_results(pipeline, stage, own) + team * blocked_results(stage, own);
+    for (const Staging& staging : own.stagings) {
+      double packed = staging.level < own.parallel_loops() ? 1 : team;
+      for (const Loop& loop : staged_loops(pipeline, stage, own, staging)) packed *= loop.extent;
+      elements += packed;
+    }
+    bytes += elements * bytes_of(pipeline.kernel.nodes[stage.body].type);
+  }
+  return bytes;
+}
+
 void canonicalize(const Pipeline& pipeline, const Stage& stage, StageSchedule& schedule) {
   std::vector<Loop>& loops = schedule.loops;
   for (int index = static_cast<int>(loops.size()) - 1; index >= 0; --index) {

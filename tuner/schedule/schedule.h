@@ -99,6 +99,14 @@ bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimensio
 std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
                                const StageSchedule& schedule, Staging staging);
 
+// The partial results that a reduction keeps: of all the parts that it is split into, and between
+// its blocks in one thread. Each is 0 if there are none.
+double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule);
+double blocked_results(const Stage& stage, const StageSchedule& schedule);
+
+// Roughly what a CPU's packed operands and partial results take.
+double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int threads);
+
 // Brings a stage's schedule to the one spelling of its loop structure: extents are cut to the
 // dimension, loops that run once are dropped, and neighbours outside the tile that count as one are
 // merged.

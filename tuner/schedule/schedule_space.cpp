@@ -18,6 +18,8 @@ namespace {
 // A stage with this many iterations needs its vectors and threads.
 constexpr int64_t kLargeStagePoints = 1 << 22;
 constexpr int kRepairAttempts = 4000;
+// Scratch may pass the size of the arguments by this much, which bounds a worker's memory.
+constexpr double kSpareScratchBytes = 32 << 20;
 
 void sort_and_merge(std::vector<int64_t>& values) {
   std::ranges::sort(values);
@@ -32,6 +34,10 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   const std::vector<Plan> plans = heuristic_plans(pipeline, target);
   heuristic_ = plans[0];
   baseline_ = schedule_of(pipeline, heuristic_, target);
+  most_scratch_bytes_ = kSpareScratchBytes + scratch_bytes(pipeline, baseline_, target.threads);
+  for (TensorId id = 0; id < pipeline.kernel.argument_count(); ++id) {
+    most_scratch_bytes_ += pipeline.kernel.tensors[id].bytes();
+  }
   add_knobs(plans);
   if (named_space == kKoptSpace) {
     narrow_to_kopt();
@@ -198,9 +204,15 @@ bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) con
   return drops(Role::vector) || drops(Role::thread);
 }
 
+bool ScheduleSpace::is_wasteful(const Schedule& schedule) const {
+  if (target_.is_gpu() || !narrowed_fields_.empty()) return false;
+  return scratch_bytes(pipeline_, schedule, target_.threads) > most_scratch_bytes_;
+}
+
 std::optional<std::string> ScheduleSpace::identify(const Point& point) const {
   const Schedule schedule = schedule_of(pipeline_, plan_at(point), target_);
-  if (why_illegal(pipeline_, names_, schedule, target_)) return std::nullopt;
+  if (why_illegal(pipeline_, names_, schedule, target_) || is_wasteful(schedule))
+    return std::nullopt;
   for (size_t index = 0; index < schedule.stages.size(); ++index) {
     if (is_hopeless(index, schedule.stages[index])) return std::nullopt;
   }

@@ -53,6 +53,7 @@ class ScheduleSpace {
   void find_starts(const std::vector<Plan>& plans);
   Plan plan_at(const Point& point) const;
   bool is_hopeless(size_t index, const StageSchedule& schedule) const;
+  bool is_wasteful(const Schedule& schedule) const;
   std::optional<std::string> identify(const Point& point) const;
 
   const Pipeline& pipeline_;
@@ -60,6 +61,7 @@ class ScheduleSpace {
   std::vector<StageNames> names_;
   Plan heuristic_;
   Schedule baseline_;
+  double most_scratch_bytes_ = 0;
   std::vector<Slot> slots_;  // One for each knob.
   std::vector<int64_t AxisPlan::*> narrowed_fields_;
   std::optional<Profiler> profiler_;  // Made when first needed.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <set>
 
 #include "tests/catch.h"
@@ -72,6 +74,21 @@ TEST_CASE("a nested reduction too large to store is computed in place") {
   require_correct(*backend, kernel, backend->target(),
                   {positional_schedule(kernel, "D: i/8:thread j i%8:vector"),
                    positional_schedule(kernel, "D: i/2 j/4 i%2:upcast j%4:vector")});
+}
+
+TEST_CASE("vectors along fused axes that are loaded row by row agree with the evaluator") {
+  const auto [type, width, stride] = GENERATE(table<std::string, int, int>(
+      {{"f32", 7, 2}, {"f32", 19, 2}, {"f32", 5, 1}, {"f16", 14, 2}, {"i8", 9, 1}}));
+  const testing::WorkerEnvironment environment;
+  const auto backend = open_backend("cpu");
+  const Kernel kernel = testing::kernel_of(
+      fmt::format("in X: {0}[2, 9, {3}]\n out Y: f32[2, 5, {1}]\n"
+                  "Y[c, y, x] = max(r < 3, s < 3: X[c, 2 * y + r - 1, {2} * x + s - 1 else 3])",
+                  type, width, stride, stride * width - 1));
+  require_correct(*backend, kernel, backend->target(),
+                  {positional_schedule(kernel, "Y: c (y,x)/16 r s (y,x)%16:vector"),
+                   positional_schedule(kernel, "Y: c (y,x)/8 r s:unroll (y,x)%8:vector"),
+                   positional_schedule(kernel, "Y: pack(X) c (y,x)/16 r s (y,x)%16:vector")});
 }
 
 TEST_CASE("a schedule's text round-trips in both spellings") {

@@ -110,6 +110,36 @@ TEST_CASE("the interior of a tiled loop has no masks") {
   CHECK_THAT(source("C: i/6 j/8 k i%6:upcast j%8:vector"), has_text("kt_load_f32x8"));
 }
 
+TEST_CASE("a vector along fused axes is gathered only if it reaches into many rows") {
+  const auto source = [](const std::string& width) {
+    const Kernel kernel = parse_kernels("kernel k {\n in X: f32[20, 40]\n out Y: f32[9, " + width +
+                                        "]\n Y[y, x] = X[2 * y, 2 * x]\n}")[0];
+    return generate(kernel, avx2(), "s0: (a0,a1)/8 (a0,a1)%8:vector").source;
+  };
+  CHECK_THAT(source("14"), !has_text("kt_gather"));
+  CHECK_THAT(source("3"), has_text("kt_gather"));
+}
+
+TEST_CASE("only a narrowed space holds schedules whose scratch dwarfs the arguments") {
+  const Kernel kernel = parse_kernels(R"(kernel smooth {
+    in X: f32[1000, 1024]
+    in W: f32[8, 25]
+    out Y: f32[8, 1000, 1000]
+    Y[k, y, x] = sum(s < 25: X[y, x + s] * W[k, s])
+  })")[0];
+  const auto largest_scratch = [&](const KnobChoices& space) {
+    KernelSearch search(kernel, avx2(), {.strategy = "random", .space = space});
+    int64_t largest = 0;
+    for (int trial = 0; trial < 40; ++trial) {
+      const std::string schedule = search.ask().value_or(Candidate{}).schedule;
+      largest = std::max(largest, generate(kernel, avx2(), schedule).scratch_bytes);
+    }
+    return largest;
+  };
+  CHECK(largest_scratch({}) < 72'000'000);
+  CHECK(largest_scratch({{"pack.X", {3}}}) >= 100'000'000);
+}
+
 TEST_CASE("a name that would clash is not exported") {
   const Program program = generate(gemm(), avx2(), "s0: a0 a1 a2");
   for (const char* name :

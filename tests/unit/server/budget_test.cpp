@@ -65,8 +65,10 @@ TEST_CASE("the first long job on a target measures its roofline") {
   const Roofline roofline = rig.store.roofline(rig.key().target);
   CHECK(roofline.gflops > 0);
   CHECK(roofline.gbps.at(64 << 20) == Approx((64 << 20) / 10e6).epsilon(0.05));
-  rig.tune({.kernels = {matmul(32)}, .time_limit_seconds = 30});
+  const KernelResult result = rig.tune({.kernels = {matmul(32)}, .time_limit_seconds = 30});
   CHECK(survey_batches(rig) == 0);
+  CHECK(result.roofline_ms == Approx(2.0 * 32 * 32 * 32 / roofline.gflops / 1e6));
+  CHECK(rig.lookup().roofline_ms == Approx(2.0 * 64 * 64 * 64 / roofline.gflops / 1e6));
 
   const double time_ms = GENERATE(5.0, 20.0);
   rig.measure = [&](int, bool) { return timed(time_ms); };
