@@ -1,5 +1,8 @@
 """Apache TVM's MetaSchedule, with its defaults, for this machine's CPU."""
 
+import importlib
+import importlib.util
+import sys
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -10,8 +13,14 @@ from tvm import te
 from tvm.s_tir import meta_schedule
 
 TRIALS = 256
-# A builder's first build includes its imports, which can pass the default of 30 s.
-BUILD_SECONDS = 180
+
+
+def load_only_cpu_intrinsics() -> None:
+    """Parsing those of GPUs takes a minute in each builder, which would count against TVM."""
+    spec = importlib.util.find_spec("tvm.s_tir.tensor_intrin")
+    assert spec is not None
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    importlib.import_module(f"{spec.name}.x86")
 
 
 def product(a: Any, b: Any) -> Any:
@@ -34,7 +43,8 @@ def tune(operation: str, shapes: Shapes, threads: int) -> Timer:
     function = te.create_prim_func(tensors)
     cpu = tvm.target.codegen.llvm_get_system_cpu()
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": threads})
-    builder = meta_schedule.builder.LocalBuilder(timeout_sec=BUILD_SECONDS)
+    load_only_cpu_intrinsics()
+    builder = meta_schedule.builder.LocalBuilder(initializer=load_only_cpu_intrinsics)
     with TemporaryDirectory() as folder:
         database = meta_schedule.tune_tir(function, target, folder, TRIALS, builder=builder, seed=1)
         best = meta_schedule.tir_integration.compile_tir(database, function, target)
