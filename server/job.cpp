@@ -8,6 +8,7 @@
 
 #include "server/catalog.h"
 #include "tuner/base/interval.h"
+#include "tuner/schedule/least_time.h"
 
 namespace kerntune {
 namespace {

@@ -1,11 +1,13 @@
 """Runs the acceptance suites against PyTorch, and relates each kernel's time to the roofline.
 
-docs/performance.md has the method. A run whose log is in the folder already is not made again.
+docs/performance.md has the method. A run whose log is in the folder already is not made again, so
+give each build a folder of its own. The table and the chart hold all runs that have a log.
 """
 
 import argparse
 import csv
 import json
+import math
 import re
 import shlex
 import subprocess
@@ -71,8 +73,11 @@ class Bench:
         program.chmod(0o755)
         return str(program)
 
+    def log_path(self, one: Run) -> Path:
+        return self.folder / f"{one.name}.txt"
+
     def log_of(self, one: Run) -> str:
-        log = self.folder / f"{one.name}.txt"
+        log = self.log_path(one)
         if not log.exists():
             kerntune = self.kerntune if one.seconds else self.without_search()
             options = [f"--{name}={getattr(one, name)}" for name in ("seconds", "threads")]
@@ -125,21 +130,23 @@ class Bench:
                 )
             )
         ranked = [row for row in rows if row.ranked]
+        shares = [row.roofline_share for row in ranked if row.roofline_share is not None]
         print(
             f"{one.name:22}{log.splitlines()[-1]}; "
             f"geometric mean {geometric_mean(row.speed for row in ranked):.2f}x; "
-            f"median share of the roofline {median(row.roofline_share or 0 for row in ranked):.0%}",
+            f"median share of the roofline {median(shares or [math.nan]):.0%}",
             flush=True,
         )
         return rows
 
 
-def plot(rows: list[Row], path: Path) -> None:
+def plot(shown: list[Row], path: Path) -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kerntune"})
     figure, axes = pyplot.subplots(figsize=(7, 4.5), layout="constrained")
-    shown = [row for row in rows if row.ranked and row.seconds and row.threads == 2]
     for suite, marker in zip(dict.fromkeys(row.suite for row in shown), "os^Dv*", strict=False):
-        points = [(100 * (r.roofline_share or 0), r.speed) for r in shown if r.suite == suite]
+        points = [
+            (100 * (r.roofline_share or math.nan), r.speed) for r in shown if r.suite == suite
+        ]
         axes.scatter(*zip(*points, strict=True), label=suite, marker=marker, s=22, alpha=0.75)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_yscale("log", base=2)
@@ -164,12 +171,14 @@ def main() -> None:
         parser.error(f"--only matches none of: {', '.join(one.name for one in RUNS)}")
     options.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(options.script, options.kerntune, options.folder.resolve())
-    rows = [row for one in chosen for row in bench.rows_of(one)]
+    shown = [one for one in RUNS if one in chosen or bench.log_path(one).exists()]
+    rows = [row for one in shown for row in bench.rows_of(one)]
     with (options.folder / "performance.csv").open("w") as file:
         writer = csv.DictWriter(file, list(asdict(rows[0])), lineterminator="\n")
         writer.writeheader()
         writer.writerows(map(asdict, rows))
-    plot(rows, options.folder / "performance.svg")
+    if plotted := [row for row in rows if row.ranked and row.seconds and row.threads == 2]:
+        plot(plotted, options.folder / "performance.svg")
 
 
 if __name__ == "__main__":

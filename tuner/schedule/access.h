@@ -36,9 +36,7 @@ Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
 Access output_access(const Pipeline& pipeline, const Stage& stage);
 
 // The most rows of that width that a vector along fused axes can reach into.
-inline int64_t rows_in_vector(int64_t lanes, int64_t width) {
-  return (lanes + width - 2) / width + 1;
-}
+inline int64_t rows_in_vector(int64_t lanes, int64_t width) { return (lanes - 2) / width + 2; }
 // Whether loading those rows one by one, with `stride` between their elements, beats a gather.
 inline bool loads_by_rows(int64_t lanes, int64_t width, int64_t stride) {
   return lanes >= 8 && (stride == 1 || stride == 2) &&

@@ -41,15 +41,18 @@ const std::string& tensor_read_by(const Pipeline& pipeline, NodeId operand) {
 void name_statement(const Pipeline& pipeline, int first, int last, std::vector<StageNames>& names) {
   const Kernel& kernel = pipeline.kernel;
   const std::string& target = kernel.tensors[pipeline.stages[last].target].name;
-  std::set<AxisId> all_axes;
+  std::set<std::pair<AxisId, AxisId>> all_axes;  // Each after its place in the text.
   for (int index = first; index <= last; ++index) {
-    all_axes.insert(pipeline.stages[index].axes.begin(), pipeline.stages[index].axes.end());
+    for (AxisId axis : pipeline.stages[index].axes) {
+      const auto whole = pipeline.leading_digits.find(axis);
+      all_axes.emplace(whole == pipeline.leading_digits.end() ? axis : whole->second, axis);
+    }
   }
   // The stage that binds an axis in the text has the text's name for it. One that loops over it as
   // well counts as a further use.
   UniqueNames axes;
   std::map<AxisId, std::string> as_written;
-  for (AxisId axis : all_axes) as_written[axis] = axes.take(kernel.axes[axis].name);
+  for (const auto& [place, axis] : all_axes) as_written[axis] = axes.take(kernel.axes[axis].name);
 
   UniqueNames labels;
   UniqueNames operands;

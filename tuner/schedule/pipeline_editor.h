@@ -31,6 +31,7 @@ class PipelineEditor {
   void overwrite(NodeId id, const Node& node) { pipeline_.kernel.nodes[id] = node; }
 
   AxisId add_axis(Axis axis);
+  void note_leading_digit(AxisId digit, AxisId of) { pipeline_.leading_digits[digit] = of; }
   // A `tmp` with an element for each point of the axes.
   TensorId add_tmp(const std::string& name, DType type, const std::vector<AxisId>& axes);
   // The same elements in another shape.

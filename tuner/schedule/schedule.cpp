@@ -113,14 +113,18 @@ double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int thr
   for (size_t index = 0; index < schedule.stages.size(); ++index) {
     const Stage& stage = pipeline.stages[index];
     const StageSchedule& own = schedule.stages[index];
+    if (own.inlined) continue;
+    const auto size_of = [&](NodeId id) { return bytes_of(pipeline.kernel.nodes[id].type); };
+    const Tensor& target = pipeline.kernel.tensors[stage.target];
+    if (target.role == TensorRole::tmp) bytes += target.bytes();
     const int team = own.parallel_loops() > 0 ? threads : 1;
-    double elements = split_results(pipeline, stage, own) + team * blocked_results(stage, own);
+    bytes += size_of(stage.body) *
+             (split_results(pipeline, stage, own) + team * blocked_results(stage, own));
     for (const Staging& staging : own.stagings) {
       double packed = staging.level < own.parallel_loops() ? 1 : team;
       for (const Loop& loop : staged_loops(pipeline, stage, own, staging)) packed *= loop.extent;
-      elements += packed;
+      bytes += packed * size_of(stage.operands[staging.operand]);
     }
-    bytes += elements * bytes_of(pipeline.kernel.nodes[stage.body].type);
   }
   return bytes;
 }

@@ -104,7 +104,7 @@ std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
 double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule);
 double blocked_results(const Stage& stage, const StageSchedule& schedule);
 
-// Roughly what a CPU's packed operands and partial results take.
+// Roughly what a CPU's stored `tmp` tensors, packed operands and partial results take.
 double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int threads);
 
 // Brings a stage's schedule to the one spelling of its loop structure: extents are cut to the

@@ -35,7 +35,8 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   heuristic_ = plans[0];
   baseline_ = schedule_of(pipeline, heuristic_, target);
   most_scratch_bytes_ = kSpareScratchBytes + scratch_bytes(pipeline, baseline_, target.threads);
-  for (TensorId id = 0; id < pipeline.kernel.argument_count(); ++id) {
+  const auto arguments = pipeline.kernel.argument_count() - std::ssize(pipeline.views);
+  for (TensorId id = 0; id < arguments; ++id) {
     most_scratch_bytes_ += pipeline.kernel.tensors[id].bytes();
   }
   add_knobs(plans);

@@ -85,6 +85,7 @@ class AxisSplitter {
       const int64_t stride = *std::next(span);
       digits_[axis].push_back({editor_.add_axis({whole.name, *span / stride}), stride, *span});
     }
+    editor_.note_leading_digit(digits_[axis].front().axis, axis);
   }
 
   NodeId value_of(const Slice& slice) {

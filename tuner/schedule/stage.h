@@ -37,6 +37,7 @@ struct Pipeline {
   std::vector<Stage> stages{};
   std::vector<std::vector<AxisId>> free_axes{};  // Per node, ascending: those its value depends on.
   std::map<TensorId, TensorId> views{};          // Tensors that are only another shape of an input.
+  std::map<AxisId, AxisId> leading_digits{};     // To the written axis that each was split from.
 
   bool depends(NodeId node, AxisId axis) const;
   int64_t extent(const Stage& stage, int position) const {

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
-
-#include "tuner/kernel/kernel.h"
 
 namespace kerntune {
 
@@ -17,8 +16,5 @@ struct Roofline {
 
 // Noise only lowers a measurement.
 Roofline higher_of(Roofline a, const Roofline& b);
-
-// The time below which no schedule can go. 0 if the roofline does not tell.
-double least_ms(const Kernel& kernel, const Roofline& roofline);
 
 }  // namespace kerntune

@@ -2,7 +2,7 @@
 
 import numpy
 from protocol import Shapes, Timer, serve
-from tinygrad import Context, GlobalCounters, Tensor
+from tinygrad import Context, GlobalCounters, Tensor, TinyJit
 
 OPERATIONS = {
     "product": lambda a, b: a @ b,
@@ -15,10 +15,13 @@ def tune(operation: str, shapes: Shapes, threads: int) -> Timer:
     random = numpy.random.default_rng(0)
     inputs = [Tensor(random.random(shape, dtype=numpy.float32)).realize() for shape in shapes]
 
+    operate = TinyJit(lambda *inputs: OPERATIONS[operation](*inputs).realize())  # type: ignore[operator]
+
     def timer() -> float:
         GlobalCounters.reset()
+        # tinygrad times its kernels only at this level of DEBUG.
         with Context(BEAM=2, DEBUG=2):
-            OPERATIONS[operation](*inputs).realize()  # type: ignore[operator]
+            operate(*inputs)
         return float(GlobalCounters.time_sum_s)
 
     timer()

@@ -1,4 +1,4 @@
-"""Apache TVM's MetaSchedule, with its defaults, for this machine's CPU."""
+"""Apache TVM's MetaSchedule, with 256 trials and otherwise its defaults, for this machine's CPU."""
 
 import importlib
 import importlib.util

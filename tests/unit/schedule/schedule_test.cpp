@@ -85,6 +85,16 @@ TEST_CASE("each further reduction of a statement is a stage with names of its ow
         KnobValues{{"unroll.c.2", 4}, {"pack.A", 0}});
 }
 
+TEST_CASE("the leading digit of a split axis keeps the axis's name") {
+  const Kernel kernel = parse_kernels(R"(kernel k {
+    in A: f32[8, 5, 6]
+    in B: f32[8, 20]
+    out Y: f32[8]
+    Y[i] = sum(c < 30: A[i, c // 6, c % 6]) + max(c < 20: B[i, c])
+  })")[0];
+  CHECK(named_schedule(kernel, "s0: a0 a1; s1: a0 a1 a2") == "Y.2: i.2 c.2; Y: i c c.3");
+}
+
 TEST_CASE("ranges decide bounds tests, and fused axes rejoin") {
   ExprPool exprs;
   const Expr tile = exprs.variable("tile", {0, 6});

@@ -3,6 +3,8 @@
 #include "server/stall.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
+#include "tuner/kernel/parse.h"
+#include "tuner/schedule/least_time.h"
 
 namespace kerntune::testing {
 namespace {
@@ -67,7 +69,7 @@ TEST_CASE("the first long job on a target measures its roofline") {
   CHECK(roofline.gbps.at(64 << 20) == Approx((64 << 20) / 10e6).epsilon(0.05));
   const KernelResult result = rig.tune({.kernels = {matmul(32)}, .time_limit_seconds = 30});
   CHECK(survey_batches(rig) == 0);
-  CHECK(result.roofline_ms == Approx(2.0 * 32 * 32 * 32 / roofline.gflops / 1e6));
+  CHECK(result.roofline_ms == Approx(2.0 * 32 * 64 * 64 / roofline.gflops / 1e6));
   CHECK(rig.lookup().roofline_ms == Approx(2.0 * 64 * 64 * 64 / roofline.gflops / 1e6));
 
   const double time_ms = GENERATE(5.0, 20.0);
@@ -109,6 +111,15 @@ TEST_CASE("the roofline's bound is by arithmetic or by memory, whichever is slow
   CHECK(least_ms(matmul(), {1000, {{10, 50}, {1000, 2}, {1 << 20, 1}}}) == Approx(bytes / 2e6));
   // Smaller data than any that was measured may be in a faster cache.
   CHECK(least_ms(matmul(), {0, {{1 << 20, 1}}}) == 0);
+}
+
+TEST_CASE("the roofline's bound counts a repeated reduction once") {
+  const Kernel kernel = parse_kernels(R"(kernel k {
+    in A: f32[16, 64]
+    out Y: f32[256]
+    Y[i] = sum(k < 64: A[i // 16, k])
+  })")[0];
+  CHECK(least_ms(kernel, {.gflops = 1}) == Approx(16 * 64 / 1e6));
 }
 
 TEST_CASE("a search starts from the winner of a similar shape, or of another device") {
