@@ -48,6 +48,7 @@ add_subdirectory(db)
 add_subdirectory(server)
 add_subdirectory(worker)
 add_subdirectory(client)
+include(deploy/install.cmake)
 
 if(KERNTUNE_BUILD_TESTS)
   enable_testing()

@@ -104,9 +104,13 @@ void declare_readers(Command root) {
       .required()
       .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
             &Options::symbol)
+      .text("--header", "FILE", "Also write a header that declares the exports", &Options::header)
+      .text("--flags-file", "FILE", "Also write the flags that were timed, for `cc @FILE`",
+            &Options::flags_file)
       .with(schedule_option)
       .flag("--heuristic", "Use the schedule that needs no search", &Options::heuristic)
       .excludes("--schedule")
+      .flag("--fallback", "Use that schedule only if no winner is stored", &Options::fallback)
       .with(result_options)
       .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl",
                  "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <iostream>
+#include <set>
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
@@ -42,6 +43,17 @@ void check_outputs(const Options& options) {
                                    options.output, output.string()));
     }
   }
+  std::set<fs::path> written;
+  for (const fs::path& output : output_files(options))
+    written.insert(fs::weakly_canonical(fs::absolute(output)));
+  for (const std::string& extra : {options.header, options.flags_file}) {
+    if (extra.empty()) continue;
+    check_not_an_input(extra, inputs);
+    check_output(extra);
+    if (!written.insert(fs::weakly_canonical(fs::absolute(extra))).second) {
+      throw InputError(fmt::format("{} is named for two outputs", extra));
+    }
+  }
 }
 
 const std::string& symbol_of(const Options& options, const Kernel& kernel) {
@@ -50,8 +62,11 @@ const std::string& symbol_of(const Options& options, const Kernel& kernel) {
 
 void write_outputs(const Options& options, const Program& program, const Kernel& kernel,
                    const Target& target) {
-  const std::string source =
-      export_source(program, kernel, symbol_of(options, kernel), target.kind);
+  if (!options.header.empty() && target.kind == DeviceKind::opencl) {
+    throw InputError("OpenCL source exports nothing, so it has no --header");
+  }
+  const std::string& symbol = symbol_of(options, kernel);
+  const std::string source = export_source(program, kernel, symbol, target.kind);
   if (options.output == "-") std::cout << source;
   for (const fs::path& output : output_files(options)) {
     replace_file(output, [&](const fs::path& path) {
@@ -64,9 +79,26 @@ void write_outputs(const Options& options, const Program& program, const Kernel&
       }
     });
   }
+  const auto write = [](const std::string& file, const std::string& text) {
+    replace_file(file, [&](const fs::path& path) { write_file(path, text); });
+  };
+  if (!options.header.empty()) write(options.header, export_header(kernel, symbol, target.kind));
+  if (!options.flags_file.empty()) {
+    write(options.flags_file, fmt::format("{}\n", fmt::join(target.flags, "\n")));
+  }
+}
+
+void write_untimed(const Options& options, const Kernel& kernel) {
+  const Target target = untimed_target(options);
+  const std::string schedule = options.schedule.empty()
+                                   ? KernelSearch(kernel, target, {}).baseline().schedule
+                                   : positional_schedule(kernel, options.schedule);
+  write_outputs(options, generate(kernel, target, schedule), kernel, target);
 }
 
 KernelResult stored_winner(const Options& options, const Kernel& kernel) {
+  // Nothing can have been measured here for another machine's device.
+  if (options.fallback && options.server.empty() && !is_local_device(options.device)) return {};
   const Connection connection(options, Connection::Purpose::read);
   return connection.client().lookup({{kernel}, connection.target(), /*include_program=*/true})[0];
 }
@@ -88,15 +120,17 @@ int run_emit(const Options& options) {
                 DeviceSelector(options.device).kind().value_or(DeviceKind::cpu));
 
   if (options.heuristic || !options.schedule.empty()) {
-    const Target target = untimed_target(options);
-    const std::string schedule = options.heuristic
-                                     ? KernelSearch(kernel, target, {}).baseline().schedule
-                                     : positional_schedule(kernel, options.schedule);
-    write_outputs(options, generate(kernel, target, schedule), kernel, target);
+    write_untimed(options, kernel);
     return kExitDone;
   }
 
   const KernelResult winner = stored_winner(options, kernel);
+  if (!winner.program && options.fallback) {
+    write_untimed(options, kernel);
+    std::cerr << fmt::format("{} is not in the cache, so it has the heuristic's schedule\n",
+                             workload.labels.front());
+    return kExitDone;
+  }
   if (!winner.program || !winner.target) {
     print_error(describe_miss(workload.labels.front(), winner) +
                 "\nrun `kerntune tune` with the same options first, or emit with --heuristic");

@@ -3,21 +3,12 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "tuner/kernel/vocabulary.h"
+#include "client/cli/report.h"
 
 namespace kerntune::cli {
 
 std::string launch_file_text(const Program& program, const Kernel& kernel, const Target& target) {
-  using Json = nlohmann::ordered_json;
-  Json buffers = Json::array();
-  for (int index = 0; index < kernel.argument_count(); ++index) {
-    const Tensor& tensor = kernel.tensors[index];
-    buffers.push_back({{"name", tensor.name},
-                       {"role", name_of(tensor.role)},
-                       {"type", name_of(tensor.type)},
-                       {"shape", tensor.shape},
-                       {"bytes", tensor.bytes()}});
-  }
+  Json buffers = arguments_json(kernel);
   buffers.push_back({{"name", "scratch"}, {"role", "scratch"}, {"bytes", program.scratch_bytes}});
 
   std::vector<int> arguments(buffers.size());

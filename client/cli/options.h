@@ -62,7 +62,10 @@ struct Options {
 
   std::string output;
   std::string symbol;
+  std::string header;
+  std::string flags_file;
   bool heuristic = false;
+  bool fallback = false;
 
   // The one argument of a command that takes a job, a manifest, a token's name or a data file.
   std::string operand;

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "client/cli/table.h"
+#include "tuner/kernel/vocabulary.h"
+#include "worker/device/cpu_target.h"
 
 namespace kerntune::cli {
 namespace {
@@ -43,6 +46,18 @@ Json target_json(const Target& target) {
       {"key", target_key(target)}};
 }
 
+Json arguments_json(const Kernel& kernel) {
+  Json arguments = Json::array();
+  for (const Tensor& tensor : std::span(kernel.tensors).first(kernel.argument_count())) {
+    arguments.push_back({{"name", tensor.name},
+                         {"role", name_of(tensor.role)},
+                         {"type", name_of(tensor.type)},
+                         {"shape", tensor.shape},
+                         {"bytes", tensor.bytes()}});
+  }
+  return arguments;
+}
+
 Json result_json(const Kernel& kernel, const KernelResult& result) {
   const bool adapted = is_adapted(result);
   const bool found = result.status == ResultStatus::found && !adapted;
@@ -55,6 +70,9 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"repeat", kernel.repeat},
           {"key", result.key},
           {"target", result.target ? target_json(*result.target) : Json()},
+          {"runs_here", result.target && !result.target->is_gpu()
+                            ? Json(host_supports(result.target->isa))
+                            : Json()},
           {"status", status_name(result)},
           {"error", only_if(failed, result.error)},
           {"schedule", only_if(found || adapted, result.schedule)},
@@ -69,7 +87,8 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"cached", result.cached},
           {"stale", result.stale},
           {"measured", found},
-          {"adapted_from", only_if(adapted, result.adapted_from)}};
+          {"adapted_from", only_if(adapted, result.adapted_from)},
+          {"arguments", only_if(!kernel.tensors.empty(), arguments_json(kernel))}};
 }
 
 std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {

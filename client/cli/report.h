@@ -14,6 +14,8 @@ using Json = nlohmann::ordered_json;
 
 std::string json_line(const Json& object);
 Json target_json(const Target& target);
+// The `in`, `out` and `inout` tensors.
+Json arguments_json(const Kernel& kernel);
 Json result_json(const Kernel& kernel, const KernelResult& result);
 
 // Whether `--nearest` made it up from another kernel's schedule.

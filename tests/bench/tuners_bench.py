@@ -5,14 +5,9 @@ It installs the peers from PyPI. tinygrad needs Clang. docs/performance.md has t
 
 import argparse
 import json
-import os
 import re
-import shutil
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -20,17 +15,11 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from cases import Case, gemm, memory_family
 from compare import Cpu, compare, loaded
+from peer_process import Peer, searched
 from tools import Tools, default_kerntune
 from torch.nn import functional
 
 ROUNDS = 7
-
-
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    script: str
-    packages: list[str]
 
 
 @dataclass(frozen=True)
@@ -91,60 +80,6 @@ def kernels() -> list[tuple[Case, str, list[tuple[int, ...]]]]:
     ]
 
 
-def installed(peer: Peer) -> Path:
-    folder = Path(sys.prefix, "peers", peer.name.replace(" ", "-"))
-    if not folder.exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={folder}"]
-        subprocess.run(pip + peer.packages, check=True)
-    return folder
-
-
-class Session:
-    """A peer that has searched, and can be asked for its winner's time."""
-
-    def __init__(self, peer: Peer, process: subprocess.Popen[str], log: Path) -> None:
-        self.name, self.process, self.log = peer.name, process, log
-        self.seconds = self.read()
-
-    def read(self) -> float:
-        assert self.process.stdout is not None
-        if line := self.process.stdout.readline():
-            return float(line)
-        raise SystemExit(f"{self.name} failed:\n{self.log.read_text()[-3000:]}")
-
-    def time_ms(self) -> float:
-        time.sleep(Cpu.SETTLE_SECONDS)
-        print(file=self.process.stdin, flush=True)
-        return self.read()
-
-
-@contextmanager
-def searched(peer: Peer, arguments: list[str], threads: int, folder: Path) -> Iterator[Session]:
-    environment = os.environ | {
-        "PYTHONPATH": str(installed(peer)),
-        "TVM_NUM_THREADS": str(threads),
-        "DEV": "CPU",
-        "CC": shutil.which("clang") or shutil.which("clang-22") or "clang",
-        "CPU_COUNT": str(threads),
-        "THREADS": str(int(threads > 1)),
-        "CACHEDB": str(folder / f"{peer.name}.db"),
-    }
-    command = [sys.executable, "-B", str(Path(__file__).parent / "peers" / peer.script)]
-    log = folder / f"{peer.name}.log"
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(
-            [*command, *arguments, str(threads)],
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-        ) as process,
-    ):
-        yield Session(peer, process, log)
-
-
 def hold(contest: Contest, case: Case, arguments: list[str], tools: Tools) -> str:
     cpu = Cpu(tools.threads)
     with ExitStack() as stack:
@@ -177,7 +112,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression on kernel names")
     parser.add_argument("--peer", choices=CONTESTS, action="append", help="default: all")
     options = parser.parse_args()
-    print(f"{'':32}  peer ms   our ms   faster   peer s    our s   sooner  PyTorch ms")
+    print(f"{'':32}  peer ms   our ms   faster   peer s    our s    ratio  PyTorch ms")
     with TemporaryDirectory() as root:
         for contest in (CONTESTS[name] for name in options.peer or CONTESTS):
             for case, operation, shapes in kernels():

@@ -42,5 +42,7 @@ struct Program {
 // OpenCL has no exports, so its source only gains a comment on the arguments.
 std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol,
                           DeviceKind kind = DeviceKind::cpu);
+// Declares those exports for C and C++. It is not for OpenCL.
+std::string export_header(const Kernel& kernel, std::string_view symbol, DeviceKind kind);
 
 }  // namespace kerntune

@@ -1,6 +1,6 @@
-"""How a peer talks to tuners_bench.py. Each runs in a process, and with packages, of its own.
+"""How a peer talks to peer_process.py.
 
-Its arguments are an operation, its inputs' shapes as JSON, and a thread count. It prints the
+Its arguments are an operation, its inputs as JSON, and a thread count. It prints the
 seconds that it searched, and then answers each line of input with its winner's time in ms.
 """
 
@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 Shapes = list[list[int]]
 # Runs the winner once, and gives the seconds that the peer itself measured.
@@ -17,7 +18,7 @@ Timer = Callable[[], float]
 SPELL_SECONDS = 0.1
 
 
-def serve(tune: Callable[[str, Shapes, int], Timer]) -> None:
+def serve(tune: Callable[[str, Any, int], Timer]) -> None:
     # Peers log to standard output.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

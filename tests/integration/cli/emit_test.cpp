@@ -59,6 +59,23 @@ TEST_CASE("the winner is emitted as C and as a library") {
         read_text(sandbox.file("gemm.c")));
 }
 
+TEST_CASE("a build can ask for a header, the flags, and the heuristic on a miss") {
+  const Sandbox sandbox;
+  const Arguments emit{"emit", "gemm.kern", "-o", "gemm.c", "--fallback"};
+  const Finished miss = sandbox.run(emit + Arguments{"--header=gemm.h", "--flags-file=flags"});
+  CHECK(miss.status == 0);
+  CHECK_THAT(miss.err, has_text("heuristic"));
+  // The compiler holds the header to the definitions.
+  const Arguments build{"@flags", "-include", "gemm.h", "-shared", "-fPIC", "gemm.c", "-o", "a.so"};
+  REQUIRE(Process(sandbox, build, "cc").wait().status == 0);
+  check_product(sandbox.file("a.so"), "gemm");
+
+  sandbox.output({"tune", "gemm.kern", "--trials", "1"});
+  CHECK(sandbox.run(emit).err.empty());
+  CHECK(sandbox.run(emit + Arguments{"--header=gemm.kern"}).status == 2);
+  CHECK_THAT(sandbox.run(emit + Arguments{"--header=./gemm.c"}).err, has_text("two outputs"));
+}
+
 TEST_CASE("names that are words of C change nothing") {
   const Sandbox sandbox;
   sandbox.write("words.kern",

@@ -1,0 +1,90 @@
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ._errors import ArgumentError, Error
+from ._library import Library
+from ._results import Argument, Result
+from ._scratch import scratch_address
+from ._tensors import Span, new_output, span_of
+
+
+class Function:
+    """A loaded kernel. Several threads may call it at once.
+
+    It takes the kernel's tensors in declared order, or by name, and copies none. The `out` tensors
+    may be left out, and are then made. It returns the written tensor, or a tuple of several.
+    """
+
+    def __init__(self, library: Library, load: Callable[[str], Library] | None = None) -> None:
+        self.result: Result = library.result
+        self.arguments: list[Argument] = library.result.arguments
+        self._libraries: dict[str, Library] = {library.kind: library}
+        self._load = load
+
+    def __repr__(self) -> str:
+        listed = (f"{a.role} {a.name}: {a.type}{list(a.shape)}" for a in self.arguments)
+        return f"<kerntune.Function {self.result.kernel}({', '.join(listed)})>"
+
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        tensors = self._bind(positional, named)
+        spans = list(map(span_of, tensors, self.arguments))
+        self._check_placement(spans)
+        device, addresses = spans[0].device, [span.start for span in spans]
+        library = self._library_for(device)
+        if device == "cpu":
+            library.function(*addresses, scratch_address(library.scratch_bytes))
+        else:
+            self._launch(library, addresses, device)
+        written = [t for t, a in zip(tensors, self.arguments, strict=True) if a.role != "in"]
+        return written[0] if len(written) == 1 else tuple(written)
+
+    def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        if len(positional) == len(self.arguments) and not named:
+            return list(positional)
+        names = [argument.name for argument in self.arguments]
+        needed = [argument.name for argument in self.arguments if argument.role != "out"]
+        order = needed if len(positional) <= len(needed) else names
+        given = dict(zip(order, positional, strict=False)) | named
+        faults = [
+            *(f"no tensor is named {name}" for name in named if name not in names),
+            *(f"{name} is given twice" for name in order[: len(positional)] if name in named),
+            *(f"{name} is missing" for name in needed if name not in given),
+        ]
+        if len(positional) > len(names):
+            faults.append(f"{len(positional)} tensors are too many")
+        if faults:
+            raise ArgumentError(f"{', and '.join(faults)}, in a call of {self!r}")
+        like = next(iter(given.values()), None)
+        return [given[a.name] if a.name in given else new_output(a, like) for a in self.arguments]
+
+    def _check_placement(self, spans: list[Span]) -> None:
+        pairs = list(zip(self.arguments, spans, strict=True))
+        for argument, span in pairs:
+            if argument.role == "in":
+                continue
+            for other, its in pairs:
+                if its.device != span.device:
+                    raise ArgumentError(
+                        f"{argument.name} is on {span.device}, but {other.name} is on {its.device}"
+                    )
+                if other is not argument and span.start < its.end and its.start < span.end:
+                    raise ArgumentError(f"{argument.name} is written, and overlaps {other.name}")
+
+    def _library_for(self, device: str) -> Library:
+        kind = device.partition(":")[0]
+        if kind not in self._libraries:
+            if self._load is None:
+                (loaded,) = self._libraries
+                raise ArgumentError(f"the tensors are on {device}, but the kernel is for {loaded}")
+            self._libraries[kind] = self._load(kind)
+        return self._libraries[kind]
+
+    def _launch(self, library: Library, addresses: list[int], device: str) -> None:
+        """On PyTorch's current stream. Its allocator reuses the scratch only after the launch."""
+        torch = sys.modules["torch"]
+        with torch.cuda.device(device):
+            scratch = torch.empty(library.scratch_bytes, dtype=torch.uint8, device=device)
+            stream = torch.cuda.current_stream().cuda_stream
+            if status := library.function(*addresses, scratch.data_ptr(), stream):
+                raise Error(f"cannot launch {self.result.kernel}: cudaError_t {status}")

@@ -1,0 +1,81 @@
+"""The objects that `tune --json` prints, as values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Target:
+    """The device, compiler and options that a result belongs to."""
+
+    kind: Literal["cpu", "cuda", "opencl"]
+    model: str
+    isa: str
+    threads: int
+    cache: Literal["warm", "cold"]
+    tf32: bool
+    compiler: str
+    flags: list[str]
+    driver: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    role: Literal["in", "out", "inout"]
+    type: str  # As in a kernel file, such as "f32".
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    """docs/commands.md explains the fields."""
+
+    kernel: str
+    sizes: dict[str, int]
+    status: Literal["found", "adapted", "missing", "failed"]
+    time_ms: float | None
+    schedule: str | None
+    trials: int
+    cached: bool
+    stale: bool
+    error: str | None
+    repeat: int = field(repr=False)
+    key: str = field(repr=False)
+    arguments: list[Argument] = field(repr=False)
+    target: Target | None = field(repr=False)
+    runs_here: bool | None = field(repr=False)
+    config: dict[str, int] | None = field(repr=False)
+    baseline_ms: float | None = field(repr=False)
+    roofline_ms: float | None = field(repr=False)
+    spread: float | None = field(repr=False)
+    gflops: float | None = field(repr=False)
+    gbps: float | None = field(repr=False)
+
+    @property
+    def found(self) -> bool:
+        return self.status == "found"
+
+
+def identity_of(winner: Result) -> str:
+    """Changes with its code. A winner that is stored anew has another time."""
+    target = winner.target and winner.target.key
+    return repr((winner.key, target, winner.schedule, winner.time_ms, winner.stale))
+
+
+def _known_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
+    """A later kerntune may print more."""
+    return {one.name: line[one.name] for one in fields(kind)}
+
+
+def read_result(line: Mapping[str, Any]) -> Result:
+    nested = {
+        "target": line["target"] and Target(**_known_fields(Target, line["target"])),
+        "arguments": [
+            Argument(one["name"], one["role"], one["type"], tuple(one["shape"]))
+            for one in line["arguments"]
+        ],
+    }
+    return Result(**_known_fields(Result, line) | nested)

@@ -1,0 +1,111 @@
+"""Checks and times a kernel beside tinygrad's own, once, and remembers the verdict."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+
+import numpy
+from tinygrad.dtype import dtypes
+from tinygrad.engine.realize import get_runtime
+from tinygrad.uop.ops import Ops, UOp
+
+from .._program import cache_folder
+from .._results import Result, identity_of
+from .._tensors import TYPE_NAMES, aligned_array
+from ._operations import type_name
+from ._runtime import Runtime
+
+ROUNDS = 5
+# Each side runs once more, at most, after this much time in all.
+SECONDS = 0.2
+# Of an element's size plus a typical one's.
+TOLERANCE = 1e-3
+HALF_TOLERANCE = 3e-2
+
+Array = numpy.ndarray[Any, Any]
+
+
+class Verdict(Enum):
+    OURS = "is ours"
+    UNTIMED = "is ours, and has been checked but not timed"
+    SLOWER = "ran faster as tinygrad's own"
+    DIFFERENT = "gave other results than tinygrad's own"
+
+
+class Record:
+    """The verdict on one stored winner against one of tinygrad's kernels."""
+
+    def __init__(self, sink: UOp, result: Result) -> None:
+        identity = repr((sink.key, identity_of(result)))
+        self.path = cache_folder() / "verdicts" / hashlib.sha256(identity.encode()).hexdigest()
+
+    def read(self) -> Verdict | None:
+        try:
+            return Verdict[self.path.read_text()]
+        except (OSError, KeyError, ValueError):
+            return None
+
+    def write(self, verdict: Verdict) -> None:
+        with suppress(OSError):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.write_text(verdict.name)
+
+
+def _test_data(buffer: UOp) -> Array:
+    """Floats are positive, so that sums are well conditioned and roots exist."""
+    random, count = numpy.random.default_rng(buffer.arg.slot), buffer.max_numel()
+    is_bf16 = buffer.dtype is dtypes.bfloat16
+    stored = numpy.dtype("uint16" if is_bf16 else TYPE_NAMES[type_name(buffer.dtype)])
+    data = aligned_array((count,), stored)
+    if dtypes.is_float(buffer.dtype):
+        values = 0.1 + random.random(count, dtype=numpy.float32)
+        data[:] = values.view(numpy.uint32) >> 16 if is_bf16 else values
+    else:
+        data[:] = random.integers(0, 2 if buffer.dtype is dtypes.bool else 8, count)
+    return data
+
+
+def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
+    if ours.dtype == numpy.uint16:
+        ours, theirs = ((x.astype(numpy.uint32) << 16).view(numpy.float32) for x in (ours, theirs))
+    if ours.dtype.kind != "f":
+        return numpy.array_equal(ours, theirs)
+    finite = numpy.abs(theirs[numpy.isfinite(theirs)])
+    typical = float(finite.mean(dtype=numpy.float64)) if finite.size else 0
+    return numpy.allclose(
+        ours.astype(float), theirs, tolerance, tolerance * typical, equal_nan=True
+    )
+
+
+def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Verdict:
+    nodes = sink.toposort()
+    buffers = {node.arg.slot: node for node in nodes if node.op is Ops.PARAM}
+    data = [_test_data(buffers[slot]) for slot in program.arg.globals]
+    written = ours.places[-1][0]
+    global_size, local_size = program.arg.launch_dims({})
+    launch = {"global_size": global_size, "local_size": local_size, "vals": program.arg.vals({})}
+
+    def run(runtime: Callable[..., Any]) -> tuple[float, Array]:
+        output = aligned_array(data[written].shape, data[written].dtype)
+        output[:] = data[written]
+        arrays = [*data[:written], output, *data[written + 1 :]]
+        places = (SimpleNamespace(va_addr=array.ctypes.data) for array in arrays)
+        return runtime(*places, **launch, wait=True), output
+
+    theirs = get_runtime(device, program, cache=False)
+    (our_time, our_output), (their_time, their_output) = run(ours), run(theirs)
+    has_halves = any(node.dtype in (dtypes.float16, dtypes.bfloat16) for node in nodes)
+    if not _agree(our_output, their_output, HALF_TOLERANCE if has_halves else TOLERANCE):
+        return Verdict.DIFFERENT
+    if not timed:
+        return Verdict.UNTIMED
+    our_times, their_times = [our_time], [their_time]
+    for _ in range(ROUNDS):
+        our_times.append(run(ours)[0])
+        their_times.append(run(theirs)[0])
+        if sum(our_times + their_times) > SECONDS:
+            break
+    return Verdict.OURS if min(our_times) <= min(their_times) else Verdict.SLOWER

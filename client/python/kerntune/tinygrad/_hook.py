@@ -1,0 +1,209 @@
+"""Sees each batch of kernels that tinygrad compiles, and takes over those that it can."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tinygrad.codegen import to_program
+from tinygrad.device import Device
+from tinygrad.engine import realize
+from tinygrad.helpers import getenv
+from tinygrad.uop.ops import Ops, UOp
+
+from .. import Error, InputError, Result, Settings, TuningError, lookup, tune
+from .._library import Library, open_library
+from ._backlog import Backlog
+from ._contest import Record, Verdict, hold
+from ._operations import Untranslatable
+from ._runtime import Runtime
+from ._summary import Summary
+from ._translate import Translation, translate
+
+log = logging.getLogger("kerntune")
+MOST_REPEATS = 10**9
+
+
+@dataclass(eq=False)
+class Kernel:
+    sink: UOp
+    program: UOp
+    device: str
+    name: str
+    translation: Translation
+    reason: str | None = "was interrupted"  # Why it stays with tinygrad, if it does.
+    calls: int = 0
+
+    def text(self) -> str:
+        return f"kernel {self.name} {{\n{self.translation.body}}}\n"
+
+
+def _text(kernels: list[Kernel]) -> str:
+    return "".join(kernel.text() for kernel in kernels)
+
+
+def _calls(linear: UOp) -> Iterator[UOp]:
+    for step in linear.src:
+        if step.op is Ops.LINEAR:
+            yield from _calls(step)
+        elif step.op is Ops.CALL and step.src[0].op is Ops.SINK:
+            yield step
+
+
+class Hook:
+    def __init__(
+        self, mode: str, seconds_each: float, fewest_steps: int, settings: Settings
+    ) -> None:
+        self.mode, self.seconds_each, self.fewest_steps = mode, seconds_each, fewest_steps
+        self.settings = settings
+        self.backlog = Backlog(seconds_each, settings)
+        # By tinygrad's program and device. Text is the reason that it has no translation.
+        self.seen: dict[tuple[bytes, str], Kernel | str] = {}
+        self.tuned = 0
+        self.is_unavailable = False
+        self.original = realize.lower_and_compile
+        realize.lower_and_compile = self.lower_and_compile
+
+    def remove(self) -> None:
+        realize.lower_and_compile = self.original
+        for key in self.seen:
+            if isinstance(realize.runtime_cache.get(key), Runtime):
+                del realize.runtime_cache[key]
+        self.backlog.flush()
+
+    def lower_and_compile(self, linear: UOp) -> UOp:
+        compiled = self.original(linear)
+        new = []
+        for call in _calls(linear):
+            device = call.device if isinstance(call.device, str) else call.device[0]
+            program = to_program(call.src[0], Device[device].renderer)
+            if is_new := (key := (program.key, device)) not in self.seen:
+                self.seen[key] = self.kernel_of(call, program, device)
+            if isinstance(kernel := self.seen[key], Kernel):
+                kernel.calls += 1
+                new += [kernel] * is_new
+        if self.mode == "capture":
+            self.leave(new, None)
+        elif new:
+            self.serve(new)
+        return compiled
+
+    def kernel_of(self, call: UOp, program: UOp, device: str) -> Kernel | str:
+        if not isinstance(call.device, str):
+            return "runs on several devices"
+        if self.mode != "capture":
+            if device.partition(":")[0] != "CPU" or program.arg.target.renderer == "LVP":
+                return f"runs on {device}; set DEV=CPU to use the CPU"
+            if getenv("HCQ2"):
+                return "is launched through HCQ2"
+        try:
+            translation = translate(call.src[0])
+        except Untranslatable as reason:
+            return str(reason)
+        if translation.steps < self.fewest_steps:
+            return "is too small to gain"
+        if not {view.slot for view in translation.arguments} <= set(program.arg.globals):
+            return "has a buffer that tinygrad does not pass"
+        name = f"k{len(self.seen)}_{program.arg.function_name}"[:100]
+        return Kernel(call.src[0], program, device, name, translation)
+
+    @staticmethod
+    def leave(kernels: list[Kernel], reason: str | None) -> None:
+        for kernel in kernels:
+            kernel.reason = reason
+
+    def serve(self, kernels: list[Kernel]) -> None:
+        self.leave(kernels, "was not served, as kerntune failed")
+        if self.is_unavailable:
+            return
+        try:
+            results = self.look_up(kernels)
+            # What is cached is served even if tuning the rest then fails.
+            self.adopt(results)
+            if missing := [kernel for kernel, result in results.items() if not result.found]:
+                self.fill(missing)
+        except (Error, OSError) as error:
+            self.is_unavailable = True
+            log.warning("warning: tinygrad runs its own kernels, as kerntune failed: %s", error)
+
+    def look_up(self, kernels: list[Kernel]) -> dict[Kernel, Result]:
+        """Leaves out those that kerntune refuses."""
+        kernels = list(kernels)
+        while kernels:
+            try:
+                return dict(zip(kernels, lookup(_text(kernels), **self.settings), strict=True))
+            except InputError as error:
+                if not (fault := re.match(r"<text>:(\d+):\d+: error: (.*)", str(error))):
+                    raise
+                before = _text(kernels).splitlines()[: int(fault[1])]
+                refused = kernels.pop(sum(line.startswith("kernel ") for line in before) - 1)
+                refused.reason = f"was refused ({fault[2]})"
+        return {}
+
+    def fill(self, kernels: list[Kernel]) -> None:
+        if self.mode == "lookup":
+            self.backlog.add([kernel.text() for kernel in kernels])
+            self.leave(kernels, "is not tuned yet, and is queued")
+            return
+        seconds = self.seconds_each * len(kernels)
+        log.warning("kerntune: tuning %d kernel(s) for up to %.0f s", len(kernels), seconds)
+        try:
+            results = tune(_text(kernels), time=seconds, **self.settings)
+        except TuningError as error:
+            results = error.results
+            if len(results) != len(kernels) or not any(result.error for result in results):
+                raise
+        for kernel, result in zip(kernels, results, strict=True):
+            self.tuned += result.found
+            if not result.found:
+                kernel.reason = (
+                    f"could not be tuned ({(result.error or 'stopped').splitlines()[0]})"
+                )
+        self.adopt(dict(zip(kernels, results, strict=True)))
+
+    def adopt(self, results: dict[Kernel, Result]) -> None:
+        def build(kernel: Kernel) -> Library:
+            return open_library(kernel.text(), results[kernel], self.settings)
+
+        # All are built before any is timed.
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            builds = {one: pool.submit(build, one) for one in results if results[one].found}
+        for kernel, library in builds.items():
+            try:
+                runtime = Runtime(library.result(), kernel.translation, kernel.program)
+            except Error as error:
+                kernel.reason = f"could not be built ({str(error).splitlines()[0]})"
+                continue
+            record = Record(kernel.sink, results[kernel])
+            verdict = record.read()
+            timed = self.mode == "tune"
+            if verdict is None or (timed and verdict is Verdict.UNTIMED):
+                verdict = hold(runtime, kernel.sink, kernel.program, kernel.device, timed)
+                record.write(verdict)
+            kernel.reason = None if verdict in (Verdict.OURS, Verdict.UNTIMED) else verdict.value
+            if kernel.reason is None:
+                realize.runtime_cache[kernel.program.key, kernel.device] = runtime
+
+    def summary(self, captured_in: str | None) -> Summary:
+        reasons = Counter(one if isinstance(one, str) else one.reason for one in self.seen.values())
+        left = {reason: count for reason, count in reasons.items() if reason}
+        return Summary(reasons[None], self.tuned, left, captured_in)
+
+    def write_kernels(self, path: Path) -> None:
+        """Kernels with one text are merged, and their calls added."""
+        names: dict[str, str] = {}
+        calls: Counter[str] = Counter()
+        for kernel in self.seen.values():
+            if isinstance(kernel, Kernel):
+                names.setdefault(kernel.translation.body, kernel.name)
+                calls[kernel.translation.body] += kernel.calls
+        path.write_text(
+            "\n".join(
+                f"kernel {name} {{\n  repeat {min(calls[body], MOST_REPEATS)}\n{body}}}\n"
+                for body, name in names.items()
+            )
+        )

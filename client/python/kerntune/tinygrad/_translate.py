@@ -1,0 +1,249 @@
+"""From one of tinygrad's kernels to the kernel language."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from math import prod
+
+from tinygrad import codegen
+from tinygrad.dtype import AddrSpace, dtypes
+from tinygrad.uop.ops import AxisType, GroupOp, Ops, UOp, graph_rewrite
+
+from . import _indices as indices
+from ._formula import Formula, binary, call, logical_not, number, text_of
+from ._indices import Bounds, Dimension, Layout, Linear
+from ._operations import (
+    REDUCTIONS,
+    Untranslatable,
+    arithmetic,
+    in_type,
+    literal,
+    narrowed,
+    needs_equal_bits,
+    type_name,
+)
+
+MOST_NODES = 5000
+PLAIN_AXES = (AxisType.WEAK, AxisType.LOOP, AxisType.REDUCE)
+# kerntune can bound an index that is made of these.
+INDEX_OPERATIONS = (Ops.RANGE, Ops.CONST, Ops.ADD, Ops.MUL, Ops.FLOORDIV, Ops.FLOORMOD)
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor within one of the buffers of tinygrad's call. Inputs may overlap."""
+
+    slot: int
+    offset_bytes: int
+    type: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Translation:
+    body: str  # The lines between a kernel's braces.
+    arguments: list[View]  # The last is written.
+    steps: int  # Of its largest nest of loops.
+
+
+@dataclass(frozen=True)
+class Scope:
+    axes: dict[UOp, Formula]
+    # What the `where`s around a value have tested. Elsewhere the value is not used.
+    known: Bounds = field(default_factory=dict)
+
+    def key_for(self, node: UOp) -> object:
+        known = [
+            bound
+            for bound in self.known.items()
+            if any(atom.ranges.keys() & node.ranges.keys() for atom, _ in bound[0])
+            or not any(atom.ranges for atom, _ in bound[0])
+        ]
+        return node, tuple(self.axes.get(axis) for axis in node.ranges), frozenset(known)
+
+
+def _extent(axis: UOp) -> int:
+    if axis.op is not Ops.RANGE or axis.arg[-1] not in PLAIN_AXES:
+        raise Untranslatable("has a schedule of its own")
+    return int(axis.src[0].arg)
+
+
+def _view(buffer: UOp, layout: Layout) -> View:
+    offset = layout.offset * buffer.dtype.itemsize
+    return View(buffer.arg.slot, offset, type_name(buffer.dtype), layout.shape)
+
+
+def _access(element: UOp) -> tuple[UOp, Linear, list[UOp]]:
+    """An element's buffer, its flat index, and the conditions of its gate."""
+    if element.op is not Ops.INDEX or len(element.src) != 2 or element.src[0].op is not Ops.PARAM:
+        raise Untranslatable("has buffers of its own")
+    buffer, index = element.src
+    return buffer, indices.linear_of(index.get_idx()), list(indices.conjuncts(index.get_valid()))
+
+
+class _Translator:
+    def __init__(self, target: UOp, loops: tuple[UOp, ...]) -> None:
+        self.output, self.output_index, self.gate = _access(target)
+        layout = indices.layout_of(self.output_index, self.output.max_numel(), {}, {})
+        plain = {Linear(((axis, 1),)): axis for axis in loops if _extent(axis) > 1}
+        sizes = {index: _extent(axis) for index, axis in plain.items()}
+        if layout is None or {d.index: d.size for d in layout.dimensions} != sizes:
+            raise Untranslatable("writes scattered elements")
+        self.output_view = _view(self.output, layout)
+        axes = {plain[d.index]: Formula(f"i{n}") for n, d in enumerate(layout.dimensions)}
+        self.target = f"Y[{', '.join(axis.template for axis in axes.values())}]"
+        self.scope = Scope({axis: call("i64", number(0)) for axis in loops} | axes)
+        self.reads_output = False
+        self.inputs: dict[View, str] = {}
+        self.reduction_axes = 0
+        self.formulas: dict[object, Formula] = {}
+
+    def stored(self, node: UOp) -> Formula:
+        """Where the store's gate is shut, the output keeps what it held."""
+        (value,) = in_type([node], self.output.dtype, partial(self.value, scope=self.scope))
+        stored = self.where(self.gate, value, Formula(self.target), self.scope)
+        self.reads_output |= stored is not value
+        return stored
+
+    def value(self, node: UOp, scope: Scope) -> Formula:
+        if node.op is Ops.RANGE:
+            return scope.axes[node]
+        key = scope.key_for(node)
+        if key not in self.formulas:
+            if len(self.formulas) > MOST_NODES:
+                raise Untranslatable("is too long")
+            self.formulas[key] = self.new_value(node, scope)
+        return self.formulas[key]
+
+    def new_value(self, node: UOp, scope: Scope) -> Formula:
+        translate = partial(self.value, scope=scope)
+        if needs_equal_bits(node):
+            raise Untranslatable("must round exactly as another does, as in an argmax")
+        if node.op is Ops.CONST:
+            return call(type_name(node.dtype), literal(node))
+        if node.op is Ops.CAST:
+            return in_type(node.src, node.dtype, translate)[0]
+        if node.op is Ops.INDEX:
+            return self.load(node, [], narrowed(number(0), node.dtype), scope)
+        if node.op is Ops.WHERE:
+            return self.choice(node, scope)
+        if node.op is Ops.REDUCE:
+            return self.reduction(node, scope)
+        if (opposite := indices.negated(node)) is not None and opposite.dtype is dtypes.bool:
+            return logical_not(translate(opposite))
+        if node.op in GroupOp.ALU:
+            return arithmetic(node, translate)
+        raise Untranslatable(f"uses the operation {node.op.name}")
+
+    def reduction(self, node: UOp, scope: Scope) -> Formula:
+        axes = {axis: Formula(f"k{self.reduction_axes + n}") for n, axis in enumerate(node.src[1:])}
+        self.reduction_axes += len(axes)
+        term = self.value(node.src[0], replace(scope, axes=scope.axes | axes))
+        loops = ", ".join(f"{name.template} < {_extent(axis)}" for axis, name in axes.items())
+        return narrowed(Formula(f"{REDUCTIONS[node.arg[0]]}({loops}: {{}})", (term,)), node.dtype)
+
+    def where(self, tests: list[UOp], chosen: Formula, other: Formula, scope: Scope) -> Formula:
+        left = [self.value(test, scope) for test in tests if not indices.follows(test, scope.known)]
+        if not left:
+            return chosen
+        return call("where", reduce(lambda a, b: binary(a, "and", b), left), chosen, other)
+
+    def choice(self, node: UOp, scope: Scope) -> Formula:
+        condition, chosen, other = node.src
+        tests = list(indices.conjuncts(condition))
+        inside = replace(scope, known=indices.with_conditions(scope.known, tests))
+        if chosen.op is Ops.INDEX and other.op is Ops.CONST and chosen.dtype is node.dtype:
+            gate = _access(chosen)[2]
+            if other.arg == 0 or all(indices.follows(test, inside.known) for test in gate):
+                padding = narrowed(literal(other), node.dtype)
+                return self.load(chosen, tests, padding, scope)
+        (first,) = in_type([chosen], node.dtype, partial(self.value, scope=inside))
+        (second,) = in_type([other], node.dtype, partial(self.value, scope=scope))
+        return self.where(tests, first, second, scope)
+
+    def load(self, element: UOp, tests: list[UOp], padding: Formula, scope: Scope) -> Formula:
+        """Gives `padding` unless the element's gate and `tests` hold."""
+        buffer, index, gate = _access(element)
+        tests = list(dict.fromkeys(tests + gate))
+        if buffer.arg.slot == self.output.arg.slot:
+            if index != self.output_index:
+                raise Untranslatable("reads other elements of the buffer that it writes")
+            self.reads_output = True
+            return self.where(tests, Formula(self.target), padding, scope)
+
+        size = buffer.max_numel()
+        layout = indices.layout_of(index, size, indices.with_conditions({}, tests), scope.known)
+        layout = layout or Layout(0, [Dimension(index, 1, size)])
+        guards = {dimension.guard for dimension in layout.dimensions}
+        tests = [
+            t for t in tests if (bound := indices.bound_of(t)) is None or bound[0] not in guards
+        ]
+        name = self.inputs.setdefault(_view(buffer, layout), f"X{len(self.inputs)}")
+        operands = [self.index(dimension.index, scope) for dimension in layout.dimensions]
+        template = ", ".join(["{}"] * len(operands))
+        if not all(map(_is_provably_in_range, layout.dimensions)):
+            template += " else {}"
+            operands.append(padding)
+        return self.where(tests, Formula(f"{name}[{template}]", tuple(operands)), padding, scope)
+
+    def index(self, index: Linear, scope: Scope) -> Formula:
+        translate = partial(self.value, scope=scope)
+        terms = [(n, in_type([atom], dtypes.int64, translate)[0]) for atom, n in index.terms]
+        parts = [
+            (factor, value if abs(factor) == 1 else binary(number(abs(factor)), "*", value))
+            for factor, value in sorted(terms, key=lambda term: (-term[0], term[1].template))
+        ]
+        if parts and parts[0][0] > 0:
+            total = parts.pop(0)[1]
+            parts += [(index.offset, number(abs(index.offset)))] * (index.offset != 0)
+        else:
+            total = number(index.offset)
+        for sign, part in parts:
+            total = binary(total, "+" if sign > 0 else "-", part)
+        return total
+
+
+def _is_provably_in_range(dimension: Dimension) -> bool:
+    nodes = (node for atom, _ in dimension.index.terms for node in atom.toposort())
+    return dimension.is_always_in_range() and all(node.op in INDEX_OPERATIONS for node in nodes)
+
+
+def _simplified(sink: UOp) -> UOp:
+    """As tinygrad's own lowering begins. It turns a sum over a whole table into a gather."""
+    sink = graph_rewrite(sink, codegen.pm_mops, bottom_up=True)
+    sink = graph_rewrite(sink, codegen.pm_load_collapse)
+    sink = graph_rewrite(sink, codegen.sym + codegen.pm_flatten_range)
+    return sink
+
+
+def _only_store(sink: UOp) -> tuple[UOp, tuple[UOp, ...]]:
+    statement = sink.src[0]
+    loops: tuple[UOp, ...] = ()
+    while statement.op is Ops.END:
+        statement, loops = statement.src[0], loops + statement.src[1:]
+    if len(sink.src) != 1 or statement.op is not Ops.STORE or len(statement.src) != 2:
+        raise Untranslatable("is not one plain store")
+    return statement, loops
+
+
+def translate(sink: UOp) -> Translation:
+    if any(node.op is Ops.PARAM and node.addrspace is AddrSpace.ALU for node in sink.toposort()):
+        raise Untranslatable("has symbolic sizes or positions")
+    if sink.tag is not None or sink.arg.opts_to_apply is not None:
+        raise Untranslatable("has a schedule of its own")
+    sink = _simplified(sink)
+    store, loops = _only_store(sink)
+    translator = _Translator(store.src[0], loops)
+    output = translator.output_view
+    try:
+        value = text_of(translator.stored(store.src[1]))
+    except RecursionError:
+        raise Untranslatable("is too long") from None
+    lines = [
+        f"in {name}: {view.type}{list(view.shape)}" for view, name in translator.inputs.items()
+    ]
+    role = "inout" if translator.reads_output else "out"
+    lines += [f"{role} Y: {output.type}{list(output.shape)}", f"{translator.target} = {value}"]
+    steps = max(prod(map(_extent, node.ranges)) for node in sink.toposort())
+    return Translation(
+        "".join(f"  {line}\n" for line in lines), [*translator.inputs, output], steps
+    )

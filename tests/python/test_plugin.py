@@ -1,0 +1,171 @@
+"""The plug-in's modes, on whole networks."""
+
+import json
+import os
+from importlib import metadata
+from pathlib import Path
+
+import kerntune
+import networks
+import numpy
+import pytest
+from kerntune.tinygrad import _contest, _hook, install
+from support import NO_SERVER, eventually, run, write_program
+from tinygrad import Tensor
+
+
+def run_cnn(*options):
+    """Checks the logits, and gives what the plug-in printed."""
+    done = run("python", "-m", "kerntune.tinygrad", *options, networks.__file__)
+    logits = numpy.array(done.stdout.split(), float)
+    numpy.testing.assert_allclose(logits, networks.cnn_logits().flatten(), atol=1e-5)
+    return done.stderr
+
+
+def product():
+    x = Tensor(numpy.ones((48, 48), numpy.float32)).realize()
+    assert ((x @ x).numpy() == 48).all()
+
+
+@pytest.fixture
+def ours_is_faster(monkeypatch):
+    """Keeps the check of results, and takes the clock out of the verdict."""
+    hold = _hook.hold
+
+    def untimed(*arguments):
+        verdict = hold(*arguments)
+        return _hook.Verdict.OURS if verdict is _hook.Verdict.SLOWER else verdict
+
+    monkeypatch.setattr(_hook, "hold", untimed)
+
+
+def test_a_second_process_measures_nothing(ours_is_faster, monkeypatch):
+    expected = networks.cnn_logits()
+    calls = []
+    call = _hook.Runtime.__call__
+    monkeypatch.setattr(
+        _hook.Runtime, "__call__", lambda *a, **k: calls.append(k["wait"]) or call(*a, **k)
+    )
+    with install(seconds=0.3) as plugin:
+        numpy.testing.assert_allclose(networks.cnn_logits(), expected, atol=1e-5)
+    assert (plugin.summary().ours, plugin.summary().tuned) == (2, 2)
+    assert calls.count(False) == 2 * 4
+    networks.cnn_logits()
+    assert calls.count(False) == 2 * 4
+
+    logged = write_program("logged", 'echo "$1" >> log; exec kerntune "$@"')
+    monkeypatch.setenv("KERNTUNE_PROGRAM", str(logged))
+    verdicts = {path: path.stat().st_mtime_ns for path in Path("cache/kerntune/verdicts").iterdir()}
+    summary = run_cnn()
+    assert "kerntune: 2 of " in summary and "tuned 0" in summary and "too small" in summary
+    assert Path("log").read_text().split() == ["lookup"]
+    assert {
+        path: path.stat().st_mtime_ns for path in Path("cache/kerntune/verdicts").iterdir()
+    } == verdicts
+
+
+def test_a_transformer_agrees_in_prefill_and_decode(ours_is_faster):
+    expected = networks.transformer_logits()
+    with install(seconds=0.001, fewest_steps=200) as plugin:
+        numpy.testing.assert_allclose(networks.transformer_logits(), expected, atol=1e-5)
+    summary = plugin.summary()
+    assert summary.ours >= 10 and summary.left["has symbolic sizes or positions"] > 0
+    assert not any("refused" in reason or "other results" in reason for reason in summary.left)
+
+
+def test_a_captured_model_is_warmed_and_then_looked_up(daemon):
+    assert "captured 2 of" in run_cnn("--capture=cnn.kern")
+    Path("manifest.json").write_text(json.dumps([{"files": ["cnn.kern"], "devices": ["cpu"]}]))
+    run("kerntune", "warm", "manifest.json", "--trials=1", f"--server={daemon}")
+    assert "kerntune: 2 of " in run_cnn("--lookup", f"--server={daemon}")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_look_up_queues_its_misses(remote, start_daemon):
+    where = {"server": start_daemon()} if remote else {}
+    with install("capture", output="product.kern"):
+        product()
+    with install("lookup", seconds=0.001, **where) as plugin:
+        product()
+    assert plugin.summary().left == {"is not tuned yet, and is queued": 1}
+    eventually(lambda: kerntune.lookup("product.kern", **where)[0].found)
+    with install("lookup", **where) as plugin:
+        product()
+    assert plugin.summary().ours == 1
+
+
+@pytest.mark.parametrize("mode", [[], ["--lookup"]])
+def test_the_model_runs_with_one_warning_if_the_server_is_down(mode):
+    log = run_cnn(f"--server={NO_SERVER}", "--fewest-steps=0", *mode)
+    assert log.count("warning") == 1 and NO_SERVER in log and "kerntune: 0 of" in log
+
+
+@pytest.mark.parametrize(
+    "fault, reason",
+    [
+        (lambda call, *a, **k: call(*a, **k) and 1e3, "ran faster as tinygrad's own"),
+        (lambda *_, **__: 0.0, "gave other results than tinygrad's own"),
+    ],
+)
+def test_a_slower_or_wrong_kernel_is_not_used(fault, reason, monkeypatch):
+    call = _contest.Runtime.__call__
+    monkeypatch.setattr(_contest.Runtime, "__call__", lambda *a, **k: fault(call, *a, **k))
+    for mode in ("tune", "lookup"):
+        with install(mode, seconds=0.001) as plugin:
+            product()
+        assert plugin.summary().left == {reason: 1}
+
+
+def test_a_look_up_checks_a_winner_that_it_has_not_seen(monkeypatch):
+    with install("capture", output="product.kern"):
+        product()
+    kerntune.tune("product.kern", trials=1)
+    monkeypatch.setattr(_contest.Runtime, "__call__", lambda *_, **__: 0.0)
+    with install("lookup") as plugin:
+        product()
+    assert plugin.summary().left == {"gave other results than tinygrad's own": 1}
+
+
+def test_the_model_runs_if_the_program_cannot_start():
+    Path("broken").touch(0o755)
+    with install(program="./broken") as plugin:
+        product()
+    assert plugin.summary().left == {"was not served, as kerntune failed": 1}
+
+
+def test_a_kernel_that_kerntune_refuses_spares_the_others(ours_is_faster, monkeypatch):
+    text = _hook.Kernel.text
+    monkeypatch.setattr(_hook.Kernel, "text", lambda self: text(self).replace("k0 < 3", "k0 < 0"))
+    with install(seconds=0.001) as plugin:
+        networks.cnn_logits()
+    assert plugin.summary().ours == 1
+    assert sum(reason.startswith("was refused (") for reason in plugin.summary().left) == 1
+
+
+def test_another_release_of_tinygrad_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(metadata, "version", lambda _: "0.13.0")
+    with pytest.raises(kerntune.Error, match="needs tinygrad 0.14.0, but tinygrad 0.13.0 is"):
+        install()
+
+
+def test_bad_options_are_refused_before_the_model_runs():
+    for options, cause in [
+        ({"mode": "fast"}, "one of tune, lookup, capture"),
+        ({"mode": "capture"}, "needs an output"),
+        ({"mode": "capture", "output": "model.py"}, "must be a .kern file"),
+        ({"mode": "capture", "output": "absent/model.kern"}, "cannot write"),
+        ({"seconds": 0}, "positive"),
+        ({"device": "cuda"}, "only CPU"),
+    ]:
+        with pytest.raises(kerntune.InputError, match=cause):
+            install(**options)
+    with install(), pytest.raises(kerntune.Error, match="installed already"):
+        install()
+
+
+def test_a_script_gets_its_arguments_its_folder_and_its_exit_status():
+    os.mkdir("model")
+    Path("model/beside.py").touch()
+    Path("model/main.py").write_text("import beside, sys; print(sys.argv[1:]); sys.exit(7)")
+    done = run("python", "-m", "kerntune.tinygrad", "model/main.py", "--db", "x", status=7)
+    assert done.stdout == "['--db', 'x']\n"
