@@ -42,6 +42,17 @@ function(kerntune_library name folder)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+# kerntune_embed(NAME FILE...) offers each file to NAME as a string literal, "embedded/FILE.inc".
+function(kerntune_embed name)
+  foreach(file ${ARGN})
+    file(READ ${file} text)
+    cmake_path(GET file FILENAME short)
+    file(CONFIGURE OUTPUT embedded/${short}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 add_subdirectory(tuner)
 add_subdirectory(proto)
 add_subdirectory(db)

@@ -74,8 +74,9 @@ void check(const grpc::Status& status, const std::string& address) {
     case grpc::NOT_FOUND: throw NoSuchJobError(message);
     case grpc::FAILED_PRECONDITION: throw Error(message);
     case grpc::UNAUTHENTICATED:
-    case grpc::PERMISSION_DENIED:
       throw AccessError(fmt::format("the server at {} refused the call: {}", address, message));
+    case grpc::PERMISSION_DENIED:
+      throw RoleError(fmt::format("the server at {} refused the call: {}", address, message));
     case grpc::RESOURCE_EXHAUSTED:
       throw Error(
           fmt::format("the request is over a limit of the server at {}: {}", address, message));
@@ -340,8 +341,10 @@ std::vector<KernelResult> Client::lookup(const LookupRequest& request) const {
                           request.kernels.size() + request.keys.size(), state_->server.address());
 }
 
-TrialList Client::list_trials(const Kernel& kernel, const TargetQuery& target) const {
+TrialList Client::list_trials(const Kernel& kernel, const TargetQuery& target,
+                              bool include_context) const {
   v1::ListTrialsRequest request;
+  request.set_include_context(include_context);
   *request.mutable_kernel() = to_message(kernel);
   *request.mutable_target() = to_message(target);
   return from_message(state_->call(&v1::Tuner::Stub::ListTrials, request));

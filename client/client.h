@@ -25,6 +25,12 @@ class AccessError : public Error {
   using Error::Error;
 };
 
+// The token is valid, but not for this call.
+class RoleError : public AccessError {
+ public:
+  using AccessError::AccessError;
+};
+
 // The server has no job of that id.
 class NoSuchJobError : public InputError {
  public:
@@ -72,7 +78,8 @@ class Client {
 
   // One result for each kernel, in the request's order. Measures nothing.
   std::vector<KernelResult> lookup(const LookupRequest& request) const;
-  TrialList list_trials(const Kernel& kernel, const TargetQuery& target) const;
+  TrialList list_trials(const Kernel& kernel, const TargetQuery& target,
+                        bool include_context = false) const;
   std::vector<Device> list_devices() const;
 
  private:

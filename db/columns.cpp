@@ -1,5 +1,7 @@
 #include "db/columns.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -53,6 +55,10 @@ std::vector<int64_t> extents_from_column(const std::string& text) {
 
 std::string to_column(const Roofline& roofline) { return nlohmann::json(roofline).dump(); }
 Roofline roofline_from_column(const std::string& text) { return parse<Roofline>(text); }
+
+std::string search_text_of(std::string_view kernel_row) {
+  return fmt::format("lower({0}.name) || ',' || trim({0}.extents, '[]') || ','", kernel_row);
+}
 
 std::string_view name_of(SearchEnding ending) {
   constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};

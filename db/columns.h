@@ -25,6 +25,9 @@ std::vector<int64_t> extents_from_column(const std::string& text);
 std::string to_column(const Roofline& roofline);
 Roofline roofline_from_column(const std::string& text);
 
+// SQL for a winner's `search_text`, from that row of `kernels`: "gemm,512,64,512,".
+std::string search_text_of(std::string_view kernel_row);
+
 std::string_view name_of(SearchEnding ending);
 
 // The enumerator, up to `last`, whose name_of() is `text`.

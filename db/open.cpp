@@ -59,14 +59,6 @@ std::string why_unwritable(const std::string& path, bool exists) {
   return why.empty() ? "" : "folder " + folder.string() + ": " + why;
 }
 
-void check_pages(Connection& connection) {
-  if (connection.integer("PRAGMA page_count") > kMaxCheckedPages) return;
-  Query verdict = connection.query("PRAGMA quick_check(1)");
-  if (verdict.next() && verdict.text() != "ok") {
-    throw DatabaseError(connection.path(), "is corrupt; restore it or move it away");
-  }
-}
-
 Connection open_empty(const std::string& path) {
   Connection connection(path, Mode::memory);
   migrate(connection);
@@ -106,7 +98,7 @@ Connection open_for_writing(const std::string& path) {
   // Until the file is known to be ours and sound, not even its own log may be moved into it.
   connection.set_checkpoint_on_close(!logged);
   const int version = checked_version(connection);
-  check_pages(connection);
+  if (connection.integer("PRAGMA page_count") <= kMaxCheckedPages) check_pages(connection);
   connection.set_checkpoint_on_close(true);
 
   // It lets pruning shrink the file in small steps, and can only be chosen for an empty one.
@@ -121,6 +113,25 @@ Connection open_for_writing(const std::string& path) {
 }
 
 }  // namespace
+
+void check_pages(Connection& connection) {
+  Query verdict = connection.query("PRAGMA quick_check(1)");
+  if (verdict.next() && verdict.text() != "ok") {
+    throw DatabaseError(connection.path(), "is corrupt; restore it or move it away");
+  }
+}
+
+std::string why_not_writable(const std::string& path) {
+  if (exists_at(path)) return why_unwritable(path, true);
+  fs::path first_missing = real_path(path);
+  for (std::error_code error; !fs::exists(first_missing.parent_path(), error) && !error;) {
+    first_missing = first_missing.parent_path();
+  }
+  if (!fs::is_directory(first_missing.parent_path())) {
+    return first_missing.parent_path().string() + " is not a folder";
+  }
+  return why_unwritable(first_missing, false);
+}
 
 Connection open_database(const std::string& path, Access access) {
   if (path.empty()) throw InputError("the database's path is empty");

@@ -17,4 +17,9 @@ Connection open_database(const std::string& path, Access access);
 // The same, but a missing file is an error.
 Connection open_existing_database(const std::string& path, Access access);
 
+// Reads the whole file, and throws DatabaseError if it is corrupt.
+void check_pages(Connection& connection);
+// Empty if the database could be written or created. It creates nothing.
+std::string why_not_writable(const std::string& path);
+
 }  // namespace kerntune

@@ -113,6 +113,12 @@ CREATE TABLE jobs (
   seconds_used REAL NOT NULL,
   created INTEGER NOT NULL
 ) STRICT;
+)sql",
+                                 R"sql(
+ALTER TABLE winners ADD COLUMN search_text TEXT NOT NULL DEFAULT '';
+UPDATE winners SET search_text = 
+  (SELECT lower(name) || ',' || trim(extents, '[]') || ',' FROM kernels WHERE id = kernel_id);
+CREATE INDEX winners_by_age ON winners (created, kernel_id, target_id, search_text);
 )sql"};
 
 }  // namespace

@@ -42,6 +42,13 @@ class Query {
   Query(Query&& other) noexcept;
   Query& operator=(Query&&) = delete;
 
+  // Binds the next parameter to a copy of the value.
+  void bind(int64_t value);
+  void bind(int value) { bind(int64_t{value}); }
+  void bind(double value);
+  void bind(std::string_view value);
+  void bind(Blob value);
+
   // Moves to the next row, and returns whether there is one.
   bool next();
   // These read the row's columns from left to right. NULL reads as 0 or as empty.
@@ -53,13 +60,6 @@ class Query {
   friend class Connection;
   Query(const Connection& connection, sqlite3_stmt* statement)
       : connection_(connection), statement_(statement) {}
-
-  // Binds the next parameter to a copy of the value.
-  void bind(int64_t value);
-  void bind(int value) { bind(int64_t{value}); }
-  void bind(double value);
-  void bind(std::string_view value);
-  void bind(Blob value);
 
   const Connection& connection_;
   sqlite3_stmt* statement_;

@@ -304,10 +304,10 @@ void Store::set_winner(const CacheKey& key, const Winner& winner) {
   connection_.execute(
       "REPLACE INTO winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
       "generator, raced, schedule, config, time_ms, baseline_ms, spread, created, scratch_bytes, "
-      "launches, source) "
+      "launches, source, search_text) "
       "SELECT id, " TARGET_ID
-      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
-      "FROM (SELECT 1) LEFT JOIN kernels ON key = ?",
+      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " +
+          search_text_of("kernels") + " FROM (SELECT 1) LEFT JOIN kernels ON key = ?",
       key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
       to_column(score.candidate.config), score.time_ms, score.baseline_ms, score.spread,
       or_now(winner.created), winner.program.scratch_bytes, to_column(winner.program.launches),

@@ -15,6 +15,12 @@ install(FILES client/cmake/kerntuneConfig.cmake client/cmake/kerntuneAddLibrary.
               ${PROJECT_BINARY_DIR}/kerntuneConfigVersion.cmake DESTINATION ${package_folder})
 install(DIRECTORY client/library/include/ TYPE INCLUDE)
 install(DIRECTORY proto/kerntune DESTINATION ${CMAKE_INSTALL_DATADIR}/kerntune/proto)
+install(FILES client/cli/completion/kerntune.bash RENAME kerntune
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES client/cli/completion/kerntune.zsh RENAME _kerntune
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+install(FILES client/cli/completion/kerntune.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

@@ -39,6 +39,11 @@ struct JobStatus {
   int workers = 0;  // That hold a batch of it now.
   double fraction = 0;
   double elapsed_seconds = 0;
+
+  std::string note() const {
+    if (merged_with.empty()) return reason;
+    return "merged with " + merged_with + (reason.empty() ? "" : "; ") + reason;
+  }
 };
 
 struct WorkerStatus {
@@ -50,6 +55,10 @@ struct WorkerStatus {
   int64_t trials = 0;
   double busy_seconds = 0;
   double connected_seconds = 0;
+
+  double utilisation() const {
+    return connected_seconds > 0 ? busy_seconds / connected_seconds : 0;
+  }
 };
 
 struct FarmStatus {

@@ -298,6 +298,7 @@ std::vector<KernelResult> from_message(const v1::LookupResponse& message) {
 v1::ListTrialsResponse to_message(const TrialList& list) {
   v1::ListTrialsResponse message;
   message.set_searched(list.searched);
+  message.set_exhausted(list.exhausted);
   if (list.target) *message.mutable_target() = to_message(*list.target);
   for (const TrialRecord& trial : list.trials) {
     v1::TrialRecord& added = *message.add_trials();
@@ -306,19 +307,30 @@ v1::ListTrialsResponse to_message(const TrialList& list) {
     added.mutable_config()->insert(trial.config.begin(), trial.config.end());
     *added.mutable_measurement() = to_message(trial.measurement);
     added.set_stale(trial.stale);
+    added.set_created(trial.created);
   }
+  v1::Roofline& roofline = *message.mutable_roofline();
+  roofline.set_gflops(list.roofline.gflops);
+  roofline.mutable_gbps()->insert(list.roofline.gbps.begin(), list.roofline.gbps.end());
+  for (const KernelResult& result : list.elsewhere) write_result(result, *message.add_elsewhere());
   return message;
 }
 
 TrialList from_message(const v1::ListTrialsResponse& message) {
-  TrialList list{.searched = message.searched()};
+  TrialList list{.searched = message.searched(), .exhausted = message.exhausted()};
   if (message.has_target()) list.target = from_message(message.target());
   for (const v1::TrialRecord& trial : message.trials()) {
     list.trials.push_back({.phase = enum_from_message(trial.phase(), Phase::race, "phase"),
                            .schedule = trial.schedule(),
                            .config = {trial.config().begin(), trial.config().end()},
                            .measurement = from_message(trial.measurement()),
-                           .stale = trial.stale()});
+                           .stale = trial.stale(),
+                           .created = trial.created()});
+  }
+  const v1::Roofline& roofline = message.roofline();
+  list.roofline = {roofline.gflops(), {roofline.gbps().begin(), roofline.gbps().end()}};
+  for (const v1::KernelResult& result : message.elsewhere()) {
+    list.elsewhere.push_back(read_result(result));
   }
   return list;
 }

@@ -14,6 +14,7 @@
 #include "tuner/search/kernel_search.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
+#include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {
@@ -109,18 +110,36 @@ struct TrialRecord {
   KnobValues config;
   Measurement measurement;
   bool stale = false;
+  int64_t created = 0;  // In milliseconds since 1970.
 };
 
 struct TrialList {
   std::optional<Target> target;
   std::vector<TrialRecord> trials;  // Oldest first.
   bool searched = false;
+
+  // The rest is the context, which is given only if asked for.
+  bool exhausted = false;
+  Roofline roofline{};
+  std::vector<KernelResult> elsewhere{};  // The kernel's winners on other targets, fastest first.
+};
+
+// All that is stored of one kernel on one target.
+struct KernelRecord {
+  Kernel kernel;
+  KernelResult result;  // With its program.
+  TrialList history;
 };
 
 struct Device {
   Target target;  // `threads` holds its cores, and `cache` its default.
   int index = 0;
   std::string worker;  // Empty if known only from stored results.
+
+  // "cuda:0".
+  std::string name() const {
+    return std::string(name_of(target.kind)) + ":" + std::to_string(index);
+  }
 };
 
 }  // namespace kerntune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/kernel_bytes.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/key.h"
@@ -49,6 +50,23 @@ Candidate in_own_names(const Kernel& kernel, const Candidate& candidate) {
   } catch (const InputError&) {
     return candidate;
   }
+}
+
+std::vector<KernelResult> winners_elsewhere(const Kernel& kernel, const CacheKey& here,
+                                            Store& store) {
+  std::vector<KernelResult> results;
+  for (const StoredTarget& stored : store.targets()) {
+    const CacheKey key{here.kernel, target_key(stored.target)};
+    const std::optional<Winner> winner =
+        key.target == here.target ? std::nullopt : store.winner(key);
+    if (!winner) continue;
+    KernelResult& result = results.emplace_back(missing_result(kernel, 0, stored.target));
+    set_score(result, kernel, winner->score);
+    result.cached = true;
+    result.stale = winner->stale();
+  }
+  std::ranges::stable_sort(results, {}, &KernelResult::time_ms);
+  return results;
 }
 
 }  // namespace
@@ -140,9 +158,34 @@ TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
                            .schedule = std::move(named.schedule),
                            .config = std::move(named.config),
                            .measurement = trial.measurement,
-                           .stale = trial.generator < kGeneratorVersion});
+                           .stale = trial.generator < kGeneratorVersion,
+                           .created = trial.created});
   }
   return list;
+}
+
+void add_context(TrialList& list, const Kernel& kernel, Store& store) {
+  const CacheKey key{kernel_key(kernel), list.target ? target_key(*list.target) : ""};
+  list.roofline = store.roofline(key.target);
+  list.elsewhere = winners_elsewhere(kernel, key, store);
+  list.exhausted = std::ranges::any_of(store.searches(key), [&](const StoredSearch& search) {
+    return search.generator == kGeneratorVersion && search.ending == SearchEnding::exhausted &&
+           search.space == KernelSearch(kernel, list.target.value(), {}).space_key();
+  });
+}
+
+std::optional<KernelRecord> find_record(const CacheKey& key, Store& store) {
+  const std::optional<StoredKernel> stored = store.kernel(key.kernel);
+  for (const StoredTarget& known : store.targets()) {
+    if (!stored || target_key(known.target) != key.target) continue;
+    const Kernel kernel = kernel_from_bytes(stored->definition);
+    const LookupRequest request{{kernel}, {.exact = known.target}, /*include_program=*/true};
+    KernelRecord record{kernel, look_up(request, {}, store).at(0),
+                        list_trials(kernel, request.target, {}, store)};
+    add_context(record.history, kernel, store);
+    return record;
+  }
+  return std::nullopt;
 }
 
 std::vector<Device> list_devices(std::vector<Device> live, Store& store) {

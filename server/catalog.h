@@ -45,6 +45,9 @@ std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupReque
                                      Store& store);
 TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
                       const std::vector<Device>& live, Store& store);
+void add_context(TrialList& list, const Kernel& kernel, Store& store);
+// Empty unless both the kernel and the target are stored.
+std::optional<KernelRecord> find_record(const CacheKey& key, Store& store);
 // The `live` ones, then those that only the store knows.
 std::vector<Device> list_devices(std::vector<Device> live, Store& store);
 

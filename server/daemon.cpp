@@ -214,11 +214,13 @@ std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
   return state_->reader.lookup(request, *state_->live_devices());
 }
 
-TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query) {
-  return state_->reader.trials(kernel, query, *state_->live_devices());
+TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query, bool include_context) {
+  return state_->reader.trials(kernel, query, *state_->live_devices(), include_context);
 }
 
 std::vector<Device> Daemon::devices() { return state_->reader.devices(*state_->live_devices()); }
+
+Reader& Daemon::reader() { return state_->reader; }
 
 bool Daemon::drain(double seconds) {
   State& s = *state_;

@@ -13,6 +13,8 @@
 
 namespace kerntune {
 
+class Reader;
+
 struct JobUpdate {
   std::vector<TuneEvent> events;
   bool finished = false;
@@ -48,8 +50,10 @@ class Daemon {
 
   // These three read the database side by side, and never wait for the lock.
   std::vector<KernelResult> lookup(const LookupRequest& request);
-  TrialList trials(const Kernel& kernel, const TargetQuery& query);
+  TrialList trials(const Kernel& kernel, const TargetQuery& query, bool include_context = false);
   std::vector<Device> devices();
+  // For questions that do not depend on which workers are live.
+  Reader& reader();
 
   // Takes no more jobs and leases no more batches, and waits up to `seconds` for those that are
   // out. Then it ends every stream and poll. Durable jobs stay stored, and others are stopped.

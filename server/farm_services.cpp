@@ -106,7 +106,8 @@ void FarmServices::lookup(const CallPtr& call, const Caller&, const std::string&
 
 void FarmServices::list_trials(const CallPtr& call, const Caller&, const std::string& request) {
   const auto query = parse_message<v1::ListTrialsRequest>(request);
-  call->reply(bytes_of(daemon_.trials(from_message(query.kernel()), from_message(query.target()))));
+  call->reply(bytes_of(daemon_.trials(from_message(query.kernel()), from_message(query.target()),
+                                      query.include_context())));
 }
 
 void FarmServices::list_devices(const CallPtr& call, const Caller&, const std::string&) {

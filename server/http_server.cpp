@@ -11,34 +11,57 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kThreads = 4;
+// A browser opens up to six connections, which must leave room for a probe.
+constexpr size_t kThreads = 8;
 
-HttpPage page_of(const RpcStatus& failure) {
-  HttpPage page{.body = failure.message + "\n", .status = 500};
-  if (failure.code == RpcCode::unauthenticated) page.status = 401;
-  if (failure.code == RpcCode::permission_denied) page.status = 403;
-  if (failure.code == RpcCode::unavailable) page.status = 503;
-  return page;
+HttpRequest request_of(const httplib::Request& request) {
+  return {.authorization = request.get_header_value("Authorization"),
+          .host = request.get_header_value("Host"),
+          .parameters = {request.params.begin(), request.params.end()},
+          .has_client_certificate = request.ssl != nullptr &&
+                                    SSL_get0_peer_certificate(request.ssl) != nullptr &&
+                                    SSL_get_verify_result(request.ssl) == X509_V_OK};
 }
 
 void answer(const HttpHandler& handler, const httplib::Request& request,
             httplib::Response& response) {
   HttpPage page;
   try {
-    page = handler(request.get_header_value("Authorization"));
+    page = handler(request_of(request));
   } catch (...) {
-    page = page_of(status_of(std::current_exception()));
+    page = failure_page(std::current_exception());
   }
   response.status = page.status;
-  if (page.status == 401) response.set_header("WWW-Authenticate", "Bearer");
-  response.set_content(page.body, page.content_type);
+  if (page.status == 401) response.set_header("WWW-Authenticate", page.challenge);
+  response.set_header("Cache-Control", "no-store");
+  response.set_header("X-Content-Type-Options", "nosniff");
+  // Without a length, httplib would compress it with Brotli, which takes seconds for a large page.
+  const size_t length = page.body.size();
+  response.set_content_provider(
+      length, page.content_type,
+      [body = std::move(page.body)](size_t offset, size_t count, httplib::DataSink& sink) {
+        return offset < body.size() &&
+               sink.write(body.data() + offset, std::min(count, body.size() - offset));
+      });
+}
+
+std::unique_ptr<httplib::Server> make_tls_server(const ServerTls& tls) {
+  auto server = std::make_unique<httplib::SSLServer>(tls.cert_file.c_str(), tls.key_file.c_str());
+  SSL_CTX* context = server->ssl_context();
+  if (context == nullptr || tls.client_ca_file.empty()) return server;
+  SSL_CTX_load_verify_locations(context, tls.client_ca_file.c_str(), nullptr);
+  SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(tls.client_ca_file.c_str()));
+  // The handshake goes on whatever the verdict, and each handler decides.
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, [](int, X509_STORE_CTX*) { return 1; });
+  // OpenSSL resumes no session with a verified client unless this is set.
+  constexpr unsigned char kSessionContext = 1;
+  SSL_CTX_set_session_id_context(context, &kSessionContext, 1);
+  return server;
 }
 
 std::unique_ptr<httplib::Server> make_server(const ServerTls& tls) {
   std::unique_ptr<httplib::Server> server =
-      tls.enabled()
-          ? std::make_unique<httplib::SSLServer>(tls.cert_file.c_str(), tls.key_file.c_str())
-          : std::make_unique<httplib::Server>();
+      tls.enabled() ? make_tls_server(tls) : std::make_unique<httplib::Server>();
   server->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
   // The default also sets SO_REUSEPORT, which would let a second server share the port.
   server->set_socket_options([](socket_t socket) {
@@ -54,6 +77,16 @@ std::unique_ptr<httplib::Server> make_server(const ServerTls& tls) {
 }
 
 }  // namespace
+
+HttpPage failure_page(const std::exception_ptr& error) {
+  const RpcStatus failure = status_of(error);
+  HttpPage page{.body = failure.message + "\n", .status = 500};
+  if (failure.code == RpcCode::invalid_argument) page.status = 400;
+  if (failure.code == RpcCode::unauthenticated) page.status = 401;
+  if (failure.code == RpcCode::permission_denied) page.status = 403;
+  if (failure.code == RpcCode::unavailable) page.status = 503;
+  return page;
+}
 
 struct HttpServer::State {
   std::unique_ptr<httplib::Server> server;

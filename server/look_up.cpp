@@ -6,6 +6,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/catalog.h"
 #include "tuner/base/error.h"
+#include "tuner/kernel/print.h"
 #include "tuner/schedule/least_time.h"
 #include "tuner/search/likeness.h"
 
@@ -13,15 +14,6 @@ namespace kerntune {
 namespace {
 
 constexpr size_t kKeyDigits = 64;
-
-// "gemm M=512 N=64"
-std::string label_of(const StoredKernel& stored) {
-  std::string label = stored.name;
-  for (const Size& size : kernel_from_bytes(stored.definition).sizes) {
-    label += fmt::format(" {}={}", size.name, size.value);
-  }
-  return label;
-}
 
 void adapt_nearest(KernelResult& result, const Kernel& kernel, const ResolvedTarget& on,
                    bool include_program, Store& store) {
@@ -35,7 +27,7 @@ void adapt_nearest(KernelResult& result, const Kernel& kernel, const ResolvedTar
   result.status = ResultStatus::found;
   result.schedule = named.schedule;
   result.config = named.config;
-  result.adapted_from = label_of(*donor);
+  result.adapted_from = name_with_sizes(kernel_from_bytes(donor->definition));
   if (include_program) result.program = generate(kernel, *on.target, adapted.schedule);
 }
 

@@ -84,13 +84,31 @@ std::vector<KernelResult> Reader::lookup(const LookupRequest& request,
 }
 
 TrialList Reader::trials(const Kernel& kernel, const TargetQuery& query,
-                         const std::vector<Device>& live) {
-  return with_session(
-      [&](Session& session) { return list_trials(kernel, query, live, session.store); });
+                         const std::vector<Device>& live, bool include_context) {
+  return with_session([&](Session& session) {
+    TrialList list = list_trials(kernel, query, live, session.store);
+    if (include_context) add_context(list, kernel, session.store);
+    return list;
+  });
 }
 
 std::vector<Device> Reader::devices(const std::vector<Device>& live) {
   return with_session([&](Session& session) { return list_devices(live, session.store); });
+}
+
+std::optional<KernelRecord> Reader::record(const std::string& kernel_key,
+                                           const std::string& target_key) {
+  return with_session([&](Session& session) {
+    return find_record({kernel_key, target_key}, session.store);
+  });
+}
+
+std::pair<ResultList, std::vector<Target>> Reader::results(const ResultQuery& query) {
+  return with_session([&](Session& session) {
+    std::vector<Target> targets;
+    for (const StoredTarget& stored : session.store.targets()) targets.push_back(stored.target);
+    return std::pair(list_results(session.store.connection(), query), targets);
+  });
 }
 
 }  // namespace kerntune

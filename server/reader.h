@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "db/result_list.h"
 #include "proto/tuner_types.h"
 
 namespace kerntune {
@@ -19,8 +20,12 @@ class Reader {
   ~Reader();
 
   std::vector<KernelResult> lookup(const LookupRequest& request, const std::vector<Device>& live);
-  TrialList trials(const Kernel& kernel, const TargetQuery& query, const std::vector<Device>& live);
+  TrialList trials(const Kernel& kernel, const TargetQuery& query, const std::vector<Device>& live,
+                   bool include_context = false);
   std::vector<Device> devices(const std::vector<Device>& live);
+  std::optional<KernelRecord> record(const std::string& kernel_key, const std::string& target_key);
+  // With every stored target.
+  std::pair<ResultList, std::vector<Target>> results(const ResultQuery& query);
 
  private:
   struct Session;

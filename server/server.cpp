@@ -12,6 +12,7 @@
 #include "server/router.h"
 #include "server/rpc_server.h"
 #include "server/standard_services.h"
+#include "server/status_site.h"
 
 namespace kerntune {
 namespace {
@@ -64,17 +65,19 @@ struct Server::State {
   }
 
   std::map<std::string, HttpHandler> pages() {
-    const auto alive = [](std::string_view) { return HttpPage{"ok\n"}; };
-    const auto ready = [this](std::string_view) {
+    const auto alive = [](const HttpRequest&) { return HttpPage{"ok\n"}; };
+    const auto ready = [this](const HttpRequest&) {
       if (!health.is_serving()) throw UnavailableError("draining");
       return HttpPage{"ok\n"};
     };
-    const auto figures = [this](std::string_view authorization) {
-      gatekeeper.admit(authorization, TokenRole::read);
+    const auto figures = [this](const HttpRequest& request) {
+      gatekeeper.admit(request.authorization, TokenRole::read);
       return HttpPage{metrics.text(daemon.status(), daemon.counters(), rpc.open_calls().size()),
                       Metrics::kContentType};
     };
-    return {{"/healthz", alive}, {"/readyz", ready}, {"/metrics", figures}};
+    std::map<std::string, HttpHandler> all = status_site(daemon, gatekeeper, options);
+    all.insert({{"/healthz", alive}, {"/readyz", ready}, {"/metrics", figures}});
+    return all;
   }
 
   void end_revoked_calls(const std::stop_token& stop) {

@@ -36,7 +36,7 @@ struct ServerOptions {
   ServerTls tls{};
   // Whether each call needs one of the database's tokens.
   bool require_tokens = false;
-  // "HOST:PORT" for /metrics, /healthz and /readyz, under the same TLS and tokens. Empty for none.
+  // "HOST:PORT" for the status page, metrics and probes, under the same TLS and tokens. Or empty.
   std::string http{};
   // How long a server that is stopping waits for the batches that workers hold.
   double drain_seconds = 0;

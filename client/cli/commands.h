@@ -20,6 +20,7 @@ int run_warm(const Options& options);
 int run_lookup(const Options& options);
 int run_emit(const Options& options);
 int run_explain(const Options& options);
+int run_report(const Options& options);
 int run_replay(const Options& options);
 int run_serve(const Options& options);
 int run_worker(const Options& options);
@@ -33,5 +34,7 @@ int run_db_export(const Options& options);
 int run_db_import(const Options& options);
 int run_db_backup(const Options& options);
 int run_db_prune(const Options& options);
+int run_doctor(const Options& options);
+int run_completion(const Options& options);
 
 }  // namespace kerntune::cli

@@ -9,10 +9,11 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "db/backup.h"
 #include "tuner/base/error.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include "client/cli/launch_file.h"
 #include "client/cli/local_target.h"
 #include "client/cli/log.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/workload.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"

@@ -9,6 +9,7 @@
 #include "client/cli/table.h"
 #include "client/cli/workload.h"
 #include "proto/kernel_json.h"
+#include "tuner/base/figures.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/print.h"
 #include "tuner/search/kernel_search.h"

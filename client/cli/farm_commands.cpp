@@ -11,7 +11,7 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/local_target.h"
 #include "client/cli/log.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {

@@ -13,9 +13,10 @@
 #include "client/cli/connection.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/progress.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/space_file.h"
 #include "client/cli/table.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -15,6 +14,12 @@ namespace {
 using Kind = JsonValue::Kind;
 
 constexpr size_t kDeepestNesting = 16;
+
+// No name, path or number in these files starts or ends with a blank on purpose.
+std::string trimmed(std::string text) {
+  text.erase(text.find_last_not_of(" \t") + 1);
+  return text.erase(0, text.find_first_not_of(" \t"));
+}
 
 class Reader : public nlohmann::json_sax<nlohmann::json> {
  public:
@@ -32,6 +37,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   bool end_array() override { return close(); }
 
   bool key(std::string& name) override {
+    name = trimmed(name);
     Container& object = open_.back();
     if (!object.keys.insert(name).second) {
       source_.fail(offset(), fmt::format("'{}' is given twice", name));
@@ -48,7 +54,9 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   bool number_float(double value, const std::string& /*text*/) override {
     return add_number(value);
   }
-  bool string(std::string& text) override { return add({Kind::string, offset(), 0, text}); }
+  bool string(std::string& text) override {
+    return add({Kind::string, offset(), 0, trimmed(text)});
+  }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
   bool parse_error(size_t position, const std::string& /*token*/,
@@ -112,11 +120,10 @@ std::optional<int64_t> JsonValue::as_integer() const {
     return static_cast<int64_t>(number);
   }
   if (kind != Kind::string) return std::nullopt;
-  const char* end = text.data() + (text.find_last_not_of(' ') + 1);
-  const char* begin = std::find_if(text.data(), end, [](char c) { return c != ' '; });
+  const char* end = text.data() + text.size();
   // Not a float: "1.024" in quotes may be a thousand and twenty-four.
   int64_t value = 0;
-  const auto parsed = std::from_chars(begin, end, value);
+  const auto parsed = std::from_chars(text.data(), end, value);
   return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(value) : std::nullopt;
 }
 

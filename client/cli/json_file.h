@@ -30,8 +30,8 @@ struct JsonValue {
   std::optional<int64_t> as_integer() const;
 };
 
-// Comments are allowed. Throws InputError, with the place, for bad syntax, a repeated key or
-// absurdly deep nesting.
+// Comments are allowed, and blanks around a string or key are dropped. Throws InputError, with the
+// place, for bad syntax, a repeated key or absurdly deep nesting.
 JsonValue parse_json(const SourceText& source);
 
 }  // namespace kerntune::cli

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 
 namespace kerntune::cli {
 

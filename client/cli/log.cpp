@@ -6,7 +6,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 
 namespace kerntune::cli {
 namespace {

@@ -123,7 +123,7 @@ void search_options(Command& command) {
 
 void strategy_options(Command& command) {
   command
-      .value("--strategy", "NAME",
+      .value("--strategy", "STRATEGY",
              fmt::format("{} (default: the first); beam:4 sets a width",
                          fmt::join(strategy_names(), ", ")),
              read_strategy)

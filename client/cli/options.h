@@ -60,6 +60,8 @@ struct Options {
   double max_time_ms = 0;
   std::string junit;
 
+  std::string report;
+
   std::string output;
   std::string symbol;
   std::string header;

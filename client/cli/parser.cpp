@@ -19,14 +19,30 @@ std::string full_name(const CLI::App& command) {
   return parent == nullptr ? command.get_name() : full_name(*parent) + " " + command.get_name();
 }
 
+Syntax syntax_of(const CLI::App& command) {
+  Syntax syntax{command.get_name(), command.get_description()};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_positional()) syntax.operand_type = option->get_type_name();
+    const auto add = [&](const std::string& name) {
+      syntax.options.push_back({name, option->get_expected_min() > 0, option->get_type_name(),
+                                option->get_description()});
+    };
+    for (const std::string& name : option->get_lnames()) add("--" + name);
+    for (const std::string& name : option->get_snames()) add("-" + name);
+  }
+  for (const CLI::App* inner : command.get_subcommands({}))
+    syntax.commands.push_back(syntax_of(*inner));
+  return syntax;
+}
+
+}  // namespace
+
 Invocation printing(const std::string& text) {
   return {.run = [text](const Options&) {
     std::cout << text;
     return kExitDone;
   }};
 }
-
-}  // namespace
 
 Command Command::add(const std::string& name, const std::string& summary, Run run) {
   CLI::App& command = *command_.add_subcommand(name, summary);
@@ -124,6 +140,8 @@ Parser::Parser(const std::string& summary, Options defaults)
 }
 
 Parser::~Parser() = default;
+
+Syntax Parser::syntax() const { return syntax_of(*app_); }
 
 Invocation Parser::parse(std::vector<std::string> arguments) {
   if (arguments.empty()) throw InputError("give a command\n\n" + app_->help());

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,25 @@ class Option;
 }  // namespace CLI
 
 namespace kerntune::cli {
+
+// What a command accepts, as plain values.
+struct Syntax {
+  struct Option {
+    std::string name;  // With its dashes. One with two names is listed twice.
+    bool takes_value = false;
+    std::string type;
+    std::string help;
+  };
+
+  std::string name;
+  std::string summary;
+  std::vector<Option> options{};
+  std::optional<std::string> operand_type{};
+  std::vector<Syntax> commands{};
+};
+
+// One that prints the text, and does no more.
+Invocation printing(const std::string& text);
 
 // A handle on one command of a Parser, which outlives it.
 class Command {
@@ -66,6 +86,7 @@ class Parser {
   ~Parser();
 
   Command root() { return {*app_, invocation_}; }
+  Syntax syntax() const;
   // Throws InputError. Call it once.
   Invocation parse(std::vector<std::string> arguments);
   // Whether the command that was parsed has this option.

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "client/cli/table.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {
@@ -26,12 +27,6 @@ std::string status_line(const ProgressState& state, double fraction) {
 }
 
 }  // namespace
-
-std::string clock_time(double seconds) {
-  const auto whole = static_cast<int64_t>(seconds);
-  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
 
 int terminal_columns() {
   const char* terminal = std::getenv("TERM");

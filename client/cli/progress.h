@@ -19,9 +19,6 @@ struct ProgressState {
 // The width of the terminal on standard error, or 0 if that is a file, a pipe or a dumb terminal.
 int terminal_columns();
 
-// "1:05", "2:01:05".
-std::string clock_time(double seconds);
-
 // Shows how a job is getting on: one redrawn line on a terminal, and elsewhere plain lines that
 // grow rarer as the job grows longer. Not thread-safe.
 class ProgressDisplay {

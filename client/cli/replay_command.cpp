@@ -9,6 +9,7 @@
 #include "client/cli/recording.h"
 #include "client/cli/table.h"
 #include "tuner/base/error.h"
+#include "tuner/base/figures.h"
 #include "tuner/search/recorded_space.h"
 
 namespace kerntune::cli {

@@ -7,8 +7,9 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/progress.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {
@@ -18,16 +19,6 @@ constexpr Table::Align kRight = Table::Align::right;
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
-
-std::string percent(double fraction) {
-  return fmt::format("{}%", static_cast<int>(100 * fraction));
-}
-
-std::string note_on(const JobStatus& job) {
-  if (job.merged_with.empty()) return first_line(job.reason);
-  return fmt::format("merged with {}{}{}", job.merged_with, job.reason.empty() ? "" : "; ",
-                     first_line(job.reason));
-}
 
 std::string jobs_table(const std::vector<JobStatus>& jobs) {
   if (jobs.empty()) return "no jobs\n";
@@ -46,7 +37,7 @@ std::string jobs_table(const std::vector<JobStatus>& jobs) {
     table.add({job.id, std::string(name_of(job.state)), job.client, std::to_string(job.priority),
                job.device, fmt::format("{}/{}", job.kernels_done, job.kernels),
                std::to_string(job.trials), std::to_string(job.workers), percent(job.fraction),
-               clock_time(job.elapsed_seconds), note_on(job)});
+               clock_time(job.elapsed_seconds), first_line(job.note())});
   }
   return table.text();
 }
@@ -62,11 +53,10 @@ std::string workers_table(const std::vector<WorkerStatus>& workers) {
                {"busy", kRight},
                {"last error"}});
   for (const WorkerStatus& worker : workers) {
-    const double busy =
-        worker.connected_seconds > 0 ? worker.busy_seconds / worker.connected_seconds : 0;
-    table.add({worker.device.worker, device_name(worker.device), worker.device.target.model,
+    table.add({worker.device.worker, worker.device.name(), worker.device.target.model,
                std::string(name_of(worker.state)), worker.job.empty() ? "-" : worker.job,
-               std::to_string(worker.trials), percent(busy), first_line(worker.last_error)});
+               std::to_string(worker.trials), percent(worker.utilisation()),
+               first_line(worker.last_error)});
   }
   return table.text();
 }
@@ -91,7 +81,7 @@ Json job_json(const JobStatus& job) {
 Json worker_json(const WorkerStatus& worker) {
   return {{"id", worker.id},
           {"name", worker.device.worker},
-          {"device", device_name(worker.device)},
+          {"device", worker.device.name()},
           {"target", target_json(worker.device.target)},
           {"state", name_of(worker.state)},
           {"job", or_null(worker.job)},

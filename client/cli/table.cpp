@@ -1,9 +1,6 @@
 #include "client/cli/table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
 
 namespace kerntune::cli {
 
@@ -35,16 +32,6 @@ std::string Table::text() const {
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   return text;
-}
-
-std::string figure(double value) {
-  if (value == 0) return "0";
-  const double leading_place = std::floor(std::log10(std::abs(value)));
-  return fmt::format("{:.{}f}", value, static_cast<int>(std::clamp(3 - leading_place, 0.0, 9.0)));
-}
-
-std::string counted(int64_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace kerntune::cli

@@ -26,10 +26,4 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// Four significant digits at any magnitude, never with an exponent: "0.001234", "12.30", "12345".
-std::string figure(double value);
-
-// "1 trial", "2 trials".
-std::string counted(int64_t count, const std::string& noun);
-
 }  // namespace kerntune::cli

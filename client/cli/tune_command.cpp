@@ -12,7 +12,7 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/job_run.h"
 #include "client/cli/log.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 
 namespace kerntune::cli {
 namespace {

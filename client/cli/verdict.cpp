@@ -4,8 +4,9 @@
 
 #include <array>
 
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {

@@ -6,10 +6,11 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/job_run.h"
 #include "client/cli/manifest.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "client/cli/verdict.h"
 #include "tuner/base/error.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {

@@ -1,11 +1,10 @@
 import os
-import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
-from support import BUILD, PACKAGE
+from support import BUILD, PACKAGE, running
 
 sys.path.insert(0, str(PACKAGE))
 # tinygrad reads these as it is imported.
@@ -26,15 +25,6 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNTUNE_CUDA_DRIVER", str(tmp_path / "none"))
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "none"))
     monkeypatch.chdir(tmp_path)
-
-
-@contextmanager
-def running(*arguments):
-    with subprocess.Popen(["kerntune", *arguments], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture

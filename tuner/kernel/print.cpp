@@ -201,4 +201,10 @@ std::string print_kernel(const Kernel& kernel) {
   return text + "}\n";
 }
 
+std::string name_with_sizes(const Kernel& kernel) {
+  std::string name = kernel.name;
+  for (const Size& size : kernel.sizes) name += fmt::format(" {}={}", size.name, size.value);
+  return name;
+}
+
 }  // namespace kerntune

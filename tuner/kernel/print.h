@@ -11,4 +11,7 @@ namespace kerntune {
 // named with `:=`, so the text grows with the number of nodes, however they are shared.
 std::string print_kernel(const Kernel& kernel);
 
+// "gemm M=512 N=64".
+std::string name_with_sizes(const Kernel& kernel);
+
 }  // namespace kerntune

@@ -30,22 +30,21 @@ Kernel as_kernel(const Pipeline& pipeline) {
 
 }  // namespace
 
+bool is_bound_by_peak(const Kernel& kernel) {
+  return std::ranges::all_of(kernel.tensors, [](const Tensor& tensor) {
+    return tensor.type == DType::f32 || tensor.type == DType::f64;
+  });
+}
+
 double least_ms(const Kernel& kernel, const Roofline& roofline) {
   Work work = work_of(kernel);
   // The stages do less than is written where a reduction has only a few distinct results.
   work.operations =
       std::min(work.operations, work_of(as_kernel(split_into_stages(kernel))).operations);
-  // Narrower types may have faster units.
-  const bool is_wide = std::ranges::all_of(kernel.tensors, [](const Tensor& tensor) {
-    return tensor.type == DType::f32 || tensor.type == DType::f64;
-  });
-  const double computing = is_wide && roofline.gflops > 0 ? work.operations / roofline.gflops : 0;
-  // Data may be as fast as that of the next smaller size measured, or of any larger one.
-  auto size = roofline.gbps.upper_bound(static_cast<int64_t>(work.bytes));
-  if (size == roofline.gbps.begin()) return computing / 1e6;
-  double gbps = 0;
-  for (--size; size != roofline.gbps.end(); ++size) gbps = std::max(gbps, size->second);
-  return std::max(computing, work.bytes / gbps) / 1e6;
+  const double computing =
+      is_bound_by_peak(kernel) && roofline.gflops > 0 ? work.operations / roofline.gflops : 0;
+  const double gbps = gbps_for(roofline, work.bytes);
+  return std::max(computing, gbps > 0 ? work.bytes / gbps : 0) / 1e6;
 }
 
 }  // namespace kerntune

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,7 +20,6 @@ enum class Outcome : uint8_t {
 
 // The enumerator's spelling. Databases hold these names.
 std::string_view name_of(Outcome outcome);
-std::optional<Outcome> outcome_named(std::string_view name);
 
 struct Measurement {
   Outcome outcome = Outcome::ok;

@@ -14,6 +14,9 @@ struct Roofline {
   bool operator==(const Roofline&) const = default;
 };
 
+// The fastest that so many bytes may be read. 0 if they are fewer than any that were measured.
+double gbps_for(const Roofline& roofline, double bytes);
+
 // Noise only lowers a measurement.
 Roofline higher_of(Roofline a, const Roofline& b);
 

@@ -64,7 +64,7 @@ GpuDescription describe_device(const Driver& driver, Device device) {
 
 std::string why_no_device() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (visible == nullptr) return "the driver finds no device";
+  if (visible == nullptr) return "no device is found by the driver";
   return fmt::format("no device is visible (CUDA_VISIBLE_DEVICES is '{}')", visible);
 }
 

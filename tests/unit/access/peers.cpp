@@ -59,11 +59,13 @@ RpcStatus RawCall::finish() {
 }
 
 HttpAnswer http_get(const std::string& address, const std::string& path,
-                    const Credentials& credentials) {
-  httplib::Client client((credentials.uses_tls() ? "https://" : "http://") + address);
+                    const Credentials& credentials,
+                    const std::map<std::string, std::string>& headers) {
+  httplib::Client client((credentials.uses_tls() ? "https://" : "http://") + address,
+                         credentials.cert_file, credentials.key_file);
   if (credentials.uses_tls()) client.set_ca_cert_path(credentials.ca_file);
   if (!credentials.token.empty()) client.set_bearer_token_auth(credentials.token);
-  const httplib::Result result = client.Get(path);
+  const httplib::Result result = client.Get(path, httplib::Headers(headers.begin(), headers.end()));
   return result ? HttpAnswer{result->status, result->body} : HttpAnswer{};
 }
 

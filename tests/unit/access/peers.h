@@ -1,6 +1,7 @@
 // A server with tokens, and callers that are not the product's own.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -65,6 +66,7 @@ struct HttpAnswer {
 };
 
 HttpAnswer http_get(const std::string& address, const std::string& path,
-                    const Credentials& credentials = {});
+                    const Credentials& credentials = {},
+                    const std::map<std::string, std::string>& headers = {});
 
 }  // namespace kerntune::testing

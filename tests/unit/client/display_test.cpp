@@ -2,10 +2,11 @@
 #include <sstream>
 
 #include "client/cli/progress.h"
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "client/cli/verdict.h"
 #include "tests/catch.h"
+#include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {

@@ -40,7 +40,7 @@ TEST_CASE("a space reads the same however it was saved") {
       GENERATE(as<std::string>(), R"({"a": [2, 4], "b": [1]})",
                "\xef\xbb\xbf{\r\n\t\"a\": [2, 4],\r\n\t\"b\": [1]\r\n}\r\n",
                utf16(R"({"a": [2, 4], "b": [1]})"), R"({"b": 1, "a": [4, 2, 4]})",
-               R"({"a": ["2", " 4 "], "b": "1"})", R"({"a": [2.0, 4e0], "b": true})",
+               R"({"a": ["2", " 4 "], " b ": "1"})", R"({"a": [2.0, 4e0], "b": true})",
                "// tiles\n{\"a\": [2, 4], /* on */ \"b\": [1]}");
   CHECK(parse_space(bytes, "s.json") == KnobChoices{{"a", {2, 4}}, {"b", {1}}});
 }
@@ -49,7 +49,7 @@ TEST_CASE("a manifest's entries are grouped by target, without repeats") {
   const testing::TempDir folder;
   folder.write("k.kern", kKernels);
   const std::string manifest = R"([
-    {"files": "k.kern", "kernels": "grid", "sizes": {"M": [1, "5"]}, "devices": ["cpu", "cuda"],
+    {"files": "k.kern", "kernels": "grid ", "sizes": {"M": [1, "5"]}, "devices": [" cpu", "cuda"],
      "threads": [1, 2], "tf32": true},
     {"files": ["k.kern"], "sizes": {"M": 5}, "threads": 2}  // On the CPU.
   ])";

@@ -27,13 +27,8 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
 // Also has a line for each result that is missing or failed.
 std::string results_json(const Workload& workload, const std::vector<KernelResult>& results);
 
-// "cuda:0".
-std::string device_name(const Device& device);
 std::string devices_table(const std::vector<Device>& devices);
 std::string devices_json(const std::vector<Device>& devices);
-
-// "1.25x", or "-" without a baseline.
-std::string gain(double baseline_ms, double time_ms);
 
 // Says that a kernel has no stored result, and for which target. One line with no line break.
 std::string describe_miss(const std::string& label, const KernelResult& result);

@@ -1,4 +1,4 @@
-#include "client/cli/report.h"
+#include "client/cli/result_output.h"
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 #include <span>
 
 #include "client/cli/table.h"
+#include "tuner/base/figures.h"
 #include "tuner/kernel/vocabulary.h"
 #include "worker/device/cpu_target.h"
 
@@ -142,16 +143,12 @@ std::string results_json(const Workload& workload, const std::vector<KernelResul
   return text;
 }
 
-std::string device_name(const Device& device) {
-  return fmt::format("{}:{}", name_of(device.target.kind), device.index);
-}
-
 std::string devices_table(const std::vector<Device>& devices) {
   if (devices.empty()) return "";
   Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
   for (const Device& device : devices) {
     const auto& [target, index, worker] = device;
-    table.add({device_name(device), target.model, target.isa,
+    table.add({device.name(), target.model, target.isa,
                target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
                worker.empty() ? "none (stored results only)" : worker});
   }
@@ -162,15 +159,11 @@ std::string devices_json(const std::vector<Device>& devices) {
   std::string text;
   for (const Device& device : devices) {
     const auto& [target, index, worker] = device;
-    text += json_line({{"device", device_name(device)},
+    text += json_line({{"device", device.name()},
                        {"target", target_json(target)},
                        {"worker", worker.empty() ? Json() : Json(worker)}});
   }
   return text;
-}
-
-std::string gain(double baseline_ms, double time_ms) {
-  return baseline_ms > 0 && time_ms > 0 ? fmt::format("{:.2f}x", baseline_ms / time_ms) : "-";
 }
 
 std::string describe_miss(const std::string& label, const KernelResult& result) {

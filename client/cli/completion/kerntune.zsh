@@ -1,0 +1,13 @@
+#compdef kerntune
+_kerntune() {
+  local -a lines
+  lines=(${(f)"$(${~words[1]} __complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if [[ $lines[1] == :files ]]; then
+    _files
+  else
+    lines=("${(@)lines/$'\t'/:}")
+    _describe kerntune lines
+  fi
+}
+# It is either loaded from $fpath, as the body of this function, or sourced.
+if [[ $funcstack[1] == _kerntune ]]; then _kerntune; else compdef _kerntune kerntune; fi

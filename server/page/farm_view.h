@@ -1,0 +1,11 @@
+#pragma once
+
+#include "proto/status_types.h"
+#include "server/page/html.h"
+
+namespace kerntune::page {
+
+// The workers, and the jobs with the unfinished ones first.
+Html farm_view(const FarmStatus& status);
+
+}  // namespace kerntune::page

@@ -1,0 +1,1 @@
+kerntune_test(page_test kerntune_page)
