@@ -1,6 +1,6 @@
 """Times ResNet-50 in tinygrad, with and without the plug-in, and in PyTorch.
 
-It takes timm's weights from Hugging Face, and needs Clang. docs/tinygrad.md has the method.
+It takes timm's weights from Hugging Face, and needs Clang. docs/performance.md has the method.
 """
 
 import argparse
