@@ -21,8 +21,6 @@ from matplotlib import pyplot, ticker
 from tools import default_kerntune, run
 
 ROW = re.compile(r"^(\w+) +([\d.]+) ms  torch +([\d.]+) ms +([\d.]+)x(  \(unranked\))?$", re.M)
-# The roofline keeps the highest figures that it has seen, and a shared machine has slow spells.
-SURVEYS = 3
 
 
 @dataclass(frozen=True)
@@ -76,41 +74,47 @@ class Bench:
     def log_path(self, one: Run) -> Path:
         return self.folder / f"{one.name}.txt"
 
-    def log_of(self, one: Run) -> str:
+    def on_target_of(self, one: Run) -> list[str]:
+        database = self.folder / f"peaks-{one.threads}.db"
+        return ["--device=cpu", f"--threads={one.threads}", f"--db={database}"]
+
+    def survey(self, one: Run) -> None:
+        """A shared machine has slow spells, and the database keeps the highest figures."""
+        kernels = self.folder / "kernels.kern"
+        kernels.write_text(gemm(64, 64, 64).text())
+        tune = [self.kerntune, "tune", str(kernels), "--time=30s", "--retune"]
+        run([*tune, *self.on_target_of(one)], 30)
+
+    def make(self, one: Run) -> None:
         log = self.log_path(one)
-        if not log.exists():
-            kerntune = self.kerntune if one.seconds else self.without_search()
-            options = [f"--{name}={getattr(one, name)}" for name in ("seconds", "threads")]
-            command = [sys.executable, "-B", str(self.script), one.suite, *options]
-            with log.with_suffix(".progress").open("w") as progress:
-                done = subprocess.run(
-                    [*command, f"--kerntune={kerntune}"],
-                    stdout=subprocess.PIPE,
-                    stderr=progress,
-                    text=True,
-                )
-            if done.returncode != 0:
-                raise SystemExit(f"{done.stdout}{one.name} failed; see {progress.name}")
-            log.write_text(done.stdout)
-        return log.read_text()
+        kerntune = self.kerntune if one.seconds else self.without_search()
+        options = [f"--{name}={getattr(one, name)}" for name in ("seconds", "threads")]
+        command = [sys.executable, "-B", str(self.script), one.suite, *options]
+        self.survey(one)
+        with log.with_suffix(".progress").open("w") as progress:
+            done = subprocess.run(
+                [*command, f"--kerntune={kerntune}"],
+                stdout=subprocess.PIPE,
+                stderr=progress,
+                text=True,
+            )
+        if done.returncode != 0:
+            raise SystemExit(f"{done.stdout}{one.name} failed; see {progress.name}")
+        log.write_text(done.stdout)
 
     def roofline_ms(self, one: Run) -> dict[str, float | None]:
-        kernels, database = self.folder / "kernels.kern", self.folder / f"peaks-{one.threads}.db"
-        common = [str(kernels), "--device=cpu", f"--threads={one.threads}", f"--db={database}"]
-        if not database.exists():
-            kernels.write_text(gemm(64, 64, 64).text())
-            for _ in range(SURVEYS):
-                run([self.kerntune, "tune", *common, "--time=30s", "--retune"], 30)
+        kernels = self.folder / "kernels.kern"
         kernels.write_text(
             run([sys.executable, "-B", str(self.script), one.suite, "--print"]).stdout
         )
         # They are all misses, so the status is not 0.
-        lookup = subprocess.run([self.kerntune, "lookup", *common, "--json"], capture_output=True)
+        command = [self.kerntune, "lookup", str(kernels), "--json", *self.on_target_of(one)]
+        lookup = subprocess.run(command, capture_output=True)
         results = map(json.loads, lookup.stdout.splitlines())
         return {result["kernel"]: result["roofline_ms"] for result in results}
 
     def rows_of(self, one: Run) -> list[Row]:
-        log, bounds = self.log_of(one), self.roofline_ms(one)
+        log, bounds = self.log_path(one).read_text(), self.roofline_ms(one)
         rows = []
         for kernel, *figures, unranked in ROW.findall(log):
             ms, pytorch_ms, speed = map(float, figures)
@@ -171,7 +175,11 @@ def main() -> None:
         parser.error(f"--only matches none of: {', '.join(one.name for one in RUNS)}")
     options.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(options.script, options.kerntune, options.folder.resolve())
-    shown = [one for one in RUNS if one in chosen or bench.log_path(one).exists()]
+    for one in chosen:
+        if not bench.log_path(one).exists():
+            print(f"Running {one.name}", file=sys.stderr)
+            bench.make(one)
+    shown = [one for one in RUNS if bench.log_path(one).exists()]
     rows = [row for one in shown for row in bench.rows_of(one)]
     with (options.folder / "performance.csv").open("w") as file:
         writer = csv.DictWriter(file, list(asdict(rows[0])), lineterminator="\n")
