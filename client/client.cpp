@@ -50,7 +50,8 @@ void connect(const ServerChannel& server) {
         throw unreachable(": " + fault);
     }
     if (!server.channel()->WaitForStateChange(state, deadline)) {
-      throw unreachable("; check the address, or start one with `kerntune serve`");
+      throw unreachable(
+          "; check that a daemon has it as --listen, or start one with `kerntune serve`");
     }
   }
 }

@@ -94,6 +94,7 @@ void write_progress(const Progress& progress, v1::Progress& message) {
   message.set_baseline_ms(progress.baseline_ms);
   message.set_fraction(progress.fraction);
   message.set_elapsed_seconds(progress.elapsed_seconds);
+  message.set_kernel(progress.kernel);
 }
 
 Progress read_progress(const v1::Progress& message) {
@@ -103,7 +104,8 @@ Progress read_progress(const v1::Progress& message) {
           .best_ms = message.best_ms(),
           .baseline_ms = message.baseline_ms(),
           .fraction = message.fraction(),
-          .elapsed_seconds = message.elapsed_seconds()};
+          .elapsed_seconds = message.elapsed_seconds(),
+          .kernel = message.kernel()};
 }
 
 void write_device(const Device& device, v1::Device& message) {

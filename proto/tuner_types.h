@@ -59,6 +59,7 @@ struct Progress {
   double baseline_ms = 0;
   double fraction = 0;  // Of the whole job.
   double elapsed_seconds = 0;
+  std::string kernel{};  // Its name.
 };
 
 struct Notice {

@@ -222,11 +222,12 @@ std::vector<Device> Daemon::devices() { return state_->reader.devices(*state_->l
 
 Reader& Daemon::reader() { return state_->reader; }
 
-bool Daemon::drain(double seconds) {
+bool Daemon::drain(double seconds, const std::function<void()>& on_begun) {
   State& s = *state_;
   std::unique_lock lock(s.mutex);
   const bool had_streams = !s.streams.empty();
   s.dispatcher.begin_drain();
+  on_begun();
   s.publish();
   s.changed.wait_for(lock, std::chrono::duration<double>(seconds),
                      [&] { return s.closed || !s.dispatcher.has_batches_out(); });

@@ -57,8 +57,10 @@ class Daemon {
 
   // Takes no more jobs and leases no more batches, and waits up to `seconds` for those that are
   // out. Then it ends every stream and poll. Durable jobs stay stored, and others are stopped.
-  // Returns whether any stream was open.
-  bool drain(double seconds);
+  // `on_begun` runs once jobs are refused, and must not call the daemon. Returns whether any stream
+  // was open.
+  bool drain(
+      double seconds, const std::function<void()>& on_begun = [] {});
 
  private:
   struct State;

@@ -58,6 +58,7 @@ void Story::add(std::vector<TuneEvent> more) {
     const auto* result = std::get_if<KernelResult>(&event);
     if (result != nullptr ? reported.insert(result->index).second
                           : events.size() < reported.size() + kMostNotices) {
+      without_result += result != nullptr && result->status == ResultStatus::missing ? 1 : 0;
       events.push_back(std::move(event));
     }
   }
@@ -225,7 +226,8 @@ JobStatus JobBook::status_of(const Submission& submission) {
   const Job& job = *submission.work->job;
   status.state = job.started() ? JobState::running : JobState::queued;
   status.device = submission.work->wanted_device();
-  status.kernels_done = static_cast<int>(submission.story->reported.size());
+  status.kernels_done =
+      static_cast<int>(submission.story->reported.size()) - submission.story->without_result;
   status.trials = job.trials();
   status.workers = static_cast<int>(job.batches_out());
   status.fraction = submission.story->progress.fraction;
@@ -238,7 +240,10 @@ void JobBook::end(Submission& submission, JobState state, std::exception_ptr err
   status.state = state;
   status.reason = message_of(error);
   status.workers = 0;
-  if (state == JobState::done) status.fraction = 1;
+  if (state == JobState::done) {
+    status.fraction = 1;
+    status.kernels_done = status.kernels;
+  }
   if (submission.is_stored) to_remove_.push_back(status.id);
   submission.work = nullptr;
   submission.ended_as = ++ended_;

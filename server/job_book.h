@@ -30,6 +30,7 @@ struct Story {
   Progress progress;
   uint64_t progress_count = 0;
   std::set<int> reported;  // Kernels.
+  int without_result = 0;  // Of those.
 
   void add(std::vector<TuneEvent> more);
 };

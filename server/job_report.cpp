@@ -55,13 +55,15 @@ void Job::report_progress(size_t kernel) {
       counts_trials ? std::min(1.0, static_cast<double>(own.trials()) / request_.trials) : 0;
   const double by_kernels = (concluded_ + of_kernel) / plan_.to_tune.size();
   const double by_time = budget_.limit() > 0 ? now / budget_.limit() : 0;
-  events_.emplace_back(Progress{.index = plan_.to_tune[kernel].indices.front(),
+  const int index = plan_.to_tune[kernel].indices.front();
+  events_.emplace_back(Progress{.index = index,
                                 .phase = phase,
                                 .trials = own.trials(),
                                 .best_ms = own.best_ms(),
                                 .baseline_ms = own.baseline_ms(),
                                 .fraction = std::min(1.0, std::max(by_kernels, by_time)),
-                                .elapsed_seconds = now});
+                                .elapsed_seconds = now,
+                                .kernel = request_.kernels[index].name});
 }
 
 std::vector<TuneEvent> Job::take_events() { return std::exchange(events_, {}); }

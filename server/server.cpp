@@ -114,7 +114,7 @@ Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(op
     if (!state_->gatekeeper.has_valid_tokens()) {
       options.log({.event = "no_tokens",
                    .message = "there is no token yet, so every call will be refused; make one with "
-                              "`kerntune token create`",
+                              "`kerntune token create` and the same --db",
                    .is_warning = true});
     }
     state_->revoking = std::jthread(std::bind_front(&State::end_revoked_calls, state_.get()));
@@ -123,8 +123,8 @@ Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(op
 }
 
 Server::~Server() {
-  state_->health.stop_serving();
-  const bool had_streams = state_->daemon.drain(state_->options.drain_seconds);
+  const bool had_streams = state_->daemon.drain(state_->options.drain_seconds,
+                                                [this] { state_->health.stop_serving(); });
   // gRPC would spend any grace period waiting for idle clients to hang up.
   state_->rpc.stop(had_streams ? kShutdownGrace : 0ms);
 }

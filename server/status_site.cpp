@@ -68,7 +68,7 @@ void admit(const HttpRequest& request, Gatekeeper& gatekeeper, const ServerOptio
   } catch (const TokenError&) {
     throw TokenError(
         "Give a valid token as the password, with any user name. `kerntune token create NAME "
-        "--role read` makes one.");
+        "--role read --db FILE` makes one, where FILE is this daemon's database.");
   }
 }
 

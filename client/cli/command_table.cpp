@@ -86,7 +86,7 @@ void declare_readers(Command root) {
       .flag("--nearest", "Answer a miss with an unmeasured schedule from a similar kernel",
             &Options::nearest)
       .json()
-      .examples({"gemm.kern", "gemm.kern --set M=100 --nearest",
+      .examples({"gemm.kern", "gemm.kern --set M=100 --nearest", "manifest.json",
                  "model.kern --server tuner:7373 --threads 8 --json"});
 
   root.add("emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library", run_emit)
@@ -121,7 +121,7 @@ void declare_readers(Command root) {
       .text("-o,--output", "OUT", "An .html file, or - for standard output", &Options::report)
       .required()
       .with(result_options)
-      .examples({"model.kern -o report.html",
+      .examples({"model.kern -o report.html", "manifest.json -o report.html",
                  "model.kern --server tuner:7373 --device cuda -o report.html"});
 }
 

@@ -69,6 +69,8 @@ std::string completions(const Syntax& root, const std::vector<std::string>& word
   }
   const std::string last = words.empty() || words.back() == "=" ? "" : words.back();
   if (awaits_value != nullptr) return values(awaits_value->type, last);
+  // It also makes three of "cpu:avx2".
+  if (last == ":" || (words.size() > 1 && words[words.size() - 2] == ":")) return "";
 
   std::string lines;
   if (last.starts_with('-')) {

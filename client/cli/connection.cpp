@@ -86,6 +86,9 @@ Credentials credentials_of(const Options& options) {
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
     credentials.token = token_in(text, path);
   } else if (!credentials.token.empty()) {
+    if (std::error_code error; std::filesystem::is_regular_file(credentials.token, error)) {
+      throw InputError("KERNTUNE_TOKEN takes the token itself; give a file with --token-file");
+    }
     credentials.token = token_in(credentials.token, "KERNTUNE_TOKEN");
   }
   return credentials;
@@ -101,6 +104,12 @@ std::string existing_database(const Options& options) {
     throw InputError(fmt::format("there is no database {}; name one with --db", path));
   }
   return path;
+}
+
+std::string note_on_missing_database(const Options& options) {
+  std::error_code error;
+  if (options.db.empty() || std::filesystem::exists(options.db, error)) return "";
+  return fmt::format("the database {} does not exist\n", options.db);
 }
 
 }  // namespace kerntune::cli

@@ -48,5 +48,7 @@ Credentials credentials_of(const Options& options);
 std::string database_path(const Options& options);
 // The same, but throws InputError if there is no such file, so that a mistyped path is noticed.
 std::string existing_database(const Options& options);
+// A line that explains misses by a mistyped --db, or nothing.
+std::string note_on_missing_database(const Options& options);
 
 }  // namespace kerntune::cli

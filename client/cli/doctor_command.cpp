@@ -14,6 +14,7 @@
 #include "server/device_selector.h"
 #include "tuner/base/figures.h"
 #include "tuner/kernel/parse.h"
+#include "worker/device/c_compiler.h"
 
 namespace kerntune::cli {
 namespace {
@@ -42,8 +43,7 @@ constexpr std::string_view kTestKernel = R"(kernel doctor {
 std::string remedy_for(DeviceKind kind) {
   switch (kind) {
     case DeviceKind::cpu:
-      return "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in "
-             "KERNTUNE_CC. Keep kerntune-runner beside kerntune.";
+      return fmt::format("{} Keep kerntune-runner beside kerntune.", kCompilerAdvice);
     case DeviceKind::cuda:
       return "Install NVIDIA's driver, so that nvidia-smi lists the GPU, and the CUDA Toolkit for "
              "its NVRTC. Check CUDA_VISIBLE_DEVICES.";
@@ -52,6 +52,14 @@ std::string remedy_for(DeviceKind kind) {
              "driver, so that clinfo lists the device.";
   }
   return "";
+}
+
+// A compiler's errors end with their own remedy.
+Finding trouble(std::string check, Health health, const std::string& detail, DeviceKind kind) {
+  const size_t advice = detail.find(kCompilerAdvice);
+  if (advice == std::string::npos) return {std::move(check), health, detail, remedy_for(kind)};
+  return {std::move(check), health,
+          detail.substr(0, detail.find_last_not_of(" \n", advice - 1) + 1), detail.substr(advice)};
 }
 
 // Nothing is timed, so it does not wait for a device that is busy tuning.
@@ -69,7 +77,7 @@ Finding try_device(const LocalDevice& device) {
     }
     return {device.name, Health::ok, describe(target) + "; a test kernel ran correctly"};
   } catch (const Error& error) {
-    return {device.name, Health::failed, error.what(), remedy_for(target.kind)};
+    return trouble(device.name, Health::failed, error.what(), target.kind);
   }
 }
 
@@ -99,7 +107,7 @@ Findings check_kind(DeviceKind kind, const DeviceSelector& selector) {
                : tells_of_absence(note) ? Health::absent
                                         : Health::warning;
     }
-    findings.push_back({name, health, note.substr(note.find(' ') + 1), remedy_for(kind)});
+    findings.push_back(trouble(name, health, note.substr(note.find(' ') + 1), kind));
   }
   return findings;
 }
@@ -179,12 +187,12 @@ Findings check_server(const Options& options) {
     return {{"server", Health::ok, options.server + " answers, and knows the token as a worker's"}};
   } catch (const AccessError& error) {
     return {{"server", Health::failed, error.what(),
-             "Make a token on the daemon's machine with `kerntune token create`, and give it with "
-             "--token-file or KERNTUNE_TOKEN."}};
+             "Make a token in the daemon's database, with `kerntune token create NAME --role ROLE "
+             "--db FILE` on its machine, and give it with --token-file or KERNTUNE_TOKEN."}};
   } catch (const Error& error) {
     return {{"server", Health::failed, error.what(),
-             "Check that `kerntune serve` listens at that address. If it uses TLS, give --tls-ca "
-             "FILE or --tls."}};
+             "The address must be that of `kerntune serve --listen`, not --http. With TLS, give "
+             "--tls-ca FILE or --tls, and a host that is in the certificate's subjectAltName."}};
   }
 }
 

@@ -24,6 +24,7 @@ namespace {
 // Follows a job's events: shows its progress, and gathers its results.
 class JobView {
  public:
+  // A kernel with an empty label is shown by its name.
   JobView(std::vector<std::string> labels, const std::string& prefix)
       : labels_(std::move(labels)),
         trials_(labels_.size()),
@@ -57,7 +58,9 @@ class JobView {
   void operator()(const Progress& progress) {
     count_trials(progress.index, progress.trials);
     state_.fraction = progress.fraction;
-    state_.detail = fmt::format("{}: {}", labels_.at(progress.index), name_of(progress.phase));
+    const std::string& label = labels_.at(progress.index);
+    state_.detail =
+        fmt::format("{}: {}", label.empty() ? progress.kernel : label, name_of(progress.phase));
     if (progress.best_ms > 0) {
       state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms),
                                    gain(progress.baseline_ms, progress.best_ms));
@@ -138,14 +141,11 @@ JobOutcome run_job(const Options& options, const Workload& workload, TuneRequest
 }
 
 JobOutcome watch_job(const Client& client, const JobStatus& job) {
-  // Their names come only with their results.
-  std::vector<std::string> labels(job.kernels);
-  for (size_t i = 0; i < labels.size(); ++i) labels[i] = fmt::format("kernel {}", i + 1);
   const auto start = std::chrono::steady_clock::now();
   const auto clock = [&] {
     return job.elapsed_seconds + seconds_in(std::chrono::steady_clock::now() - start);
   };
-  return JobView(labels, "")
+  return JobView(std::vector<std::string>(job.kernels), "")
       .follow([&](const TuneObserver& observer) { client.watch(job.id, observer); }, clock,
               [] { return false; });
 }

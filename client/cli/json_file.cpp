@@ -61,13 +61,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
 
   bool parse_error(size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
-    // The library's own prefix holds an error code and a position in bytes.
-    std::string_view cause = error.what();
-    if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) {
-      cause.remove_prefix(dash + 3);
-    }
-    source_.fail(position - 1,
-                 fmt::format("not valid JSON: {}", cause.substr(0, cause.find("; last read"))));
+    source_.fail(position - 1, "not valid JSON: " + cause_of(error, position - 1));
   }
 
  private:
@@ -77,6 +71,28 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     std::string next_key{};
     size_t next_key_offset = 0;
   };
+
+  std::string cause_of(const nlohmann::json::exception& error, size_t at) const {
+    // The library's own prefix holds an error code and a position in bytes.
+    std::string_view cause = error.what();
+    if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) {
+      cause.remove_prefix(dash + 3);
+    }
+    const std::string& text = source_.text();
+    const char found = at < text.size() ? text[at] : '\0';
+    if (cause.starts_with("invalid literal")) {
+      if (found == '#') return "a comment starts with //, not #";
+      return fmt::format("unexpected {}; names and text go in plain double quotes",
+                         source_.describe_character(at));
+    }
+    if ((found == ']' || found == '}') && at > 0) {
+      const size_t before = text.find_last_not_of(" \t\n", at - 1);
+      if (before != std::string::npos && text[before] == ',') {
+        return fmt::format("remove the comma before this '{}'", found);
+      }
+    }
+    return std::string(cause.substr(0, cause.find("; last read")));
+  }
 
   bool open(Kind kind) {
     if (open_.size() > kDeepestNesting) source_.fail(offset(), "this is nested too deeply");

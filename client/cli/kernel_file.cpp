@@ -1,11 +1,11 @@
 #include "client/cli/kernel_file.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "client/cli/files.h"
 #include "proto/kernel_json.h"
 #include "tuner/kernel/lexer.h"
-#include "tuner/kernel/source_text.h"
 
 namespace kerntune::cli {
 namespace {
@@ -42,6 +42,9 @@ KernelFile::KernelFile(const std::string& path, const std::vector<std::string>& 
   // The contents decide too, because a pipe has no extension.
   json_ = path.ends_with(".json") || source.text()[first] == '{' || source.text()[first] == '[';
   if (json_) {
+    if (is_manifest(source)) {
+      source.fail(first, "this is a manifest; warm, verify, lookup and report take one, by itself");
+    }
     for (Kernel& kernel : kernels_from_json(bytes, path)) {
       if (is_wanted(kernel.name)) {
         fixed_.push_back(std::move(kernel));
@@ -71,6 +74,13 @@ const std::vector<Kernel>& KernelFile::kernels(const SizeOverrides& sizes) {
   const auto known = parsed_.find(sizes);
   if (known != parsed_.end()) return known->second;
   return parsed_.emplace(sizes, parse_kernels(text_, path_, sizes)).first->second;
+}
+
+bool is_manifest(const SourceText& json) {
+  static const std::regex kFilesField(R"(" {0,9}files {0,9}"\s{0,99}:)");
+  // A plain search spares a large file of kernels the slow one.
+  return json.text().find("files") != std::string::npos &&
+         std::regex_search(json.text(), kFilesField);
 }
 
 }  // namespace kerntune::cli

@@ -6,6 +6,7 @@
 
 #include "tuner/kernel/kernel.h"
 #include "tuner/kernel/parse.h"
+#include "tuner/kernel/source_text.h"
 
 namespace kerntune::cli {
 
@@ -31,5 +32,8 @@ class KernelFile {
   std::vector<Kernel> fixed_;  // Of a `.json` file.
   std::map<SizeOverrides, std::vector<Kernel>> parsed_;
 };
+
+// Tells a manifest from kernels in JSON, even if its syntax is faulty.
+bool is_manifest(const SourceText& json);
 
 }  // namespace kerntune::cli

@@ -4,27 +4,21 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/manifest.h"
 #include "client/cli/result_output.h"
-#include "client/cli/workload.h"
 
 namespace kerntune::cli {
 namespace {
 
-std::vector<KernelResult> look_up(const Options& options, const Workload& workload) {
+// Returns whether every kernel had an answer.
+bool look_up_and_print(const Options& options, const Workload& workload) {
   const Connection connection(options, Connection::Purpose::read);
-  return connection.client().lookup(
+  const std::vector<KernelResult> results = connection.client().lookup(
       {.kernels = workload.kernels, .target = connection.target(), .nearest = options.nearest});
-}
-
-}  // namespace
-
-int run_lookup(const Options& options) {
-  const Workload workload = load_workload(options);
-  const std::vector<KernelResult> results = look_up(options, workload);
   std::cout << (options.json ? results_json(workload, results) : results_table(workload, results))
             << std::flush;
 
-  int status = kExitDone;
+  bool answered = true;
   for (const KernelResult& result : results) {
     if (is_adapted(result)) {
       std::cerr << fmt::format("{} is unmeasured: its schedule is adapted from {}\n",
@@ -32,10 +26,24 @@ int run_lookup(const Options& options) {
     }
     if (result.status == ResultStatus::found || is_adapted(result)) continue;
     std::cerr << describe_miss(workload.labels[result.index], result) + '\n';
-    status = kExitNotCached;
+    answered = false;
   }
-  if (status != kExitDone) std::cerr << "run `kerntune tune` with the same options to add it\n";
-  return status;
+  return answered;
+}
+
+}  // namespace
+
+int run_lookup(const Options& options) {
+  const std::vector<ManifestGroup> groups = load_groups(options);
+  bool answered = true;
+  for (const ManifestGroup& group : groups) {
+    answered &= look_up_and_print(group.options, group.workload);
+  }
+  if (answered) return kExitDone;
+  std::cerr << note_on_missing_database(options)
+            << fmt::format("run `kerntune {}` with the same options to add it\n",
+                           groups.front().name.empty() ? "tune" : "warm");
+  return kExitNotCached;
 }
 
 }  // namespace kerntune::cli

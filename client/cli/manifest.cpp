@@ -9,6 +9,7 @@
 #include "client/cli/device_options.h"
 #include "client/cli/files.h"
 #include "client/cli/json_file.h"
+#include "client/cli/kernel_file.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
 
@@ -188,17 +189,39 @@ class ManifestReader {
   std::vector<ManifestGroup> groups_;
 };
 
-}  // namespace
-
-bool is_manifest(const std::string& path) {
+// A pipe is left unread, as it cannot be read twice.
+bool is_manifest_file(const std::string& path) {
   std::error_code ignored;
-  if (fs::path(path).extension() != ".json" || !fs::is_regular_file(path, ignored)) return false;
-  const JsonValue root = parse_json(SourceText(read_input(path), path));
-  return root.kind == Kind::list || std::ranges::count(root.items, "files", &JsonValue::key) > 0;
+  return fs::path(path).extension() == ".json" && fs::is_regular_file(path, ignored) &&
+         is_manifest(SourceText(read_input(path), path));
 }
 
+}  // namespace
+
 std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults) {
+  if (path.ends_with(".kern")) {
+    throw InputError(
+        fmt::format("{} is a kernel file, which `kerntune tune` takes; a manifest looks like {}",
+                    path, kExample));
+  }
   return ManifestReader(path, defaults).read();
+}
+
+std::vector<ManifestGroup> load_groups(const Options& options) {
+  if (options.files.size() != 1 || !is_manifest_file(options.files[0])) {
+    return {{options, "", load_workload(options)}};
+  }
+  if (!options.kernels.empty() || !options.sweeps.empty()) {
+    throw InputError("--kernel and --set are for kernel files; a manifest names its own");
+  }
+  Options defaults = options;
+  defaults.files.clear();
+  std::vector<ManifestGroup> groups = load_manifest(options.files[0], defaults);
+  if (groups.size() == 1) return groups;
+  for (ManifestGroup& group : groups) {
+    for (std::string& label : group.workload.labels) label += " on " + group.name;
+  }
+  return groups;
 }
 
 }  // namespace kerntune::cli

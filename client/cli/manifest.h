@@ -12,7 +12,7 @@ namespace kerntune::cli {
 // All that a manifest wants on one target, without repeats.
 struct ManifestGroup {
   Options options;
-  std::string name;  // For people: "cuda:sm_90", "cpu, 4 threads".
+  std::string name;  // For people: "cuda:sm_90", "cpu, threads 4". Empty for kernel files.
   Workload workload;
 };
 
@@ -20,7 +20,8 @@ struct ManifestGroup {
 // empty. Throws InputError with the place in the manifest.
 std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults);
 
-// Tells a manifest from a kernel file, which may be JSON too.
-bool is_manifest(const std::string& path);
+// For a command that takes kernel files, which make one group, or else one manifest. With several
+// groups, each label names its target.
+std::vector<ManifestGroup> load_groups(const Options& options);
 
 }  // namespace kerntune::cli

@@ -145,6 +145,10 @@ Syntax Parser::syntax() const { return syntax_of(*app_); }
 
 Invocation Parser::parse(std::vector<std::string> arguments) {
   if (arguments.empty()) throw InputError("give a command\n\n" + app_->help());
+  if (arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   const std::string first = arguments.front();
   std::ranges::reverse(arguments);  // As CLI11 takes them.
   try {

@@ -6,8 +6,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/manifest.h"
 #include "client/cli/result_output.h"
-#include "client/cli/workload.h"
 #include "server/page/report.h"
 
 namespace kerntune::cli {
@@ -43,17 +43,19 @@ int run_report(const Options& options) {
     check_output(path);
     check_not_an_input(path, options.files);
   }
-  const Workload workload = load_workload(options);
-  const Connection connection(options, Connection::Purpose::read);
   std::vector<page::ReportedKernel> kernels;
   int status = kExitDone;
-  for (size_t i = 0; i < workload.kernels.size(); ++i) {
-    kernels.push_back({workload.labels[i], record_of(workload.kernels[i], connection)});
-    const KernelResult& result = kernels.back().record.result;
-    if (result.status == ResultStatus::found) continue;
-    std::cerr << describe_miss(workload.labels[i], result) + '\n';
-    status = kExitNotCached;
+  for (const auto& [own, name, workload] : load_groups(options)) {
+    const Connection connection(own, Connection::Purpose::read);
+    for (size_t i = 0; i < workload.kernels.size(); ++i) {
+      kernels.push_back({workload.labels[i], record_of(workload.kernels[i], connection)});
+      const KernelResult& result = kernels.back().record.result;
+      if (result.status == ResultStatus::found) continue;
+      std::cerr << describe_miss(workload.labels[i], result) + '\n';
+      status = kExitNotCached;
+    }
   }
+  std::cerr << note_on_missing_database(options);
   const std::string document = page::report_document(title_of(options.files), std::move(kernels));
   if (path == "-") {
     std::cout << document;

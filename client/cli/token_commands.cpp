@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -22,9 +23,13 @@ std::string utc_time(int64_t seconds) {
 int run_token_create(const Options& options) {
   const TokenRole role = token_role_named(options.role);
   const std::string path = database_path(options);
+  std::error_code ignored;
+  const bool is_new = !std::filesystem::exists(path, ignored);
   std::cout << TokenStore(path).create(options.operand, role) + '\n' << std::flush;
-  std::cerr << fmt::format("made the {} token '{}' in {}; it cannot be shown again\n",
-                           name_of(role), options.operand, path);
+  std::cerr << fmt::format(
+      "made the {} token '{}' in {}{}; it cannot be shown again, and only a daemon with that "
+      "database takes it\n",
+      name_of(role), options.operand, is_new ? "the new database " : "", path);
   return kExitDone;
 }
 

@@ -75,23 +75,6 @@ int exit_status(const std::vector<Verdict>& verdicts) {
   return status;
 }
 
-std::vector<ManifestGroup> load_groups(const Options& options) {
-  if (options.files.size() != 1 || !is_manifest(options.files[0])) {
-    return {{options, "", load_workload(options)}};
-  }
-  if (!options.kernels.empty() || !options.sweeps.empty()) {
-    throw InputError("--kernel and --set are for kernel files; a manifest names its own");
-  }
-  Options defaults = options;
-  defaults.files.clear();
-  std::vector<ManifestGroup> groups = load_manifest(options.files[0], defaults);
-  if (groups.size() == 1) return groups;
-  for (ManifestGroup& group : groups) {
-    for (std::string& label : group.workload.labels) label += " on " + group.name;
-  }
-  return groups;
-}
-
 }  // namespace
 
 int run_verify(const Options& options) {

@@ -27,6 +27,7 @@ def test_a_sound_machine_passes_and_is_left_as_it_was():
 
 def test_an_unusable_gpu_is_not_called_absent(monkeypatch):
     monkeypatch.setenv("KERNTUNE_CUDA_DRIVER", str(BUILD / "tests/fake_cuda/lib/libcuda.so.1"))
+    monkeypatch.setenv("KERNTUNE_FAKE_CUDA", f"1 90 {2**30} 0")  # One sm_90 device, and no error.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setenv("KERNTUNE_NVRTC", "missing")
     assert re.match("warning: .*NVRTC", doctor()["cuda"])
@@ -44,6 +45,7 @@ def test_a_device_that_is_asked_for_must_work():
 def test_a_broken_compiler_is_found(script, cause, monkeypatch):
     monkeypatch.setenv("KERNTUNE_CC", str(write_program("compiler", script)))
     assert cause in doctor(status=1)["cpu"]
+    assert run("kerntune", "doctor", status=1).stdout.count("Install GCC") == 1
 
 
 @pytest.mark.parametrize(
@@ -54,10 +56,11 @@ def test_an_unfit_database_is_found(path, cause):
     assert cause in doctor("--device=cpu", f"--db={path}", status=1)["database"]
 
 
-def test_a_daemon_and_its_token_are_checked(start_daemon):
+def test_a_daemon_and_its_token_are_checked(start_daemon, monkeypatch):
     assert doctor(f"--server={NO_SERVER}", status=1)["server"].startswith("failed")
     for role in ("read", "worker"):
         token = run("kerntune", "token", "create", role, f"--role={role}", "--db=daemon.db")
+        assert ("new database" in token.stderr) == (role == "read")
         Path(role).write_text(token.stdout)
     address = start_daemon("--require-tokens", worker_options=["--token-file=worker"])
     server = f"--server={address}"
@@ -67,6 +70,8 @@ def test_a_daemon_and_its_token_are_checked(start_daemon):
     )
     assert "as a worker's" in doctor(server, "--token-file=worker")["server"]
     eventually(lambda: doctor(server, "--token-file=read")["workers"].startswith("ok: 1 worker"))
+    monkeypatch.setenv("KERNTUNE_TOKEN", "read")
+    assert "takes the token itself" in doctor(server, status=1)["server"]
 
 
 # Each prints what its shell offers at the end of $LINE. Outside a terminal, bash and zsh need
@@ -77,7 +82,7 @@ SHELLS = {
         mapfile -t COMP_WORDS < <(tr ' ' '\\n' <<<"$LINE"); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
         _kerntune kerntune; printf '%s\\n' "${COMPREPLY[@]}" """,
     "fish": 'kerntune completion fish | source; complete --do-complete "$LINE" | cut -f1',
-    "zsh": """compdef() {}; eval "$(kerntune completion zsh)"
+    "zsh": """compdef() {}; compset() {}; eval "$(kerntune completion zsh)"
         _files() { print -l -- $words[CURRENT]* }; _describe() { print -l -- ${${(P)2}%%:*} }
         words=("${(@s: :)LINE}"); CURRENT=$#words; _kerntune""",
 }
@@ -100,6 +105,8 @@ def test_a_shell_completes_commands_options_values_and_files(shell, monkeypatch)
         "token create ci --role w": "worker",
         "completion ": "bash fish zsh",
         "nonsense ": "",
+        **({"tune --device cpu : ": ""} if shell == "bash" else {}),
+        **({"tune --device=c": "cpu cuda"} if shell == "zsh" else {}),
     }.items():
         monkeypatch.setenv("LINE", f"kerntune {line}")
         assert sorted(run(shell, "-c", SHELLS[shell]).stdout.split()) == offers.split(), line

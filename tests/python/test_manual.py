@@ -67,7 +67,7 @@ def test_commands_run(page, daemon, monkeypatch):
 def test_getting_started_runs_from_top_to_bottom():
     script = ""
     for _, block in blocks_of("getting-started"):
-        if name := re.match(r"# (\w+\.\w+)\n", block):
+        if name := re.match(r"(?:#|//) (\w+\.\w+)\n", block):
             Path(name[1]).write_text(block)
         else:
             script += shortened(block)
@@ -79,7 +79,8 @@ def test_getting_started_runs_from_top_to_bottom():
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
-    assert Path("layer.o").exists() and "layer" in Path("report.html").read_text()
+    run("./main")
+    assert "layer" in Path("report.html").read_text()
 
 
 def anchors_of(path):

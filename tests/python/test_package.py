@@ -21,7 +21,7 @@ def check_product(gemm, rows=6):
 def test_a_kernel_is_tuned_once_then_found_and_loaded(remote, start_daemon):
     where = {"server": start_daemon()} if remote else {}
     assert not kerntune.lookup(GEMM, **where)[0].found
-    with pytest.raises(kerntune.NotCachedError, match="gemm is not in the cache"):
+    with pytest.raises(kerntune.NotCachedError, match=r"gemm\[M=6\] is not in the cache"):
         kerntune.load(GEMM, **where)
 
     (tuned,) = kerntune.tune(GEMM, trials=3, time=timedelta(minutes=1), **where)
@@ -104,7 +104,8 @@ def test_code_for_instructions_that_this_cpu_lacks_is_refused():
         (GEMM.replace("B[k, j]", "B[k, q]"), {}, kerntune.InputError, "^<text>:6:40: error: .*'q'"),
         ("absent.kern", {}, kerntune.InputError, "absent.kern"),
         (GEMM, {"sizes": {"Z": 1}}, kerntune.InputError, "Z"),
-        (GEMM, {"threads": 0}, kerntune.InputError, "--threads"),
+        (GEMM, {"threads": 0}, kerntune.InputError, "^threads= "),
+        (["a.kern"], {}, TypeError, "not a list"),
         (GEMM, {"thread": 1}, TypeError, "'thread'; the options are: .*threads"),
         (GEMM, {"server": NO_SERVER}, kerntune.Error, NO_SERVER),
         (GEMM, {"program": "absent"}, kerntune.Error, "KERNTUNE_PROGRAM"),

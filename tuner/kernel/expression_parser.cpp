@@ -29,6 +29,9 @@ bool is_number(const Token& token) {
 
 void ExpressionParser::parse_statement() {
   const Token name = lexer_.take();
+  if (lexer_.peek().kind == TokenKind::name && !builder_.tensor_named(name.text)) {
+    fail_at(name, "a declaration starts with size, in, out, inout or tmp, not '{0}'");
+  }
   const TensorId target = tensor_named(name);
   const Token open = lexer_.expect("[", "and the axes of the element being written");
   std::vector<Token> axis_names;
@@ -154,8 +157,8 @@ NodeId ExpressionParser::parse_call(const Token& name) {
   const std::optional<Op> op = function_named(name.text);
   const std::optional<DType> type = dtype_named(name.text);
   if (!op && !type) {
-    fail_at(name, builder_.tensor_named(name.text) ? "'{0}' is a tensor; read it as {0}[...]"
-                                                   : "unknown function '{0}'");
+    if (builder_.tensor_named(name.text)) fail_at(name, "'{0}' is a tensor; read it as {0}[...]");
+    fail_at(name, "unknown function '{0}'; there are " + function_names());
   }
   const Token open = lexer_.take();
   if (op && is_reduction(*op)) return parse_reduction(name, *op, open);
@@ -251,7 +254,11 @@ NodeId ExpressionParser::value_named(const Token& name) {
                       ? "'{0}' is a tensor; read it as {0}[]"
                       : "'{0}' is a tensor; read it as {0}[...]");
   }
-  fail_at(name, "unknown name '{0}': no size above, and no axis in scope, has it");
+  const std::string_view before = std::string_view(lexer_.source().text()).substr(0, name.offset);
+  if (before.substr(0, before.find_last_not_of(' ') + 1).ends_with("//")) {
+    fail_at(name, "unknown name '{0}'; // divides, and a comment starts with #");
+  }
+  fail_at(name, "unknown name '{0}'; declare it as a size, or as an axis, as in sum({0} < 8: ...)");
 }
 
 TensorId ExpressionParser::tensor_named(const Token& name) const {

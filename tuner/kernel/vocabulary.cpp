@@ -53,6 +53,14 @@ std::optional<Op> function_named(std::string_view name) {
   return find_op(name, Op::where, Op::min);
 }
 
+std::string function_names() {
+  std::string names;
+  for (int i = static_cast<int>(Op::where); i <= static_cast<int>(Op::min); ++i) {
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", name_of(static_cast<Op>(i)));
+  }
+  return names;
+}
+
 std::string_view name_of(TensorRole role) { return kRoleNames[static_cast<size_t>(role)]; }
 
 std::optional<TensorRole> role_named(std::string_view name) {

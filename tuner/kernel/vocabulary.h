@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tuner/kernel/kernel.h"
@@ -34,6 +35,8 @@ int arity_of(Op op);
 std::optional<Op> binary_operator_named(std::string_view name);
 // Reductions included.
 std::optional<Op> function_named(std::string_view name);
+// All of them, with commas between.
+std::string function_names();
 
 std::string_view name_of(TensorRole role);
 std::optional<TensorRole> role_named(std::string_view name);

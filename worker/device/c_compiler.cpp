@@ -24,8 +24,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFolderPrefix = "kerntune-build-";
 constexpr Seconds kProbeTimeout{60};
 constexpr Seconds kExportTimeout{600};
-constexpr std::string_view kFix =
-    "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in KERNTUNE_CC.";
 
 // Needs what generated code needs: the C headers, libm and OpenMP.
 constexpr std::string_view kProbe = R"(#include <math.h>
@@ -108,7 +106,7 @@ CommandResult run_compiler(const std::vector<std::string>& arguments,
   } catch (const Disturbed&) {
     throw;
   } catch (const Error& error) {
-    throw Error(fmt::format("no usable C compiler: {}. {}", error.what(), kFix));
+    throw Error(fmt::format("no usable C compiler: {}. {}", error.what(), kCompilerAdvice));
   }
 }
 
@@ -160,7 +158,7 @@ std::string local_compiler() {
     if (words[i] == "version") return words[i - 1] + " " + words[i + 1];
   }
   throw Error(fmt::format("no usable C compiler: '{} -v' reports no version. {}",
-                          fmt::join(compiler_command(), " "), kFix));
+                          fmt::join(compiler_command(), " "), kCompilerAdvice));
 }
 
 Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
@@ -170,7 +168,7 @@ Compiled compile_c(std::string_view source, const Target& target, Instant deadli
   const Compiled probe = try_compile(kProbe, target, now() + kProbeTimeout, stop);
   if (probe.status == Compiled::Status::ok) return compiled;
   const std::string fix = host_supports(target.isa)
-                              ? std::string(kFix)
+                              ? std::string(kCompilerAdvice)
                               : fmt::format("Set KERNTUNE_CC to a compiler for {}.", target.isa);
   throw Error(fmt::format("the C compiler '{}' cannot build a trivial OpenMP program. {}\n{}",
                           fmt::join(compiler_command(), " "), fix, probe.diagnostics));

@@ -10,6 +10,10 @@
 
 namespace kerntune {
 
+// Ends every error that blames the compiler.
+inline constexpr std::string_view kCompilerAdvice =
+    "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in KERNTUNE_CC.";
+
 // As Target::compiler holds it: "gcc 12.2.0". Throws Error if the compiler cannot be run.
 std::string local_compiler();
 

@@ -1,7 +1,13 @@
 #compdef kerntune
 _kerntune() {
-  local -a lines
-  lines=(${(f)"$(${~words[1]} __complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  local -a lines asked
+  asked=("${(@)words[2,CURRENT]}")
+  # In --option=value, only the value is completed.
+  if [[ $asked[-1] == --*=* ]]; then
+    asked[-1]=("${asked[-1]%%=*}" "${asked[-1]#*=}")
+    compset -P 1 '*='
+  fi
+  lines=(${(f)"$(${~words[1]} __complete "${(@)asked}" 2>/dev/null)"})
   if [[ $lines[1] == :files ]]; then
     _files
   else

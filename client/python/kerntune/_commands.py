@@ -74,7 +74,9 @@ def load(source: Source, *, fallback: bool = False, **options: Unpack[Options]) 
 
 
 def _miss(result: Result) -> str:
+    sizes = ",".join(f"{name}={value}" for name, value in result.sizes.items())
+    label = f"{result.kernel}[{sizes}]" if sizes else result.kernel
     if not (target := result.target):
-        return f"{result.kernel} is not in the cache: no worker has offered such a device"
+        return f"{label} is not in the cache: no worker has offered such a device"
     threads = f", {target.threads} thread(s)" if target.kind == "cpu" else ""
-    return f"{result.kernel} is not in the cache for {target.kind}:{target.model}{threads}"
+    return f"{label} is not in the cache for {target.kind}:{target.model}{threads}"

@@ -1,6 +1,7 @@
 """Keyword arguments, and the command-line options that they stand for."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from os import PathLike
@@ -78,6 +79,16 @@ def command_line(options: Mapping[str, Any], folder: Path) -> list[str]:
         else:
             words.append(f"{flag}={_listed(value)}")
     return words
+
+
+def with_keywords(message: str) -> str:
+    """Names the program's options as keyword arguments, except in a quoted command."""
+
+    def keyword(match: re.Match[str]) -> str:
+        name = "sizes" if match[1] == "set" else (match[1] or "").replace("-", "_")
+        return f"{name}=" if name in SearchOptions.__annotations__ else match[0]
+
+    return re.sub(r"`[^`]*`|(?<![\w-])--(\w[\w-]*)", keyword, message)
 
 
 def _listed_numbers(value: Any) -> object:

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ._errors import Error, InputError, NotCachedError
-from ._options import FilePath, command_line
+from ._options import FilePath, command_line, with_keywords
 from ._results import Result, read_result
 
 # A file's name, or the text of kernels.
@@ -25,6 +25,10 @@ ERRORS = {2: InputError, NOT_CACHED: NotCachedError}
 
 
 def is_text(source: Source) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"give one file's name or the text of kernels, not a {type(source).__name__}"
+        )
     return (
         isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.exists(source)
     )
@@ -71,7 +75,7 @@ class Outcome:
         """The log from its first error on, without the progress before it."""
         first = re.search(r"^(.*: )?error: ", self.log, re.MULTILINE)
         text = self.log[first.start() if first else 0 :].strip().removeprefix("error: ")
-        return text or f"kerntune ended with status {self.status}"
+        return with_keywords(text) or f"kerntune ended with status {self.status}"
 
     def check(self) -> None:
         if self.status != 0:

@@ -22,7 +22,7 @@ TEST_CASE("a tuned kernel is then served from the cache, under any names") {
   const Finished miss = sandbox.run({"lookup", "gemm.kern", "--json"});
   CHECK(miss.status == 3);
   CHECK(Json::parse(miss.out).at("status") == "missing");
-  CHECK_THAT(miss.err, has_text("gemm is not in the cache"));
+  CHECK_THAT(miss.err, has_text("gemm is not in the cache") && has_text("cache.db does not exist"));
   CHECK_FALSE(std::filesystem::exists(sandbox.file("cache.db")));
 
   const Json first = result(sandbox, {"tune", "gemm.kern", "--trials", "3"});

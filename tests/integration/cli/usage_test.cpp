@@ -31,6 +31,7 @@ TEST_CASE("every command has help with an example") {
                            "devices", "status", "watch", "cancel", "token", "db", "replay"}) {
     const std::string command = name;
     CHECK_THAT(overview, has_text("\n  " + command));
+    CHECK(sandbox.output({"help", command}) == sandbox.output({command, "--help"}));
     CHECK_THAT(sandbox.output({command, "--help"}), has_text("Examples:\n  kerntune " + command));
   }
   for (const Arguments& command : std::vector<Arguments>{{"token", "create"},

@@ -30,7 +30,7 @@ TEST_CASE("a detached job waits for its worker, outlives its watcher, and can be
   Process impatient(farm, {"watch", id});
   Process patient(farm, {"watch", id});
   const Process worker(farm, kWorker + Arguments{"--name", "rack7"});
-  REQUIRE(prints(impatient, "trial"));
+  REQUIRE(prints(impatient, "gemm: "));
   REQUIRE(eventually([&] {
     return farm.run({"lookup", "gemm.kern", "--set", "M=1,2"}).status == 0;
   }));

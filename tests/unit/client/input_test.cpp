@@ -87,6 +87,20 @@ TEST_CASE("a fault in a manifest is located") {
                     has_text(place) && has_text(cause));
 }
 
+TEST_CASE("a manifest and a kernel file are told apart") {
+  const testing::TempDir folder;
+  const std::string kernels = folder.write("k.kern", kKernels);
+  const std::string manifest = folder.write(
+      "m.json", R"({"files": "k.kern", "kernels": "grid", "devices": "cpu", "threads": [1, 2]})");
+  CHECK(load_groups({.files = {manifest}}).at(1).workload.labels ==
+        Names{"grid on cpu, threads 2"});
+  CHECK(load_groups({.files = {kernels}}).size() == 1);
+  CHECK_THROWS_WITH(load_workload({.files = {manifest}}), has_text("this is a manifest"));
+  CHECK_THROWS_WITH(load_manifest(kernels, {}), has_text("is a kernel file"));
+  CHECK_THROWS_WITH(load_groups({.files = {folder.write("list.json", R"([{"name": "files"}])")}}),
+                    !has_text("manifest") && !has_text("unknown field"));
+}
+
 TEST_CASE("the example manifest names files and sizes that exist") {
   CHECK(load_manifest(KERNTUNE_SOURCE_DIR "/docs/examples/ci/manifest.json", {})
             .at(0)
@@ -96,7 +110,10 @@ TEST_CASE("the example manifest names files and sizes that exist") {
 TEST_CASE("a fault in a space is located") {
   const auto [bytes, place, cause] = GENERATE(table<std::string, std::string, std::string>({
       {"{\n  \"a\": [2 4]\n}", "s.json:2:11", "not valid JSON"},
-      {"{\r\n  \"a\": [2],\r\n}", "s.json:3:1", "not valid JSON"},
+      {"{\r\n  \"a\": [2],\r\n}", "s.json:3:1", "remove the comma before this '}'"},
+      {"# tiles\n{}", "s.json:1:1", "a comment starts with //"},
+      {"{'a': 2}", "s.json:1:2", "plain double quotes"},
+      {"{\"a\":\u00A02}", "s.json:1:6", "non-breaking space"},
       {"{\"a\": [2]} x", "s.json:1:12", "not valid JSON"},
       {"{\"a\": [2],\n \"a\": [4]}", "s.json:2:", "'a' is given twice"},
       {"{\"a\": []}", "s.json:1:7", "'a' has no values"},

@@ -86,7 +86,8 @@ TEST_CASE("only keywords are reserved") {
 
 TEST_CASE("an error shows its place") {
   CHECK(refusal("\tout Y: f32[4]\n\tY[i] = 1 +\tq # é") ==
-        "f.kern:3:13: error: unknown name 'q': no size above, and no axis in scope, has it\n"
+        "f.kern:3:13: error: unknown name 'q'; declare it as a size, or as an axis, as in "
+        "sum(q < 8: ...)\n"
         "\tY[i] = 1 +\tq # é\n\t          \t^");
   CHECK(file_refusal("\xEF\xBB\xBFkernel k {\r\nsize N = # é") ==
         "f.kern:2:13: error: expected a value, found the end of the file\nsize N = # é\n"
@@ -116,7 +117,8 @@ TEST_CASE("a faulty expression is refused at its cause") {
            {"F[i + 1]", ":13:10: error: index 1 of 'F' is out of range: it may be from 1 to 8"},
            {"F", "read it as F[...]"},
            {"Z[i]", "unknown tensor 'Z'"},
-           {"relu(F[i])", "unknown function 'relu'"},
+           {"relu(F[i])", "unknown function 'relu'; there are where, "},
+           {"F[i] // doubled", "a comment starts with #"},
            {"pow(F[i])", "'pow' takes 2 operands, but is given 1"},
            {"f32(1, 2)", "takes 1 operand"},
            {"max(F[i], 0)", "write maximum(a, b)"},
@@ -141,6 +143,7 @@ TEST_CASE("a faulty expression is refused at its cause") {
 
 TEST_CASE("a faulty declaration or statement is refused at its cause") {
   for (const auto& [lines, cause] : std::vector<Fault>{
+           {"input X: f32[4]", ":2:1: error: a declaration starts with size, in, out"},
            {"in X: float[4]", ":2:7: error: expected a type"},
            {"in X: f32[4, 1 - 1]", ":2:14: error: dimension 2 of 'X' is 0"},
            {"in X: f32[4294967296 * 4294967296 + 4]", "a dimension overflows"},

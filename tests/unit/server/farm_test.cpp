@@ -176,6 +176,7 @@ TEST_CASE("a detached job waits for a worker for as long as it takes") {
   CHECK(farm.job(id).reason == "no worker offers cuda:sm_90");
   rig.dispatcher.stop(id);
   CHECK(farm.job(id).state == JobState::cancelled);
+  CHECK(farm.job(id).kernels_done == 0);
   CHECK_THROWS_AS(rig.dispatcher.stop("unheard-of"), UnknownJobError);
 }
 
