@@ -15,13 +15,13 @@ constexpr double kQuietWaitSeconds = 1;
 // A tick looks at every worker, so hundreds of them must not each cause one.
 constexpr double kLeastTickSeconds = 0.05;
 
-bool offers_target(const Worker& worker, const Work& work) {
+bool offers_target(const Worker& worker, const JobWork& work) {
   const std::optional<Target>& target = work.job->target();
   return target && same_device(worker.device.target, *target) &&
          work.selector.matches(worker.device.target, worker.device.index);
 }
 
-bool is_fit_for(const Worker& worker, const Work& work) {
+bool is_fit_for(const Worker& worker, const JobWork& work) {
   return !worker.is_set_aside() && !work.failed_workers.contains(worker.id) &&
          offers_target(worker, work);
 }
@@ -80,7 +80,7 @@ void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& re
   if (results.empty()) return;
   roster_.note_results(worker, results);
   if (worker.broke_probe) return;
-  for (Work& work : jobs_.works()) {
+  for (JobWork& work : jobs_.works()) {
     jobs_.attempt(work, [&](Job& job) {
       for (const Outcome outcome : job.accept(results)) {
         ++counters_.trials[outcome];
@@ -92,7 +92,7 @@ void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& re
 
 // The batch goes to another worker. The job fails only once all that could run it have failed.
 void Dispatcher::take_failure(Worker& worker, const WorkerFailure& failure) {
-  Work* work = failure.batch_id == worker.batch ? work_with_batch(worker.batch) : nullptr;
+  JobWork* work = failure.batch_id == worker.batch ? work_with_batch(worker.batch) : nullptr;
   if (work == nullptr) return;
   const std::string cause = fmt::format("worker {} failed: {}", worker.name(), failure.message);
   if (failure.kernel_only) {
@@ -127,14 +127,14 @@ void Dispatcher::hang_up(const std::string& worker_id) {
 void Dispatcher::tick() {
   last_tick_ = clock_.now();
   for (Worker* worker : roster_.tick()) {
-    if (Work* work = work_with_batch(worker->batch)) {
+    if (JobWork* work = work_with_batch(worker->batch)) {
       work->job->notify(fmt::format("lost worker {}", worker->name()));
       ++counters_.leases_lost;
     }
     release(*worker, BatchEnding::lost);
     roster_.remove(*worker, /*lost=*/true);
   }
-  for (Work& work : jobs_.works()) {
+  for (JobWork& work : jobs_.works()) {
     if (clock_.now() < work.retry_at) continue;
     jobs_.attempt(work, [](Job& job) { job.enforce_limit(); });
     jobs_.attempt(work, [&](Job&) { watch_for_worker(work); });
@@ -147,7 +147,7 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
   const double seconds = clock_.now() - worker.leased;
   worker.busy_seconds += seconds;
   if (worker.ran_probe && ending == BatchEnding::returned) ending = BatchEnding::excused;
-  if (Work* work = work_with_batch(worker.batch)) {
+  if (JobWork* work = work_with_batch(worker.batch)) {
     seconds_served_[work->client()] += seconds;
     jobs_.attempt(*work, [&](Job& job) { job.end_batch(worker.batch, ending); });
   }
@@ -158,10 +158,10 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
 
 // By priority. Within one, the client that holds the fewest workers goes first, and then the one
 // that has had the least of their time. A client's own jobs take turns.
-std::vector<Work*> Dispatcher::in_serving_order() {
-  std::vector<Work*> order;
+std::vector<JobWork*> Dispatcher::in_serving_order() {
+  std::vector<JobWork*> order;
   std::map<std::string, size_t> held;
-  for (Work& work : jobs_.works()) {
+  for (JobWork& work : jobs_.works()) {
     held[work.client()] += work.job->batches_out();
     order.insert(order.begin(), &work);
   }
@@ -172,7 +172,7 @@ std::vector<Work*> Dispatcher::in_serving_order() {
   const double level = least == seconds_served_.end() ? 0 : least->second;
   for (const auto& client : held) seconds_served_.try_emplace(client.first, level);
 
-  std::ranges::stable_sort(order, {}, [&](const Work* work) {
+  std::ranges::stable_sort(order, {}, [&](const JobWork* work) {
     return std::tuple(-work->priority(), held[work->client()], seconds_served_[work->client()],
                       work->last_served);
   });
@@ -181,7 +181,7 @@ std::vector<Work*> Dispatcher::in_serving_order() {
 
 std::optional<Batch> Dispatcher::lease(Worker& worker) {
   if (draining_) return std::nullopt;
-  for (Work* work : in_serving_order()) {
+  for (JobWork* work : in_serving_order()) {
     if (clock_.now() < work->retry_at || !may_run(worker, *work)) continue;
     std::optional<Batch> batch;
     jobs_.attempt(*work, [&](Job& job) {
@@ -210,7 +210,7 @@ std::optional<Batch> Dispatcher::lease(Worker& worker) {
 }
 
 // A worker with fewer cores than the job has threads serves only if none has enough.
-bool Dispatcher::may_run(const Worker& worker, const Work& work) const {
+bool Dispatcher::may_run(const Worker& worker, const JobWork& work) const {
   const auto has_cores = [&](const Worker& other) {
     return is_fit_for(other, work) &&
            other.device.target.threads >= work.job->target().value().threads;
@@ -219,12 +219,12 @@ bool Dispatcher::may_run(const Worker& worker, const Work& work) const {
          (has_cores(worker) || std::ranges::none_of(roster_.workers(), has_cores));
 }
 
-bool Dispatcher::has_worker(const Work& work) const {
+bool Dispatcher::has_worker(const JobWork& work) const {
   return std::ranges::any_of(roster_.workers(),
                              [&](const Worker& worker) { return is_fit_for(worker, work); });
 }
 
-void Dispatcher::watch_for_worker(Work& work) {
+void Dispatcher::watch_for_worker(JobWork& work) {
   Job& job = *work.job;
   // Until a job starts, a stored target is only a guess at what a worker will offer.
   if (!job.started() && !has_worker(work)) {
@@ -260,7 +260,7 @@ void Dispatcher::watch_for_worker(Work& work) {
   }
 }
 
-std::string Dispatcher::why_waiting(const Work& work) {
+std::string Dispatcher::why_waiting(const JobWork& work) {
   if (!work.trouble.empty()) return work.trouble;
   if (work.job->batches_out() > 0) return "";
   if (draining_) return "the server is shutting down";
@@ -270,7 +270,7 @@ std::string Dispatcher::why_waiting(const Work& work) {
     return fmt::format("no {}worker offers {}", has_unfit ? "healthy " : "", work.wanted_device());
   }
   for (const Worker& worker : roster_.workers()) {
-    const Work* other = is_fit_for(worker, work) ? work_with_batch(worker.batch) : nullptr;
+    const JobWork* other = is_fit_for(worker, work) ? work_with_batch(worker.batch) : nullptr;
     if (other == nullptr) continue;
     return fmt::format("its workers are busy, as with job {}{}", other->id(),
                        other->priority() > work.priority() ? " of higher priority" : "");
@@ -286,7 +286,7 @@ void Dispatcher::begin_drain() {
 
 bool Dispatcher::has_batches_out() {
   return std::ranges::any_of(jobs_.works(),
-                             [](const Work& work) { return work.job->batches_out() > 0; });
+                             [](const JobWork& work) { return work.job->batches_out() > 0; });
 }
 
 FarmStatus Dispatcher::status() {
@@ -297,7 +297,7 @@ FarmStatus Dispatcher::status() {
   }
   const double now = clock_.now();
   for (const Worker& worker : roster_.workers()) {
-    const Work* work = work_with_batch(worker.batch);
+    const JobWork* work = work_with_batch(worker.batch);
     const bool is_busy = worker.batch != 0;
     farm.workers.push_back(
         {.id = worker.id,
@@ -314,8 +314,8 @@ FarmStatus Dispatcher::status() {
   return farm;
 }
 
-Work* Dispatcher::work_with_batch(uint64_t batch) {
-  for (Work& work : jobs_.works()) {
+JobWork* Dispatcher::work_with_batch(uint64_t batch) {
+  for (JobWork& work : jobs_.works()) {
     if (work.job->holds(batch)) return &work;
   }
   return nullptr;

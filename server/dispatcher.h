@@ -49,13 +49,13 @@ class Dispatcher {
   void take_results(Worker& worker, const std::vector<TrialResult>& results);
   void take_failure(Worker& worker, const WorkerFailure& failure);
   void release(Worker& worker, BatchEnding ending);
-  std::vector<Work*> in_serving_order();
+  std::vector<JobWork*> in_serving_order();
   std::optional<Batch> lease(Worker& worker);
-  bool may_run(const Worker& worker, const Work& work) const;
-  bool has_worker(const Work& work) const;
-  void watch_for_worker(Work& work);
-  std::string why_waiting(const Work& work);
-  Work* work_with_batch(uint64_t batch);
+  bool may_run(const Worker& worker, const JobWork& work) const;
+  bool has_worker(const JobWork& work) const;
+  void watch_for_worker(JobWork& work);
+  std::string why_waiting(const JobWork& work);
+  JobWork* work_with_batch(uint64_t batch);
 
   Store& store_;
   const Clock& clock_;

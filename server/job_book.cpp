@@ -64,14 +64,14 @@ void Story::add(std::vector<TuneEvent> more) {
   }
 }
 
-int Work::priority() const {
+int JobWork::priority() const {
   int highest = -kMaxPriority;
   for (const Submission* submission : submissions)
     highest = std::max(highest, submission->status.priority);
   return highest;
 }
 
-std::string Work::wanted_device() const {
+std::string JobWork::wanted_device() const {
   const TargetQuery& query = job->request().target;
   const std::optional<Target>& target = job->target();
   if (target && (query.exact || job->started())) return describe(*target);
@@ -122,9 +122,9 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
   std::list<Submission> added{{std::move(status), is_new ? unix_milliseconds() : resumption.since}};
   Submission& submission = added.front();
 
-  std::list<Work> fresh;
-  auto work =
-      std::ranges::find_if(works_, [&](const Work& other) { return answers(*other.job, request); });
+  std::list<JobWork> fresh;
+  auto work = std::ranges::find_if(
+      works_, [&](const JobWork& other) { return answers(*other.job, request); });
   if (work == works_.end()) {
     DeviceSelector selector(request.target.selector);
     work =
@@ -184,7 +184,7 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
     throw PermissionError(
         fmt::format("job {} is another client's, so only an admin may stop it", id));
   }
-  Work* work = submission.work;
+  JobWork* work = submission.work;
   if (work == nullptr) return;
   if (work->submissions.size() == 1) {
     submission.status.state = JobState::cancelled;
@@ -257,7 +257,7 @@ void JobBook::end(Submission& submission, JobState state, std::exception_ptr err
 }
 
 void JobBook::settle() {
-  for (Work& work : works_) {
+  for (JobWork& work : works_) {
     save(work, /*least_change=*/1);
     work.story->add(work.job->take_events());
     if (!work.job->finished()) continue;
@@ -271,7 +271,7 @@ void JobBook::settle() {
           error);
     }
   }
-  works_.remove_if([](const Work& work) { return work.job->finished(); });
+  works_.remove_if([](const JobWork& work) { return work.job->finished(); });
   tidy_store();
 }
 

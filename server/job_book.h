@@ -35,20 +35,20 @@ struct Story {
   void add(std::vector<TuneEvent> more);
 };
 
-struct Work;
+struct JobWork;
 
 // One client's request, which is what users call a job. Equal ones share their work.
 struct Submission {
   JobStatus status;  // Its changing fields count only once it has ended.
   int64_t created = 0;
-  Work* work = nullptr;  // Null once it has ended.
+  JobWork* work = nullptr;  // Null once it has ended.
   std::shared_ptr<const Story> story{};
   std::exception_ptr error{};
   bool is_stored = false;
   uint64_t ended_as = 0;  // Its place among the jobs that have ended.
 };
 
-struct Work {
+struct JobWork {
   std::unique_ptr<Job> job;
   DeviceSelector selector;
   std::vector<Submission*> submissions{};  // Never empty.
@@ -93,13 +93,13 @@ class JobBook {
   void forget_old();
 
   // The unfinished, oldest first.
-  std::list<Work>& works() { return works_; }
+  std::list<JobWork>& works() { return works_; }
   const std::list<Submission>& submissions() const { return submissions_; }
   static JobStatus status_of(const Submission& submission);
 
   // Runs a step of a job that is still going. If the step throws, the job fails; but a detached
   // one outwaits the database's troubles.
-  void attempt(Work& work, const std::function<void(Job&)>& step);
+  void attempt(JobWork& work, const std::function<void(Job&)>& step);
   // Takes the jobs' news, saves them, and retires those that have finished.
   void settle();
   // Saves how much time each job has used, however little has passed.
@@ -114,8 +114,8 @@ class JobBook {
   void check_quota(const std::string& client, size_t kernels) const;
   void resume_stored();
   void store(Submission& submission);
-  void save(Work& work, double least_change);
-  void suspend(Work& work, const std::string& cause);
+  void save(JobWork& work, double least_change);
+  void suspend(JobWork& work, const std::string& cause);
   void end(Submission& submission, JobState state, std::exception_ptr error);
   // Removes ended jobs from the store, when it lets them go.
   void tidy_store();
@@ -128,7 +128,7 @@ class JobBook {
   FarmCounters& counters_;
   Random random_;
   std::list<Submission> submissions_;  // Oldest first.
-  std::list<Work> works_;
+  std::list<JobWork> works_;
   uint64_t ended_ = 0;
   std::vector<std::string> to_remove_;  // From the store.
   double next_removal_ = 0;

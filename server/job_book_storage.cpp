@@ -55,7 +55,7 @@ void JobBook::store(Submission& submission) {
   submission.is_stored = true;
 }
 
-void JobBook::save(Work& work, double least_change) {
+void JobBook::save(JobWork& work, double least_change) {
   if (!policy_.durable || !work.job->started()) return;
   attempt(work, [&](const Job& job) {
     if (work.target_is_saved && job.elapsed() - work.saved_seconds < least_change) return;
@@ -72,7 +72,7 @@ void JobBook::save(Work& work, double least_change) {
 }
 
 void JobBook::save_all() {
-  for (Work& work : works_) save(work, /*least_change=*/0);
+  for (JobWork& work : works_) save(work, /*least_change=*/0);
 }
 
 void JobBook::tidy_store() {
@@ -96,7 +96,7 @@ void JobBook::note_database_error() {
   store_.connection().set_patience(kBriefPatienceSeconds);
 }
 
-void JobBook::attempt(Work& work, const std::function<void(Job&)>& step) {
+void JobBook::attempt(JobWork& work, const std::function<void(Job&)>& step) {
   if (work.job->finished()) return;
   try {
     step(*work.job);
@@ -110,7 +110,7 @@ void JobBook::attempt(Work& work, const std::function<void(Job&)>& step) {
 }
 
 // What the job holds in memory may be ahead of the store, so it starts again from what is stored.
-void JobBook::suspend(Work& work, const std::string& cause) {
+void JobBook::suspend(JobWork& work, const std::string& cause) {
   work.story->add(work.job->take_events());
   if (work.trouble != cause) {
     work.story->add({Notice{cause + "; the job will go on once that is mended"}});

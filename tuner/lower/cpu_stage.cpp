@@ -84,7 +84,7 @@ class StageBuilder {
     const Expr accumulator = nest_.load(registers, slot.index, always());
     const Expr live = cursor_.all_live(is_output);
     const auto set_all = [&](Expr value) {
-      return cursor_.wrap_tile(has_accumulator, {Store{registers, slot.index, value, live}});
+      return cursor_.wrap_tile(has_accumulator, {Assign{registers, slot.index, value, live}});
     };
 
     Block start = set_all(result_.identity());
@@ -114,7 +114,7 @@ class StageBuilder {
       end = make_branch(
           exprs_,
           {is_last, std::move(end),
-           cursor_.wrap_tile(has_accumulator, {Store{partial, kept.index, accumulator, live}})});
+           cursor_.wrap_tile(has_accumulator, {Assign{partial, kept.index, accumulator, live}})});
     }
 
     // Spare lanes of a reduction add its identity. Zeroing their inputs would break max and exp.
@@ -123,7 +123,7 @@ class StageBuilder {
       term = exprs_.apply(
           Op::where, {cursor_.valid(schedule_.loops.back().dimension), term, result_.identity()});
     }
-    const Store update{
+    const Assign update{
         registers, slot.index, result_.combine(accumulator, term),
         exprs_.both(live, cursor_.all_live([&](const Loop& loop) { return reduced(loop); }))};
     append(start, wrap_with_copies(level, tile_, cursor_.wrap(tile_, depth_, {update})));

@@ -119,7 +119,7 @@ class StageBuilder {
   Block with_accumulators(BufferId registers, Block body) const {
     const Expr each = exprs_.variable("sum", {0, nest_.buffers[registers].elements - 1});
     Block block =
-        make_unrolled(exprs_, each, {Store{registers, each, result_.identity(), always()}});
+        make_unrolled(exprs_, each, {Assign{registers, each, result_.identity(), always()}});
     append(block, std::move(body));
     return {Allocate{registers, std::move(block)}};
   }
@@ -140,7 +140,7 @@ class StageBuilder {
     const Expr counts = cursor_.all_valid([&](const Loop& loop) {
       return is_reduced(stage_, loop.dimension) && !tail_vanishes(loop.dimension);
     });
-    const Store update{registers, slot.index, result_.combine(accumulator, term()), counts};
+    const Assign update{registers, slot.index, result_.combine(accumulator, term()), counts};
     Block body =
         wrap_serial(level, tile_, cursor_.wrap_tile([](const Loop&) { return true; }, {update}));
     append(body, deliver(result_.total_of(cursor_, accumulator), level > serial_));
@@ -157,8 +157,8 @@ class StageBuilder {
     const Cursor::Slot slot = cursor_.slot(0, is_output);
     const BufferId totals =
         nest_.add_buffer({"total", Memory::registers, result_.type(), slot.count});
-    const Store store = result_.deliver(cursor_, nest_.load(totals, slot.index, always()));
-    Block block = cursor_.wrap_tile(is_output, {Store{totals, slot.index, total, always()}});
+    const Assign store = result_.deliver(cursor_, nest_.load(totals, slot.index, always()));
+    Block block = cursor_.wrap_tile(is_output, {Assign{totals, slot.index, total, always()}});
     append(block, reduce_over_group(nest_, result_, block_, thread_, totals, repeats,
                                     cursor_.wrap_tile(is_output, {store})));
     return {Allocate{totals, std::move(block)}};
@@ -193,8 +193,8 @@ class StageBuilder {
 
     const BufferId total = nest_.add_buffer({"total", Memory::registers, result_.type()});
     const Expr first = exprs_.integer(0);
-    Block body{Store{total, first, exprs_.fold(result_.combiner(), step, result_.identity(), value),
-                     always()}};
+    Block body{Assign{total, first,
+                      exprs_.fold(result_.combiner(), step, result_.identity(), value), always()}};
     append(body, reduce_over_group(nest_, result_, block, thread, total, false,
                                    {result_.finish(cursor, nest_.load(total, first, always()))}));
     nest_.launches.push_back({{number}, {Allocate{total, std::move(body)}}, thread});

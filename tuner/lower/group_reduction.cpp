@@ -25,7 +25,7 @@ Block reduce_over_group(LoopNest& nest, const StageResult& result, const ThreadB
   const int64_t outputs = nest.buffers[totals].elements;
   const Expr output = exprs.variable("output", {0, outputs - 1});
   const Expr total = nest.load(totals, output, always);
-  const auto for_outputs = [&](const Store& store) {
+  const auto for_outputs = [&](const Assign& store) {
     return make_unrolled(exprs, output, {store});
   };
 

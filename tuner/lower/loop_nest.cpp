@@ -21,7 +21,7 @@ class ExprWalker {
         walk(branch->condition);
         walk(branch->then);
         walk(branch->otherwise);
-      } else if (const auto* store = std::get_if<Store>(&stmt)) {
+      } else if (const auto* store = std::get_if<Assign>(&stmt)) {
         for (Expr expr : {store->index, store->value, store->mask}) walk(expr);
       } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
         for (const Place& place : instruction->places) walk(place.index);
@@ -85,7 +85,7 @@ Block rewrite_store_runs(Block block, const std::function<Block(Block)>& rewrite
   Block result;
   Block run;
   for (Stmt& stmt : block) {
-    if (std::holds_alternative<Store>(stmt)) {
+    if (std::holds_alternative<Assign>(stmt)) {
       run.push_back(std::move(stmt));
       continue;
     }
@@ -113,10 +113,10 @@ Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& re
     } else if (const auto* branch = std::get_if<If>(&stmt)) {
       append(result, make_branch(exprs, {expr(branch->condition), inner(branch->then),
                                          inner(branch->otherwise)}));
-    } else if (const auto* store = std::get_if<Store>(&stmt)) {
+    } else if (const auto* store = std::get_if<Assign>(&stmt)) {
       const Expr mask = expr(store->mask);
       if (exprs.is_false(mask)) continue;
-      result.emplace_back(Store{store->buffer, expr(store->index), expr(store->value), mask});
+      result.emplace_back(Assign{store->buffer, expr(store->index), expr(store->value), mask});
     } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
       Instruction changed = *instruction;
       for (Place& place : changed.places) place.index = expr(place.index);

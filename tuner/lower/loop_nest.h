@@ -49,7 +49,7 @@ struct If {
 };
 
 // Writes the lanes for which `mask` holds. `value` has the buffer's compute type.
-struct Store {
+struct Assign {
   BufferId buffer;
   Expr index;
   Expr value;
@@ -89,7 +89,7 @@ struct Instruction {
   const MatrixUnit* unit = nullptr;
 };
 
-struct Stmt : std::variant<For, If, Store, Allocate, Instruction> {
+struct Stmt : std::variant<For, If, Assign, Allocate, Instruction> {
   using variant::variant;
 };
 

@@ -84,8 +84,8 @@ MatrixTile::Loaded MatrixTile::load(const SharedOperand& factor, const Loop& row
     const Expr always = exprs_.boolean(true);
     for (int i = 0; i < count; ++i) {
       const Place from = factor.place_at(at_element(rows, depth_, fragment, fragment.corners[i]));
-      loads.emplace_back(Store{registers.buffer, exprs_.offset(registers.index, i),
-                               nest.load(from.buffer, from.index, always), always});
+      loads.emplace_back(Assign{registers.buffer, exprs_.offset(registers.index, i),
+                                nest.load(from.buffer, from.index, always), always});
     }
   }
   return {cursor_.wrap_tile(differs, std::move(loads)), registers};

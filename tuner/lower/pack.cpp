@@ -50,7 +50,7 @@ bool PackedOperand::holds_whole_vectors(const Sweep& sweep, int64_t lanes) const
 }
 
 void PackedOperand::plan_copy(std::vector<Loop>& digits) {
-  const Access source = access_of(lowering_.pipeline, stage_, node_);
+  const Addressing source = access_of(lowering_.pipeline, stage_, node_);
   std::map<Dimension, Sweep> sweeps;
   for (const Loop& digit : digits) {
     Sweep& sweep = sweeps.try_emplace(digit.dimension, Sweep{digit.dimension}).first->second;
@@ -156,8 +156,8 @@ Launch PackedOperand::copy() const {
     const bool padded = layout_.back().role == Role::vector;
     mask = exprs.both(mask, padded ? cursor.live(sweep.dimension) : cursor.valid(sweep.dimension));
   }
-  const Store store{buffer_, index_at(cursor), translate(lowering_, node_, cursor.axis_values()),
-                    mask};
+  const Assign store{buffer_, index_at(cursor), translate(lowering_, node_, cursor.axis_values()),
+                     mask};
   const int depth = static_cast<int>(cursor.entered().size());
   return cursor.launch(threads, cursor.wrap(level_ + threads, depth, {store}));
 }

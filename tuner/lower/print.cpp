@@ -62,7 +62,7 @@ class Printer {
       stores = 0;
     };
     for (const Stmt& stmt : block) {
-      if (const auto* store = std::get_if<Store>(&stmt)) {
+      if (const auto* store = std::get_if<Assign>(&stmt)) {
         if (++stores > kMostStoresInARow) continue;
         line(depth, fmt::format("{}[{}{}] = {}", buffer_names_[store->buffer], text(store->index),
                                 exprs_.is_true(store->mask) ? "" : " if " + text(store->mask),

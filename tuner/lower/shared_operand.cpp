@@ -123,7 +123,7 @@ Block SharedOperand::for_rounds(Block body) const {
                    {round_, exprs_.integer(0), exprs_.integer(rounds), unrolled, std::move(body)});
 }
 
-Block SharedOperand::for_elements(const Store& store) const {
+Block SharedOperand::for_elements(const Assign& store) const {
   return for_rounds(make_unrolled(exprs_, element_, {store}));
 }
 

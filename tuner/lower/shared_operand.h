@@ -43,7 +43,7 @@ class SharedOperand {
   std::optional<Instruction> as_async_copy() const;
   // `body` for each of a thread's rounds, and for each element of a round's run.
   Block for_rounds(Block body) const;
-  Block for_elements(const Store& store) const;
+  Block for_elements(const Assign& store) const;
 
   const Lowering& lowering_;
   ExprPool& exprs_;
@@ -55,7 +55,7 @@ class SharedOperand {
   BufferId buffer_;
   Expr round_{};
   Expr element_{};
-  Store store_{};  // Of one element.
+  Assign store_{};  // Of one element.
   std::optional<Instruction> async_;
 };
 

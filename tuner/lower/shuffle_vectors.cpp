@@ -221,7 +221,7 @@ class Shuffler {
 
   static bool writes(const Block& stores, BufferId buffer) {
     return std::ranges::any_of(
-        stores, [&](const Stmt& stmt) { return std::get<Store>(stmt).buffer == buffer; });
+        stores, [&](const Stmt& stmt) { return std::get<Assign>(stmt).buffer == buffer; });
   }
 
   // A tile's stores go to distinct elements, so the earlier columns can wait for the last.
@@ -229,7 +229,7 @@ class Shuffler {
     std::map<Family, std::map<int64_t, size_t>> families;
     std::vector<Block> replaced;
     for (const Stmt& stmt : stores) {
-      const auto& store = std::get<Store>(stmt);
+      const auto& store = std::get<Assign>(stmt);
       if (const auto found = classify(store.buffer, store.index, store.mask)) {
         families[found->first].emplace(found->second, replaced.size());
       }
@@ -240,20 +240,20 @@ class Shuffler {
       const BufferId buffer = columns.family.buffer;
       // A store to another buffer in between may change what an earlier column reads.
       if (std::any_of(stores.begin() + first, stores.begin() + last,
-                      [&](const Stmt& stmt) { return std::get<Store>(stmt).buffer != buffer; })) {
+                      [&](const Stmt& stmt) { return std::get<Assign>(stmt).buffer != buffer; })) {
         continue;
       }
       const DType type = compute_type(nest_.buffers[buffer].type);
       std::vector<Expr> rows(columns.family.lanes, exprs_.zero(type));
       for (size_t i = 0; i < columns.members.size(); ++i) {
-        rows[i] = std::get<Store>(stores[columns.members[i]]).value;
+        rows[i] = std::get<Assign>(stores[columns.members[i]]).value;
         replaced[columns.members[i]].clear();
       }
       rows = transpose(std::move(rows), type);
       for (int row = 0; row < columns.family.lanes; ++row) {
         const auto [index, mask] = row_of(columns, row);
         if (!exprs_.is_false(mask))
-          replaced[last].emplace_back(Store{buffer, index, rows[row], mask});
+          replaced[last].emplace_back(Assign{buffer, index, rows[row], mask});
       }
     }
     Block result;

@@ -15,7 +15,7 @@ int64_t unrolled_size(const ExprPool& exprs, Block& block) {
   for (Stmt& stmt : block) {
     const auto* loop = std::get_if<For>(&stmt);
     const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
-    if (std::holds_alternative<Store>(stmt)) {
+    if (std::holds_alternative<Assign>(stmt)) {
       for_each_expr(exprs, {stmt}, [&](Expr expr) {
         size += exprs[expr].kind == ExprKind::apply || exprs[expr].kind == ExprKind::load ? 1 : 0;
       });
@@ -61,7 +61,7 @@ class EdgeSplitter {
  private:
   void keep_only_masks(Block& block) {
     for (Stmt& stmt : block) {
-      if (auto* store = std::get_if<Store>(&stmt)) store->index = store->value = store->mask;
+      if (auto* store = std::get_if<Assign>(&stmt)) store->index = store->value = store->mask;
       for (Block* inner : blocks_of(stmt)) keep_only_masks(*inner);
     }
   }

@@ -47,19 +47,19 @@ Expr StageResult::output_index(const Cursor& cursor) const {
   return flat_index(exprs(), indices, shape);
 }
 
-Store StageResult::store(const Cursor& cursor, Expr value) const {
+Assign StageResult::store(const Cursor& cursor, Expr value) const {
   // The store itself rounds to a 16-bit float.
   const DType stored = is_float(target().type) ? compute_type(target().type) : target().type;
   return {lowering_.tensor_buffers[stage_.target], output_index(cursor),
           exprs().cast(value, stored), cursor.output_is_valid()};
 }
 
-Store StageResult::finish(const Cursor& cursor, Expr total) const {
+Assign StageResult::finish(const Cursor& cursor, Expr total) const {
   return store(cursor, translate(lowering_, stage_.value, cursor.axis_values(),
                                  {{stage_.reduction, total}}));
 }
 
-Store StageResult::deliver(const Cursor& cursor, Expr total) const {
+Assign StageResult::deliver(const Cursor& cursor, Expr total) const {
   if (parts_ == 1) return finish(cursor, total);
   const Cursor::Slot part = cursor.slot(0, [&](const Loop& loop) { return splits(loop); });
   return {part_buffer_, exprs().add(output_index(cursor), part.index, outputs()), total,

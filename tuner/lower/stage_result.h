@@ -18,11 +18,11 @@ class StageResult {
   // One value from all of the tile's accumulators and lanes that share an output element.
   Expr total_of(const Cursor& cursor, Expr accumulator) const;
 
-  Store store(const Cursor& cursor, Expr value) const;
+  Assign store(const Cursor& cursor, Expr value) const;
   // Stores the stage's value, given its reduction's.
-  Store finish(const Cursor& cursor, Expr total) const;
+  Assign finish(const Cursor& cursor, Expr total) const;
   // The same, unless `total` is only one part. That is kept for a second launch.
-  Store deliver(const Cursor& cursor, Expr total) const;
+  Assign deliver(const Cursor& cursor, Expr total) const;
 
   int64_t outputs() const { return target().elements(); }
   int64_t parts() const { return parts_; }

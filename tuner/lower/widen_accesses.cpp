@@ -89,7 +89,7 @@ class Widener {
 
   // Consecutive stores to one buffer never read each other's elements, so they may change places.
   Block widen_stores(Block stores) {
-    const auto store_at = [&](size_t index) -> Store& { return std::get<Store>(stores[index]); };
+    const auto store_at = [&](size_t index) -> Assign& { return std::get<Assign>(stores[index]); };
     std::vector<bool> merged(stores.size());
     for (size_t first = 0, end = 0; first < stores.size(); first = end) {
       Families<size_t> families;

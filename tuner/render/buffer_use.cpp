@@ -7,7 +7,7 @@ constexpr int64_t kScratchAlignment = 64;
 
 void find_named(Block& block, bool with_sources, std::set<BufferId>& buffers) {
   for (Stmt& stmt : block) {
-    if (const auto* store = std::get_if<Store>(&stmt)) buffers.insert(store->buffer);
+    if (const auto* store = std::get_if<Assign>(&stmt)) buffers.insert(store->buffer);
     if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
       for (const Place& place : instruction->places) {
         buffers.insert(place.buffer);

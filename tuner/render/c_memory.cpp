@@ -89,7 +89,7 @@ std::string CWriter::loaded(const ExprNode& node) {
   return widened(stored, buffer.type, node.lanes);
 }
 
-void CWriter::store(const Store& store) {
+void CWriter::store(const Assign& store) {
   const Buffer& buffer = nest_.buffers[store.buffer];
   const bool branches = !exprs_.is_true(store.mask) && exprs_[store.mask].lanes == 1;
   if (branches) open(fmt::format("if ({})", value(store.mask)));

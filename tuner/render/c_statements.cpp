@@ -45,9 +45,9 @@ void CWriter::write(Block& block) {
     } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
       write_instruction(*instruction);
     } else if (on_gpu()) {
-      store_on_gpu(std::get<Store>(stmt));
+      store_on_gpu(std::get<Assign>(stmt));
     } else {
-      store(std::get<Store>(stmt));
+      store(std::get<Assign>(stmt));
     }
   }
 }

@@ -79,7 +79,7 @@ class CWriter {
     bool contiguous;
     bool far;  // Whether `per_lane` needs 64 bits.
   };
-  void store(const Store& store);
+  void store(const Assign& store);
   Address address_of(BufferId buffer, Expr index);
   std::string loaded(const ExprNode& node);
   std::string widened(const std::string& stored, DType type, int lanes);
@@ -93,7 +93,7 @@ class CWriter {
   std::string as_stored(const ExprNode& node);
   std::string vector_of(const CType& type, const std::vector<std::string>& elements);
   std::string to_be_stored(Expr expr, DType type);
-  void store_on_gpu(const Store& store);
+  void store_on_gpu(const Assign& store);
   void write_instruction(const Instruction& instruction);
 
   LoopNest& nest_;

@@ -59,7 +59,7 @@ std::string CWriter::to_be_stored(Expr expr, DType type) {
 
 // The value is worked out before the test, so that the compiler may start all of a tile's loads
 // early.
-void CWriter::store_on_gpu(const Store& store) {
+void CWriter::store_on_gpu(const Assign& store) {
   const Buffer& buffer = nest_.buffers[store.buffer];
   const bool is_sum =
       buffer.memory == Memory::registers && type_of(store.value) == stored_as(buffer.type);

@@ -49,8 +49,8 @@ Slope slope_of(const Pipeline& pipeline, NodeId id, AxisId axis, std::map<NodeId
   }
 }
 
-Access unmoving_access(const Pipeline& pipeline, const Stage& stage) {
-  Access access;
+Addressing unmoving_access(const Pipeline& pipeline, const Stage& stage) {
+  Addressing access;
   access.strides.assign(stage.rank(), 0);
   access.guarded.assign(stage.rank(), false);
   access.divided.assign(stage.rank(), false);
@@ -67,7 +67,7 @@ bool plainly_inside(const Kernel& kernel, NodeId index, int64_t size) {
 }
 
 void add_load(const Pipeline& pipeline, const Node& load, std::map<NodeId, Slope>& slopes,
-              int position, Access& access) {
+              int position, Addressing& access) {
   const Tensor& tensor = pipeline.kernel.tensors[load.tensor];
   Slope stride = 0;
   for (size_t i = 0; i < tensor.shape.size(); ++i) {
@@ -84,7 +84,7 @@ void add_load(const Pipeline& pipeline, const Node& load, std::map<NodeId, Slope
 
 }  // namespace
 
-std::optional<int64_t> Access::stride(Dimension dimension) const {
+std::optional<int64_t> Addressing::stride(Dimension dimension) const {
   const Slope innermost = strides[dimension.last];
   Slope expected = innermost;
   for (int axis = dimension.last; axis >= dimension.first; --axis) {
@@ -94,12 +94,12 @@ std::optional<int64_t> Access::stride(Dimension dimension) const {
   return innermost;
 }
 
-bool Access::is_guarded(Dimension dimension) const {
+bool Addressing::is_guarded(Dimension dimension) const {
   const auto end = guarded.begin() + dimension.last + 1;
   return std::find(guarded.begin() + dimension.first, end, true) != end;
 }
 
-double Access::scatter(Dimension dimension) const {
+double Addressing::scatter(Dimension dimension) const {
   constexpr int64_t kWarp = 32;
   if (!moves_with(dimension)) return std::numeric_limits<double>::infinity();
   const Slope step = strides[dimension.last];
@@ -111,10 +111,10 @@ double Access::scatter(Dimension dimension) const {
          static_cast<double>(std::min(run, kWarp));
 }
 
-Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
+Addressing access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
   const Kernel& kernel = pipeline.kernel;
   const std::vector<NodeId> nodes = pipeline.nodes_under(node);
-  Access access = unmoving_access(pipeline, stage);
+  Addressing access = unmoving_access(pipeline, stage);
   for (int position = 0; position < stage.rank(); ++position) {
     std::map<NodeId, Slope> slopes;
     for (NodeId id : nodes) {
@@ -142,8 +142,8 @@ Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
   return access;
 }
 
-Access output_access(const Pipeline& pipeline, const Stage& stage) {
-  Access access = unmoving_access(pipeline, stage);
+Addressing output_access(const Pipeline& pipeline, const Stage& stage) {
+  Addressing access = unmoving_access(pipeline, stage);
   access.bytes = bytes_of(pipeline.kernel.tensors[stage.target].type);
   int64_t stride = 1;
   for (int axis = stage.output_rank - 1; axis >= 0; --axis) {

@@ -9,7 +9,7 @@
 
 namespace kerntune {
 
-struct Access {
+struct Addressing {
   // Per axis of the stage, in elements. Empty where the address is not affine in the axis.
   std::vector<std::optional<int64_t>> strides;
   std::vector<int64_t> extents;
@@ -32,8 +32,8 @@ struct Access {
 };
 
 // For an expression with several loads, each axis has the stride of the one that moves most.
-Access access_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
-Access output_access(const Pipeline& pipeline, const Stage& stage);
+Addressing access_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
+Addressing output_access(const Pipeline& pipeline, const Stage& stage);
 
 // The most rows of that width that a vector along fused axes can reach into.
 inline int64_t rows_in_vector(int64_t lanes, int64_t width) { return (lanes - 2) / width + 2; }

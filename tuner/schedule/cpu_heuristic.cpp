@@ -32,7 +32,7 @@ class Blocker {
   }
 
   StagePlan run() && {
-    if (const Access* packed = main_packed_operand()) {
+    if (const Addressing* packed = main_packed_operand()) {
       block_for_packing(*packed);
     } else if (streams_rows()) {
       block_for_streaming();
@@ -68,8 +68,8 @@ class Blocker {
         extent, tile(dimension) * std::max<int64_t>(1, knobs(dimension).block / tile(dimension)));
   }
 
-  const Access* main_packed_operand() const {
-    const Access* chosen = nullptr;
+  const Addressing* main_packed_operand() const {
+    const Addressing* chosen = nullptr;
     for (size_t i = 0; i < plan_.pack.size(); ++i) {
       if (plan_.pack[i] == kPackNever) continue;
       if (chosen == nullptr || (vector_ && facts_.operands[i].moves_with(*vector_))) {
@@ -80,7 +80,7 @@ class Blocker {
   }
 
   // A block of the packed operand stays in L2 while the tiles that reuse it pass over it.
-  void block_for_packing(const Access& packed) {
+  void block_for_packing(const Addressing& packed) {
     int64_t depth = 1;
     for (auto dimension = reductions_.rbegin(); dimension != reductions_.rend(); ++dimension) {
       const int64_t limit = kReductionBlock * knobs(*dimension).vector / depth;
@@ -101,7 +101,7 @@ class Blocker {
   // Whether the reduction goes down the columns of a matrix too large for the caches.
   bool streams_rows() const {
     if (!vector_ || is_reduced(facts_.stage, *vector_) || reductions_.size() != 1) return false;
-    return std::ranges::any_of(facts_.operands, [&](const Access& access) {
+    return std::ranges::any_of(facts_.operands, [&](const Addressing& access) {
       const int64_t row_bytes = access.stride(reductions_[0]).value_or(0) * access.bytes;
       return access.stride(*vector_) == 1 && row_bytes >= 1024 &&
              row_bytes > facts_.limits.l2_bytes / 2 / facts_.extent(reductions_[0]);
@@ -115,7 +115,7 @@ class Blocker {
   }
 
   void block_for_transposing() {
-    const auto is_strided = [&](const Access& access) {
+    const auto is_strided = [&](const Addressing& access) {
       return vector_ && access.stride(*vector_).value_or(0) > 2;
     };
     if (!is_strided(facts_.output) && std::ranges::none_of(facts_.operands, is_strided)) return;

@@ -36,7 +36,7 @@ class Nest {
     for (int level = 0; level < tile_; ++level) {
       if (!is_reduced(facts.stage, loops_[level].dimension)) sums_ = level + 1;
     }
-    for (const Access& access : facts.operands) streams_.push_back({&access});
+    for (const Addressing& access : facts.operands) streams_.push_back({&access});
     for (const Staging& staging : schedule.stagings)
       streams_[staging.operand].packed_at = staging.level;
   }
@@ -79,7 +79,7 @@ class Nest {
 
  private:
   struct Stream {
-    const Access* access;
+    const Addressing* access;
     std::optional<int> packed_at{};
   };
 
@@ -124,12 +124,12 @@ class Nest {
     return count;
   }
 
-  double loads(const Access& access) const {
+  double loads(const Addressing& access) const {
     return copies([&](const Loop& loop) { return access.moves_with(loop.dimension); });
   }
 
   // To move one vector, where the loops from `level` on may supply neighbours to transpose it with.
-  double move(const Access& access, int level) const {
+  double move(const Addressing& access, int level) const {
     int64_t columns = 1;
     double divisions = 0;
     for (const Loop& loop : std::span(loops_).subspan(level)) {
@@ -149,7 +149,7 @@ class Nest {
     double memory = 0;
     double shared_vectors = 0;
     for (const Stream& stream : streams_) {
-      const Access& access = *stream.access;
+      const Addressing& access = *stream.access;
       memory += loads(access) * (stream.packed_at ? 1 / kOperationsPerCycle : move(access, tile_));
       if (vector_ != nullptr && access.moves_with(vector_->dimension) && loads(access) < terms) {
         shared_vectors += loads(access) / chain;
@@ -169,7 +169,7 @@ class Nest {
     double cycles = 0;
     for (const Stream& stream : streams_) {
       if (!stream.packed_at) continue;
-      const Access& access = *stream.access;
+      const Addressing& access = *stream.access;
       double moves = runs(*stream.packed_at);
       for (size_t i = *stream.packed_at; i < loops_.size(); ++i) {
         if (&loops_[i] != vector_ && access.moves_with(loops_[i].dimension)) moves *= lengths_[i];
@@ -182,7 +182,7 @@ class Nest {
   double store_cycles() const {
     const double sums = copies([](const Loop& loop) { return loop.role == Role::upcast; });
     double finish = 2 * move(facts_.output, tile_);
-    for (const Access& access : facts_.epilogue) finish += move(access, tile_);
+    for (const Addressing& access : facts_.epilogue) finish += move(access, tile_);
     if (vector_ != nullptr && is_reduced(facts_.stage, vector_->dimension)) {
       finish += 2 * std::log2(static_cast<double>(lanes()));
     }
@@ -193,7 +193,7 @@ class Nest {
 
   // The bytes of cache that the loops from `level` on fill with one operand.
   double footprint(const Stream& stream, int level) const {
-    const Access& access = *stream.access;
+    const Addressing& access = *stream.access;
     std::vector<std::pair<double, double>> steps;  // Bytes from one to the next, and how many.
     double elements = 1;
     for (size_t i = level; i < loops_.size(); ++i) {

@@ -55,13 +55,13 @@ class Estimator {
  private:
   bool reduced(Dimension dimension) const { return is_reduced(facts_.stage, dimension); }
 
-  static double loads(const Access& access, const Tile& tile, int64_t along, int64_t across) {
+  static double loads(const Addressing& access, const Tile& tile, int64_t along, int64_t across) {
     return static_cast<double>((access.moves_with(tile.vector) ? along : 1) *
                                (access.moves_with(tile.other) ? across : 1));
   }
 
   bool transposes(const Tile& tile) const {
-    const auto crosses = [&](const Access& access) {
+    const auto crosses = [&](const Addressing& access) {
       return access.stride(tile.other) == 1 && access.moves_with(tile.vector);
     };
     return tile.across > 1 &&
@@ -77,7 +77,7 @@ class Estimator {
     if (!facts_.stage.reduces()) return size <= 4;
     // Vectors that every row uses stay in registers; the other operands pass through one.
     int64_t shared = 0;
-    for (const Access& access : facts_.operands) {
+    for (const Addressing& access : facts_.operands) {
       if (tile.across > 1 && access.moves_with(tile.vector) && !access.moves_with(tile.other)) {
         shared += tile.along;
       }
@@ -87,7 +87,7 @@ class Estimator {
     return size + shared + (facts_.operations > 1 ? 3 : 1) <= facts_.limits.vector_registers;
   }
 
-  double direct_cycles(const Access& access, const Tile& tile) const {
+  double direct_cycles(const Addressing& access, const Tile& tile) const {
     const int64_t columns = access.has_columns(tile.other) ? tile.across : 1;
     double cycles = move_cycles(access, tile.vector, tile.lanes, columns) +
                     access.operations / kOperationsPerCycle;
@@ -98,7 +98,7 @@ class Estimator {
     return cycles;
   }
 
-  double packing_cycles(const Access& access, const Tile& tile) const {
+  double packing_cycles(const Addressing& access, const Tile& tile) const {
     double vectors = 1;
     int64_t columns = 1;
     double divisions = 0;
@@ -120,7 +120,7 @@ class Estimator {
   }
 
   // How many tiles read the same values of the operand.
-  double reuse(const Access& access, const Tile& tile) const {
+  double reuse(const Addressing& access, const Tile& tile) const {
     double tiles = 1;
     for (Dimension dimension : dimensions_) {
       if (!access.moves_with(dimension)) tiles *= tiles_along(dimension, tile);
@@ -136,7 +136,7 @@ class Estimator {
   }
 
   // Whether the reduction walks the operand in steps too long for caches to hold it well.
-  bool is_scattered(const Access& access) const {
+  bool is_scattered(const Addressing& access) const {
     double steps = 1;
     bool long_steps = false;
     for (Dimension dimension : dimensions_) {
@@ -194,7 +194,7 @@ class Estimator {
     results *= static_cast<double>(ceil_div(extent, tile.lanes)) / static_cast<double>(extent);
     // Stores weigh more than loads, so a transposition writes along its vectors.
     double cycles = 3 * direct_cycles(facts_.output, tile);
-    for (const Access& access : facts_.epilogue) cycles += direct_cycles(access, tile);
+    for (const Addressing& access : facts_.epilogue) cycles += direct_cycles(access, tile);
     return results * cycles;
   }
 
@@ -207,7 +207,7 @@ class Estimator {
 
     std::vector<double> per_load;
     for (size_t i = 0; i < facts_.operands.size(); ++i) {
-      const Access& access = facts_.operands[i];
+      const Addressing& access = facts_.operands[i];
       const double direct = direct_cycles(access, tile) * (is_scattered(access) ? 4 : 1);
       const double tiles = reuse(access, tile);
       const bool unaligned = access.moves_with(tile.vector) && !reduced(tile.vector) && tiles >= 16;
@@ -231,7 +231,7 @@ class Estimator {
     for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
       const int64_t extent = facts_.extent(*dimension);
       operations *= static_cast<double>(extent);
-      const auto divides = [&](const Access& access) {
+      const auto divides = [&](const Addressing& access) {
         return access.divided[dimension->last] && access.divided[tile.vector.last];
       };
       if (!reduced(*dimension) || *dimension == tile.vector || extent > kLongestUnrolledAxis ||
@@ -259,7 +259,7 @@ void fuse_neighbours(const StageFacts& facts, bool of_reduction, bool eagerly, S
         is_reduced(facts.stage, inner) != of_reduction) {
       continue;
     }
-    const auto allows = [&](const Access& access) {
+    const auto allows = [&](const Addressing& access) {
       const Dimension both{outer.first, inner.last};
       return eagerly ? access.moves_with(outer) == access.moves_with(inner)
                      : access.stride(both).has_value() && !access.is_guarded(both);
@@ -289,7 +289,7 @@ std::vector<StagePlan> ways_to_fuse(const StageFacts& facts) {
 double division_penalty(const StageFacts& facts, const StagePlan& plan) {
   for (Dimension dimension : dimensions_of(facts.pipeline, facts.stage, plan)) {
     for (size_t i = 0; i < facts.operands.size(); ++i) {
-      const Access& access = facts.operands[i];
+      const Addressing& access = facts.operands[i];
       if (dimension.first < dimension.last && plan.pack[i] == kPackNever &&
           (!access.stride(dimension) || access.is_guarded(dimension))) {
         return 2;
@@ -301,7 +301,7 @@ double division_penalty(const StageFacts& facts, const StagePlan& plan) {
 
 }  // namespace
 
-double move_cycles(const Access& access, Dimension dimension, int64_t lanes, int64_t columns) {
+double move_cycles(const Addressing& access, Dimension dimension, int64_t lanes, int64_t columns) {
   const std::optional<int64_t> stride = lanes == 1 ? 0 : access.stride(dimension);
   const auto width = static_cast<double>(lanes);
   if (stride == 0 || stride == 1) return 1 / kOperationsPerCycle;

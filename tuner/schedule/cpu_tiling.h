@@ -15,7 +15,7 @@ inline constexpr double kDivisionCycles = 2;
 
 // To move one vector that runs along `dimension`, given `columns` neighbouring ones to transpose it
 // with.
-double move_cycles(const Access& access, Dimension dimension, int64_t lanes, int64_t columns);
+double move_cycles(const Addressing& access, Dimension dimension, int64_t lanes, int64_t columns);
 
 // The busiest thread's share of the work, when each takes a run of consecutive tasks.
 double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads);

@@ -72,7 +72,7 @@ class Planner {
   }
 
   bool lies_evenly(Dimension run) const {
-    return std::ranges::all_of(operands_, [&](const Access& access) {
+    return std::ranges::all_of(operands_, [&](const Addressing& access) {
       return access.stride(run) && !access.is_guarded(run);
     });
   }
@@ -99,7 +99,7 @@ class Planner {
                       ? 8
                       : kWidestAccessBytes / output_access(pipeline_, stage_).bytes;
     bool is_contiguous = operands_.empty();
-    for (const Access& access : operands_) {
+    for (const Addressing& access : operands_) {
       if (!access.moves_with(dimension)) continue;
       if (access.stride(dimension) != 1) return 1;
       is_contiguous = true;
@@ -212,7 +212,7 @@ class Planner {
     const Dimension written = dimensions.back();
     std::optional<Dimension> read;
     for (size_t operand = 0; operand < operands_.size(); ++operand) {
-      const Access& access = operands_[operand];
+      const Addressing& access = operands_[operand];
       const Dimension own =
           std::ranges::min(dimensions, {}, [&](Dimension d) { return access.scatter(d); });
       if (access.stride(own) == 1 && access.stride(written).value_or(0) >= kShortestTileSide &&
@@ -241,7 +241,7 @@ class Planner {
   const Target& target_;
   int64_t block_threads_;
   int64_t wanted_threads_;
-  std::vector<Access> operands_;
+  std::vector<Addressing> operands_;
 };
 
 }  // namespace

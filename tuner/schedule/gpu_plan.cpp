@@ -129,17 +129,17 @@ std::optional<Reuse> reuse_of(const Pipeline& pipeline, const Stage& stage,
 
 Dimension coalesced_dimension(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
                               const std::vector<Dimension>& dimensions) {
-  const auto points = [&](const Access& access) {
+  const auto points = [&](const Addressing& access) {
     double product = 1;
     for (int axis = 0; axis < stage.rank(); ++axis) {
       if (access.strides[axis] != 0) product *= static_cast<double>(access.extents[axis]);
     }
     return product;
   };
-  Access largest = output_access(pipeline, stage);
+  Addressing largest = output_access(pipeline, stage);
   for (size_t operand = 0; operand < plan.pack.size(); ++operand) {
     if (plan.pack[operand] != kPackNever) continue;
-    Access access = access_of(pipeline, stage, stage.operands[operand]);
+    Addressing access = access_of(pipeline, stage, stage.operands[operand]);
     if (points(access) > points(largest)) largest = std::move(access);
   }
   return std::ranges::min(dimensions, {}, [&](Dimension d) { return largest.scatter(d); });

@@ -56,7 +56,7 @@ class Block {
 
  private:
   // The values that a thread, or with tensor cores a warp, uses in one step.
-  double values(const Access& access) const {
+  double values(const Addressing& access) const {
     double count = 1;
     for (const Loop& loop : schedule_.loops) {
       if (in_tile(loop.role) && access.moves_with(loop.dimension)) count *= loop.extent;
@@ -65,7 +65,7 @@ class Block {
   }
 
   // A warp fetches whole sectors, so it wastes most of each unless its lanes or its tile fill them.
-  void add_direct(const Access& access, double steps, BlockWork& work) const {
+  void add_direct(const Addressing& access, double steps, BlockWork& work) const {
     double distinct = 1;
     double run = access.bytes;
     double lanes = 1;
@@ -87,7 +87,7 @@ class Block {
   }
 
   void add_staged(const Staging& staging, double steps, BlockWork& work) const {
-    const Access& access = facts_.operands[staging.operand];
+    const Addressing& access = facts_.operands[staging.operand];
     const SharedTile tile = shared_tile_of(facts_.pipeline, facts_.stage, schedule_, staging);
     double copies = 1;
     for (int level = schedule_.parallel_loops(); level < staging.level; ++level) {

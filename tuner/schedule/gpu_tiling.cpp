@@ -150,7 +150,7 @@ class Tiler {
 
   // To fetch one run and put it into shared memory.
   double copy_instructions(const Staging& staging, const SharedTile& tile) const {
-    const Access source = access_of(pipeline_, stage_, stage_.operands[staging.operand]);
+    const Addressing source = access_of(pipeline_, stage_, stage_.operands[staging.operand]);
     double instructions = 3 + (staging.along ? static_cast<double>(tile.run) : 0);
     for (const TileSide& side : tile.sides) {
       if (!source.stride(side.dimension) || source.is_guarded(side.dimension)) instructions += 8;

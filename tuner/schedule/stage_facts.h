@@ -17,10 +17,10 @@ struct StageFacts {
   const Stage& stage;
   DeviceLimits limits;
   int lanes;
-  Access output;
-  std::vector<Access> operands;
-  std::vector<Access> epilogue;  // Loads outside the reduction.
-  double operations = 0;         // For each point, beyond those within operands.
+  Addressing output;
+  std::vector<Addressing> operands;
+  std::vector<Addressing> epilogue;  // Loads outside the reduction.
+  double operations = 0;             // For each point, beyond those within operands.
 };
 
 }  // namespace kerntune
