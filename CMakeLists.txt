@@ -16,6 +16,12 @@ set(KERNTUNE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare)
 # GCC 12 reports overlapping copies that cannot happen inside std::string (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# A unity build compiles each folder as one source, so that a name clash does not depend on where a
+# batch happens to end. GCC then takes every source for a header, and warns about private types.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+if(CMAKE_UNITY_BUILD)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 if(KERNTUNE_SANITIZERS)
   add_compile_options(-fsanitize=${KERNTUNE_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -57,13 +57,6 @@ class PartialFile {
   int descriptor_;
 };
 
-// With links resolved, as far as the path exists.
-std::string real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return error ? path : real.string();
-}
-
 std::string header_of(const std::string& path) {
   std::string header(20, '\0');
   if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
@@ -84,7 +77,7 @@ void check_destination(const std::string& db_path, const std::string& destinatio
   std::error_code ignored;
   const std::string real = real_path(destination);
   for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
-    const std::string part = real_path(db_path) + suffix;
+    const std::string part = real_path(db_path).string() + suffix;
     if (real == part || fs::equivalent(real, part, ignored)) refuse("it is the database itself");
   }
   // SQLite would apply that log to the backup.

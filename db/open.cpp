@@ -39,13 +39,6 @@ bool exists_at(const std::string& path) {
   return true;
 }
 
-// Where SQLite keeps its side files: beside the file itself, not beside a link to it.
-fs::path real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return error ? fs::absolute(path) : real;
-}
-
 bool has_log(const std::string& path) {
   std::error_code ignored;
   return fs::exists(real_path(path).string() + "-wal", ignored);
@@ -131,6 +124,12 @@ std::string why_not_writable(const std::string& path) {
     return first_missing.parent_path().string() + " is not a folder";
   }
   return why_unwritable(first_missing, false);
+}
+
+fs::path real_path(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+  return error ? fs::absolute(path) : real;
 }
 
 Connection open_database(const std::string& path, Access access) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 
 #include "db/sqlite.h"
@@ -21,5 +22,9 @@ Connection open_existing_database(const std::string& path, Access access);
 void check_pages(Connection& connection);
 // Empty if the database could be written or created. It creates nothing.
 std::string why_not_writable(const std::string& path);
+
+// With links resolved, as far as the path exists. SQLite keeps its side files beside this path, not
+// beside a link to it.
+std::filesystem::path real_path(const std::string& path);
 
 }  // namespace kerntune

@@ -37,6 +37,7 @@ endforeach()
 # Generated code is not ours to lint, and optimising it fully only costs build time.
 add_library(kerntune_generated STATIC ${generated})
 target_compile_options(kerntune_generated PRIVATE -O1 -w)
+set_target_properties(kerntune_generated PROPERTIES UNITY_BUILD OFF)
 target_include_directories(kerntune_generated SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(kerntune_generated PUBLIC protobuf::libprotobuf gRPC::grpc++)
 

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMostSearches = 3;
 constexpr size_t kMostOtherTargets = 8;
 // A search's last trials are its best informed.
-constexpr int kMostTrials = 160;
+constexpr int kMostRelatedTrials = 160;
 
 // In doublings of one axis, as Relative::distance is.
 constexpr double kOtherTargetDistance = 2;
@@ -71,7 +71,7 @@ std::vector<PastSearch> related_searches(Store& store, const Kernel& kernel, con
   std::vector<PastSearch> searches;
   for (const Source& source : sources_for(store, kernel, target)) {
     if (const std::optional<Winner> winner = store.winner(source.key)) {
-      searches.push_back(search_of(*winner, store.trials(source.key, kMostTrials)));
+      searches.push_back(search_of(*winner, store.trials(source.key, kMostRelatedTrials)));
     }
   }
   return searches;

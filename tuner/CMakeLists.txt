@@ -2,6 +2,8 @@
 kerntune_library(kerntune_base base fmt::fmt OpenSSL::Crypto)
 target_compile_definitions(kerntune_base PRIVATE KERNTUNE_VERSION="${PROJECT_VERSION}")
 kerntune_library(kerntune_kernel kernel kerntune_base)
+# In one object with the rest, these would make the runner load OpenSSL.
+set_source_files_properties(base/hash.cpp kernel/key.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 kerntune_library(kerntune_target target kerntune_kernel)
 kerntune_library(kerntune_schedule schedule kerntune_target)
 kerntune_library(kerntune_lower lower kerntune_schedule)

@@ -62,7 +62,7 @@ std::string section(std::string_view title, std::string_view body) {
 
 std::string knobs_text(const std::vector<Knob>& knobs, const KnobValues& chosen) {
   if (knobs.empty()) return "none";
-  Table table({{"knob"}, {"chosen", Table::Align::right}, {"values"}});
+  Table table({{"knob"}, {"chosen", kRight}, {"values"}});
   for (const Knob& knob : knobs) {
     const auto value = chosen.find(knob.name);
     table.add({knob.name, value == chosen.end() ? "-" : std::to_string(value->second),
@@ -73,11 +73,7 @@ std::string knobs_text(const std::vector<Knob>& knobs, const KnobValues& chosen)
 
 std::string trials_text(const std::vector<TrialRecord>& trials) {
   if (trials.empty()) return "none are stored";
-  Table table({{"trial", Table::Align::right},
-               {"phase"},
-               {"outcome"},
-               {"ms", Table::Align::right},
-               {"schedule"}});
+  Table table({{"trial", kRight}, {"phase"}, {"outcome"}, {"ms", kRight}, {"schedule"}});
   std::string reasons;
   for (size_t i = 0; i < trials.size(); ++i) {
     const Measurement& measured = trials[i].measurement;

@@ -11,12 +11,10 @@
 namespace kerntune::cli {
 namespace {
 
-using Kind = JsonValue::Kind;
-
 constexpr size_t kDeepestNesting = 16;
 
 // No name, path or number in these files starts or ends with a blank on purpose.
-std::string trimmed(std::string text) {
+std::string without_blanks(std::string text) {
   text.erase(text.find_last_not_of(" \t") + 1);
   return text.erase(0, text.find_first_not_of(" \t"));
 }
@@ -31,13 +29,13 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     return std::move(open_.front().value.items.front());
   }
 
-  bool start_object(size_t /*size*/) override { return open(Kind::object); }
-  bool start_array(size_t /*size*/) override { return open(Kind::list); }
+  bool start_object(size_t /*size*/) override { return open(JsonValue::Kind::object); }
+  bool start_array(size_t /*size*/) override { return open(JsonValue::Kind::list); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
   bool key(std::string& name) override {
-    name = trimmed(name);
+    name = without_blanks(name);
     Container& object = open_.back();
     if (!object.keys.insert(name).second) {
       source_.fail(offset(), fmt::format("'{}' is given twice", name));
@@ -47,15 +45,17 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     return true;
   }
 
-  bool null() override { return add({Kind::null, offset()}); }
-  bool boolean(bool value) override { return add({Kind::boolean, offset(), value ? 1.0 : 0.0}); }
+  bool null() override { return add({JsonValue::Kind::null, offset()}); }
+  bool boolean(bool value) override {
+    return add({JsonValue::Kind::boolean, offset(), value ? 1.0 : 0.0});
+  }
   bool number_integer(int64_t value) override { return add_number(static_cast<double>(value)); }
   bool number_unsigned(uint64_t value) override { return add_number(static_cast<double>(value)); }
   bool number_float(double value, const std::string& /*text*/) override {
     return add_number(value);
   }
   bool string(std::string& text) override {
-    return add({Kind::string, offset(), 0, trimmed(text)});
+    return add({JsonValue::Kind::string, offset(), 0, without_blanks(text)});
   }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
@@ -94,7 +94,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     return std::string(cause.substr(0, cause.find("; last read")));
   }
 
-  bool open(Kind kind) {
+  bool open(JsonValue::Kind kind) {
     if (open_.size() > kDeepestNesting) source_.fail(offset(), "this is nested too deeply");
     open_.push_back({{kind, offset()}});
     return true;
@@ -116,7 +116,8 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
 
   // The parser has read one character past a number.
   bool add_number(double value) {
-    return add({Kind::number, source_.text().find_last_of("0123456789", offset()), value});
+    return add(
+        {JsonValue::Kind::number, source_.text().find_last_of("0123456789", offset()), value});
   }
 
   // Of the last character that was read.
@@ -132,10 +133,11 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
 }  // namespace
 
 std::optional<int64_t> JsonValue::as_integer() const {
-  if (kind == Kind::number && number == std::trunc(number) && std::abs(number) < 0x1p53) {
+  if (kind == JsonValue::Kind::number && number == std::trunc(number) &&
+      std::abs(number) < 0x1p53) {
     return static_cast<int64_t>(number);
   }
-  if (kind != Kind::string) return std::nullopt;
+  if (kind != JsonValue::Kind::string) return std::nullopt;
   const char* end = text.data() + text.size();
   // Not a float: "1.024" in quotes may be a thousand and twenty-four.
   int64_t value = 0;

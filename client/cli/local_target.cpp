@@ -43,9 +43,10 @@ std::optional<Target> built_in_target(const DeviceSelector& selector) {
 // Whether the kernel has a driver for any GPU. Without one, OpenCL can offer only the CPU, and
 // would take 60 ms to say so.
 bool has_gpu_device_file() {
-  constexpr std::array kFiles{"/dev/dri", "/dev/kfd",   "/dev/nvidiactl",
-                              "/dev/dxg", "/dev/mali0", "/dev/kgsl-3d0"};
-  return std::ranges::any_of(kFiles, [](const char* file) { return access(file, F_OK) == 0; });
+  constexpr std::array kDeviceFiles{"/dev/dri", "/dev/kfd",   "/dev/nvidiactl",
+                                    "/dev/dxg", "/dev/mali0", "/dev/kgsl-3d0"};
+  return std::ranges::any_of(kDeviceFiles,
+                             [](const char* file) { return access(file, F_OK) == 0; });
 }
 
 // Whoever has installed a driver would not expect to be given another device.

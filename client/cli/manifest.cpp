@@ -17,7 +17,6 @@ namespace kerntune::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = JsonValue::Kind;
 
 constexpr std::string_view kExample =
     R"([{"files": ["gemm.kern"], "sizes": {"M": [1, 8]}, "devices": ["cpu"]}])";
@@ -51,7 +50,7 @@ class ManifestReader {
 
  private:
   void read_entry(const JsonValue& entry) {
-    if (entry.kind != Kind::object) {
+    if (entry.kind != JsonValue::Kind::object) {
       source_.fail(entry.offset,
                    fmt::format("a manifest is a list of objects, such as {}", kExample));
     }
@@ -73,7 +72,8 @@ class ManifestReader {
       } else if (field.key == "cache") {
         options.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
       } else if (field.key == "tf32") {
-        if (field.kind != Kind::boolean) source_.fail(field.offset, "'tf32' takes true or false");
+        if (field.kind != JsonValue::Kind::boolean)
+          source_.fail(field.offset, "'tf32' takes true or false");
         options.tf32 = field.number != 0;
       } else {
         source_.fail(field.key_offset,
@@ -165,7 +165,7 @@ class ManifestReader {
   }
 
   std::vector<Sweep> sweeps_of(const JsonValue& sizes) const {
-    if (sizes.kind != Kind::object) {
+    if (sizes.kind != JsonValue::Kind::object) {
       source_.fail(sizes.offset, R"('sizes' takes an object such as {"M": [1, 8], "N": 64})");
     }
     std::vector<Sweep> sweeps;

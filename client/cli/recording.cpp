@@ -15,7 +15,7 @@
 namespace kerntune::cli {
 namespace {
 
-using Json = nlohmann::json;
+using SortedJson = nlohmann::json;
 
 constexpr size_t kMostBytes = size_t{1} << 30;
 // Other values are numbered from far below any real size or flag.
@@ -57,7 +57,7 @@ void quote_non_numbers(std::string& text) {
   }
 }
 
-Json parse(std::string text, const std::string& path) {
+SortedJson parse(std::string text, const std::string& path) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw InputError(path + ":1:1: this is UTF-16; save it as UTF-8");
   }
@@ -66,33 +66,34 @@ Json parse(std::string text, const std::string& path) {
   if (text.ends_with(',')) text.replace(text.size() - 1, 1, "}}");
   quote_non_numbers(text);
   try {
-    return Json::parse(text);
-  } catch (const Json::parse_error& error) {
+    return SortedJson::parse(text);
+  } catch (const SortedJson::parse_error& error) {
     const std::string_view before = std::string_view(text).substr(0, error.byte - 1);
     throw InputError(fmt::format(
         "{}:{}:{}: {}", path, std::ranges::count(before, '\n') + 1,
         before.size() - before.rfind('\n'),
         before.size() == text.size() ? "the JSON ends too soon" : "this is not valid JSON"));
-  } catch (const Json::out_of_range&) {
+  } catch (const SortedJson::out_of_range&) {
     throw InputError(path + ": holds a number that is out of range");
   }
 }
 
 // A number, bare or in quotes.
-std::optional<double> number_in(const Json& value) {
+std::optional<double> number_in(const SortedJson& value) {
   if (value.is_number()) return value.get<double>();
   if (!value.is_string()) return std::nullopt;
-  const Json inner = Json::parse(value.get<std::string>(), nullptr, /*allow_exceptions=*/false);
+  const SortedJson inner =
+      SortedJson::parse(value.get<std::string>(), nullptr, /*allow_exceptions=*/false);
   return inner.is_number() ? std::optional(inner.get<double>()) : std::nullopt;
 }
 
-bool has_fraction(const Json& values) {
-  return std::any_of(values.begin(), values.end(), [](const Json& value) {
+bool has_fraction(const SortedJson& values) {
+  return std::any_of(values.begin(), values.end(), [](const SortedJson& value) {
     return value.is_number_float() && value != std::trunc(value.get<double>());
   });
 }
 
-const Json& object_in(const Json& file, const char* name, const std::string& path) {
+const SortedJson& object_in(const SortedJson& file, const char* name, const std::string& path) {
   const auto member = file.find(name);
   if (member != file.end() && member->is_object() && !member->empty()) return *member;
   throw InputError(fmt::format(
@@ -102,22 +103,22 @@ const Json& object_in(const Json& file, const char* name, const std::string& pat
 }  // namespace
 
 Recording RecordingReader::read(const std::string& path) {
-  const Json file = parse(unzipped(path), path);
-  const Json& knobs = object_in(file, "tune_params", path);
+  const SortedJson file = parse(unzipped(path), path);
+  const SortedJson& knobs = object_in(file, "tune_params", path);
   std::set<std::string> fractional;
   for (const auto& knob : knobs.items()) {
     if (has_fraction(knob.value())) fractional.insert(knob.key());
   }
   Recording recording;
   for (const auto& [key, row] : object_in(file, "cache", path).items()) {
-    const auto field = [&, &key = key, &row = row](const std::string& name) -> const Json& {
+    const auto field = [&, &key = key, &row = row](const std::string& name) -> const SortedJson& {
       const auto found = row.find(name);
       if (found != row.end()) return *found;
       throw InputError(fmt::format(R"({}: "{}" has no value for "{}")", path, key, name));
     };
     PastTrial trial;
     for (const auto& knob : knobs.items()) {
-      const Json& value = field(knob.key());
+      const SortedJson& value = field(knob.key());
       std::optional<double> number = number_in(value);
       if (number && fractional.contains(knob.key())) number = std::round(*number * kFractionScale);
       if (number && *number == std::trunc(*number) && std::abs(*number) < -0.5 * kFirstNumber) {

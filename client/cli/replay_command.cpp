@@ -7,6 +7,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/recording.h"
+#include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
@@ -14,8 +15,6 @@
 
 namespace kerntune::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int64_t kDefaultTrials = 100;
 
@@ -47,7 +46,6 @@ int run_replay(const Options& options) {
                     options.trials > 0 ? options.trials : kDefaultTrials, options.in_flight},
                    read_priors(options, optimum->config, reader));
 
-  constexpr Table::Align kRight = Table::Align::right;
   Table gains({{"trial", kRight}, {"ms", kRight}, {"of optimum", kRight}, {"configuration"}});
   Json summary{{"visited", Json::array()}, {"trials", visited.size()}, {"optimum_ms", optimum_ms},
                {"best", nullptr},          {"time_ms", nullptr},       {"fraction", 0}};

@@ -14,8 +14,6 @@
 namespace kerntune::cli {
 namespace {
 
-constexpr Table::Align kRight = Table::Align::right;
-
 std::string_view status_name(const KernelResult& result) {
   if (is_adapted(result)) return "adapted";
   if (result.status == ResultStatus::found) return "found";

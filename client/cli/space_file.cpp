@@ -10,7 +10,7 @@
 namespace kerntune::cli {
 namespace {
 
-constexpr std::string_view kExample = R"({"upcast.i": [2, 4]})";
+constexpr std::string_view kSpaceExample = R"({"upcast.i": [2, 4]})";
 
 std::vector<int64_t> values_of(const SourceText& source, const JsonValue& knob) {
   std::set<int64_t> values;
@@ -37,12 +37,12 @@ std::vector<int64_t> values_of(const SourceText& source, const JsonValue& knob) 
 KnobChoices parse_space(std::string_view bytes, std::string_view file_name) {
   const SourceText source(bytes, file_name);
   if (source.text().find_first_not_of(" \t\n") == std::string::npos) {
-    source.fail(0, fmt::format("the file is empty; a space looks like {}", kExample));
+    source.fail(0, fmt::format("the file is empty; a space looks like {}", kSpaceExample));
   }
   const JsonValue space = parse_json(source);
   if (space.kind != JsonValue::Kind::object) {
     source.fail(space.offset,
-                fmt::format("a space is an object from knob to values, such as {}", kExample));
+                fmt::format("a space is an object from knob to values, such as {}", kSpaceExample));
   }
   KnobChoices choices;
   for (const JsonValue& knob : space.items) choices[knob.key] = values_of(source, knob);

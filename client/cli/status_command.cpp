@@ -14,8 +14,6 @@
 namespace kerntune::cli {
 namespace {
 
-constexpr Table::Align kRight = Table::Align::right;
-
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }

@@ -26,4 +26,6 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+inline constexpr Table::Align kRight = Table::Align::right;
+
 }  // namespace kerntune::cli

@@ -36,7 +36,6 @@ bool was_timed(const Verdict& verdict) {
 }
 
 std::string verdicts_table(const std::vector<Verdict>& verdicts) {
-  constexpr Table::Align kRight = Table::Align::right;
   Table table(
       {{"kernel"}, {"ms", kRight}, {"stored ms", kRight}, {"slowdown", kRight}, {"verdict"}});
   for (const Verdict& verdict : verdicts) {

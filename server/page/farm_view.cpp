@@ -7,8 +7,6 @@
 namespace kerntune::page {
 namespace {
 
-constexpr Table::Cells kNumber = Table::Cells::number;
-
 Html state_cell(std::string_view name) {
   std::string words(name);
   std::ranges::replace(words, '_', ' ');

@@ -78,6 +78,8 @@ class Table {
   Html rows_;
 };
 
+inline constexpr Table::Cells kNumber = Table::Cells::number;
+
 // Source code or a message, with its line breaks.
 Html preformatted(std::string_view content);
 // A message's first line. If there are more, it opens to show them.

@@ -10,7 +10,6 @@
 namespace kerntune::page {
 namespace {
 
-constexpr Table::Cells kNumber = Table::Cells::number;
 constexpr size_t kRivals = 5;
 
 std::string_view meaning_of(Outcome outcome) {

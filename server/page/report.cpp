@@ -10,8 +10,6 @@
 namespace kerntune::page {
 namespace {
 
-constexpr Table::Cells kNumber = Table::Cells::number;
-
 // 0 for a miss.
 double weighted_ms(const ReportedKernel& one) {
   return one.record.result.time_ms * one.record.kernel.repeat;

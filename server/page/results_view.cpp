@@ -13,8 +13,6 @@
 namespace kerntune::page {
 namespace {
 
-constexpr Table::Cells kNumber = Table::Cells::number;
-
 ResultPlace place_from(const std::string& text) {
   std::istringstream stream(text);
   ResultPlace place;

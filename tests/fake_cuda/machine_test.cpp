@@ -8,7 +8,7 @@
 namespace kerntune::testing {
 namespace {
 
-const std::string kKernels = R"(
+const std::string kMachineKernels = R"(
 #define T threadIdx.x
 #define WORDS ((int *)kt_shared)
 struct __align__(16) Four { float e[4]; };
@@ -125,7 +125,7 @@ std::vector<T> count_to(size_t count) {
 }
 
 TEST_CASE("a missing barrier gives wrong results, before a read or before a write") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const unsigned threads = GENERATE(8, 48, 1024);
   const int dropped = GENERATE(0, 1, 2);
   std::vector<int> expected = count_to<int>(threads);
@@ -136,14 +136,14 @@ TEST_CASE("a missing barrier gives wrong results, before a read or before a writ
 }
 
 TEST_CASE("a race of just two threads goes both ways in two blocks, which start poisoned") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const CUdeviceptr out = upload(std::vector<int>(2));
   REQUIRE(rig.run("one_race", {2, 64, 4}, out) == CUDA_SUCCESS);
   CHECK(std::ranges::is_permutation(download<int>(out, 2), std::vector{5, -1}));
 }
 
 TEST_CASE("shuffles stay within a warp") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const CUdeviceptr data = upload(count_to<double>(64));
   REQUIRE(rig.run("warp_sum", {1, 64}, data) == CUDA_SUCCESS);
   std::vector<double> expected(32, 496);
@@ -152,7 +152,7 @@ TEST_CASE("shuffles stay within a warp") {
 }
 
 TEST_CASE("an asynchronous copy leaves poison until a wait covers it") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const auto after_wait = [&](int pending) {
     const CUdeviceptr data = upload<int>({1, 2, 3, 4});
     REQUIRE(rig.run("copies", {1, 1, 16}, data, pending) == CUDA_SUCCESS);
@@ -164,7 +164,7 @@ TEST_CASE("an asynchronous copy leaves poison until a wait covers it") {
 }
 
 TEST_CASE("bad accesses and divergence are faults") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const int which = GENERATE(range(0, 14));
   CAPTURE(which);
   const CUresult expected = which < 6    ? CUDA_ERROR_ILLEGAL_ADDRESS
@@ -175,7 +175,7 @@ TEST_CASE("bad accesses and divergence are faults") {
 }
 
 TEST_CASE("halves round to nearest even, with subnormals and overflow") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   const CUdeviceptr data = upload<float>({0, -2, 2049, 2051, 65519, 65520, 0x3p-25F, 0x1p-25F});
   const CUdeviceptr bits = upload(std::vector<int>(8));
   REQUIRE(rig.run("halves", {1, 8}, data, bits) == CUDA_SUCCESS);
@@ -185,7 +185,7 @@ TEST_CASE("halves round to nearest even, with subnormals and overflow") {
 }
 
 TEST_CASE("matrix instructions give a plain product") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   std::vector<float> a(256);
   std::vector<float> b(128);
   for (int i = 0; i < 256; ++i) a[i] = i * 37 % 101 - 50;
@@ -202,7 +202,7 @@ TEST_CASE("matrix instructions give a plain product") {
 }
 
 TEST_CASE("TF32 rounds ties away from zero") {
-  const Rig rig(kKernels);
+  const Rig rig(kMachineKernels);
   std::vector<float> a(256);
   a[0] = -2049;
   const CUdeviceptr c = upload(std::vector<float>(128));

@@ -8,7 +8,7 @@ namespace {
 
 using Wide = __int128;
 
-int64_t wrap(int64_t value, DType type) {
+int64_t wrapped(int64_t value, DType type) {
   switch (type) {
     case DType::i32: return static_cast<int32_t>(value);
     case DType::i8: return static_cast<int8_t>(value);
@@ -18,7 +18,7 @@ int64_t wrap(int64_t value, DType type) {
   }
 }
 
-int64_t saturate(double value, DType type) {
+int64_t saturated(double value, DType type) {
   if (type == DType::boolean) return value != 0 ? 1 : 0;
   const Interval range = range_of(type);
   if (value <= static_cast<double>(range.low)) return range.low;
@@ -58,11 +58,11 @@ std::optional<double> real_result(Op op, double a, double b) {
 Node integer_literal(int64_t value, DType type) {
   if (type == DType::f32) return {.type = type, .real = static_cast<float>(value)};
   if (type == DType::f64) return {.type = type, .real = static_cast<double>(value)};
-  return {.type = type, .integer = wrap(value, type)};
+  return {.type = type, .integer = wrapped(value, type)};
 }
 
 Node real_literal(double value, DType type) {
-  if (!is_float(type)) return {.type = type, .integer = saturate(value, type)};
+  if (!is_float(type)) return {.type = type, .integer = saturated(value, type)};
   return {.type = type, .real = type == DType::f32 ? static_cast<float>(value) : value};
 }
 

@@ -6,9 +6,9 @@
 namespace kerntune {
 namespace {
 
-class StageBuilder {
+class CpuStageBuilder {
  public:
-  StageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
+  CpuStageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
       : lowering_(lowering),
         nest_(lowering.nest),
         exprs_(lowering.nest.exprs),
@@ -168,7 +168,7 @@ class StageBuilder {
 }  // namespace
 
 void build_cpu_stage(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule) {
-  StageBuilder(lowering, stage, schedule).build();
+  CpuStageBuilder(lowering, stage, schedule).build();
 }
 
 }  // namespace kerntune

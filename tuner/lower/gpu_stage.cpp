@@ -14,12 +14,10 @@ namespace {
 // The threads of a block that combines the parts of a split reduction.
 constexpr int64_t kCombiningThreads = 256;
 
-bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
-
-class StageBuilder {
+class GpuStageBuilder {
  public:
   // The cursor enters a block's threads after the serial loops, since copies share them out anew.
-  StageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
+  GpuStageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
       : lowering_(lowering),
         nest_(lowering.nest),
         exprs_(lowering.nest.exprs),
@@ -221,7 +219,7 @@ class StageBuilder {
 }  // namespace
 
 void build_gpu_stage(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule) {
-  StageBuilder(lowering, stage, schedule).build();
+  GpuStageBuilder(lowering, stage, schedule).build();
 }
 
 }  // namespace kerntune

@@ -11,8 +11,6 @@ constexpr int kLanesInARow = 4;
 // A matrix load moves squares of this many 16-bit elements a side. A lane names one row of one.
 constexpr int kSquare = 8;
 
-bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
-
 }  // namespace
 
 MatrixTile::MatrixTile(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule,

@@ -9,19 +9,19 @@ namespace kerntune {
 namespace {
 
 // Accesses under one mask that differ only by a constant offset.
-struct Family {
+struct AccessFamily {
   BufferId buffer;
   Expr base;
   Expr mask;
-  auto operator<=>(const Family&) const = default;
+  auto operator<=>(const AccessFamily&) const = default;
 };
 
 template <typename Member>
-using Families = std::map<Family, std::map<int64_t, Member>>;
+using Families = std::map<AccessFamily, std::map<int64_t, Member>>;
 
 template <typename Member>
 struct Run {
-  Family family;
+  AccessFamily family;
   Expr index;  // With a lane for each member.
   std::vector<Member> members;
 };

@@ -31,9 +31,9 @@ constexpr std::string_view kFence = R"(#if defined(__AVX__)
 #endif
 )";
 
-class Renderer {
+class CpuRenderer {
  public:
-  Renderer(LoopNest nest, int threads)
+  CpuRenderer(LoopNest nest, int threads)
       : nest_(std::move(nest)), threads_(threads), scratch_(nest_) {}
 
   Program run() {
@@ -122,7 +122,7 @@ class Renderer {
 }  // namespace
 
 Program render_for_cpu(LoopNest nest, int threads) {
-  return Renderer(std::move(nest), threads).run();
+  return CpuRenderer(std::move(nest), threads).run();
 }
 
 }  // namespace kerntune

@@ -34,9 +34,9 @@ int64_t registers_in(const LoopNest& nest, Block& block) {
   return count;
 }
 
-class Renderer {
+class GpuRenderer {
  public:
-  Renderer(LoopNest nest, DeviceKind kind)
+  GpuRenderer(LoopNest nest, DeviceKind kind)
       : nest_(std::move(nest)),
         dialect_(kind == DeviceKind::cuda ? kCuda : kOpenCl),
         prelude_(kind),
@@ -108,7 +108,7 @@ class Renderer {
 }  // namespace
 
 Program render_for_gpu(LoopNest nest, DeviceKind kind) {
-  return Renderer(std::move(nest), kind).run();
+  return GpuRenderer(std::move(nest), kind).run();
 }
 
 }  // namespace kerntune

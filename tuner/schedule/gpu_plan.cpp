@@ -12,7 +12,7 @@ namespace kerntune {
 namespace {
 
 // The parts of the nest, outermost first.
-enum class Band : uint8_t {
+enum class GpuBand : uint8_t {
   split,
   grid,
   swizzle,
@@ -25,8 +25,8 @@ enum class Band : uint8_t {
   matrix
 };
 
-struct PlacedLoop {
-  Band band;
+struct PlacedGpuLoop {
+  GpuBand band;
   int64_t rank;
   Loop loop;
 };
@@ -34,14 +34,14 @@ struct PlacedLoop {
 // Adds one dimension's digits, from the least significant up.
 class Digits {
  public:
-  Digits(Dimension dimension, int64_t extent, std::vector<PlacedLoop>& loops)
+  Digits(Dimension dimension, int64_t extent, std::vector<PlacedGpuLoop>& loops)
       : dimension_(dimension), extent_(extent), loops_(loops) {}
 
   // How many more steps cover the dimension.
   int64_t rest() const { return ceil_div(extent_, stride_); }
   int64_t stride() const { return stride_; }
 
-  void add(Band band, int64_t rank, int64_t count, Role role) {
+  void add(GpuBand band, int64_t rank, int64_t count, Role role) {
     if (rest() == 1 || count == 1) return;
     if (role != Role::matrix) count = std::min(count, 2 * rest());  // Keeps products small.
     loops_.push_back({band, rank, {dimension_, stride_, count, role}});
@@ -52,7 +52,7 @@ class Digits {
   Dimension dimension_;
   int64_t extent_;
   int64_t stride_ = 1;
-  std::vector<PlacedLoop>& loops_;
+  std::vector<PlacedGpuLoop>& loops_;
 };
 
 // A thread takes `run` neighbours, then the other lanes take theirs, and so on in turns.
@@ -60,31 +60,31 @@ void place_output(Digits digits, const AxisPlan& plan, bool is_coalesced, bool h
   const int64_t run = has_matrix ? plan.upcast : std::gcd(plan.vector, plan.upcast);
   const int64_t lanes = has_matrix ? 1 : std::gcd(plan.lanes, plan.local);
   if (lanes == 1) {
-    digits.add(Band::upcast, 0, plan.upcast, Role::upcast);
-    digits.add(is_coalesced ? Band::lanes : Band::warps, 1, plan.local, Role::local);
+    digits.add(GpuBand::upcast, 0, plan.upcast, Role::upcast);
+    digits.add(is_coalesced ? GpuBand::lanes : GpuBand::warps, 1, plan.local, Role::local);
   } else {
-    digits.add(Band::upcast, 0, run, Role::upcast);
-    digits.add(Band::lanes, is_coalesced ? 1 : 0, lanes, Role::local);
-    digits.add(Band::upcast, -1, plan.upcast / run, Role::upcast);
-    digits.add(Band::warps, is_coalesced ? 1 : 0, plan.local / lanes, Role::local);
+    digits.add(GpuBand::upcast, 0, run, Role::upcast);
+    digits.add(GpuBand::lanes, is_coalesced ? 1 : 0, lanes, Role::local);
+    digits.add(GpuBand::upcast, -1, plan.upcast / run, Role::upcast);
+    digits.add(GpuBand::warps, is_coalesced ? 1 : 0, plan.local / lanes, Role::local);
   }
   // Equal groups leave the fewest blocks idle.
   const int64_t groups = ceil_div(digits.rest(), plan.swizzle);
-  digits.add(Band::swizzle, plan.order, ceil_div(digits.rest(), groups), Role::grid);
-  digits.add(Band::grid, plan.order, digits.rest(), Role::grid);
+  digits.add(GpuBand::swizzle, plan.order, ceil_div(digits.rest(), groups), Role::grid);
+  digits.add(GpuBand::grid, plan.order, digits.rest(), Role::grid);
 }
 
 void place_reduction(Digits digits, const AxisPlan& plan, bool is_coalesced, bool stages) {
   const int64_t run = plan.group == 1 ? plan.unroll : std::gcd(plan.vector, plan.unroll);
-  digits.add(Band::unrolled, 0, run, Role::unroll);
-  digits.add(is_coalesced ? Band::lanes : Band::warps, is_coalesced ? 1 : -1, plan.group,
+  digits.add(GpuBand::unrolled, 0, run, Role::unroll);
+  digits.add(is_coalesced ? GpuBand::lanes : GpuBand::warps, is_coalesced ? 1 : -1, plan.group,
              Role::group);
-  digits.add(Band::unrolled, -1, plan.unroll / run, Role::unroll);
+  digits.add(GpuBand::unrolled, -1, plan.unroll / run, Role::unroll);
   const int64_t steps = ceil_div(digits.rest(), plan.split);
   const int64_t inner = stages ? std::clamp<int64_t>(plan.block / digits.stride(), 1, steps) : 1;
-  digits.add(Band::reduction, 0, inner, Role::serial);
-  digits.add(Band::reduction_blocks, plan.order, ceil_div(steps, inner), Role::serial);
-  digits.add(Band::split, 0, digits.rest(), Role::grid);
+  digits.add(GpuBand::reduction, 0, inner, Role::serial);
+  digits.add(GpuBand::reduction_blocks, plan.order, ceil_div(steps, inner), Role::serial);
+  digits.add(GpuBand::split, 0, digits.rest(), Role::grid);
 }
 
 std::optional<Dimension> last_output_in_block(const Pipeline& pipeline, const Stage& stage,
@@ -155,14 +155,14 @@ StageSchedule gpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
       plan.matrix != 0 && reuse ? matrix_unit_for(pipeline, stage, target) : nullptr;
   const bool stages = std::ranges::count(plan.pack, kPackNever) < std::ssize(plan.pack);
 
-  std::vector<PlacedLoop> loops;
+  std::vector<PlacedGpuLoop> loops;
   for (Dimension dimension : dimensions) {
     const int64_t extent = extent_of(pipeline, stage, dimension);
     Digits digits(dimension, extent, loops);
     if (unit != nullptr && reuse) {
-      if (dimension == reuse->rows) digits.add(Band::matrix, 0, unit->m, Role::matrix);
-      if (dimension == reuse->columns) digits.add(Band::matrix, 1, unit->n, Role::matrix);
-      if (dimension == dimensions.back()) digits.add(Band::matrix, 2, unit->k, Role::matrix);
+      if (dimension == reuse->rows) digits.add(GpuBand::matrix, 0, unit->m, Role::matrix);
+      if (dimension == reuse->columns) digits.add(GpuBand::matrix, 1, unit->n, Role::matrix);
+      if (dimension == dimensions.back()) digits.add(GpuBand::matrix, 2, unit->k, Role::matrix);
     }
     const AxisPlan knobs = fused_plan(plan, dimension, extent);
     if (is_reduced(stage, dimension)) {
@@ -172,12 +172,13 @@ StageSchedule gpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
     }
   }
   std::ranges::stable_sort(
-      loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
+      loops, {}, [](const PlacedGpuLoop& placed) { return std::pair(placed.band, placed.rank); });
 
   StageSchedule schedule;
-  for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
+  for (const PlacedGpuLoop& placed : loops) schedule.loops.push_back(placed.loop);
   const auto level = static_cast<int>(
-      std::ranges::lower_bound(loops, Band::reduction, {}, &PlacedLoop::band) - loops.begin());
+      std::ranges::lower_bound(loops, GpuBand::reduction, {}, &PlacedGpuLoop::band) -
+      loops.begin());
   const int buffers = level > schedule.parallel_loops() ? static_cast<int>(plan.buffers) : 1;
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
     if (plan.pack[operand] == kPackNever) continue;

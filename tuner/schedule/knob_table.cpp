@@ -46,9 +46,9 @@ Values one_and_divisors(int64_t extent, int64_t least, int64_t most) {
   return values;
 }
 
-class Table {
+class KnobTableBuilder {
  public:
-  Table(const Pipeline& pipeline, const Stage& stage, const Target& target)
+  KnobTableBuilder(const Pipeline& pipeline, const Stage& stage, const Target& target)
       : pipeline_(pipeline),
         stage_(stage),
         target_(target),
@@ -179,7 +179,7 @@ std::string KnobSpec::name(const StageNames& names) const {
 }
 
 std::vector<KnobSpec> knobs_of(const Pipeline& pipeline, const Stage& stage, const Target& target) {
-  return Table(pipeline, stage, target).run();
+  return KnobTableBuilder(pipeline, stage, target).run();
 }
 
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

@@ -52,6 +52,8 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
+inline bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
+
 inline constexpr int kMostBuffers = 8;
 
 // Just before loops[level], all of an operand that the loops from there on will read is copied to

@@ -13,7 +13,7 @@ using Result = CostModel::Result;
 // These bound the time that an update takes.
 constexpr size_t kMostTreeRows = 600;
 constexpr size_t kMostProcessRows = 160;
-constexpr size_t kMostPending = 32;
+constexpr size_t kMostPendingRows = 32;
 constexpr double kGrowthToAdapt = 1.08;
 
 // Where hints disagree, only one need be like this case, so the guess leans towards the highest.
@@ -81,7 +81,7 @@ void CostModel::update(std::span<const Result> results, std::span<const Features
   }
   const BoostedTrees trees(rows, tree_targets, /*seed=*/results.size());
   // Trials in flight are taken to turn out as the trees say.
-  pending = pending.last(std::min(pending.size(), kMostPending));
+  pending = pending.last(std::min(pending.size(), kMostPendingRows));
   for (const Features* features : pending) add_row(*features, inputs);
   std::ranges::copy(trees.predict(table_of<Rows>(pending)), std::back_inserter(targets));
   const std::vector<float> by_trees = trees.predict(table_of<Rows>(candidates));

@@ -11,7 +11,7 @@ constexpr size_t kMostTrainingRows = 1000;
 constexpr double kNoise = 0.02;
 
 // Other priors' hints are left out, so that each speaks for itself.
-void add_row(const Features& features, Rows& rows) {
+void add_row_without_hints(const Features& features, Rows& rows) {
   rows.add(features.smooth);
   rows.extend(features.rough);
 }
@@ -47,7 +47,7 @@ const BoostedTrees& Prior::model() {
   std::vector<float> speeds;
   const size_t step = fastest_first_.size() / kMostTrainingRows + 1;
   for (size_t i = 0; i < fastest_first_.size(); i += step) {
-    add_row(describer_.describe(fastest_first_[i].point), rows);
+    add_row_without_hints(describer_.describe(fastest_first_[i].point), rows);
     speeds.push_back(fastest_first_[i].speed);
   }
   return model_.emplace(rows, speeds, /*seed=*/0);
@@ -60,7 +60,7 @@ void Prior::add_hints(std::span<Sample> samples) {
     if (const auto known = speeds_.find(sample.identity); known != speeds_.end()) {
       sample.features.hints.push_back(known->second);
     } else {
-      add_row(sample.features, rows);
+      add_row_without_hints(sample.features, rows);
       unknown.push_back(&sample.features);
     }
   }

@@ -14,7 +14,7 @@ using Cause = GpuError::Cause;
 // Up to this size, a tensor is cheaper to fetch than to examine on the device.
 constexpr int64_t kSmallTensorBytes = 256 << 10;
 // Long enough that the few microseconds between two events hardly count.
-constexpr Grouping kGrouping{100e-6, 64};
+constexpr Grouping kGpuGrouping{100e-6, 64};
 
 // Runs an action in which only the candidate's code is at work, so that its faults are blamed on
 // it. The queue must be idle beforehand.
@@ -154,7 +154,7 @@ double GpuWorkspace::time(Limits limits, int calls, bool cold) {
 }
 
 // On the host, the gap between two launches is longer than the timer's error.
-Grouping GpuWorkspace::grouping() const { return on_host_ ? Grouping{} : kGrouping; }
+Grouping GpuWorkspace::grouping() const { return on_host_ ? Grouping{} : kGpuGrouping; }
 
 std::span<const std::byte> GpuWorkspace::bytes(int argument) {
   std::vector<std::byte>& copy = tensors_[argument].on_host;

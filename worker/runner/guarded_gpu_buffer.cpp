@@ -9,14 +9,14 @@ namespace kerntune::runner {
 namespace {
 
 // Guards are read back after every check, so they are narrower than a CPU's.
-constexpr int64_t kGuardBytes = 64 << 10;
+constexpr int64_t kGpuGuardBytes = 64 << 10;
 
 std::span<const std::byte> guard_pattern(bool input) {
-  static const std::vector<std::byte> nans(kGuardBytes, std::byte{0xff});
+  static const std::vector<std::byte> nans(kGpuGuardBytes, std::byte{0xff});
   // They vary, so that no stray copy or arithmetic leaves them as they were. In no type do they
   // make zero, poison or NaN.
   static const std::vector<std::byte> canaries = [] {
-    std::vector<std::byte> bytes(kGuardBytes);
+    std::vector<std::byte> bytes(kGpuGuardBytes);
     Random random(1);
     for (std::byte& byte : bytes) byte = static_cast<std::byte>(random.between(1, 0x3f));
     return bytes;
@@ -27,8 +27,8 @@ std::span<const std::byte> guard_pattern(bool input) {
 }  // namespace
 
 GuardedGpuBuffer::GuardedGpuBuffer(Gpu& gpu, int64_t bytes, bool input)
-    : memory_(gpu.allocate(bytes, kGuardBytes)), bytes_(bytes), guard_(guard_pattern(input)) {
-  for (const int64_t offset : {-kGuardBytes, bytes_}) memory_->write(offset, guard_);
+    : memory_(gpu.allocate(bytes, kGpuGuardBytes)), bytes_(bytes), guard_(guard_pattern(input)) {
+  for (const int64_t offset : {-kGpuGuardBytes, bytes_}) memory_->write(offset, guard_);
 }
 
 void GuardedGpuBuffer::assign(const TestData& data) {
@@ -42,8 +42,8 @@ void GuardedGpuBuffer::assign(const TestData& data) {
 }
 
 bool GuardedGpuBuffer::guards_intact() const {
-  std::vector<std::byte> found(kGuardBytes);
-  return std::ranges::all_of(std::array{-kGuardBytes, bytes_}, [&](int64_t offset) {
+  std::vector<std::byte> found(kGpuGuardBytes);
+  return std::ranges::all_of(std::array{-kGpuGuardBytes, bytes_}, [&](int64_t offset) {
     memory_->read(offset, found);
     return std::memcmp(found.data(), guard_.data(), found.size()) == 0;
   });

@@ -8,13 +8,13 @@ namespace {
 
 using testing::kernel_of;
 
-Kernel gemm(const std::string& type = "f32") {
+Kernel typed_gemm(const std::string& type = "f32") {
   return kernel_of("in A: " + type + "[600, 840]\nin B: " + type +
                    "[840, 1000]\nout C: f32[600, 1000]\nC[i, j] = sum(k < 840: A[i, k] * B[k, j])");
 }
 
-std::string refusal(const std::string& schedule, const Kernel& kernel = gemm(),
-                    const Target& target = generic_cuda(80)) {
+std::string gpu_refusal(const std::string& schedule, const Kernel& kernel = typed_gemm(),
+                        const Target& target = generic_cuda(80)) {
   try {
     const KernelSearch search(kernel, target, {.schedule = schedule});
   } catch (const InputError& error) {
@@ -31,7 +31,7 @@ std::string first_schedule(const Kernel& kernel, const Target& target,
 
 TEST_CASE("a GPU schedule has one spelling") {
   const auto canonical = [](const std::string& text) {
-    return named_schedule(gemm(), positional_schedule(gemm(), text));
+    return named_schedule(typed_gemm(), positional_schedule(typed_gemm(), text));
   };
   CHECK(canonical("C: i:grid j/64:grid j/8%8:local j%8:local k") ==
         "C: i:grid j/64:grid j%64:local k");
@@ -40,53 +40,58 @@ TEST_CASE("a GPU schedule has one spelling") {
 }
 
 TEST_CASE("a bad GPU schedule is refused with its cause") {
-  CHECK_THAT(refusal("C: i:thread j k"), has_text("thread is for a CPU, and the device is cuda"));
-  CHECK_THAT(refusal("C: i:grid j k", gemm(), generic_cpu("avx2").value_or(Target{})),
+  CHECK_THAT(gpu_refusal("C: i:thread j k"),
+             has_text("thread is for a CPU, and the device is cuda"));
+  CHECK_THAT(gpu_refusal("C: i:grid j k", typed_gemm(), generic_cpu("avx2").value_or(Target{})),
              has_text("grid is for a GPU"));
-  CHECK_THAT(refusal("C: i:local j:grid k"), has_text("must nest as grid, local or group"));
-  CHECK_THAT(refusal("C: i:grid j:grid k:local"), has_text("use group, not local"));
-  CHECK_THAT(refusal("C: i:grid j:group k"), has_text("use local, not group"));
-  CHECK_THAT(refusal("C: i:grid k j"), has_text("must enclose the reduction"));
-  CHECK_THAT(refusal("C: i:local j:local k"),
+  CHECK_THAT(gpu_refusal("C: i:local j:grid k"), has_text("must nest as grid, local or group"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:grid k:local"), has_text("use group, not local"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:group k"), has_text("use local, not group"));
+  CHECK_THAT(gpu_refusal("C: i:grid k j"), has_text("must enclose the reduction"));
+  CHECK_THAT(gpu_refusal("C: i:local j:local k"),
              has_text("600000 threads, and the device allows 1024"));
-  CHECK_THAT(refusal("C: i:grid j:local pack(B) k"), has_text("bytes of shared memory"));
-  CHECK_THAT(refusal("C: i:grid pack(A) j:local k"), has_text("must stand after all grid"));
-  CHECK_THAT(refusal("C: i:grid j:local pack(A,buffers=2) k"), has_text("needs a serial loop"));
-  CHECK_THAT(refusal("C: i:grid j:local pack(A,along=j) k"), has_text("holds no digit of j"));
-  CHECK_THAT(refusal("C: i:grid j:local k pack(A,buffers=2) pack(B)"), has_text("as many buffers"));
-  CHECK_THAT(refusal("C: i:grid j:local k pack(A,buffers=99)"),
+  CHECK_THAT(gpu_refusal("C: i:grid j:local pack(B) k"), has_text("bytes of shared memory"));
+  CHECK_THAT(gpu_refusal("C: i:grid pack(A) j:local k"), has_text("must stand after all grid"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:local pack(A,buffers=2) k"), has_text("needs a serial loop"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:local pack(A,along=j) k"), has_text("holds no digit of j"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:local k pack(A,buffers=2) pack(B)"),
+             has_text("as many buffers"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:local k pack(A,buffers=99)"),
              has_text("expected 1 to 8 buffers"));
-  CHECK_THAT(refusal("C: i:grid j:local k pack(A,wide=2)"),
+  CHECK_THAT(gpu_refusal("C: i:grid j:local k pack(A,wide=2)"),
              has_text("expected 'along' or 'buffers'"));
 
   Target small_grid = generic_cuda(80);
   small_grid.limits.grid_blocks = 65535;
-  CHECK_THAT(refusal("C: i:grid j:grid k", gemm(), small_grid), has_text("600000 blocks"));
+  CHECK_THAT(gpu_refusal("C: i:grid j:grid k", typed_gemm(), small_grid),
+             has_text("600000 blocks"));
 }
 
 TEST_CASE("tensor cores need the right device, types and tile") {
   const std::string loops = "C: i/16:grid j/8:grid k/16 ";
   const std::string tile = "i%16:matrix j%8:matrix k%16:matrix";
   const std::string schedule = loops + "pack(A) pack(B) " + tile;
-  CHECK(refusal(schedule, gemm("f16")) == "accepted");
-  CHECK_THAT(refusal(schedule, gemm("f16"), generic_cuda(75)), has_text("tensor cores"));
-  CHECK_THAT(refusal(schedule, gemm("f32")), has_text("--tf32"));
-  CHECK_THAT(refusal(loops + "pack(A) " + tile, gemm("f16")), has_text("must be packed"));
-  CHECK_THAT(refusal(loops + "pack(A) pack(B) j%8:matrix i%16:matrix k%16:matrix", gemm("f16")),
-             has_text("a matrix is three digits"));
+  CHECK(gpu_refusal(schedule, typed_gemm("f16")) == "accepted");
+  CHECK_THAT(gpu_refusal(schedule, typed_gemm("f16"), generic_cuda(75)), has_text("tensor cores"));
+  CHECK_THAT(gpu_refusal(schedule, typed_gemm("f32")), has_text("--tf32"));
+  CHECK_THAT(gpu_refusal(loops + "pack(A) " + tile, typed_gemm("f16")), has_text("must be packed"));
+  CHECK_THAT(
+      gpu_refusal(loops + "pack(A) pack(B) j%8:matrix i%16:matrix k%16:matrix", typed_gemm("f16")),
+      has_text("a matrix is three digits"));
 }
 
 TEST_CASE("TF32 is used only when asked for, and is then in the key") {
   Target asked = generic_cuda(90);
   asked.tf32 = true;
   CHECK(target_key(asked) != target_key(generic_cuda(90)));
-  CHECK_THAT(first_schedule(gemm(), asked, {}), has_text("k%8:matrix"));
-  CHECK_THAT(first_schedule(gemm(), generic_cuda(90), {}), !has_text("matrix"));
-  CHECK_THROWS_AS(KernelSearch(gemm(), generic_cuda(90), {.space = {{"matrix", {1}}}}), InputError);
+  CHECK_THAT(first_schedule(typed_gemm(), asked, {}), has_text("k%8:matrix"));
+  CHECK_THAT(first_schedule(typed_gemm(), generic_cuda(90), {}), !has_text("matrix"));
+  CHECK_THROWS_AS(KernelSearch(typed_gemm(), generic_cuda(90), {.space = {{"matrix", {1}}}}),
+                  InputError);
 }
 
 TEST_CASE("a search starts with tensor cores and without") {
-  KernelSearch search(gemm("f16"), generic_cuda(90), {});
+  KernelSearch search(typed_gemm("f16"), generic_cuda(90), {});
   int with = 0;
   for (int trial = 0; trial < 6; ++trial) {
     with += search.ask().value_or(Candidate{}).schedule.find("matrix") != std::string::npos ? 1 : 0;
@@ -99,7 +104,7 @@ TEST_CASE("a space that forces local and group splits gets them") {
   const KnobChoices space{{"upcast.i", {2}}, {"local.i", {1}}, {"local.j", {8}}, {"group.k", {16}}};
   for (std::string_view isa : gpu_isas()) {
     const std::string schedule =
-        first_schedule(gemm(), generic_gpu(isa).value_or(Target{}), {.space = space});
+        first_schedule(typed_gemm(), generic_gpu(isa).value_or(Target{}), {.space = space});
     CHECK_THAT(schedule, has_text("%2:upcast") && has_text("%8:local") && has_text("%16:group"));
   }
 }
@@ -124,7 +129,7 @@ TEST_CASE("the heuristic keeps within a small device's limits") {
   target.limits.block_threads = GENERATE(1, 24, 64);
   target.limits.shared_bytes = 1024;
   for (const Kernel& kernel :
-       {gemm(), kernel_of("in A: f64[999999]\nout Y: f64[]\nY[] = sum(k < 999999: A[k])"),
+       {typed_gemm(), kernel_of("in A: f64[999999]\nout Y: f64[]\nY[] = sum(k < 999999: A[k])"),
         kernel_of("in A: f32[500, 600]\nout Y: f32[600, 500]\nY[i, j] = A[j, i]")}) {
     const Program program =
         generate(kernel, target, KernelSearch(kernel, target, {}).baseline().schedule);
@@ -186,9 +191,10 @@ TEST_CASE("a buffered gather reads no index past the last") {
 
 TEST_CASE("a name that CUDA or C++ has taken cannot be exported") {
   for (const char* name : {"class", "norm", "min", "float4", "cudaMalloc", "threadIdx"}) {
-    CHECK_THROWS_WITH(export_source({}, gemm(), name, DeviceKind::cuda), has_text("--symbol"));
+    CHECK_THROWS_WITH(export_source({}, typed_gemm(), name, DeviceKind::cuda),
+                      has_text("--symbol"));
   }
-  CHECK_NOTHROW(export_source({}, gemm(), "cumsum", DeviceKind::cuda));
+  CHECK_NOTHROW(export_source({}, typed_gemm(), "cumsum", DeviceKind::cuda));
 }
 
 }  // namespace
