@@ -2,8 +2,8 @@
 kerntune_library(kerntune_base base fmt::fmt OpenSSL::Crypto)
 target_compile_definitions(kerntune_base PRIVATE KERNTUNE_VERSION="${PROJECT_VERSION}")
 kerntune_library(kerntune_kernel kernel kerntune_base)
-# In one object with the rest, these would make the runner load OpenSSL.
-set_source_files_properties(base/hash.cpp kernel/key.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# As one object each, these would make the runner load OpenSSL, which it never calls.
+set_target_properties(kerntune_base kerntune_kernel PROPERTIES UNITY_BUILD OFF)
 kerntune_library(kerntune_target target kerntune_kernel)
 kerntune_library(kerntune_schedule schedule kerntune_target)
 kerntune_library(kerntune_lower lower kerntune_schedule)
