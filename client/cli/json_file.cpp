@@ -8,16 +8,12 @@
 #include <set>
 #include <sstream>
 
+#include "tuner/base/text.h"
+
 namespace kerntune::cli {
 namespace {
 
 constexpr size_t kDeepestNesting = 16;
-
-// No name, path or number in these files starts or ends with a blank on purpose.
-std::string without_blanks(std::string text) {
-  text.erase(text.find_last_not_of(" \t") + 1);
-  return text.erase(0, text.find_first_not_of(" \t"));
-}
 
 class Reader : public nlohmann::json_sax<nlohmann::json> {
  public:
@@ -34,8 +30,9 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
+  // No name, path or number in these files starts or ends with a blank on purpose.
   bool key(std::string& name) override {
-    name = without_blanks(name);
+    name = std::string(trimmed(name));
     Container& object = open_.back();
     if (!object.keys.insert(name).second) {
       source_.fail(offset(), fmt::format("'{}' is given twice", name));
@@ -55,7 +52,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     return add_number(value);
   }
   bool string(std::string& text) override {
-    return add({JsonValue::Kind::string, offset(), 0, without_blanks(text)});
+    return add({JsonValue::Kind::string, offset(), 0, std::string(trimmed(text))});
   }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
@@ -133,11 +130,10 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
 }  // namespace
 
 std::optional<int64_t> JsonValue::as_integer() const {
-  if (kind == JsonValue::Kind::number && number == std::trunc(number) &&
-      std::abs(number) < 0x1p53) {
+  if (kind == Kind::number && number == std::trunc(number) && std::abs(number) < 0x1p53) {
     return static_cast<int64_t>(number);
   }
-  if (kind != JsonValue::Kind::string) return std::nullopt;
+  if (kind != Kind::string) return std::nullopt;
   const char* end = text.data() + text.size();
   // Not a float: "1.024" in quotes may be a thousand and twenty-four.
   int64_t value = 0;

@@ -72,8 +72,9 @@ class ManifestReader {
       } else if (field.key == "cache") {
         options.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
       } else if (field.key == "tf32") {
-        if (field.kind != JsonValue::Kind::boolean)
+        if (field.kind != JsonValue::Kind::boolean) {
           source_.fail(field.offset, "'tf32' takes true or false");
+        }
         options.tf32 = field.number != 0;
       } else {
         source_.fail(field.key_offset,

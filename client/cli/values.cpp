@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "tuner/base/error.h"
+#include "tuner/base/text.h"
 
 namespace kerntune::cli {
 namespace {
@@ -28,12 +29,6 @@ constexpr std::array<Unit, 7> kUnits{{{"us", 1e-3},
                                       {"m", 60e3},
                                       {"h", 3600e3},
                                       {"d", 86400e3}}};
-
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
 
 std::optional<double> milliseconds_in(std::string_view text) {
   double total = 0;

@@ -180,7 +180,7 @@ class Nest {
   }
 
   double store_cycles() const {
-    const double sums = copies([](const Loop& loop) { return loop.role == Role::upcast; });
+    const double sums = copies(is_upcast);
     double finish = 2 * move(facts_.output, tile_);
     for (const Addressing& access : facts_.epilogue) finish += move(access, tile_);
     if (vector_ != nullptr && is_reduced(facts_.stage, vector_->dimension)) {

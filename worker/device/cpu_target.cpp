@@ -8,17 +8,12 @@
 #include <map>
 
 #include "tuner/base/error.h"
+#include "tuner/base/text.h"
 #include "worker/device/c_compiler.h"
 #include "worker/device/host_limits.h"
 
 namespace kerntune {
 namespace {
-
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t");
-  if (first == std::string::npos) return "";
-  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
 
 std::string cpu_model() {
   std::map<std::string, std::string> fields;
@@ -27,7 +22,7 @@ std::string cpu_model() {
   for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
     const size_t colon = line.find(':');
     if (colon == std::string::npos) continue;
-    fields[trimmed(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+    fields[std::string(trimmed(line.substr(0, colon)))] = trimmed(line.substr(colon + 1));
   }
   if (fields.contains("CPU part")) {
     return fmt::format("ARM {} part {}", fields["CPU implementer"], fields["CPU part"]);

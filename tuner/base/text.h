@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace kerntune {
+
+// The part of `text` between its leading and trailing spaces and tabs.
+inline std::string_view trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
+}
+
+}  // namespace kerntune
