@@ -1,6 +1,7 @@
 #include "tuner/kernel/dtype.h"
 
 #include <array>
+#include <cmath>
 
 namespace kerntune {
 namespace {
@@ -42,5 +43,24 @@ int bytes_of(DType type) { return info(type).bytes; }
 bool is_float(DType type) { return type == DType::f64 || compute_type(type) == DType::f32; }
 DType compute_type(DType type) { return info(type).compute; }
 Interval range_of(DType type) { return info(type).range; }
+
+int64_t wrapped(int64_t value, DType type) {
+  switch (type) {
+    case DType::i32: return static_cast<int32_t>(value);
+    case DType::i8: return static_cast<int8_t>(value);
+    case DType::u8: return static_cast<uint8_t>(value);
+    case DType::boolean: return value != 0 ? 1 : 0;
+    default: return value;
+  }
+}
+
+int64_t saturated(double value, DType type) {
+  if (type == DType::boolean) return value != 0 ? 1 : 0;
+  if (std::isnan(value)) return 0;
+  const Interval range = range_of(type);
+  if (value <= static_cast<double>(range.low)) return range.low;
+  if (value >= static_cast<double>(range.high)) return range.high;
+  return static_cast<int64_t>(value);
+}
 
 }  // namespace kerntune

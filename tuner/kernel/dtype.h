@@ -20,5 +20,8 @@ bool is_float(DType type);
 DType compute_type(DType type);
 // The values that an integer or boolean type holds.
 Interval range_of(DType type);
+// Casts to such a type. An integer wraps around; a real is truncated and clamped to the range.
+int64_t wrapped(int64_t value, DType type);
+int64_t saturated(double value, DType type);
 
 }  // namespace kerntune

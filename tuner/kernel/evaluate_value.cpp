@@ -45,23 +45,6 @@ uint16_t half_bits(double real) {
   return sign | (exponent + 15) << 10 | fraction;
 }
 
-int64_t saturate(double real, DType type) {
-  const Interval range = range_of(type);
-  if (std::isnan(real)) return 0;
-  if (real <= static_cast<double>(range.low)) return range.low;
-  if (real >= static_cast<double>(range.high)) return range.high;
-  return static_cast<int64_t>(real);
-}
-
-int64_t wrap(int64_t integer, DType type) {
-  switch (type) {
-    case DType::i32: return static_cast<int32_t>(integer);
-    case DType::i8: return static_cast<int8_t>(integer);
-    case DType::u8: return static_cast<uint8_t>(integer);
-    default: return integer;
-  }
-}
-
 // Rounding and truncation never decrease, so the ends of the error bound give the new bound.
 Value float_to_float(const Value& value, DType to) {
   const double real = round_to(to, value.real);
@@ -74,10 +57,11 @@ Value float_to_float(const Value& value, DType to) {
 }
 
 Value float_to_integer(const Value& value, DType to) {
-  const int64_t integer = saturate(value.real, to);
+  const int64_t integer = saturated(value.real, to);
   if (value.exact() || value.unknown()) return Value::of_integer(integer, value.error);
-  return Value::of_integer(integer, std::max(gap(integer, saturate(value.real - value.error, to)),
-                                             gap(integer, saturate(value.real + value.error, to))));
+  return Value::of_integer(integer,
+                           std::max(gap(integer, saturated(value.real - value.error, to)),
+                                    gap(integer, saturated(value.real + value.error, to))));
 }
 
 Value integer_to_float(const Value& value, DType to) {
@@ -89,7 +73,7 @@ Value integer_to_float(const Value& value, DType to) {
 }
 
 Value integer_to_integer(const Value& value, DType to) {
-  const int64_t integer = wrap(value.integer, to);
+  const int64_t integer = wrapped(value.integer, to);
   const Interval range = range_of(to);
   const bool may_wrap = value.error > std::min(gap(integer, range.low), gap(integer, range.high));
   return Value::of_integer(integer, may_wrap ? Value::kUnknown : value.error);

@@ -8,24 +8,6 @@ namespace {
 
 using Wide = __int128;
 
-int64_t wrapped(int64_t value, DType type) {
-  switch (type) {
-    case DType::i32: return static_cast<int32_t>(value);
-    case DType::i8: return static_cast<int8_t>(value);
-    case DType::u8: return static_cast<uint8_t>(value);
-    case DType::boolean: return value != 0 ? 1 : 0;
-    default: return value;
-  }
-}
-
-int64_t saturated(double value, DType type) {
-  if (type == DType::boolean) return value != 0 ? 1 : 0;
-  const Interval range = range_of(type);
-  if (value <= static_cast<double>(range.low)) return range.low;
-  if (value >= static_cast<double>(range.high)) return range.high;
-  return static_cast<int64_t>(value);
-}
-
 std::optional<Wide> exact_result(Op op, int64_t a, int64_t b) {
   switch (op) {
     case Op::neg: return -Wide{a};
