@@ -80,136 +80,130 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, const
               const kt_f32x8 v21 = (float)v20 - (kt_f32x8){0};
               const int64_t v22 = 0 - 256 * i4 + 8 * i18 + 256 * i14;
               const kt_f32x8 v23 = *(const kt_f32x8u *)(s3 + v22);
-              const kt_f32x8 v24 = v21 * v23;
-              r4[0] = r4[0] + v24;
-              const float v25 = *(a0 + v19 + 80);
-              const kt_f32x8 v26 = (float)v25 - (kt_f32x8){0};
-              const kt_f32x8 v27 = v26 * v23;
-              r4[1] = r4[1] + v27;
+              r4[0] = r4[0] + v21 * v23;
+              const float v24 = *(a0 + v19 + 80);
+              const kt_f32x8 v25 = (float)v24 - (kt_f32x8){0};
+              r4[1] = r4[1] + v25 * v23;
             }
-            const int64_t v28 = i4 + 1;
-            const int32_t v29 = v28 == 3;
-            if (v29) {
-              const int64_t v30 = 120 * i13 + 8 * i14;
-              *(kt_f32x8u *)(a2 + v30) = r4[0];
-              *(kt_f32x8u *)(a2 + v30 + 60) = r4[1];
+            const int64_t v26 = i4 + 1;
+            const int32_t v27 = v26 == 3;
+            if (v27) {
+              const int64_t v28 = 120 * i13 + 8 * i14;
+              *(kt_f32x8u *)(a2 + v28) = r4[0];
+              *(kt_f32x8u *)(a2 + v28 + 60) = r4[1];
             }
             else {
-              const int64_t v31 = 64 * i13 + 16 * i14;
-              *(kt_f32x8u *)(s5 + v31) = r4[0];
-              *(kt_f32x8u *)(s5 + v31 + 8) = r4[1];
+              const int64_t v29 = 64 * i13 + 16 * i14;
+              *(kt_f32x8u *)(s5 + v29) = r4[0];
+              *(kt_f32x8u *)(s5 + v29 + 8) = r4[1];
             }
           }
         }
       }
     }
   }
-  const int64_t v32 = 0 - i1;
-  const int32_t v33 = v32 < 0;
-  if (v33) {
-    for (int64_t i34 = 0; i34 < 3; ++i34) {
-      const int64_t v35 = 32 * i34;
-      const int64_t v36 = 32 * i34 + 32;
-      const int64_t v37 = v36 < 80 ? v36 : 80;
-      for (int64_t i38 = v35; i38 < v37; ++i38) {
-        for (int64_t i39 = 4; i39 < 7; ++i39) {
-          const int64_t v40 = 60 * i38 + 8 * i39;
-          const kt_f32x8 v41 = *(const kt_f32x8u *)(a1 + v40);
-          const int64_t v42 = 0 - 256 * i34 + 8 * i38 + 256 * i39;
-          *(kt_f32x8u *)(s3 + v42 + (-1024)) = v41;
+  const int64_t v30 = 0 - i1;
+  const int32_t v31 = v30 < 0;
+  if (v31) {
+    for (int64_t i32 = 0; i32 < 3; ++i32) {
+      const int64_t v33 = 32 * i32;
+      const int64_t v34 = 32 * i32 + 32;
+      const int64_t v35 = v34 < 80 ? v34 : 80;
+      for (int64_t i36 = v33; i36 < v35; ++i36) {
+        for (int64_t i37 = 4; i37 < 7; ++i37) {
+          const int64_t v38 = 60 * i36 + 8 * i37;
+          const kt_f32x8 v39 = *(const kt_f32x8u *)(a1 + v38);
+          const int64_t v40 = 0 - 256 * i32 + 8 * i36 + 256 * i37;
+          *(kt_f32x8u *)(s3 + v40 + (-1024)) = v39;
         }
-        const int64_t v43 = 60 * i38;
-        const kt_i32x8 v44 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-        const kt_i32x8 v45 = (kt_i32x8)((kt_u32x8)v44 - 4u);
-        const kt_i32x8 v46 = (int32_t)0 - (kt_i32x8){0};
-        const kt_i32x8 v47 = v45 < v46;
-        const kt_f32x8 v48 = kt_load_f32x8(a1 + v43 + 56, v47);
-        const int64_t v49 = 0 - 256 * i34 + 8 * i38;
-        *(kt_f32x8u *)(s3 + v49 + 768) = v48;
+        const int64_t v41 = 60 * i36;
+        const kt_i32x8 v42 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
+        const kt_i32x8 v43 = (kt_i32x8)((kt_u32x8)v42 - 4u);
+        const kt_i32x8 v44 = (int32_t)0 - (kt_i32x8){0};
+        const kt_i32x8 v45 = v43 < v44;
+        const kt_f32x8 v46 = kt_load_f32x8(a1 + v41 + 56, v45);
+        const int64_t v47 = 0 - 256 * i32 + 8 * i36;
+        *(kt_f32x8u *)(s3 + v47 + 768) = v46;
       }
-      for (int64_t i50 = 0; i50 < 5; ++i50) {
-        for (int64_t i51 = 4; i51 < 7; ++i51) {
+      for (int64_t i48 = 0; i48 < 5; ++i48) {
+        for (int64_t i49 = 4; i49 < 7; ++i49) {
           {
             kt_f32x8 r4[2];
-            const int32_t v52 = i34 == 0;
-            if (v52) {
-              const kt_f32x8 v53 = (float)0.0f - (kt_f32x8){0};
-              r4[0] = v53;
-              r4[1] = v53;
+            const int32_t v50 = i32 == 0;
+            if (v50) {
+              const kt_f32x8 v51 = (float)0.0f - (kt_f32x8){0};
+              r4[0] = v51;
+              r4[1] = v51;
             }
             else {
-              const int64_t v54 = 64 * i50 + 16 * i51;
-              r4[0] = *(const kt_f32x8u *)(s5 + v54 + (-64));
-              r4[1] = *(const kt_f32x8u *)(s5 + v54 + (-56));
+              const int64_t v52 = 64 * i48 + 16 * i49;
+              r4[0] = *(const kt_f32x8u *)(s5 + v52 + (-64));
+              r4[1] = *(const kt_f32x8u *)(s5 + v52 + (-56));
             }
-            for (int64_t i55 = v35; i55 < v37; ++i55) {
-              const int64_t v56 = 160 * i50 + i55;
-              const float v57 = *(a0 + v56);
-              const kt_f32x8 v58 = (float)v57 - (kt_f32x8){0};
-              const int64_t v59 = 0 - 256 * i34 + 8 * i55 + 256 * i51;
-              const kt_f32x8 v60 = *(const kt_f32x8u *)(s3 + v59 + (-1024));
-              const kt_f32x8 v61 = v58 * v60;
-              r4[0] = r4[0] + v61;
-              const float v62 = *(a0 + v56 + 80);
-              const kt_f32x8 v63 = (float)v62 - (kt_f32x8){0};
-              const kt_f32x8 v64 = v63 * v60;
-              r4[1] = r4[1] + v64;
+            for (int64_t i53 = v33; i53 < v35; ++i53) {
+              const int64_t v54 = 160 * i48 + i53;
+              const float v55 = *(a0 + v54);
+              const kt_f32x8 v56 = (float)v55 - (kt_f32x8){0};
+              const int64_t v57 = 0 - 256 * i32 + 8 * i53 + 256 * i49;
+              const kt_f32x8 v58 = *(const kt_f32x8u *)(s3 + v57 + (-1024));
+              r4[0] = r4[0] + v56 * v58;
+              const float v59 = *(a0 + v54 + 80);
+              const kt_f32x8 v60 = (float)v59 - (kt_f32x8){0};
+              r4[1] = r4[1] + v60 * v58;
             }
-            const int64_t v65 = i34 + 1;
-            const int32_t v66 = v65 == 3;
-            if (v66) {
-              const int64_t v67 = 120 * i50 + 8 * i51;
-              *(kt_f32x8u *)(a2 + v67) = r4[0];
-              *(kt_f32x8u *)(a2 + v67 + 60) = r4[1];
+            const int64_t v61 = i32 + 1;
+            const int32_t v62 = v61 == 3;
+            if (v62) {
+              const int64_t v63 = 120 * i48 + 8 * i49;
+              *(kt_f32x8u *)(a2 + v63) = r4[0];
+              *(kt_f32x8u *)(a2 + v63 + 60) = r4[1];
             }
             else {
-              const int64_t v68 = 64 * i50 + 16 * i51;
-              *(kt_f32x8u *)(s5 + v68 + (-64)) = r4[0];
-              *(kt_f32x8u *)(s5 + v68 + (-56)) = r4[1];
+              const int64_t v64 = 64 * i48 + 16 * i49;
+              *(kt_f32x8u *)(s5 + v64 + (-64)) = r4[0];
+              *(kt_f32x8u *)(s5 + v64 + (-56)) = r4[1];
             }
           }
         }
         {
           kt_f32x8 r4[2];
-          const int32_t v69 = i34 == 0;
-          if (v69) {
-            const kt_f32x8 v70 = (float)0.0f - (kt_f32x8){0};
-            r4[0] = v70;
-            r4[1] = v70;
+          const int32_t v65 = i32 == 0;
+          if (v65) {
+            const kt_f32x8 v66 = (float)0.0f - (kt_f32x8){0};
+            r4[0] = v66;
+            r4[1] = v66;
           }
           else {
-            const int64_t v71 = 64 * i50;
-            r4[0] = *(const kt_f32x8u *)(s5 + v71 + 48);
-            r4[1] = *(const kt_f32x8u *)(s5 + v71 + 56);
+            const int64_t v67 = 64 * i48;
+            r4[0] = *(const kt_f32x8u *)(s5 + v67 + 48);
+            r4[1] = *(const kt_f32x8u *)(s5 + v67 + 56);
           }
-          for (int64_t i72 = v35; i72 < v37; ++i72) {
-            const int64_t v73 = 160 * i50 + i72;
-            const float v74 = *(a0 + v73);
+          for (int64_t i68 = v33; i68 < v35; ++i68) {
+            const int64_t v69 = 160 * i48 + i68;
+            const float v70 = *(a0 + v69);
+            const kt_f32x8 v71 = (float)v70 - (kt_f32x8){0};
+            const int64_t v72 = 0 - 256 * i32 + 8 * i68;
+            const kt_f32x8 v73 = *(const kt_f32x8u *)(s3 + v72 + 768);
+            r4[0] = r4[0] + v71 * v73;
+            const float v74 = *(a0 + v69 + 80);
             const kt_f32x8 v75 = (float)v74 - (kt_f32x8){0};
-            const int64_t v76 = 0 - 256 * i34 + 8 * i72;
-            const kt_f32x8 v77 = *(const kt_f32x8u *)(s3 + v76 + 768);
-            const kt_f32x8 v78 = v75 * v77;
-            r4[0] = r4[0] + v78;
-            const float v79 = *(a0 + v73 + 80);
-            const kt_f32x8 v80 = (float)v79 - (kt_f32x8){0};
-            const kt_f32x8 v81 = v80 * v77;
-            r4[1] = r4[1] + v81;
+            r4[1] = r4[1] + v75 * v73;
           }
-          const int64_t v82 = i34 + 1;
-          const int32_t v83 = v82 == 3;
-          if (v83) {
-            const int64_t v84 = 120 * i50;
-            const kt_i32x8 v85 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
-            const kt_i32x8 v86 = (kt_i32x8)((kt_u32x8)v85 - 4u);
-            const kt_i32x8 v87 = (int32_t)0 - (kt_i32x8){0};
-            const kt_i32x8 v88 = v86 < v87;
-            kt_store_f32x8(a2 + v84 + 56, r4[0], v88);
-            kt_store_f32x8(a2 + v84 + 116, r4[1], v88);
+          const int64_t v76 = i32 + 1;
+          const int32_t v77 = v76 == 3;
+          if (v77) {
+            const int64_t v78 = 120 * i48;
+            const kt_i32x8 v79 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
+            const kt_i32x8 v80 = (kt_i32x8)((kt_u32x8)v79 - 4u);
+            const kt_i32x8 v81 = (int32_t)0 - (kt_i32x8){0};
+            const kt_i32x8 v82 = v80 < v81;
+            kt_store_f32x8(a2 + v78 + 56, r4[0], v82);
+            kt_store_f32x8(a2 + v78 + 116, r4[1], v82);
           }
           else {
-            const int64_t v89 = 64 * i50;
-            *(kt_f32x8u *)(s5 + v89 + 48) = r4[0];
-            *(kt_f32x8u *)(s5 + v89 + 56) = r4[1];
+            const int64_t v83 = 64 * i48;
+            *(kt_f32x8u *)(s5 + v83 + 48) = r4[0];
+            *(kt_f32x8u *)(s5 + v83 + 56) = r4[1];
           }
         }
       }

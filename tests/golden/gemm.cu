@@ -122,45 +122,37 @@ KT_KERNEL void __launch_bounds__(40) kt_launch0(const float *__restrict__ a0, co
           const int v49 = 0 - 128 * i21 + 128 * v43 + 4 * v48 + 32 * i42;
           const kt_f32x4 v50 = *(kt_f32x4 *)(s4 + v49);
           const float v51 = v50.e[0];
-          const float v52 = v47 * v51;
-          r5[0] = r5[0] + v52;
-          const float v53 = v50.e[1];
-          const float v54 = v47 * v53;
-          r5[1] = r5[1] + v54;
-          const float v55 = v50.e[2];
-          const float v56 = v47 * v55;
-          r5[2] = r5[2] + v56;
-          const float v57 = v50.e[3];
-          const float v58 = v47 * v57;
-          r5[3] = r5[3] + v58;
-          const float v59 = v46.e[1];
-          const float v60 = v59 * v51;
-          r5[4] = r5[4] + v60;
-          const float v61 = v59 * v53;
-          r5[5] = r5[5] + v61;
-          const float v62 = v59 * v55;
-          r5[6] = r5[6] + v62;
-          const float v63 = v59 * v57;
-          r5[7] = r5[7] + v63;
+          r5[0] = r5[0] + v47 * v51;
+          const float v52 = v50.e[1];
+          r5[1] = r5[1] + v47 * v52;
+          const float v53 = v50.e[2];
+          r5[2] = r5[2] + v47 * v53;
+          const float v54 = v50.e[3];
+          r5[3] = r5[3] + v47 * v54;
+          const float v55 = v46.e[1];
+          r5[4] = r5[4] + v55 * v51;
+          r5[5] = r5[5] + v55 * v52;
+          r5[6] = r5[6] + v55 * v53;
+          r5[7] = r5[7] + v55 * v54;
         }
         if (v23) {
-          const int v64 = i21 + 1;
-          const int v65 = v64 & 1;
-          const int v66 = i2 + 48 * v65;
-          if (v5) *(s3 + v66) = r6[0];
-          if (v5) *(s3 + v66 + 12) = r6[1];
-          if (v5) *(s3 + v66 + 24) = r6[2];
-          if (v5) *(s3 + v66 + 36) = r6[3];
+          const int v56 = i21 + 1;
+          const int v57 = v56 & 1;
+          const int v58 = i2 + 48 * v57;
+          if (v5) *(s3 + v58) = r6[0];
+          if (v5) *(s3 + v58 + 12) = r6[1];
+          if (v5) *(s3 + v58 + 24) = r6[2];
+          if (v5) *(s3 + v58 + 36) = r6[3];
         }
       }
     }
-    const int v67 = i2 & 7;
-    const int v68 = i2 >> 3;
-    const int v69 = 32 * i1 + 4 * v67 + 120 * v68;
-    const int v70 = 8 * i1 + v67 - 15;
-    const int v71 = v70 < 0;
-    if (v71) *(kt_f32x4 *)(a2 + v69) = kt_f32x4{{r5[0], r5[1], r5[2], r5[3]}};
-    if (v71) *(kt_f32x4 *)(a2 + v69 + 60) = kt_f32x4{{r5[4], r5[5], r5[6], r5[7]}};
+    const int v59 = i2 & 7;
+    const int v60 = i2 >> 3;
+    const int v61 = 32 * i1 + 4 * v59 + 120 * v60;
+    const int v62 = 8 * i1 + v59 - 15;
+    const int v63 = v62 < 0;
+    if (v63) *(kt_f32x4 *)(a2 + v61) = kt_f32x4{{r5[0], r5[1], r5[2], r5[3]}};
+    if (v63) *(kt_f32x4 *)(a2 + v61 + 60) = kt_f32x4{{r5[4], r5[5], r5[6], r5[7]}};
   }
 }
 

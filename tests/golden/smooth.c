@@ -55,6 +55,9 @@ KT_INLINE kt_f32x8 kt_exp_f32x8(kt_f32x8 a) {
 }
 
 static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, float *restrict a1) {
+  /* Subtracting it rounds a product, which the compiler might fuse with a later sum. */
+  volatile float unknown_zero = 0;
+  const float zero = unknown_zero;
   {
     kt_f32x8 r2[1];
     const kt_f32x8 v1 = (float)0.0f - (kt_f32x8){0};
@@ -64,17 +67,17 @@ static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, fl
     const kt_i32x8 v4 = (int32_t)0 - (kt_i32x8){0};
     const kt_i32x8 v5 = v3 < v4;
     const kt_f32x8 v6 = kt_from_bf16_f32x8(kt_load_u16x8(a0 + (-1), v5));
-    const kt_f32x8 v7 = kt_exp_f32x8(v6);
+    const kt_f32x8 v7 = kt_exp_f32x8(v6 - zero);
     const kt_f32x8 v8 = kt_select_f32x8(v5, v7, v1);
     r2[0] = r2[0] + v8;
     const kt_f32x8 v9 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0));
-    const kt_f32x8 v10 = kt_exp_f32x8(v9);
+    const kt_f32x8 v10 = kt_exp_f32x8(v9 - zero);
     r2[0] = r2[0] + v10;
     const kt_f32x8 v11 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + 1));
-    const kt_f32x8 v12 = kt_exp_f32x8(v11);
+    const kt_f32x8 v12 = kt_exp_f32x8(v11 - zero);
     r2[0] = r2[0] + v12;
     const kt_f32x8 v13 = (float)3.0f - (kt_f32x8){0};
-    const kt_f32x8 v14 = r2[0] / v13;
+    const kt_f32x8 v14 = r2[0] / v13 - zero;
     *(kt_f32x8u *)(a1) = v14;
   }
   for (int64_t i15 = 1; i15 < 7; ++i15) {
@@ -84,16 +87,16 @@ static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, fl
       r2[0] = v16;
       const int64_t v17 = 8 * i15;
       const kt_f32x8 v18 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + v17 + (-1)));
-      const kt_f32x8 v19 = kt_exp_f32x8(v18);
+      const kt_f32x8 v19 = kt_exp_f32x8(v18 - zero);
       r2[0] = r2[0] + v19;
       const kt_f32x8 v20 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + v17));
-      const kt_f32x8 v21 = kt_exp_f32x8(v20);
+      const kt_f32x8 v21 = kt_exp_f32x8(v20 - zero);
       r2[0] = r2[0] + v21;
       const kt_f32x8 v22 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + v17 + 1));
-      const kt_f32x8 v23 = kt_exp_f32x8(v22);
+      const kt_f32x8 v23 = kt_exp_f32x8(v22 - zero);
       r2[0] = r2[0] + v23;
       const kt_f32x8 v24 = (float)3.0f - (kt_f32x8){0};
-      const kt_f32x8 v25 = r2[0] / v24;
+      const kt_f32x8 v25 = r2[0] / v24 - zero;
       *(kt_f32x8u *)(a1 + v17) = v25;
     }
   }
@@ -102,21 +105,21 @@ static __attribute__((noinline)) void kt_launch0(const uint16_t *restrict a0, fl
     const kt_f32x8 v26 = (float)0.0f - (kt_f32x8){0};
     r2[0] = v26;
     const kt_f32x8 v27 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + 55));
-    const kt_f32x8 v28 = kt_exp_f32x8(v27);
+    const kt_f32x8 v28 = kt_exp_f32x8(v27 - zero);
     r2[0] = r2[0] + v28;
     const kt_f32x8 v29 = kt_from_bf16_f32x8(*(const kt_u16x8u *)(a0 + 56));
-    const kt_f32x8 v30 = kt_exp_f32x8(v29);
+    const kt_f32x8 v30 = kt_exp_f32x8(v29 - zero);
     r2[0] = r2[0] + v30;
     const kt_i32x8 v31 = (kt_i32x8){0, 1, 2, 3, 4, 5, 6, 7};
     const kt_i32x8 v32 = (kt_i32x8)((kt_u32x8)v31 - 7u);
     const kt_i32x8 v33 = (int32_t)0 - (kt_i32x8){0};
     const kt_i32x8 v34 = v32 < v33;
     const kt_f32x8 v35 = kt_from_bf16_f32x8(kt_load_u16x8(a0 + 57, v34));
-    const kt_f32x8 v36 = kt_exp_f32x8(v35);
+    const kt_f32x8 v36 = kt_exp_f32x8(v35 - zero);
     const kt_f32x8 v37 = kt_select_f32x8(v34, v36, v26);
     r2[0] = r2[0] + v37;
     const kt_f32x8 v38 = (float)3.0f - (kt_f32x8){0};
-    const kt_f32x8 v39 = r2[0] / v38;
+    const kt_f32x8 v39 = r2[0] / v38 - zero;
     *(kt_f32x8u *)(a1 + 56) = v39;
   }
 }

@@ -2,6 +2,7 @@
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
+#pragma OPENCL FP_CONTRACT OFF
 #define KT_INLINE static inline
 #define KT_INFINITY INFINITY
 #define KT_NAN NAN

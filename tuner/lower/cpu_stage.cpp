@@ -1,5 +1,6 @@
 // A stage's launches on a CPU.
 #include "tuner/lower/build_stage.h"
+#include "tuner/lower/long_sum.h"
 #include "tuner/lower/pack.h"
 #include "tuner/lower/stage_result.h"
 
@@ -75,60 +76,122 @@ class CpuStageBuilder {
     nest_.launches.push_back(cursor_.launch(threads_, std::move(all)));
   }
 
-  Block accumulate(int level, Expr term) {
-    const auto has_accumulator = [](const Loop& loop) { return loop.role >= Role::upcast; };
-    const auto is_output = [&](const Loop& loop) { return !reduced(loop); };
+  static bool has_accumulator(const Loop& loop) { return loop.role >= Role::upcast; }
+  Expr outputs_live() const {
+    return cursor_.all_live([&](const Loop& loop) { return !reduced(loop); });
+  }
+
+  // Each accumulator's place in new registers.
+  Place in_registers(const std::string& label, bool spilled) const {
     const Cursor::Slot slot = cursor_.slot(tile_, has_accumulator);
-    const BufferId registers = nest_.add_buffer(
-        {"acc", Memory::registers, result_.type(), slot.count, exprs_[slot.index].lanes});
-    const Expr accumulator = nest_.load(registers, slot.index, always());
-    const Expr live = cursor_.all_live(is_output);
-    const auto set_all = [&](Expr value) {
-      return cursor_.wrap_tile(has_accumulator, {Assign{registers, slot.index, value, live}});
-    };
+    return {nest_.add_buffer({.label = label,
+                              .memory = Memory::registers,
+                              .type = result_.type(),
+                              .elements = slot.count,
+                              .lanes = exprs_[slot.index].lanes,
+                              .spilled = spilled}),
+            slot.index};
+  }
 
-    Block start = set_all(result_.identity());
-    Block end = cursor_.wrap_tile(
-        is_output, {result_.deliver(cursor_, result_.total_of(cursor_, accumulator))});
+  // The same in scratch, for all the accumulators that the loops from `level` on go through.
+  Place in_scratch(const std::string& label, int level) const {
+    const Cursor::Slot slot = cursor_.slot(
+        level, [&](const Loop& loop) { return !reduced(loop) || has_accumulator(loop); });
+    return {nest_.add_buffer({label, threads_ > 0 ? Memory::thread_scratch : Memory::scratch,
+                              result_.type(), slot.count}),
+            slot.index};
+  }
 
-    // Reduction loops outside the accumulators' level leave partial results between their blocks.
-    Expr is_first = always();
-    Expr is_last = always();
-    int outermost = level;
-    for (int outer = level - 1; outer >= threads_; --outer) {
-      const auto& [loop, header, digit] = cursor_.entered()[outer];
+  Expr value_at(Place place) const { return nest_.load(place.buffer, place.index, always()); }
+  Block for_accumulators(Block body) const {
+    return cursor_.wrap_tile(has_accumulator, std::move(body));
+  }
+  Block set_all(Place place, Expr value) const {
+    return for_accumulators({Assign{place.buffer, place.index, value, outputs_live()}});
+  }
+
+  // Whether the reduction's loops from `first` up to `end` are all in their first or last
+  // iteration.
+  Expr all_at(bool last, int first, int end) const {
+    Expr all = always();
+    for (int level = end - 1; level >= first; --level) {
+      const auto& [loop, header, digit] = cursor_.entered()[level];
       if (!reduced(loop)) continue;
-      outermost = outer;
-      is_first = exprs_.both(is_first, exprs_.apply(Op::eq, {header.variable, header.begin}));
-      is_last = exprs_.both(is_last,
-                            exprs_.apply(Op::eq, {exprs_.offset(header.variable, 1), header.end}));
+      all = exprs_.both(all,
+                        last ? exprs_.apply(Op::eq, {exprs_.offset(header.variable, 1), header.end})
+                             : exprs_.apply(Op::eq, {header.variable, header.begin}));
     }
-    if (outermost < level) {
-      const Cursor::Slot kept = cursor_.slot(
-          outermost, [&](const Loop& loop) { return is_output(loop) || has_accumulator(loop); });
-      const BufferId partial =
-          nest_.add_buffer({"partial", threads_ > 0 ? Memory::thread_scratch : Memory::scratch,
-                            result_.type(), kept.count});
-      start = make_branch(
-          exprs_, {is_first, std::move(start), set_all(nest_.load(partial, kept.index, always()))});
-      end = make_branch(
-          exprs_,
-          {is_last, std::move(end),
-           cursor_.wrap_tile(has_accumulator, {Assign{partial, kept.index, accumulator, live}})});
-    }
+    return all;
+  }
 
+  // Adds one tile of terms.
+  Block update(Place accumulator, Expr term) const {
     // Spare lanes of a reduction add its identity. Zeroing their inputs would break max and exp.
     if (depth_ > 0 && schedule_.loops.back().role == Role::vector &&
         reduced(schedule_.loops.back())) {
       term = exprs_.apply(
           Op::where, {cursor_.valid(schedule_.loops.back().dimension), term, result_.identity()});
     }
-    const Assign update{
-        registers, slot.index, result_.combine(accumulator, term),
-        exprs_.both(live, cursor_.all_live([&](const Loop& loop) { return reduced(loop); }))};
-    append(start, wrap_with_copies(level, tile_, cursor_.wrap(tile_, depth_, {update})));
+    const Expr terms_live = cursor_.all_live([&](const Loop& loop) { return reduced(loop); });
+    return cursor_.wrap(tile_, depth_,
+                        {Assign{accumulator.buffer, accumulator.index,
+                                result_.accumulate(value_at(accumulator), term),
+                                exprs_.both(outputs_live(), terms_live)}});
+  }
+
+  // `tile` within the loops from `level` on, with `carry` wherever it is due.
+  Block wrap_with_carries(int level, Block tile, const Carries& carries, Block carry) const {
+    const int inside = carries.level + 1;
+    const auto& [loop, header, digit] = cursor_.entered()[carries.level];
+    if (carries.level < level) {
+      const Expr due =
+          exprs_.both(starts_period(exprs_, carries, digit), all_at(false, inside, level));
+      Block block = make_branch(exprs_, {due, std::move(carry), {}});
+      append(block, wrap_with_copies(level, tile_, std::move(tile)));
+      return block;
+    }
+    For whole = header;
+    whole.body = after_copies(inside, wrap_with_copies(inside, tile_, std::move(tile)));
+    return wrap_with_copies(
+        level, carries.level,
+        in_periods(exprs_, carries, std::move(whole), loop.extent, std::move(carry)));
+  }
+
+  Block accumulate(int level, Expr term) {
+    // Reduction loops outside the accumulators' level leave partial results between their blocks.
+    int outermost = threads_;
+    while (outermost < level && !reduced(schedule_.loops[outermost])) ++outermost;
+    const bool is_blocked = outermost < level;
+
+    const Place accumulator = in_registers("acc", false);
+    std::vector<BufferId> registers{accumulator.buffer};
+    Block start = set_all(accumulator, result_.identity());
+    Block loops = update(accumulator, term);
+    Block end;
+    if (const auto carries = carries_of(lowering_.pipeline, stage_, schedule_)) {
+      const Place total = is_blocked ? in_scratch("total", outermost) : in_registers("total", true);
+      if (!is_blocked) registers.push_back(total.buffer);
+      append(start, set_all(total, result_.identity()));
+      loops = wrap_with_carries(level, std::move(loops), *carries,
+                                for_accumulators(carry(nest_, accumulator, total, outputs_live())));
+      end = for_accumulators({carry_back(nest_, accumulator, total, outputs_live())});
+    } else {
+      loops = wrap_with_copies(level, tile_, std::move(loops));
+    }
+    append(end, cursor_.wrap_tile(
+                    [&](const Loop& loop) { return !reduced(loop); },
+                    {result_.deliver(cursor_, result_.total_of(cursor_, value_at(accumulator)))}));
+    if (is_blocked) {
+      const Place partial = in_scratch("partial", outermost);
+      start = make_branch(exprs_, {all_at(false, threads_, level), std::move(start),
+                                   set_all(accumulator, value_at(partial))});
+      end = make_branch(exprs_, {all_at(true, threads_, level), std::move(end),
+                                 set_all(partial, value_at(accumulator))});
+    }
+    append(start, std::move(loops));
     append(start, std::move(end));
-    return {Allocate{registers, std::move(start)}};
+    for (const BufferId buffer : registers) start = {Allocate{buffer, std::move(start)}};
+    return start;
   }
 
   // The second launch of a split reduction.
@@ -144,8 +207,8 @@ class CpuStageBuilder {
       cursor.enter({all, 1, outputs});
     }
     const Expr part = exprs_.variable("part", {0, result_.parts() - 1});
-    const Expr total = exprs_.fold(result_.combiner(), part, result_.identity(),
-                                   result_.load_part(cursor, part, always()));
+    const Expr total = fold_in_blocks(exprs_, result_.combiner(), part, result_.identity(),
+                                      result_.load_part(cursor, part, always()));
     nest_.launches.push_back({{},
                               cursor.wrap(0, static_cast<int>(cursor.entered().size()),
                                           {result_.finish(cursor, total)})});

@@ -129,6 +129,20 @@ std::optional<Expr> ExprPool::simplify_logic(Op op, const std::vector<Expr>& ope
   return std::nullopt;
 }
 
+Expr ExprPool::accumulate(Op op, Expr total, Expr term) {
+  const DType type = (*this)[term].type;
+  if (op != Op::add || !is_float(type)) return apply(op, {total, term});
+  return intern({.kind = ExprKind::accumulate, .type = type, .op = op, .operands = {total, term}});
+}
+
+bool ExprPool::rounds_twice(Expr value, DType type) const {
+  const ExprNode& from = (*this)[value];
+  if (is_float(from.type))
+    return from.type == DType::f64 && (type == DType::f16 || type == DType::bf16);
+  // An integer that f32 cannot hold is infinite as an f16 either way.
+  return type == DType::bf16 && !from.range.within({-(1 << 24), 1 << 24});
+}
+
 Expr ExprPool::cast(Expr value, DType type) {
   const ExprNode& from = (*this)[value];
   if (from.type == type) return value;
@@ -205,6 +219,7 @@ Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& oper
   switch (node.kind) {
     case ExprKind::load: return load(number, node.cast_to, operands[0], operands[1]);
     case ExprKind::apply: return apply(node.op, operands);
+    case ExprKind::accumulate: return accumulate(node.op, operands[0], operands[1]);
     case ExprKind::cast: return cast(operands[0], node.cast_to);
     case ExprKind::shuffle: return shuffle(operands[0], operands[1], node.numbers);
     case ExprKind::reduce_lanes: return reduce_lanes(node.op, operands[0], number);

@@ -25,6 +25,7 @@ enum class ExprKind : uint8_t {
   linear,        // integer + the sum of numbers[i] * operands[i], in wrapping i64.
   load,          // Operands: index, mask. Where the mask is false it reads nothing and gives 0.
   apply,         // `op` on the operands.
+  accumulate,    // A float sum plus its next term. Only here may a product stay unrounded.
   cast,          // To `cast_to`, then to its compute type.
   shuffle,       // Lane i is lane numbers[i] of the two operands laid end to end.
   reduce_lanes,  // `op` over the operand's lanes.
@@ -82,7 +83,11 @@ class ExprPool {
   Expr lane(int lanes);
   Expr load(BufferId buffer, DType stored, Expr index, Expr mask);
   Expr apply(Op op, std::vector<Expr> operands);
+  // `op` on a reduction's total so far and its next term.
+  Expr accumulate(Op op, Expr total, Expr term);
   Expr cast(Expr value, DType type);
+  // Whether a cast to `type` could give another result if it went by way of f32.
+  bool rounds_twice(Expr value, DType type) const;
   Expr shuffle(Expr first, Expr second, std::vector<int64_t> lanes);
   Expr reduce_lanes(Op op, Expr vector, int lanes);
   Expr fold(Op op, Expr variable, Expr start, Expr term);

@@ -5,6 +5,7 @@
 
 #include "tuner/lower/build_stage.h"
 #include "tuner/lower/group_reduction.h"
+#include "tuner/lower/long_sum.h"
 #include "tuner/lower/matrix_tile.h"
 #include "tuner/lower/staged_loop.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 // The threads of a block that combines the parts of a split reduction.
 constexpr int64_t kCombiningThreads = 256;
+// More of a long sum's totals would crowd out its accumulators, so they go to local memory.
+constexpr int64_t kMostTotalsInRegisters = 32;
 
 class GpuStageBuilder {
  public:
@@ -113,20 +116,51 @@ class GpuStageBuilder {
     return factors && is_zero(factors->first) && is_zero(factors->second);
   }
 
-  // `body` with the buffer's registers, which start as the reduction's identity.
-  Block with_accumulators(BufferId registers, Block body) const {
-    const Expr each = exprs_.variable("sum", {0, nest_.buffers[registers].elements - 1});
-    Block block =
-        make_unrolled(exprs_, each, {Assign{registers, each, result_.identity(), always()}});
-    append(block, std::move(body));
-    return {Allocate{registers, std::move(block)}};
+  // `tile` within the serial loops from `level` on, with `carry` wherever it is due.
+  Block wrap_with_carries(int level, Block tile, const Carries& carries, Block carry) const {
+    const int inside = carries.level + 1;
+    auto [loop, header, digit] = cursor_.entered()[grid_ + carries.level - serial_];
+    header.body = wrap_serial(inside, tile_, std::move(tile));
+    if (staged_at(inside).empty()) {
+      return wrap_serial(
+          level, carries.level,
+          in_periods(exprs_, carries, std::move(header), loop.extent, std::move(carry)));
+    }
+    // Cutting this loop would interrupt its copies.
+    Block body = make_branch(exprs_, {starts_period(exprs_, carries, digit), std::move(carry), {}});
+    append(body, std::move(header.body));
+    return wrap_serial(level, inside, std::move(body));
+  }
+
+  // Starts the accumulators, adds `tile` to them in the serial loops from `level` on, and ends.
+  Block reduce(int level, BufferId accumulators, Block tile, Block end) const {
+    const int64_t count = nest_.buffers[accumulators].elements;
+    const Expr each = exprs_.variable("sum", {0, count - 1});
+    const auto for_each = [&](Block body) { return make_unrolled(exprs_, each, std::move(body)); };
+    Block block = for_each({Assign{accumulators, each, result_.identity(), always()}});
+    if (const auto carries = carries_of(lowering_.pipeline, stage_, schedule_)) {
+      const Place accumulator{accumulators, each};
+      const Place total{nest_.add_buffer({.label = "total",
+                                          .memory = Memory::registers,
+                                          .elements = count,
+                                          .spilled = count > kMostTotalsInRegisters}),
+                        each};
+      Block sum = for_each({Assign{total.buffer, each, result_.identity(), always()}});
+      append(sum, wrap_with_carries(level, std::move(tile), *carries,
+                                    for_each(carry(nest_, accumulator, total, always()))));
+      append(sum, for_each({carry_back(nest_, accumulator, total, always())}));
+      block.emplace_back(Allocate{total.buffer, std::move(sum)});
+    } else {
+      append(block, wrap_serial(level, tile_, std::move(tile)));
+    }
+    append(block, std::move(end));
+    return {Allocate{accumulators, std::move(block)}};
   }
 
   Block multiply_matrices(int level) const {
     const MatrixTile tile(lowering_, stage_, schedule_, cursor_, staged_, thread_);
-    Block body = wrap_serial(level, tile_, tile.multiply());
-    append(body, tile.deliver(result_));
-    return with_accumulators(tile.sums(), std::move(body));
+    Block step = tile.multiply();
+    return reduce(level, tile.sums(), std::move(step), tile.deliver(result_));
   }
 
   // Outputs past an axis's end are computed from masked loads, and only never stored.
@@ -138,11 +172,10 @@ class GpuStageBuilder {
     const Expr counts = cursor_.all_valid([&](const Loop& loop) {
       return is_reduced(stage_, loop.dimension) && !tail_vanishes(loop.dimension);
     });
-    const Assign update{registers, slot.index, result_.combine(accumulator, term()), counts};
-    Block body =
-        wrap_serial(level, tile_, cursor_.wrap_tile([](const Loop&) { return true; }, {update}));
-    append(body, deliver(result_.total_of(cursor_, accumulator), level > serial_));
-    return with_accumulators(registers, std::move(body));
+    const Assign update{registers, slot.index, result_.accumulate(accumulator, term()), counts};
+    Block step = cursor_.wrap_tile([](const Loop&) { return true; }, {update});
+    return reduce(level, registers, std::move(step),
+                  deliver(result_.total_of(cursor_, accumulator), level > serial_));
   }
 
   Block deliver(Expr total, bool repeats) const {
@@ -192,7 +225,8 @@ class GpuStageBuilder {
     const BufferId total = nest_.add_buffer({"total", Memory::registers, result_.type()});
     const Expr first = exprs_.integer(0);
     Block body{Assign{total, first,
-                      exprs_.fold(result_.combiner(), step, result_.identity(), value), always()}};
+                      fold_in_blocks(exprs_, result_.combiner(), step, result_.identity(), value),
+                      always()}};
     append(body, reduce_over_group(nest_, result_, block, thread, total, false,
                                    {result_.finish(cursor, nest_.load(total, first, always()))}));
     nest_.launches.push_back({{number}, {Allocate{total, std::move(body)}}, thread});

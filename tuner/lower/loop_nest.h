@@ -28,6 +28,7 @@ struct Buffer {
   int lanes = 1;  // Of one register.
   bool read_only = false;
   bool streamed = false;  // Stores bypass the caches where they can.
+  bool spilled = false;  // Registers that are used too seldom to be more than a place on the stack.
 };
 
 struct Stmt;

@@ -113,7 +113,8 @@ class Printer {
   }
 
   static bool is_infix(const ExprNode& node) {
-    return node.kind == ExprKind::apply && node.op > Op::neg && node.op < Op::logical_not;
+    return node.kind == ExprKind::accumulate ||
+           (node.kind == ExprKind::apply && node.op > Op::neg && node.op < Op::logical_not);
   }
 
   std::string bracketed(Expr expr) {
@@ -170,6 +171,7 @@ class Printer {
       case ExprKind::element: return fmt::format("{}.{}", bare(node.operands[0]), node.integer);
       case ExprKind::join: return call("join", node);
       case ExprKind::exchange: return call(fmt::format("exchange<{}>", node.integer), node);
+      case ExprKind::accumulate:
       case ExprKind::apply: break;
     }
     if (!is_infix(node)) return call(name_of(node.op), node);

@@ -17,7 +17,8 @@ int64_t unrolled_size(const ExprPool& exprs, Block& block) {
     const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
     if (std::holds_alternative<Assign>(stmt)) {
       for_each_expr(exprs, {stmt}, [&](Expr expr) {
-        size += exprs[expr].kind == ExprKind::apply || exprs[expr].kind == ExprKind::load ? 1 : 0;
+        const ExprKind kind = exprs[expr].kind;
+        size += kind == ExprKind::apply || kind == ExprKind::accumulate || kind == ExprKind::load;
       });
     }
     for (Block* inner : blocks_of(stmt)) size += copies * unrolled_size(exprs, *inner);

@@ -48,8 +48,10 @@ Expr StageResult::output_index(const Cursor& cursor) const {
 }
 
 Assign StageResult::store(const Cursor& cursor, Expr value) const {
-  // The store itself rounds to a 16-bit float.
-  const DType stored = is_float(target().type) ? compute_type(target().type) : target().type;
+  // The store itself rounds an f32 to a 16-bit float.
+  const DType type = target().type;
+  const DType stored =
+      is_float(type) && !exprs().rounds_twice(value, type) ? compute_type(type) : type;
   return {lowering_.tensor_buffers[stage_.target], output_index(cursor),
           exprs().cast(value, stored), cursor.output_is_valid()};
 }

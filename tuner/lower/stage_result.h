@@ -14,6 +14,9 @@ class StageResult {
   DType type() const { return reduction().type; }
   Op combiner() const { return combiner_of(reduction().op); }
   Expr combine(Expr a, Expr b) const { return exprs().apply(combiner(), {a, b}); }
+  Expr accumulate(Expr total, Expr term) const {
+    return exprs().accumulate(combiner(), total, term);
+  }
   Expr identity() const { return identity_of(exprs(), reduction().op, type()); }
   // One value from all of the tile's accumulators and lanes that share an output element.
   Expr total_of(const Cursor& cursor, Expr accumulator) const;

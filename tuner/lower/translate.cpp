@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "tuner/lower/long_sum.h"
+
 namespace kerntune {
 namespace {
 
@@ -98,8 +100,8 @@ class Translator {
     }
     Expr result = translate(lowering_, node.operands[0], axes, known_);
     for (auto axis = node.axes.rbegin(); axis != node.axes.rend(); ++axis) {
-      result = exprs_.fold(combiner_of(node.op), axes.at(*axis).value,
-                           identity_of(exprs_, node.op, node.type), result);
+      result = fold_in_blocks(exprs_, combiner_of(node.op), axes.at(*axis).value,
+                              identity_of(exprs_, node.op, node.type), result);
     }
     return result;
   }

@@ -83,8 +83,29 @@ const std::map<std::string_view, Helper>& helpers() {
   if (b == 0 || b == -1) return 0;
   return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);)"}},
       {"float_mod", {"$V $F($V a, $V b)", R"(
-  const $V r = $R(a, b);
+  const $V r = $(fmod)(a, b);
   return r != 0 && (r < 0) != (b < 0) ? r + b : r;)"}},
+      // As in Python. The quotient alone decides only if it is several ulps from any integer.
+      {"float_floor_div", {"$V $F($V a, $V b)", R"(
+  const $V q = a / b, below = $(floor)(q);
+  if (b == 0 || $(fabs)(q - below - 0.5f) < 0.5f - $(fabs)(q) * 0x1p-21f) return below;
+  const $V r = $(fmod)(a, b), n = (a - r) / b - (r != 0 && (r < 0) != (b < 0));
+  const $V whole = $(floor)(n);
+  return n == 0 ? 0 * q : n - whole > 0.5f ? whole + 1 : whole;)"}},
+      {"multiply_add", {"$V $F($V a, $V b, $V c)", R"(
+#pragma OPENCL FP_CONTRACT ON
+  return a * b + c;)"}},
+      // These give an f32 that rounds to 16 bits as the argument would: they cut bits off, and set
+      // the last one that is left if any of those was set.
+      {"cut_float", {"float $F(double a)", R"(
+  const $U low = (($U)1 << 40) - 1;
+  union { double real; $U bits; } x = {a};
+  x.bits = (x.bits | ((x.bits & low) + low)) & ~low;
+  return (float)x.real;)"}},
+      {"cut_integer", {"float $F($V a)", R"(
+  const ${u64} bits = (${u64})a, size = a < 0 ? 0 - bits : bits;
+  const ${u64} low = ((${u64})1 << (size >> 52 ? 42 : size >> 38 ? 28 : size >> 24 ? 14 : 0)) - 1;
+  return (float)(${i64})((bits | ((bits & low) + low)) & ~low);)"}},
       {"saturate", {"${i64} $F($V a, ${i64} low, ${i64} high)", R"(
   return a != a ? 0 : a <= ($V)low ? low : a >= ($V)high ? high : (${i64})a;)"}},
       {"saturate_lanes", {"${i64} $F($V a, int64_t low, int64_t high)", R"(

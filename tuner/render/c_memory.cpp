@@ -52,7 +52,7 @@ std::string CWriter::narrowed(const std::string& computed, DType type, int lanes
     return half_conversion(type == DType::f16 ? "to_f16" : "to_bf16", computed, {"f32", lanes});
   }
   if (bytes_of(type) > 1) return computed;
-  return converted((type == DType::boolean && lanes > 1 ? "-" : "") + computed, {"i32", lanes},
+  return converted(type == DType::boolean ? zero_or_one(computed, lanes) : computed, {"i32", lanes},
                    stored_as(type, lanes));
 }
 

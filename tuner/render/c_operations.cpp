@@ -24,6 +24,8 @@ std::string CWriter::formula(Expr expr) {
       return fmt::format("__shfl_xor_sync(0xffffffff, {}, {})", value(node.operands[0]),
                          node.integer);
     case ExprKind::apply: return applied(expr);
+    case ExprKind::accumulate:
+      return accumulated(value_as(node.operands[0], type), node.operands[1], type);
     case ExprKind::cast: return cast(expr);
     case ExprKind::shuffle: {
       const std::string first = value_as(node.operands[0], type);
@@ -78,6 +80,12 @@ std::string CWriter::sum(const ExprNode& node, const CType& type) {
   }
   if (node.integer != 0) add(node.integer, "");
   return wraps ? fmt::format("({})({})", prelude_.type(type), total) : total;
+}
+
+// Not by negation. GCC 12 turns `c > -x` on signed vectors into `x > -c` even where `c` is the
+// least integer, which is how a `max` starts. No signed vector is ever negated, for that reason.
+std::string CWriter::zero_or_one(const std::string& truth, int lanes) {
+  return lanes == 1 ? truth : "(" + truth + " & 1)";
 }
 
 std::string CWriter::compare(const std::string& test, const CType& operand_type) {
@@ -136,7 +144,7 @@ std::string CWriter::operation(Op op, const std::vector<std::string>& operands, 
     case Op::sub:
     case Op::mul:
     case Op::div:
-      if (type.is_float()) return fmt::format("{} {} {}", a, name_of(op), b);
+      if (type.is_float()) return rounded(op, a, b, type);
       return wrapping(fmt::format("({}){}", prelude_.type(type.as_unsigned()), a), name_of(op));
     case Op::maximum:
     case Op::minimum: {
@@ -152,36 +160,13 @@ std::string CWriter::operation(Op op, const std::vector<std::string>& operands, 
   }
 }
 
-std::string CWriter::float_function(Op op, const std::vector<std::string>& operands,
-                                    const CType& type) {
-  const std::string& a = operands.front();
-  const std::string& b = operands.back();
-  const auto call = [&](std::string_view name, const std::string& argument) {
-    return fmt::format("{}({})", prelude_.math(name, 1, type), argument);
-  };
-  switch (op) {
-    case Op::abs: return call("fabs", a);
-    case Op::rsqrt: return "1 / " + call("sqrt", a);
-    case Op::sigmoid: return fmt::format("1 / (1 + {})", call("exp", "-" + a));
-    case Op::floor_div: return call("floor", a + " / " + b);
-    case Op::pow: return fmt::format("{}({}, {})", prelude_.math("pow", 2, type), a, b);
-    case Op::mod: {
-      const std::string scalar = prelude_.helper("float_mod", {type.element});
-      return fmt::format("{}({}, {})", prelude_.lane_by_lane("float_mod", scalar, 2, type, type), a,
-                         b);
-    }
-    default: return call(name_of(op), a);
-  }
-}
-
 std::string CWriter::divided(const ExprNode& node, const CType& type) {
   const bool wants_quotient = node.op == Op::floor_div;
   const std::string a = value_as(node.operands[0], type);
   const Interval divisor = exprs_[node.operands[1]].range;
   if (!divisor.is_point() || divisor.low <= 0) {
-    const std::string_view name = wants_quotient ? "floor_div" : "mod";
-    const std::string scalar = prelude_.helper(name, {type.element});
-    const std::string function = prelude_.lane_by_lane(name, scalar, 2, type, type);
+    const std::string function =
+        prelude_.each_lane(wants_quotient ? "floor_div" : "mod", 2, type, type);
     return fmt::format("{}({}, {})", function, a, value_as(node.operands[1], type));
   }
   const auto by = static_cast<uint64_t>(divisor.low);
@@ -205,7 +190,7 @@ std::string CWriter::cast(Expr expr) {
   const CType to = type_of(expr);
   const CType from = type_of(node.operands[0]);
   std::string operand = value(node.operands[0]);
-  if (source.type == DType::boolean && from.lanes > 1) operand = "-" + operand;
+  if (source.type == DType::boolean) operand = zero_or_one(operand, from.lanes);
 
   if (node.cast_to == DType::boolean) return compare(operand + " != 0", from);
   if (from.is_float() && !to.is_float()) {
@@ -217,7 +202,11 @@ std::string CWriter::cast(Expr expr) {
     return converted(clamped, from.with("i64"), to);
   }
   if (node.cast_to == node.type) return converted(operand, from, to);
-  const std::string computed = named(to, converted(operand, from, to));
+  const std::string computed = named(
+      to, exprs_.rounds_twice(node.operands[0], node.cast_to)
+              ? prelude_.each_lane(from.is_float() ? "cut_float" : "cut_integer", 1, from, to) +
+                    "(" + operand + ")"
+              : converted(operand, from, to));
   return widened(narrowed(computed, node.cast_to, to.lanes), node.cast_to, to.lanes);
 }
 
@@ -247,8 +236,11 @@ std::string CWriter::folded(Expr expr) {
   const Expr count = exprs_.integer(exprs_.count_of(node.operands[0]));
   open(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", prelude_.type(type_of(count)),
                    declare_variable(node.operands[0]), value(count)));
-  const std::string term = value_as(node.operands[2], type);
-  line(fmt::format("{} = {};", total, operation(node.op, {total, term}, type)));
+  const Expr term = node.operands[2];
+  line(fmt::format("{} = {};", total,
+                   node.op == Op::add && type.is_float()
+                       ? accumulated(total, term, type)
+                       : operation(node.op, {total, value_as(term, type)}, type)));
   close();
   return total;
 }

@@ -118,7 +118,12 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
       case 'B': result += std::to_string(type.lanes * type.element_bytes() * 8); break;
       case 'W': result += this->type({"i32", type.lanes * type.element_bytes() / 4}); break;
       case 'X': result += this->type({"f32", type.lanes * type.element_bytes() / 4}); break;
-      case 'R': result += math("fmod", 2, type); break;
+      case '(': {
+        const std::string_view name = pattern.substr(at + 1, pattern.find(')', at) - at - 1);
+        result += math(name, 1, type);
+        at += name.size() + 1;
+        break;
+      }
       case 'Y': result += type.lanes * type.element_bytes() == 32 ? "256" : ""; break;
       default: {  // ${element} or ${helper.element}
         const std::string_view inside = pattern.substr(at + 1, pattern.find('}', at) - at - 1);
@@ -143,15 +148,58 @@ std::string CPrelude::helper(std::string_view name, const CType& type) {
   return symbol;
 }
 
+std::string CPrelude::each_lane(std::string_view name, int arguments, const CType& from,
+                                const CType& to) {
+  return lane_by_lane(name, helper(name, {from.element}), arguments, from, to);
+}
+
 std::string CPrelude::math(std::string_view name, int arguments, const CType& type) {
   if (kind_ == DeviceKind::opencl) return std::string(name);
   std::string scalar = fmt::format("{}{}{}", kind_ == DeviceKind::cpu ? "__builtin_" : "", name,
                                    type.element == "f32" ? "f" : "");
-  if (type.lanes == 1) return scalar;
+  if (kind_ == DeviceKind::cuda) return scalar;
+  if (name == "fabs" || name == "floor" || name == "fmod" || name == "sqrt") {
+    return lane_by_lane(name, scalar, arguments, type, type);
+  }
+  // A library's other functions differ in their last bits from width to width, so one serves all.
+  const int widest = vector_bytes_ / type.element_bytes();
+  if (type.lanes != widest) {
+    return resized(name, arguments, type, {type.element, std::max(widest, type.lanes / 2)});
+  }
   // A call would spill every vector register, which costs more than this function itself.
   if (name == "exp" && type.element == "f32") return helper("exp", type);
   return lane_by_lane(name, scalar, arguments, type, type,
                       libmvec_call(name, arguments, type, this->type(type)));
+}
+
+std::string CPrelude::resized(std::string_view name, int arguments, const CType& type,
+                              const CType& other) {
+  std::string symbol = fmt::format("kt_{}_{}", name, suffix_of(type));
+  if (!defined_.insert(symbol).second) return symbol;
+  const std::string function = math(name, arguments, other);
+  const std::string own = this->type(type);
+  const std::string theirs = this->type(other);
+  const auto lanes_from = [&](int first, int count) {
+    std::vector<int> lanes(count);
+    for (int& lane : lanes) lane = first++ % type.lanes;
+    return fmt::to_string(fmt::join(lanes, ", "));
+  };
+  const auto call = [&](int first) {
+    const auto part = [&](char argument) {
+      return type.lanes == 1 ? fmt::format("{} - ({}){{0}}", argument, theirs)
+                             : fmt::format("__builtin_shufflevector({0}, {0}, {1})", argument,
+                                           lanes_from(first, other.lanes));
+    };
+    return fmt::format("{}({}{})", function, part('a'), arguments == 2 ? ", " + part('b') : "");
+  };
+  text_ +=
+      fmt::format("KT_INLINE {0} {1}({0} a{2}) {{\n  const {3} r = {4};\n  return {5};\n}}\n", own,
+                  symbol, arguments == 2 ? ", " + own + " b" : "", theirs, call(0),
+                  type.lanes == 1 ? "r[0]"
+                                  : fmt::format("__builtin_shufflevector(r, {}, {})",
+                                                type.lanes < other.lanes ? "r" : call(other.lanes),
+                                                lanes_from(0, type.lanes)));
+  return symbol;
 }
 
 std::string CPrelude::lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
@@ -165,12 +213,14 @@ std::string CPrelude::lane_by_lane(std::string_view name, const std::string& sca
   text_ += fmt::format(
       "KT_INLINE {0} {1}({2} a{3}) {{\n{4}"
       "  {0} r;\n"
-      "#pragma omp simd\n"
+      "#pragma {8}\n"
       "  for (int l = 0; l < {5}; ++l) r[l] = {6}(a[l]{7});\n"
       "  return r;\n"
       "}}\n",
       result, symbol, argument, arguments == 2 ? ", " + argument + " b" : "", shortcut, from.lanes,
-      scalar, arguments == 2 ? ", b[l]" : "");
+      scalar, arguments == 2 ? ", b[l]" : "",
+      // Once calls of a library are unrolled, the compiler drops those of unused lanes.
+      shortcut.empty() ? "omp simd" : "GCC unroll 16");
   return symbol;
 }
 

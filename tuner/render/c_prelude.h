@@ -28,7 +28,9 @@ CType stored_as(DType type, int lanes = 1);
 
 class CPrelude {
  public:
-  explicit CPrelude(DeviceKind kind = DeviceKind::cpu) : kind_(kind) {}
+  // `vector_bytes` is a CPU's widest.
+  explicit CPrelude(DeviceKind kind = DeviceKind::cpu, int vector_bytes = 16)
+      : kind_(kind), vector_bytes_(vector_bytes) {}
   DeviceKind kind() const { return kind_; }
 
   // Each gives the name to use. On a CPU, a vector type's name plus "u" is the same type,
@@ -36,11 +38,11 @@ class CPrelude {
   std::string type(const CType& type);
   std::string pointer(const Buffer& buffer, int lanes = 1);
   std::string helper(std::string_view name, const CType& type);
-  // A function of libm, such as "exp", of one or two arguments.
+  // A function that calls a scalar helper on each lane.
+  std::string each_lane(std::string_view name, int arguments, const CType& from, const CType& to);
+  // A function of libm, such as "exp", of one or two arguments. It gives the same bits at any
+  // width.
   std::string math(std::string_view name, int arguments, const CType& type);
-  // A vector function that calls `scalar` on each lane.
-  std::string lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
-                           const CType& from, const CType& to, const std::string& shortcut = "");
   // Those of gpu_helpers.h.
   std::string gpu_function(std::string_view name);
   std::string matrix_function(const MatrixUnit& unit);
@@ -49,8 +51,13 @@ class CPrelude {
 
  private:
   std::string expand(std::string_view pattern, const std::string& symbol, const CType& type);
+  std::string lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
+                           const CType& from, const CType& to, const std::string& shortcut = "");
+  // math(), by way of the same function for `other` lanes: more of them, or half as many.
+  std::string resized(std::string_view name, int arguments, const CType& type, const CType& other);
 
   DeviceKind kind_;
+  int vector_bytes_;
   std::set<std::string> defined_;
   std::string text_;
 };

@@ -38,7 +38,8 @@ void CWriter::write(Block& block) {
     } else if (auto* allocate = std::get_if<Allocate>(&stmt)) {
       const Buffer& buffer = nest_.buffers[allocate->buffer];
       open("");
-      line(fmt::format("{} {}[{}];", prelude_.type(stored_as(buffer.type, buffer.lanes)),
+      line(fmt::format("{}{} {}[{}];", buffer.spilled ? "volatile " : "",
+                       prelude_.type(stored_as(buffer.type, buffer.lanes)),
                        c_buffer_name(nest_, allocate->buffer), buffer.elements / buffer.lanes));
       write(allocate->body);
       close();

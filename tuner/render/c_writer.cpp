@@ -45,6 +45,14 @@ void CWriter::line(const std::string& content) {
   text_.append(2 * scopes_.size(), ' ').append(content).append("\n");
 }
 
+std::string CWriter::text() const {
+  constexpr std::string_view kOpaqueZero =
+      "  /* Subtracting it rounds a product, which the compiler might fuse with a later sum. */\n"
+      "  volatile float unknown_zero = 0;\n"
+      "  const float zero = unknown_zero;\n";
+  return fmt::format("{}{}", uses_opaque_zero_ ? kOpaqueZero : "", text_);
+}
+
 void CWriter::open(const std::string& heading) {
   line(heading.empty() ? "{" : heading + " {");
   scopes_.emplace_back();

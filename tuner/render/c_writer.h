@@ -22,7 +22,7 @@ class CWriter {
 
   void line(const std::string& content);
   void write(Block& block);
-  const std::string& text() const { return text_; }
+  std::string text() const;
 
   std::string declare_variable(Expr variable);
   // Gives a GPU's block or thread its value, unless it can only be 0.
@@ -61,7 +61,6 @@ class CWriter {
   std::string sum(const ExprNode& node, const CType& type);
   std::string applied(Expr expr);
   std::string operation(Op op, const std::vector<std::string>& operands, const CType& type);
-  std::string float_function(Op op, const std::vector<std::string>& operands, const CType& type);
   std::string divided(const ExprNode& node, const CType& type);
   std::string cast(Expr expr);
   std::string shuffled(const std::string& first, const std::string& second,
@@ -71,6 +70,13 @@ class CWriter {
   std::string choose(const std::string& condition, const std::string& yes, const std::string& no,
                      const CType& type);
   std::string compare(const std::string& test, const CType& operand_type);
+  static std::string zero_or_one(const std::string& truth, int lanes);
+
+  // Float arithmetic, in c_floats.cpp.
+  std::string rounded(Op op, const std::string& a, const std::string& b, const CType& type);
+  std::string accumulated(const std::string& total, Expr term, const CType& type);
+  std::string float_function(Op op, const std::vector<std::string>& operands, const CType& type);
+  std::string opaque(const std::string& value, const CType& type);
 
   // Memory, in c_memory.cpp.
   struct Address {
@@ -100,6 +106,7 @@ class CWriter {
   ExprPool& exprs_;
   CPrelude& prelude_;
   std::string text_;
+  bool uses_opaque_zero_ = false;
   std::vector<std::map<std::pair<Expr, CType>, Named>> scopes_{1};
   std::map<Expr, std::string> variables_;
   std::unordered_map<Expr, uint64_t> reads_;  // A bit for each BufferId modulo 64.

@@ -9,12 +9,12 @@
 namespace kerntune {
 
 // `nest` has been through all the passes.
-Program render_for_cpu(LoopNest nest, int threads);
+Program render_for_cpu(LoopNest nest, const Target& target);
 Program render_for_gpu(LoopNest nest, DeviceKind kind);
 
 inline Program render(LoopNest nest, const Target& target) {
   return target.is_gpu() ? render_for_gpu(std::move(nest), target.kind)
-                         : render_for_cpu(std::move(nest), target.threads);
+                         : render_for_cpu(std::move(nest), target);
 }
 
 }  // namespace kerntune

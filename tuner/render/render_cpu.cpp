@@ -33,8 +33,11 @@ constexpr std::string_view kFence = R"(#if defined(__AVX__)
 
 class CpuRenderer {
  public:
-  CpuRenderer(LoopNest nest, int threads)
-      : nest_(std::move(nest)), threads_(threads), scratch_(nest_) {}
+  CpuRenderer(LoopNest nest, const Target& target)
+      : nest_(std::move(nest)),
+        threads_(target.threads),
+        prelude_(DeviceKind::cpu, target.limits.vector_bytes),
+        scratch_(nest_) {}
 
   Program run() {
     std::string functions;
@@ -121,8 +124,8 @@ class CpuRenderer {
 
 }  // namespace
 
-Program render_for_cpu(LoopNest nest, int threads) {
-  return CpuRenderer(std::move(nest), threads).run();
+Program render_for_cpu(LoopNest nest, const Target& target) {
+  return CpuRenderer(std::move(nest), target).run();
 }
 
 }  // namespace kerntune

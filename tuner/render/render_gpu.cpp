@@ -27,7 +27,8 @@ constexpr Dialect kOpenCl{"__kernel __attribute__((reqd_work_group_size({}, 1, 1
 int64_t registers_in(const LoopNest& nest, Block& block) {
   int64_t count = 0;
   for (Stmt& stmt : block) {
-    if (const auto* allocate = std::get_if<Allocate>(&stmt))
+    const auto* allocate = std::get_if<Allocate>(&stmt);
+    if (allocate != nullptr && !nest.buffers[allocate->buffer].spilled)
       count += nest.buffers[allocate->buffer].elements;
     for (Block* inner : blocks_of(stmt)) count += registers_in(nest, *inner);
   }

@@ -80,6 +80,13 @@ extern "C" double fma(double, double, double);
 extern "C" float fmaf(float, float, float);
 extern "C" int abs(int);
 extern "C" long long llabs(long long);
+// The host's compiler is not asked to fuse anything.
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fsub_rn(float a, float b) { return a - b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline double __dadd_rn(double a, double b) { return a + b; }
+inline double __dsub_rn(double a, double b) { return a - b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
 inline double rsqrt(double a) { return 1 / sqrt(a); }
 inline float rsqrtf(float a) { return 1 / sqrtf(a); }
 inline bool isnan(double a) { return __builtin_isnan(a); }
