@@ -6,6 +6,7 @@
 
 #include "tuner/kernel/evaluate_plan.h"
 #include "tuner/kernel/evaluate_reduction.h"
+#include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {
 namespace {
@@ -99,6 +100,14 @@ void allow_flush(Column& values) {
   }
 }
 
+// They cost time, and pay only where a value can meet itself again: `x == max(x)`, `x - max(x)`.
+bool needs_identities(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.nodes, [&](const Node& node) {
+    return (is_comparison(node.op) || node.op == Op::max || node.op == Op::min) &&
+           is_float(kernel.nodes[node.operands[0]].type);
+  });
+}
+
 void remember(Scope& scope, int64_t key, const Value& value) {
   if (scope.memo.size() >= kMemoEntries) scope.memo.clear();
   scope.memo.emplace(key, value);
@@ -113,6 +122,8 @@ class Evaluator::Interpreter {
       : kernel_(kernel),
         arithmetic_(arithmetic),
         plan_(kernel),
+        identifies_(needs_identities(kernel)),
+        tallies_(kernel.nodes.size()),
         inputs_(std::move(inputs)),
         checkpoint_(std::move(checkpoint)) {}
 
@@ -127,6 +138,7 @@ class Evaluator::Interpreter {
   }
 
   int64_t work() const { return work_; }
+  std::optional<Tally>& tally(NodeId condition) { return tallies_[condition]; }
 
  private:
   // Runs a scope whose axes are bound.
@@ -143,6 +155,11 @@ class Evaluator::Interpreter {
         }
       } else if (op != Op::literal && op != Op::axis) {
         apply(kernel_, *step.node, step.operands, arithmetic_, step.values);
+        if (identifies_ && is_float(step.node->type))
+          identify(*step.node, step.operands, step.values);
+      }
+      if (std::optional<Tally>& tally = tallies_[step.node - kernel_.nodes.data()]) {
+        count_outcomes(kernel_, *step.node, step.operands, step.values, *tally);
       }
       if (arithmetic_.flushes_subnormals && step.node->type == DType::f32) allow_flush(step.values);
       work_ += kStepOverhead + step.cost * std::ssize(step.values);
@@ -155,8 +172,13 @@ class Evaluator::Interpreter {
     bind_points(statement.own_axes, offsets);
     const Column& results = run(statement);
     const DType type = statement.steps.back().node->type;
+    const DType stored_as = kernel_.tensors[statement.target].type;
     for (size_t lane = 0; lane < values.size(); ++lane) {
-      values[lane] = convert(lane_of(results, lane), type, statement.stored_as);
+      Value& value = values[lane] = convert(lane_of(results, lane), type, stored_as);
+      // However it was rounded, a stored element is the same each time that it is read.
+      if (identifies_ && is_float(stored_as) && !value.exact() && value.identity == 0) {
+        value.identity = identity_of(~statement.target, offsets[lane]);
+      }
     }
   }
 
@@ -248,6 +270,8 @@ class Evaluator::Interpreter {
   const Kernel& kernel_;
   Arithmetic arithmetic_;
   EvaluationPlan plan_;
+  bool identifies_;
+  std::vector<std::optional<Tally>> tallies_;  // By node.
   InputReader inputs_;
   std::function<void()> checkpoint_;
   int64_t work_ = 0;
@@ -262,6 +286,12 @@ Evaluator::~Evaluator() = default;
 
 std::vector<Value> Evaluator::evaluate(TensorId tensor, std::span<const int64_t> offsets) {
   return interpreter_->evaluate(tensor, offsets);
+}
+
+void Evaluator::watch(NodeId condition) { interpreter_->tally(condition).emplace(); }
+
+Tally Evaluator::tally(NodeId condition) const {
+  return interpreter_->tally(condition).value_or(Tally{});
 }
 
 int64_t Evaluator::work() const { return interpreter_->work(); }

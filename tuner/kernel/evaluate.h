@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "tuner/kernel/conditions.h"
 #include "tuner/kernel/evaluate_value.h"
 #include "tuner/kernel/kernel.h"
 
@@ -29,6 +30,10 @@ class Evaluator {
 
   // What a written tensor holds afterwards, at row-major offsets.
   std::vector<Value> evaluate(TensorId tensor, std::span<const int64_t> offsets);
+
+  // Counts from now on which way one of conditions_of() goes.
+  void watch(NodeId condition);
+  Tally tally(NodeId condition) const;
 
   // The work done so far, in units of about one simple operation on one value.
   int64_t work() const;

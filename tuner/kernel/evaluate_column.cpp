@@ -1,8 +1,10 @@
 #include "tuner/kernel/evaluate_column.h"
 
+#include <bit>
 #include <functional>
 #include <stdexcept>
 
+#include "tuner/base/random.h"
 #include "tuner/kernel/evaluate_float.h"
 #include "tuner/kernel/evaluate_integer.h"
 
@@ -64,7 +66,7 @@ template <typename Relation>
 void compare(const Mapper& map, DType type, Relation holds) {
   if (is_float(type)) {
     map.binary([&](const Value& a, const Value& b) {
-      const double error = a.error + b.error;
+      const double error = same_bits(a, b) ? 0 : a.error + b.error;
       return truth(holds(a.real, b.real),
                    error == Value::kUnknown || (error > 0 && std::abs(a.real - b.real) <= error));
     });
@@ -91,12 +93,11 @@ void apply_float(const Mapper& map, Op op, DType type, const Arithmetic& arithme
     case Op::abs: return map.unary([](In a) { return Value::of_real(std::abs(a.real), a.error); });
     case Op::floor: return map.unary(float_ops::floor);
     case Op::add: return map.binary([=](In a, In b) { return add(type, a, b); });
-    case Op::sub: return map.binary([=](In a, In b) { return add(type, a, negate(b)); });
+    case Op::sub: return map.binary([=](In a, In b) { return subtract(type, a, b); });
     case Op::mul: return map.binary([=](In a, In b) { return multiply(type, a, b); });
     case Op::div: return map.binary([=](In a, In b) { return divide(type, a, b, arithmetic); });
     case Op::floor_div:
-      return map.binary(
-          [=](In a, In b) { return float_ops::floor(divide(type, a, b, arithmetic)); });
+      return map.binary([=](In a, In b) { return floor_divide(type, a, b, arithmetic); });
     case Op::mod: return map.binary([=](In a, In b) { return modulo(type, a, b); });
     case Op::pow: return map.binary([=](In a, In b) { return power(type, a, b, arithmetic); });
     case Op::maximum: return map.binary([](In a, In b) { return float_ops::maximum(a, b); });
@@ -123,6 +124,32 @@ void apply_integer(const Mapper& map, Op op, DType type) {
 }
 
 }  // namespace
+
+uint64_t identity_of(uint64_t first, uint64_t second) {
+  return Random(Random(first).next() + second).next();
+}
+
+void identify(const Node& node, std::span<const Column* const> operands, Column& result) {
+  const uint64_t operation = static_cast<uint64_t>(node.op) << 16 |
+                             static_cast<uint64_t>(node.type) << 8 |
+                             static_cast<uint64_t>(node.cast_to);
+  for (size_t lane = 0; lane < result.size(); ++lane) {
+    // One that has an identity already is an operand, passed on.
+    if (result[lane].exact() || result[lane].identity != 0) continue;
+    uint64_t identity = operation;
+    for (const Column* column : operands) {
+      const Value& operand = lane_of(*column, lane);
+      if (!operand.exact() && operand.identity == 0) {
+        identity = 0;
+        break;
+      }
+      identity = identity_of(identity, operand.exact()
+                                           ? std::bit_cast<uint64_t>(operand.real) + operand.integer
+                                           : operand.identity);
+    }
+    result[lane].identity = identity;
+  }
+}
 
 void apply(const Kernel& kernel, const Node& node, std::span<const Column* const> operands,
            const Arithmetic& arithmetic, Column& result) {

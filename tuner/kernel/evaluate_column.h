@@ -19,4 +19,9 @@ inline const Value& lane_of(const Column& column, size_t lane) {
 void apply(const Kernel& kernel, const Node& node, std::span<const Column* const> operands,
            const Arithmetic& arithmetic, Column& result);
 
+// Gives an identity to each inexact float in such a result, if all that it stems from is known.
+void identify(const Node& node, std::span<const Column* const> operands, Column& result);
+// One made from two numbers.
+uint64_t identity_of(uint64_t first, uint64_t second);
+
 }  // namespace kerntune

@@ -56,6 +56,17 @@ Value periodic(DType type, double ulps, const Value& a, double real) {
   return rounded(type, real, a.error + library_error(type, std::abs(real) + a.error, ulps));
 }
 
+// Python's `//`, with each step rounded to `type`.
+double floored_quotient(DType type, double a, double b) {
+  if (b == 0) return a / b;
+  const double rest = std::fmod(a, b);
+  double quotient = round_to(type, round_to(type, a - rest) / b);
+  if (rest != 0 && (rest < 0) != (b < 0)) quotient = round_to(type, quotient - 1);
+  if (quotient == 0) return std::copysign(0, a / b);
+  const double whole = std::floor(quotient);
+  return quotient - whole > 0.5 ? whole + 1 : whole;
+}
+
 }  // namespace
 
 Value multiply_bounded(DType type, const Value& a, const Value& b) {
@@ -88,6 +99,21 @@ Value floor(const Value& a) {
   if (a.exact() || a.unknown()) return Value::of_real(real, a.error);
   return Value::of_real(
       real, std::max(real - std::floor(a.real - a.error), std::floor(a.real + a.error) - real));
+}
+
+Value floor_divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic) {
+  const double real = floored_quotient(type, a.real, b.real);
+  const Value quotient = divide(type, a, b, arithmetic);
+  if (quotient.unknown()) return unknown(type, real);
+  // How far the steps may stray from the true quotient. Under a half, rounding mends that.
+  const double stray =
+      (division_ulps(type, arithmetic) + 2) * format_of(type).epsilon * std::abs(quotient.real);
+  const bool is_sure = division_ulps(type, arithmetic) == 0 || !(stray >= 0.5);
+  if (a.exact() && b.exact() && is_sure) return Value::of_real(real);
+  if (!std::isfinite(real) || std::isinf(b.real)) return unknown(type, real);
+  const double reach = quotient.error + stray + format_of(type).smallest_normal;
+  const Value whole = floor(Value::of_real(quotient.real, reach));
+  return rounded(type, real, whole.error + std::abs(whole.real - real));
 }
 
 Value modulo(DType type, const Value& a, const Value& b) {

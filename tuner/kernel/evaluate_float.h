@@ -1,7 +1,8 @@
 // Float arithmetic with error bounds. `type` is f32 or f64.
 //
 // Correct code rounds +, -, / and sqrt as IEEE 754 does, so exact operands give an exact result. It
-// may leave a product unrounded inside a fused multiply-add, and strays as its Arithmetic allows.
+// may leave a product unrounded inside a sum, and strays as its Arithmetic allows. Any product is
+// allowed that here, since a daemon of an earlier release sends code that fuses more.
 #pragma once
 
 #include <algorithm>
@@ -22,13 +23,17 @@ inline Value rounded(DType type, double real, double error) {
   return Value::of_real(real, finite ? error : Value::kUnknown);
 }
 
-inline Value negate(const Value& a) { return Value::of_real(-a.real, a.error); }
+inline Value negate(const Value& a) { return {-a.real, 0, a.error, 0 - a.identity}; }
 
 inline Value add(DType type, const Value& a, const Value& b) {
   const double error = a.error + b.error;
   const bool absorbed =
       error != Value::kUnknown && !(std::isfinite(a.real) && std::isfinite(b.real));
   return rounded(type, a.real + b.real, absorbed ? 0 : error);
+}
+
+inline Value subtract(DType type, const Value& a, const Value& b) {
+  return same_bits(a, b) ? Value{} : add(type, a, negate(b));
 }
 
 // The general case of multiply().
@@ -48,7 +53,8 @@ inline Value maximum(const Value& a, const Value& b) {
   if (std::isnan(b.real)) return b;
   const Value& high = a.real < b.real ? b : a;
   const Value& low = a.real < b.real ? a : b;
-  if (low.exact()) return high;
+  if (high.real - low.real > high.error + low.error || same_bits(a, b)) return high;
+  if (low.exact()) return Value::of_real(high.real, high.error);
   if (low.unknown()) return Value::of_real(high.real, Value::kUnknown);
   return Value::of_real(high.real, std::max(high.error, low.error - (high.real - low.real)));
 }
@@ -59,6 +65,7 @@ inline Value minimum(const Value& a, const Value& b) {
 
 Value divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic = {});
 Value floor(const Value& a);
+Value floor_divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic);
 Value modulo(DType type, const Value& a, const Value& b);
 Value power(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic);
 // Any of Op::exp to Op::erf but Op::pow.

@@ -44,7 +44,7 @@ EvaluationPlan::EvaluationPlan(const Kernel& kernel)
     // One node may read an `inout` tensor before its statement here and after it there.
     bodies_.clear();
     Scope& scope = add_scope(statement.value, statement.axes, {});
-    scope.stored_as = kernel.tensors[statement.target].type;
+    scope.target = statement.target;
     scope.remembers = scope.cost > kLookupCost;
     definitions_[statement.target] = &scope;
   }

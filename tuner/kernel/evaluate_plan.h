@@ -32,8 +32,8 @@ struct Scope {
   std::vector<Step> steps;  // Operands first. The last is the result.
   std::vector<Binding> own_axes;
   std::vector<Binding> outer_axes;
-  DType stored_as = DType::f32;  // For a statement.
-  bool multiplies = false;       // Whether it, or a statement that it reads, has a product.
+  TensorId target = -1;     // For a statement.
+  bool multiplies = false;  // Whether it, or a statement that it reads, has a product.
 
   // About the work for one result, if those remembered by inner scopes are at hand.
   double cost = 0;

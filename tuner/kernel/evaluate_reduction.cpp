@@ -10,6 +10,8 @@ namespace {
 
 // An order of summation that loses more than this share of the terms is wrong to any user.
 constexpr double kLargestRoundingShare = 1.0 / 16;
+// Correct code keeps an f32 sum's chain of additions shorter than this, however many terms it has.
+constexpr int64_t kLongestF32Chain = 8192;
 
 // The value of the lowest set bit of a finite magnitude, or infinity for zero.
 double lowest_bit(double magnitude) {
@@ -109,7 +111,8 @@ Value Reduction::sum() const {
   // Each addition rounds a partial sum. Those errors mostly cancel, as in a random walk, except
   // that similar terms piling up in one direction round the same way again and again. Those of
   // truncation never cancel.
-  const auto count = static_cast<double>(count_);
+  const auto count =
+      static_cast<double>(type_ == DType::f32 ? std::min(count_, kLongestF32Chain) : count_);
   const double walk = 4 * std::sqrt(count) * reach + count * std::abs(total) / 2;
   const double rounding =
       format.epsilon * (truncates_ ? count * reach : std::min(count * reach, walk));

@@ -64,12 +64,26 @@ Value float_to_integer(const Value& value, DType to) {
                                     gap(integer, saturated(value.real + value.error, to))));
 }
 
+template <typename Real>
+double round_to_16_bits(DType type, Real real) {
+  if (!std::isfinite(real)) return static_cast<double>(real);
+  const FloatFormat format = format_of(type);
+  const int exponent = std::ilogb(std::max<Real>(std::abs(real), format.smallest_normal));
+  const Real step = std::ldexp(format.epsilon, exponent);
+  const auto rounded = static_cast<double>(std::nearbyint(real / step) * step);
+  return std::abs(rounded) > format.largest ? std::copysign(Value::kUnknown, rounded) : rounded;
+}
+
+// Straight to the type, because rounding twice could differ. A long double holds any i64.
 Value integer_to_float(const Value& value, DType to) {
-  // Straight to f32, because rounding twice could differ.
-  const double real =
-      to == DType::f64 ? static_cast<double>(value.integer) : static_cast<float>(value.integer);
-  const double rounding = (std::abs(real) + value.error) * format_of(compute_type(to)).epsilon;
-  return float_to_float(Value::of_real(real, value.exact() ? 0 : value.error + rounding), to);
+  const auto whole = static_cast<long double>(value.integer);
+  const double real = to == DType::f64   ? static_cast<double>(whole)
+                      : to == DType::f32 ? static_cast<float>(whole)
+                                         : round_to_16_bits(to, whole);
+  if (value.exact()) return Value::of_real(real);
+  const double error = value.error + (std::abs(real) + value.error) * format_of(to).epsilon;
+  return Value::of_real(real,
+                        std::abs(real) + error <= format_of(to).largest ? error : Value::kUnknown);
 }
 
 Value integer_to_integer(const Value& value, DType to) {
@@ -83,13 +97,7 @@ Value integer_to_integer(const Value& value, DType to) {
 
 double round_to(DType type, double real) {
   if (type == DType::f64) return real;
-  const double single = static_cast<float>(real);
-  if (type == DType::f32 || !std::isfinite(single)) return single;
-  const FloatFormat format = format_of(type);
-  const int exponent = std::ilogb(std::max(std::abs(single), format.smallest_normal));
-  const double step = std::ldexp(format.epsilon, exponent);
-  const double rounded = std::nearbyint(single / step) * step;
-  return std::abs(rounded) > format.largest ? std::copysign(Value::kUnknown, rounded) : rounded;
+  return type == DType::f32 ? static_cast<float>(real) : round_to_16_bits(type, real);
 }
 
 Value convert(const Value& value, DType from, DType to) {

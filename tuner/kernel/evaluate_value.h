@@ -19,12 +19,20 @@ struct Value {
   // Correct code gives a result at most this far away. It is 0 or kUnknown for NaN and infinities,
   // and 1 for a boolean that could go either way.
   double error = 0;
+  // Tells how an inexact float was computed, unless it is 0. See same_bits().
+  uint64_t identity = 0;
 
   static Value of_real(double real, double error = 0) { return {real, 0, error}; }
   static Value of_integer(int64_t integer, double error = 0) { return {0, integer, error}; }
   bool exact() const { return error == 0; }
   bool unknown() const { return error == kUnknown; }
 };
+
+// Whether correct code gives one and the same number for two inexact floats, because they are the
+// same operations on the same values.
+inline bool same_bits(const Value& a, const Value& b) {
+  return a.identity != 0 && a.identity == b.identity && !a.unknown() && !b.unknown();
+}
 
 // What a device may do differently from IEEE 754. The defaults are a CPU's.
 struct Arithmetic {
@@ -57,7 +65,7 @@ constexpr FloatFormat format_of(DType type) {
   }
 }
 
-// To the nearest value of a float type, ties to even. 16-bit types round by way of f32.
+// To the nearest value of a float type, ties to even.
 double round_to(DType type, double real);
 // The language's cast from the compute type `from` to any type.
 Value convert(const Value& value, DType from, DType to);

@@ -61,6 +61,15 @@ class StatementPrinter {
     return std::move(text_);
   }
 
+  // One of the statement's nodes. Its free axes keep their own names.
+  std::string print(NodeId id) && {
+    for (AxisId axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
+      axis_names_[axis] = kernel_.axes[axis].name;
+    }
+    write_operation(kernel_.nodes[id]);
+    return std::move(text_);
+  }
+
  private:
   // Axes that came in a message, or that equal reductions share, may clash by name.
   std::string claim(const std::string& wanted) {
@@ -199,6 +208,11 @@ std::string print_kernel(const Kernel& kernel) {
     text += fmt::format("  {}\n", StatementPrinter(kernel, statement).print());
   }
   return text + "}\n";
+}
+
+std::string print_expression(const Kernel& kernel, NodeId node) {
+  const Statement statement{.value = node};
+  return StatementPrinter(kernel, statement).print(node);
 }
 
 std::string name_with_sizes(const Kernel& kernel) {

@@ -11,6 +11,9 @@ namespace kerntune {
 // named with `:=`, so the text grows with the number of nodes, however they are shared.
 std::string print_kernel(const Kernel& kernel);
 
+// One node that is no literal, for a message.
+std::string print_expression(const Kernel& kernel, NodeId node);
+
 // "gemm M=512 N=64".
 std::string name_with_sizes(const Kernel& kernel);
 

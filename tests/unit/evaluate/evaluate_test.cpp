@@ -108,6 +108,9 @@ TEST_CASE("integer division floors, and a zero divisor gives 0") {
 
 TEST_CASE("float division and remainder follow the divisor's sign") {
   CHECK(f32("$a // $b", -7.5, 2).real == -4);
+  CHECK(f32("$a // $b", 1, 0.1).real == 9);
+  CHECK(f32("$a // $b", -5.5, kInf).real == -1);
+  CHECK(f32("$a // $b", 6, 0.2).exact());
   CHECK(f32("$a % $b", -7.5, 2).real == 0.5);
   CHECK(f32("$a % $b", 7.5, -2).real == -0.5);
   CHECK(f32("$a % $b", -6, 2).real == 0);
@@ -139,7 +142,7 @@ TEST_CASE("an integer narrows by wrapping") {
   CHECK(scalar("i32", "f32", "$a", 16777217).real == 16777216);
 }
 
-TEST_CASE("16-bit floats round to nearest even, by way of f32") {
+TEST_CASE("16-bit floats round once, to nearest even") {
   CHECK(f32("f16($a)", 2049).real == 2048);
   CHECK(f32("f16($a)", 2051).real == 2052);
   CHECK(f32("f16($a)", 65519).real == 65504);
@@ -148,7 +151,8 @@ TEST_CASE("16-bit floats round to nearest even, by way of f32") {
   CHECK(f32("f16($a)", 0x3p-25).real == 0x1p-23);
   CHECK(f32("bf16($a)", 257).real == 256);
   CHECK(f32("bf16($a)", 259).real == 260);
-  CHECK(scalar("f64", "f16", "$a", 2049 + 1e-9).real == 2048);
+  CHECK(scalar("f64", "f16", "$a", 2049 + 1e-9).real == 2050);
+  CHECK(scalar("i32", "bf16", "$a", 0x1p25 + 0x1p17 + 1).real == 0x1p25 + 0x1p18);
   CHECK(f32("f16($a)", 2049).exact());
 }
 
@@ -245,6 +249,15 @@ TEST_CASE("a discontinuity inside the bound admits both sides, and no more") {
   CHECK(f32("sqrt(maximum(-exp($a), 0))", 0).exact());
 }
 
+TEST_CASE("an inexact value equals itself, and nothing else surely") {
+  CHECK(f32("tanh($a) == maximum(tanh($b), tanh($a))", 0.3, 0.2).exact());
+  CHECK(f32("exp($a * 0.1) < exp($b * 0.1)", 0.3, 0.3).exact());
+  CHECK(f32("$a * 0.1 - min(k < 2: X[k] * 0.1)", 0.3, 0.7).exact());
+  CHECK_FALSE(f32("tanh($a) == maximum(tanh($b), tanh($a))", 0.3, 0.30000004).exact());
+  CHECK_FALSE(f32("tanh($a) == maximum(tanh($a), $b)", 0.3, std::tanh(0.3) - 3e-8).exact());
+  CHECK_FALSE(f32("sum(k < 2: X[k] * 0.1) == sum(k < 2: X[1 - k] * 0.1)", 0.3, 0.7).exact());
+}
+
 TEST_CASE("a sum of small integers is exact, however long") {
   const Value value = reduced("sum", 4096 * 4096, {-1, -1, 2});
   CHECK(value.real == -1);
@@ -253,7 +266,7 @@ TEST_CASE("a sum of small integers is exact, however long") {
 }
 
 TEST_CASE("an inexact sum admits the worst order of its terms") {
-  const int terms = GENERATE(10, 1000, 300'000);
+  const int terms = GENERATE(10, 1000, 8000);
   float running = 0;
   for (int i = 0; i < terms; ++i) running += 0.1F;
   const Value value = reduced("sum", terms, {0.1});
@@ -276,7 +289,8 @@ TEST_CASE("a GPU's arithmetic widens only the bounds that it must") {
   const Arithmetic loose{.function_ulps = 17, .division_ulps = 3, .flushes_subnormals = true};
   CHECK(value("X[0] / X[1]", {3, 2}, {}).exact());
   CHECK(admits_f32(value("X[0] / X[1]", {3, 2}, loose), 1.5F + 2 * 0x1p-23F));
-  CHECK(admits_f32(value("X[0] // X[1]", {6, 3}, loose), 1));
+  CHECK(admits_f32(value("floor(X[0] / X[1])", {6, 3}, loose), 1));
+  CHECK(value("X[0] // X[1]", {6, 3}, loose).exact());
   CHECK(admits_f32(value("sqrt(X[0])", {4}, loose), 2 + 3 * 0x1p-22F));
   CHECK(admits_f32(value("pow(X[0], X[1])", {2, 3}, loose), 8 + 16 * 0x1p-20F));
   CHECK_FALSE(admits_f32(value("pow(X[0], X[1])", {2, 3}, {}), 8 + 16 * 0x1p-20F));
