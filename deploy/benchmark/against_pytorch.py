@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import groupby
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -26,6 +27,7 @@ except ImportError as missing:
     print(f"error: this needs PyTorch: {missing}", file=sys.stderr)
     sys.exit(2)
 
+from awake import gpus_awake  # noqa: E402
 from cases import Case, cpu_cases, gpu_cases  # noqa: E402
 from compare import Comparison, Cpu, Cuda, compare  # noqa: E402
 from report import Report  # noqa: E402
@@ -145,7 +147,10 @@ def parse_options() -> tuple[argparse.Namespace, list[Case]]:
 
 def main() -> int:
     options, cases = parse_options()
-    with tempfile.TemporaryDirectory(prefix="kerntune-benchmark-") as temporary:
+    with (
+        gpus_awake() if options.device == "cuda" else nullcontext(),
+        tempfile.TemporaryDirectory(prefix="kerntune-benchmark-") as temporary,
+    ):
         folder = (options.keep or Path(temporary)).resolve()
         try:
             if options.device == "cuda" and torch.version.cuda is None:
