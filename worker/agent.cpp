@@ -5,6 +5,7 @@
 
 #include <array>
 #include <random>
+#include <thread>
 
 #include "proto/address.h"
 #include "tuner/base/error.h"
@@ -15,7 +16,6 @@ namespace kerntune {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 // Also how long a cancellation may take to be noticed.
 constexpr auto kHeartbeat = 250ms;
@@ -25,6 +25,9 @@ constexpr std::chrono::milliseconds kFarewellPatience = 500ms;
 constexpr std::chrono::milliseconds kHandInPatience = 3s;
 constexpr auto kFirstBackoff = 50ms;
 constexpr std::chrono::milliseconds kLongestBackoff = 2s;
+// In exclusive-process mode, a context keeps everyone else off the GPU. A job's next batch comes
+// sooner than this, and finds it still there.
+constexpr auto kKeepContext = 1s;
 // Test data can take gigabytes, which an idle worker should not sit on.
 constexpr auto kKeepTestData = 10s;
 
@@ -82,6 +85,7 @@ class Agent::Session {
   void run() {
     const std::stop_token stop = stop_.get_token();
     if (stop.stop_requested()) return;
+    start_idling();
     try {
       while (!stop.stop_requested()) {
         if (batch_) batch_->wait(kHeartbeat, stop);
@@ -105,12 +109,23 @@ class Agent::Session {
     if (options_.log) options_.log(line);
   }
 
+  // On a thread of its own, because the server holds an idle worker's call.
+  void start_idling() {
+    idling_ = std::jthread([this](const std::stop_token& stop) {
+      sleep_unless_stopped(kKeepContext, stop);
+      if (!stop.stop_requested()) backend_->free_device();
+      sleep_unless_stopped(kKeepTestData - kKeepContext, stop);
+      if (!stop.stop_requested()) backend_->release();
+    });
+  }
+
   // Brings the request up to date. Results stay in it until the server has acknowledged them.
   void collect() {
-    if (batch_) last_busy_ = Clock::now();
-    if (batch_ && batch_->report(request_)) batch_.reset();
+    if (batch_ && batch_->report(request_)) {
+      batch_.reset();
+      start_idling();
+    }
     request_.active_batch = batch_ ? batch_->id() : 0;
-    if (Clock::now() - last_busy_ > kKeepTestData) backend_->release();
   }
 
   void follow(PollOutcome outcome) {
@@ -121,6 +136,7 @@ class Agent::Session {
     request_.failure = std::move(outcome.unreadable);
     if (outcome.response.abandon && batch_) batch_->abandon();
     if (outcome.response.batch && !batch_) {
+      idling_ = {};
       batch_ = std::make_unique<BatchRun>(*backend_, std::move(*outcome.response.batch));
     }
   }
@@ -139,6 +155,7 @@ class Agent::Session {
     collect();
     request_.leaving = true;
     link_.poll(request_, request_.results.empty() ? kFarewellPatience : kHandInPatience, {});
+    idling_ = {};
     backend_->release();
   }
 
@@ -150,7 +167,7 @@ class Agent::Session {
   std::unique_ptr<BatchRun> batch_;
   std::stop_source stop_;
   std::chrono::milliseconds backoff_ = kFirstBackoff;
-  Clock::time_point last_busy_ = Clock::now();
+  std::jthread idling_;  // Has the back end while there is no batch.
 };
 
 Agent::Agent(AgentOptions options) : session_(std::make_unique<Session>(std::move(options))) {}

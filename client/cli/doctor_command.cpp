@@ -13,8 +13,8 @@
 #include "db/open.h"
 #include "server/device_selector.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/parse.h"
 #include "worker/device/c_compiler.h"
+#include "worker/device/soundness.h"
 
 namespace kerntune::cli {
 namespace {
@@ -33,13 +33,7 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// It needs what any kernel may: threads, vector maths and a reduction.
-constexpr std::string_view kTestKernel = R"(kernel doctor {
-  in X: f32[256, 256]
-  out Y: f32[256]
-  Y[i] = sum(j < 256: exp(X[i, j]))
-})";
-
+// For a kind that has no usable device.
 std::string remedy_for(DeviceKind kind) {
   switch (kind) {
     case DeviceKind::cpu:
@@ -55,29 +49,49 @@ std::string remedy_for(DeviceKind kind) {
 }
 
 // A compiler's errors end with their own remedy.
-Finding trouble(std::string check, Health health, const std::string& detail, DeviceKind kind) {
+Finding trouble(std::string check, Health health, const std::string& detail, std::string remedy) {
   const size_t advice = detail.find(kCompilerAdvice);
-  if (advice == std::string::npos) return {std::move(check), health, detail, remedy_for(kind)};
+  if (advice == std::string::npos) return {std::move(check), health, detail, std::move(remedy)};
   return {std::move(check), health,
           detail.substr(0, detail.find_last_not_of(" \n", advice - 1) + 1), detail.substr(advice)};
+}
+
+// For a device that was found, so that its driver or compiler is installed.
+std::string remedy_for(const Target& target, Outcome outcome) {
+  if (outcome == Outcome::compile_error) {
+    return fmt::format("Try another version of the compiler than {}.", target.compiler);
+  }
+  if (outcome != Outcome::crash && outcome != Outcome::timeout) {
+    return fmt::format(
+        "The device runs code, but with a wrong result. Suspect the hardware or the compiler, {}, "
+        "and do not tune here. If other machines fail alike, report it as a fault of kerntune.",
+        target.compiler);
+  }
+  return target.is_gpu() ? "The driver works. See that no other program holds the device or its "
+                           "memory, and look for the driver's errors in dmesg."
+                         : "See that `ulimit -a` and OMP_STACKSIZE leave room for a thread on each "
+                           "core. Keep kerntune-runner beside kerntune.";
 }
 
 // Nothing is timed, so it does not wait for a device that is busy tuning.
 Finding try_device(const LocalDevice& device) {
   const Target& target = device.target;
   try {
-    const Kernel kernel = parse_kernels(kTestKernel, "doctor", {}).at(0);
-    const std::array programs{
-        generate(kernel, target, KernelSearch(kernel, target, {}).baseline().schedule)};
+    const SoundnessTest test(target);
     const Measurement result =
-        open_backend(device)->measure(kernel, target, programs, {.check_only = true}).at(0).value();
-    if (!result.ok()) {
-      throw Error(
-          fmt::format("a test kernel failed with {}: {}", name_of(result.outcome), result.message));
+        open_backend(device)
+            ->measure(test.kernel, target, {&test.program, 1}, {.check_only = true})
+            .at(0)
+            .value();
+    if (result.ok()) {
+      return {device.name, Health::ok, describe(target) + "; a test kernel ran correctly"};
     }
-    return {device.name, Health::ok, describe(target) + "; a test kernel ran correctly"};
+    return {
+        device.name, Health::failed,
+        fmt::format("a test kernel failed with {}: {}", name_of(result.outcome), result.message),
+        remedy_for(target, result.outcome)};
   } catch (const Error& error) {
-    return trouble(device.name, Health::failed, error.what(), target.kind);
+    return trouble(device.name, Health::failed, error.what(), remedy_for(target, Outcome::crash));
   }
 }
 
@@ -107,7 +121,7 @@ Findings check_kind(DeviceKind kind, const DeviceSelector& selector) {
                : tells_of_absence(note) ? Health::absent
                                         : Health::warning;
     }
-    findings.push_back(trouble(name, health, note.substr(note.find(' ') + 1), kind));
+    findings.push_back(trouble(name, health, note.substr(note.find(' ') + 1), remedy_for(kind)));
   }
   return findings;
 }

@@ -7,6 +7,7 @@
 #include "client/cli/local_target.h"
 #include "client/cli/space_file.h"
 #include "client/cli/table.h"
+#include "client/cli/test_gaps.h"
 #include "client/cli/workload.h"
 #include "proto/kernel_json.h"
 #include "tuner/base/figures.h"
@@ -134,6 +135,7 @@ int run_explain(const Options& options) {
     for (const Kernel& kernel : workload.kernels) std::cout << kernel_to_json(kernel) << '\n';
     return kExitDone;
   }
+  warn_of_test_gaps(workload);
   const KnobChoices space = read_space(options.space_file);
   const std::vector<History> histories = read_histories(options, workload);
   const std::vector<KnobChoices> spaces = space_per_kernel(space, workload, histories[0].target);

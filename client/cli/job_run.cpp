@@ -16,6 +16,7 @@
 #include "client/cli/result_output.h"
 #include "client/cli/space_file.h"
 #include "client/cli/table.h"
+#include "client/cli/test_gaps.h"
 #include "tuner/base/figures.h"
 
 namespace kerntune::cli {
@@ -124,6 +125,7 @@ TuneRequest request_for(const Options& options, const Workload& workload) {
 
 JobOutcome run_job(const Options& options, const Workload& workload, TuneRequest request,
                    const JobManner& manner) {
+  warn_of_test_gaps(workload);
   std::optional<Connection> connection;
   const auto run = [&](const TuneObserver& observer) {
     connection.emplace(options, Connection::Purpose::tune);

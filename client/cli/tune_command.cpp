@@ -13,6 +13,7 @@
 #include "client/cli/job_run.h"
 #include "client/cli/log.h"
 #include "client/cli/result_output.h"
+#include "client/cli/test_gaps.h"
 
 namespace kerntune::cli {
 namespace {
@@ -91,7 +92,10 @@ int run_tune(const Options& options) {
   if (options.detach) require_daemon(options, "--detach");
   const Workload workload = load_workload(options);
   TuneRequest request = request_for(options, workload);
-  if (options.detach) return submit(options, std::move(request));
+  if (options.detach) {
+    warn_of_test_gaps(workload);
+    return submit(options, std::move(request));
+  }
   catch_interrupts();
   return print_outcome(options, workload, run_job(options, workload, std::move(request)),
                        "what was measured is stored");

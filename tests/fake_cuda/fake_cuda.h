@@ -43,6 +43,7 @@ struct FakeCudaOptions {
   int64_t memory_bytes = int64_t{1} << 30;       // Of each device, counted for each process.
   std::optional<std::string> visible_devices{};  // CUDA_VISIBLE_DEVICES, which is otherwise unset.
   int init_error = 0;                            // What cuInit returns, if not 0.
+  bool exclusive = false;  // Exclusive-process mode: a device has one context at a time.
 };
 
 // Until the end of the scope, this process and its children find the double through
@@ -53,16 +54,19 @@ class FakeCuda {
   using Options = FakeCudaOptions;
 
   explicit FakeCuda(const Options& options = {})
-      : settings_("KERNTUNE_FAKE_CUDA", std::to_string(options.devices) + " " +
-                                            std::to_string(options.capability) + " " +
-                                            std::to_string(options.memory_bytes) + " " +
-                                            std::to_string(options.init_error)),
+      : settings_("KERNTUNE_FAKE_CUDA",
+                  std::to_string(options.devices) + " " + std::to_string(options.capability) + " " +
+                      std::to_string(options.memory_bytes) + " " +
+                      std::to_string(options.init_error) + (options.exclusive ? " 1 \"" : " 0 \"") +
+                      folder_.path().string() + '"'),
         visible_("CUDA_VISIBLE_DEVICES", options.visible_devices.value_or("")) {
     if (!options.visible_devices) unsetenv("CUDA_VISIBLE_DEVICES");
     std::filesystem::copy_file(KERNTUNE_FAKE_DRIVER, driver_path());
   }
 
   std::string driver_path() const { return folder_.file("libcuda.so.1"); }
+  // How often a process started the driver while no other had it open.
+  size_t wakes() const { return read_text(folder_.file("wakes")).size(); }
   static std::string nvrtc_path() { return KERNTUNE_FAKE_NVRTC; }
 
  private:

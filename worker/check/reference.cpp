@@ -9,19 +9,21 @@
 namespace kerntune {
 namespace {
 
-// For all outputs together: about a tenth of a second.
-constexpr int64_t kWorkBudget = 40'000'000;
-// Per output. The fewest are evaluated whatever they cost.
-constexpr int64_t kFewestSamples = 16;
-constexpr int64_t kMostSamples = 16'384;
+constexpr int64_t kMostSamples = 16'384;  // Of each output.
+
+std::string_view described(DataSet set) {
+  return set == DataSet::exact    ? "the exact test data"
+         : set == DataSet::random ? "the random test data"
+                                  : "the test data for its conditions";
+}
 
 }  // namespace
 
-Reference::Reference(const Kernel& kernel, DataSet set, std::function<void()> checkpoint,
-                     const Arithmetic& arithmetic)
+Reference::Reference(const Kernel& kernel, DataSet set, Inputs inputs,
+                     std::function<void()> checkpoint, const Arithmetic& arithmetic)
     : kernel_(kernel),
       set_(set),
-      inputs_(kernel.argument_count()),
+      inputs_(std::move(inputs)),
       evaluator_(
           kernel,
           [this](TensorId tensor, auto offsets, auto values) {
@@ -29,23 +31,23 @@ Reference::Reference(const Kernel& kernel, DataSet set, std::function<void()> ch
           },
           std::move(checkpoint), arithmetic),
       samples_(inputs_.size()),
-      expected_(inputs_.size()) {
+      expected_(inputs_.size()) {}
+
+void Reference::sample(int64_t work, int64_t fewest) {
   std::vector<TensorId> outputs;
   for (TensorId tensor = 0; tensor < std::ssize(inputs_); ++tensor) {
-    const TensorRole role = kernel.tensors[tensor].role;
-    if (role != TensorRole::out) inputs_[tensor] = make_test_data(kernel, tensor, set);
-    if (role != TensorRole::in) outputs.push_back(tensor);
+    if (kernel_.tensors[tensor].role != TensorRole::in) outputs.push_back(tensor);
   }
-  for (const TensorId tensor : outputs) sample(tensor, kWorkBudget / std::ssize(outputs));
+  for (const TensorId tensor : outputs) sample_output(tensor, work / std::ssize(outputs), fewest);
 }
 
-void Reference::sample(TensorId tensor, int64_t work) {
+void Reference::sample_output(TensorId tensor, int64_t work, int64_t fewest) {
   std::vector<int64_t> offsets =
       choose_samples(kernel_.tensors[tensor], kMostSamples, 2 * tensor + static_cast<int>(set_));
   const int64_t start = evaluator_.work();
   int64_t done = 0;
   while (done < std::ssize(offsets) && (done == 0 || evaluator_.work() - start < work)) {
-    const int64_t count = std::min(std::max(kFewestSamples, done / 8), std::ssize(offsets) - done);
+    const int64_t count = std::min(std::max(fewest, done / 8), std::ssize(offsets) - done);
     for (const Value& value :
          evaluator_.evaluate(tensor, std::span(offsets).subspan(done, count))) {
       expected_[tensor].emplace(offsets[done++], value);
@@ -68,10 +70,9 @@ std::optional<std::string> Reference::find_mismatch(TensorId tensor, const Obser
     const std::byte* element = &observed.elements[i * bytes_of(type)];
     if (admits(expected->second, type, element)) continue;
     const DType shown = type == DType::boolean ? DType::u8 : type;
-    return fmt::format("{} is {} but should be {}, on the {} test data",
-                       element_name(declared, offset), describe(decode(shown, element), shown),
-                       describe(expected->second, shown),
-                       set_ == DataSet::exact ? "exact" : "random");
+    return fmt::format("{} is {} but should be {}, on {}", element_name(declared, offset),
+                       describe(decode(shown, element), shown), describe(expected->second, shown),
+                       described(set_));
   }
   return std::nullopt;
 }

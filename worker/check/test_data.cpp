@@ -167,4 +167,28 @@ TestData make_test_data(const Kernel& kernel, TensorId tensor, DataSet set) {
   return data;
 }
 
+Inputs make_inputs(const Kernel& kernel, DataSet set) {
+  Inputs inputs(kernel.argument_count());
+  for (TensorId id = 0; id < std::ssize(inputs); ++id) {
+    if (kernel.tensors[id].role != TensorRole::out) inputs[id] = make_test_data(kernel, id, set);
+  }
+  return inputs;
+}
+
+TestData changed(TestData data, const std::function<double(double)>& change) {
+  const DType type = data.type;
+  for (std::vector<std::byte>* bytes : {&data.cycle, &data.ends}) {
+    for (size_t at = 0; at < bytes->size(); at += bytes_of(type)) {
+      const Value old = decode(type, &(*bytes)[at]);
+      const double number = change(old.real + static_cast<double>(old.integer));
+      const double whole = type == DType::boolean ? std::max(number, 0.0) : number;
+      encode(type,
+             is_float(type) ? Value::of_real(round_to(type, number))
+                            : Value::of_integer(saturated(std::round(whole), type)),
+             &(*bytes)[at]);
+    }
+  }
+  return data;
+}
+
 }  // namespace kerntune

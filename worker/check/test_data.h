@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -16,8 +17,9 @@ namespace kerntune {
 enum class DataSet : uint8_t {
   exact,   // Small non-zero multiples of a power of two, whose sums round nowhere.
   random,  // Uniform over the tensor's range. Timing uses these.
+  // A kernel may have further ones, numbered on from here. See test_plan.h.
 };
-inline constexpr std::array kDataSets{DataSet::exact, DataSet::random};
+inline constexpr std::array kUsualDataSets{DataSet::exact, DataSet::random};
 
 // A tensor's contents in a compact form: a cycle of elements repeats from start to end, except
 // that the first and last elements are extremes, which a `max` or `min` must not miss.
@@ -31,10 +33,20 @@ struct TestData {
   void fill(std::byte* tensor) const;
   void read(std::span<const int64_t> offsets, std::span<Value> values) const;
 
+  bool operator==(const TestData&) const = default;
   auto fields() { return std::tie(type, elements, cycle, ends); }
 };
 
-// The same for the same arguments. Values stay within the tensor's range().
+// One data set, by argument. That of an `out` tensor is empty.
+using Inputs = std::vector<TestData>;
+
+// For one of kUsualDataSets. The same for the same arguments. Values stay within the tensor's
+// range().
 TestData make_test_data(const Kernel& kernel, TensorId tensor, DataSet set);
+Inputs make_inputs(const Kernel& kernel, DataSet set);
+
+// `data` with each number replaced by what `change` gives for it, or the nearest that the type
+// holds.
+TestData changed(TestData data, const std::function<double(double)>& change);
 
 }  // namespace kerntune

@@ -15,6 +15,7 @@
 #include "tuner/render/program.h"
 #include "tuner/search/measurement.h"
 #include "tuner/target/target.h"
+#include "worker/check/test_data.h"
 
 namespace kerntune {
 
@@ -35,6 +36,8 @@ struct MeasureOptions {
   Duration trial_timeout = std::chrono::seconds(60);
   // After this long no further candidate is begun. One always is.
   std::optional<Duration> budget;
+  // Data to check on besides the kernel's own.
+  std::vector<Inputs> more_data{};
   // Abandons the batch, also in the middle of a trial.
   std::stop_token stop;
   // If given, measure() tells it of each result as soon as it is known, on the calling thread.
@@ -46,6 +49,7 @@ using Measurements = std::vector<std::optional<Measurement>>;
 
 // A candidate's failure is a Measurement. A failure of the machine (no compiler, too little
 // memory, a device that stays locked) throws Error, after which the back end is still usable.
+// A crash is the candidate's only once a comparable program has run, unless `check_only` is set.
 // Work that is frozen or killed from outside is done again, and is such a failure the third time.
 // Test data is kept between calls for one kernel. Not thread-safe.
 class Backend {
@@ -66,9 +70,13 @@ class Backend {
   virtual Measurements race(const Kernel& kernel, const Target& target,
                             std::span<const Program> finalists, const MeasureOptions& options) = 0;
 
+  // Gives up a GPU's context and memory, for other programs to use. The GPU stays awake.
+  virtual void free_device() = 0;
   // Frees the test data and whatever else is kept between calls.
   virtual void release() = 0;
 };
+
+class SpareRunner;
 
 struct LocalDevice {
   std::string name;  // "cpu", "cuda:0", "opencl:1".
@@ -77,6 +85,8 @@ struct LocalDevice {
   // Tells physical devices apart, whatever their numbering, and names the device's lock. It is
   // "cpu" for the CPU and for an OpenCL device that runs on it.
   std::string identity{};
+  // For a GPU, the process that found it. It keeps the GPU awake, and becomes the first runner.
+  std::shared_ptr<SpareRunner> surveyor{};
 };
 
 struct DeviceSurvey {

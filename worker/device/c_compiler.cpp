@@ -25,14 +25,16 @@ constexpr std::string_view kFolderPrefix = "kerntune-build-";
 constexpr Seconds kProbeTimeout{60};
 constexpr Seconds kExportTimeout{600};
 
-// Needs what generated code needs: the C headers, libm and OpenMP.
+// Needs what generated code needs: the C headers, libm, OpenMP, and room for its files.
 constexpr std::string_view kProbe = R"(#include <math.h>
 #include <omp.h>
-void probe(float *x) {
+const char bulk[{}] = {{1}};
+void probe(float *x) {{
 #pragma omp parallel num_threads(2)
   x[omp_get_thread_num()] = expf(x[2]);
-}
+}}
 )";
+constexpr size_t kProbeBytes = 256 << 10;  // Besides twice the source's.
 
 // Removes what processes of this user left behind when they were killed in mid-compile.
 void remove_abandoned_folders(const fs::path& parent) {
@@ -117,6 +119,16 @@ bool lost_a_pass(std::string_view output) {
       kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
 }
 
+// Whether it ran short of something. Another compile may have held it, so no later probe can tell.
+bool ran_short(std::string_view output) {
+  constexpr std::array kReports{
+      "No space left on device", "Disk quota exceeded", "File size limit exceeded",
+      "File too large",          "Too many open files", "Resource temporarily unavailable",
+      "Cannot allocate memory",  "out of memory",       "memory exhausted"};
+  return std::ranges::any_of(
+      kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
+}
+
 Compiled try_compile(std::string_view source, const Target& target, Instant deadline,
                      const std::stop_token& stop) {
   const BuildFolder folder;
@@ -143,6 +155,13 @@ Compiled try_compile(std::string_view source, const Target& target, Instant dead
     result.output.erase(at, prefix.size());
   }
   result.output.resize(std::min(result.output.find_last_not_of('\n') + 1, kMaxDiagnostics));
+  if (ran_short(result.output)) {
+    throw Error(
+        fmt::format("the C compiler ran short of room in {}, or of memory or processes. Free some, "
+                    "or set TMPDIR "
+                    "to another folder.\n{}",
+                    fs::path(folder.path()).parent_path().string(), result.output));
+  }
   return {Compiled::Status::failed, "",
           result.output.empty() ? "the compiler made no library" : result.output};
 }
@@ -165,7 +184,8 @@ Compiled compile_c(std::string_view source, const Target& target, Instant deadli
                    const std::stop_token& stop) {
   Compiled compiled = try_compile(source, target, deadline, stop);
   if (compiled.status != Compiled::Status::failed) return compiled;
-  const Compiled probe = try_compile(kProbe, target, now() + kProbeTimeout, stop);
+  const Compiled probe = try_compile(fmt::format(kProbe, kProbeBytes + 2 * source.size()), target,
+                                     now() + kProbeTimeout, stop);
   if (probe.status == Compiled::Status::ok) return compiled;
   const std::string fix = host_supports(target.isa)
                               ? std::string(kCompilerAdvice)

@@ -6,9 +6,9 @@
 
 #include "worker/device/arithmetic.h"
 #include "worker/device/cpu_target.h"
-#include "worker/device/device_lock.h"
 #include "worker/device/disturbance.h"
 #include "worker/device/host_limits.h"
+#include "worker/device/soundness.h"
 #include "worker/device/trials.h"
 
 namespace kerntune {
@@ -37,9 +37,10 @@ int compile_threads(const DeviceChoice& device) {
                     device.kind == DeviceKind::cuda ? kMostCudaCompilers : kMostOpenClCompilers);
 }
 
-std::optional<DeviceLock> lock_device(const DeviceChoice& device, const MeasureOptions& options) {
-  if (options.check_only) return std::nullopt;
-  return DeviceLock(device.identity, kLockPatience, options.stop);
+// A machine that is short of threads, memory or disk causes these. The C compiler tests itself.
+bool may_be_machines_fault(const std::optional<Measurement>& result, const Target& target) {
+  return result && (result->outcome == Outcome::crash ||
+                    (result->outcome == Outcome::compile_error && target.is_gpu()));
 }
 
 Instant deadline_of(const MeasureOptions& options) {
@@ -63,20 +64,59 @@ RunnerSetup DeviceBackend::setup_for(const Target& target) const {
   return {{own.kind, device_.index, device_.identity, target.flags, own.limits}};
 }
 
-TestBench& DeviceBackend::bench_for(const Kernel& kernel, const Target& target) {
+std::optional<DeviceLock> DeviceBackend::lock_device(const MeasureOptions& options) {
+  if (options.check_only) return std::nullopt;
+  // In exclusive-process mode, our context would keep the lock's holder from making its own.
+  return DeviceLock(device_.identity, kLockPatience, options.stop, DeviceLock::kSilence,
+                    [this] { free_device(); });
+}
+
+TestBench& DeviceBackend::bench_for(const Kernel& kernel, const Target& target,
+                                    const MeasureOptions& options) {
   const Arithmetic arithmetic = arithmetic_of(kernel, target);
   TestBench* previous = benches_.empty() ? nullptr : &benches_.front();
   const auto known = std::ranges::find_if(benches_, [&](const TestBench& bench) {
-    return bench.kernel() == kernel && bench.arithmetic() == arithmetic;
+    return bench.kernel() == kernel && bench.arithmetic() == arithmetic &&
+           bench.more_data() == options.more_data;
   });
   if (known == benches_.end()) {
-    benches_.emplace_front(kernel, arithmetic);
+    benches_.emplace_front(kernel, arithmetic, options.more_data);
   } else {
     benches_.splice(benches_.begin(), benches_, known);
   }
   if (previous != nullptr && previous != &benches_.front()) benches_.front().take_runner(*previous);
   if (benches_.size() > kKeptBenches) benches_.pop_back();
-  return benches_.front();
+  TestBench& bench = benches_.front();
+  if (device_.surveyor && !bench.has_runner()) {
+    bench.set_runner(std::make_unique<RunnerProcess>(setup_for(target), device_.surveyor->take()));
+  }
+  if (target.kind == DeviceKind::cuda && !keeper_) {
+    keeper_ = std::make_unique<RunnerChannel>();
+    keeper_->post(runner::Kind::survey, runner::pack(target.kind));
+  }
+  return bench;
+}
+
+void DeviceBackend::prove_sound(TestBench& bench, const Target& target, int64_t scratch_bytes,
+                                const MeasureOptions& options) {
+  const RunnerSetup setup = setup_for(target);
+  const SoundnessTest test(target, buffer_bytes(bench.kernel()) + scratch_bytes);
+  const Seconds timeout = compile_timeout(options);
+  const MeasureOptions check{.check_only = true, .trial_timeout = timeout, .stop = options.stop};
+  const Built built = libraries_.build(test.kernel, target, setup.device, test.program, timeout,
+                                       Instant::max(), options.stop);
+  TestBench own(test.kernel, arithmetic_of(test.kernel, target));
+  own.take_runner(bench);
+  own.prepare(setup, timeout, options.stop);
+  const Measurement result =
+      Trials(own, target.cache, setup.device.on_host(), check).measure(built);
+  if (!result.ok()) {
+    throw Error(fmt::format(
+        "the machine is at fault, not a candidate: a program that is known to be right fails on {} "
+        "too, with {}: {}",
+        device_.name, name_of(result.outcome), result.message));
+  }
+  bench.take_runner(own);
 }
 
 BuildQueue DeviceBackend::start_builds(const Kernel& kernel, const Target& target,
@@ -131,8 +171,8 @@ void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
   bool has_result = false;
   const auto goes_on = [&] { return next < programs.size() && (!has_result || now() < deadline); };
   try {
-    const auto lock = lock_device(setup.device, options);
-    TestBench& bench = bench_for(kernel, target);
+    const auto lock = lock_device(options);
+    TestBench& bench = bench_for(kernel, target, options);
     Trials trials(bench, target.cache, setup.device.on_host(), options);
     if (options.reference) {
       // It is almost always in the cache.
@@ -158,6 +198,11 @@ void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
         }
         if (lock) lock->check();
         const Measurement measurement = trials.measure(built);
+        if (!options.check_only && may_be_machines_fault(measurement, target)) {
+          // A new candidate's scratch may really be too large.
+          prove_sound(bench, target, 0, options);
+          bench.prepare(setup, timeout, options.stop);
+        }
         if (lock) lock->check();
         has_result = true;
         options.on_result(index, measurement);
@@ -175,13 +220,21 @@ Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
   const Instant deadline = deadline_of(options);
   const Seconds timeout = compile_timeout(options);
   const auto attempt = [&] {
-    const auto lock = lock_device(setup.device, options);
-    TestBench& bench = bench_for(kernel, target);
+    const auto lock = lock_device(options);
+    TestBench& bench = bench_for(kernel, target, options);
     const BuildQueue builds =
         start_builds(kernel, target, setup.device, finalists, {timeout}, options.stop);
     bench.prepare(setup, timeout, options.stop);
     Measurements results = Trials(bench, target.cache, setup.device.on_host(), options)
                                .race(builds.get_all(), deadline);
+    // Finalists have passed before. One that passes now vouches for the machine's arithmetic.
+    const bool any_passed =
+        std::ranges::any_of(results, [](const auto& result) { return result && result->ok(); });
+    for (size_t i = 0; i < results.size() && !options.check_only; ++i) {
+      if (may_be_machines_fault(results[i], target) || (i == 0 && !any_passed)) {
+        prove_sound(bench, target, finalists[i].scratch_bytes, options);
+      }
+    }
     if (lock) lock->check();
     return results;
   };
@@ -192,7 +245,13 @@ Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
   }
 }
 
+void DeviceBackend::free_device() {
+  if (device_.identity != kHostIdentity && !benches_.empty()) benches_.front().set_runner(nullptr);
+}
+
 void DeviceBackend::release() {
+  if (device_.surveyor) device_.surveyor->take();
+  keeper_.reset();
   benches_.clear();
   libraries_.clear();
 }

@@ -4,6 +4,7 @@
 
 #include "worker/device/backend.h"
 #include "worker/device/build_queue.h"
+#include "worker/device/device_lock.h"
 #include "worker/device/test_bench.h"
 
 namespace kerntune {
@@ -19,6 +20,7 @@ class DeviceBackend : public Backend {
                        std::span<const Program> programs, const MeasureOptions& options) override;
   Measurements race(const Kernel& kernel, const Target& target, std::span<const Program> finalists,
                     const MeasureOptions& options) override;
+  void free_device() override;
   void release() override;
 
  private:
@@ -34,7 +36,12 @@ class DeviceBackend : public Backend {
                     const MeasureOptions& options);
   // Throws Error if the device cannot run the target's code.
   RunnerSetup setup_for(const Target& target) const;
-  TestBench& bench_for(const Kernel& kernel, const Target& target);
+  std::optional<DeviceLock> lock_device(const MeasureOptions& options);
+  TestBench& bench_for(const Kernel& kernel, const Target& target, const MeasureOptions& options);
+  // Throws Error unless a SoundnessTest with a candidate's memory passes. It borrows the bench's
+  // runner.
+  void prove_sound(TestBench& bench, const Target& target, int64_t scratch_bytes,
+                   const MeasureOptions& options);
   // The arguments must outlive the queue.
   BuildQueue start_builds(const Kernel& kernel, const Target& target, const DeviceChoice& choice,
                           std::span<const Program> programs, const BuildLimits& limits,
@@ -43,6 +50,9 @@ class DeviceBackend : public Backend {
   LocalDevice device_;
   LibraryCache libraries_;
   std::list<TestBench> benches_;  // Most recent first. Only that one has a runner.
+  // Has started CUDA's driver and nothing more. A GPU that no process has open goes to sleep, and
+  // would take seconds to wake for each new runner.
+  std::unique_ptr<RunnerChannel> keeper_;
 };
 
 }  // namespace kerntune

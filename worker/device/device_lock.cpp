@@ -87,7 +87,7 @@ void beat(const std::stop_token& stop, int file) {
 }  // namespace
 
 DeviceLock::DeviceLock(std::string_view device, Seconds patience, const std::stop_token& stop,
-                       Seconds silence) {
+                       Seconds silence, std::function<void()> on_wait) {
   const char* folder = std::getenv("KERNTUNE_LOCK_DIR");
   const std::string path = fmt::format(
       "{}/kerntune-{}.lock", folder != nullptr && *folder != '\0' ? folder : "/tmp", device);
@@ -106,6 +106,7 @@ DeviceLock::DeviceLock(std::string_view device, Seconds patience, const std::sto
     era_ = era;
     if ((is_next || now() > start + kTurnstilePatience) && try_lock(quiet > silence)) break;
     if (stop.stop_requested()) throw Stopped();
+    if (on_wait) std::exchange(on_wait, nullptr)();
     if (now() >= start + patience) {
       throw Error(
           fmt::format("the {} is still in use by {} after {:g} s (lock file {}). Wait "

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <thread>
 
@@ -13,10 +14,12 @@ namespace kerntune {
 // takes it over if its holder is frozen.
 class DeviceLock {
  public:
+  static constexpr Seconds kSilence{5};
+
   // Waits for its turn, or until the holder has shown no sign of life for `silence`. Throws Error,
-  // naming the holder, after `patience`; and Stopped.
+  // naming the holder, after `patience`; and Stopped. It calls `on_wait` first if it has to wait.
   DeviceLock(std::string_view device, Seconds patience, const std::stop_token& stop,
-             Seconds silence = Seconds(5));
+             Seconds silence = kSilence, std::function<void()> on_wait = {});
 
   // Throws Disturbed if the lock was taken over, so that what was timed under it is void.
   void check() const;

@@ -38,8 +38,14 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
   }
   const bool timed_out = compiled.status == Compiled::Status::timed_out;
   if (timed_out && deadline < own_deadline) return {};
-  return Measurement{.outcome = timed_out ? Outcome::timeout : Outcome::compile_error,
-                     .message = std::move(compiled.diagnostics)};
+  if (!timed_out) {
+    return Measurement{.outcome = Outcome::compile_error,
+                       .message = std::move(compiled.diagnostics)};
+  }
+  return Measurement{
+      .outcome = Outcome::timeout,
+      .message = fmt::format("compiling took over {:g} s; a longer --trial-timeout allows more",
+                             timeout.count())};
 }
 
 Compiled LibraryCache::compile(const std::string& source, const Target& target,

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <thread>
 
 #include "worker/device/disturbance.h"
 
@@ -46,6 +47,16 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::ranges::transform(strings, pointers.begin(),
                          [](const std::string& text) { return const_cast<char*>(text.c_str()); });
   return pointers;
+}
+
+// waitpid() with a deadline. It is called when the child is about to end, so polling is cheap.
+std::optional<int> wait_until(pid_t pid, int options, Instant deadline) {
+  for (Seconds pause{50e-6};; pause = std::min(2 * pause, Seconds(0.005))) {
+    int status = 0;
+    if (waitpid(pid, &status, options | WNOHANG) != 0) return status;
+    if (now() >= deadline) return std::nullopt;
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 }  // namespace
@@ -113,8 +124,9 @@ ChildProcess::ChildProcess(const Options& options) : name_(options.command.at(0)
 ChildProcess::~ChildProcess() {
   if (pid_ < 0) return;
   kill(-pid_, SIGKILL);
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  kill(pid_, SIGKILL);  // It may have left its group.
+  // One that outlasts this stays a zombie until this process ends.
+  wait_until(pid_, 0, now() + kExitPatience);
 }
 
 bool ChildProcess::was_frozen() const {
@@ -141,10 +153,10 @@ bool ChildProcess::wait_for_output(int descriptor, Instant deadline,
   }
 }
 
-int ChildProcess::wait() {
-  int status = 0;
-  while (waitpid(pid_, &status, WUNTRACED) < 0 && errno == EINTR) {
-  }
+std::optional<int> ChildProcess::wait(Instant deadline) {
+  const std::optional<int> change = wait_until(pid_, WUNTRACED, deadline);
+  if (!change) return std::nullopt;
+  const int status = *change;
   if (WIFSTOPPED(status)) report_freeze();
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const bool from_outside =
@@ -170,7 +182,9 @@ CommandResult run_command(std::vector<std::string> command, std::vector<std::str
   while (now() < deadline && child.wait_for_output(reader.get(), deadline, stop)) {
     const ssize_t count = read(reader.get(), buffer.data(), buffer.size());
     if (count == 0) {
-      result.succeeded = child.wait() == 0;
+      const std::optional<int> status = child.wait(deadline);
+      result.timed_out = !status;
+      result.succeeded = status == 0;
       return result;
     }
     if (count > 0 && result.output.size() < kMaxCommandOutput) {

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -50,6 +51,9 @@ bool wait_readable(int descriptor, Instant deadline, const std::stop_token& stop
 // destructor kills that group.
 class ChildProcess {
  public:
+  // How long a process may take to go. One that is stuck in a driver survives even SIGKILL.
+  static constexpr Seconds kExitPatience{10};
+
   struct Options {
     std::vector<std::string> command;      // Found through PATH.
     std::vector<std::string> environment;  // "NAME=value" sets, and "NAME" removes.
@@ -67,9 +71,9 @@ class ChildProcess {
   bool was_frozen() const;
   // As wait_readable(), but throws Disturbed soon after the child or this process is frozen.
   bool wait_for_output(int descriptor, Instant deadline, const std::stop_token& stop) const;
-  // Waits for the child to end, and returns its status as waitpid() does. Throws Disturbed if it is
-  // frozen, or was ended by a signal that only others send. Call it once.
-  int wait();
+  // Waits for the child to end, and returns its status as waitpid() does, or none at the deadline.
+  // Throws Disturbed if it is frozen, or was ended by a signal that only others send. Call it once.
+  std::optional<int> wait(Instant deadline);
 
  private:
   [[noreturn]] void report_freeze() const;

@@ -1,20 +1,38 @@
 #include "worker/device/runner_channel.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 
+#include "tuner/base/text.h"
 #include "worker/device/disturbance.h"
 
 namespace kerntune {
+namespace {
 
 using runner::Kind;
+
+constexpr off_t kMostErrorBytes = 4096;
+constexpr size_t kLongestLastWords = 300;
+
+// A file in memory that cannot grow, so that no candidate can fill the machine with its output.
+FileDescriptor error_file() {
+  FileDescriptor file(memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const bool is_ready = ftruncate(file.get(), kMostErrorBytes) == 0 &&
+                        fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW) == 0;
+  return is_ready ? std::move(file) : FileDescriptor();
+}
+
+}  // namespace
 
 std::string runner_path() {
   const char* chosen = std::getenv("KERNTUNE_RUNNER");
@@ -23,7 +41,7 @@ std::string runner_path() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "kerntune-runner";
 }
 
-RunnerChannel::RunnerChannel(std::vector<std::string> environment) {
+RunnerChannel::RunnerChannel(std::vector<std::string> environment) : errors_(error_file()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Error("cannot create a socket for the runner: " + error_text(errno));
@@ -36,8 +54,8 @@ RunnerChannel::RunnerChannel(std::vector<std::string> environment) {
   }
   try {
     const FileDescriptor theirs(ends[1]);
-    process_ = std::make_unique<ChildProcess>(
-        ChildProcess::Options{{runner_path()}, std::move(environment), {-1, -1, -1, theirs.get()}});
+    process_ = std::make_unique<ChildProcess>(ChildProcess::Options{
+        {runner_path()}, std::move(environment), {-1, -1, errors_.get(), theirs.get()}});
   } catch (const Error& error) {
     throw Error(fmt::format("{}. Install kerntune-runner beside kerntune, or set KERNTUNE_RUNNER.",
                             error.what()));
@@ -62,11 +80,16 @@ runner::Message RunnerChannel::call(Kind kind, const std::string& payload, Insta
   }
 }
 
-runner::Message RunnerChannel::exchange(Kind kind, const std::string& payload, Instant deadline,
-                                        const std::stop_token& stop) {
+void RunnerChannel::post(Kind kind, const std::string& payload) {
+  lseek(errors_.get(), 0, SEEK_SET);
   if (!runner::send_message(socket_.get(), kind, payload)) {
     throw Disturbed(fmt::format("{} ended or froze before it was given work", runner_path()));
   }
+}
+
+runner::Message RunnerChannel::exchange(Kind kind, const std::string& payload, Instant deadline,
+                                        const std::stop_token& stop) {
+  post(kind, payload);
   if (!process_->wait_for_output(socket_.get(), deadline, stop)) {
     throw TrialFailure(Outcome::timeout, "the runner stopped answering");
   }
@@ -78,14 +101,25 @@ runner::Message RunnerChannel::exchange(Kind kind, const std::string& payload, I
 void RunnerChannel::report_death(const std::stop_token& stop) {
   // A runner that is somehow still alive ends when it sees this.
   socket_ = FileDescriptor();
-  const int status = process_->wait();
+  const std::optional<int> ended = process_->wait(now() + ChildProcess::kExitPatience);
   if (stop.stop_requested()) throw Stopped();
-  if (!WIFSIGNALED(status)) {
-    throw TrialFailure(Outcome::crash, fmt::format("exited with status {}", WEXITSTATUS(status)));
-  }
-  const int signal = WTERMSIG(status);
-  throw TrialFailure(Outcome::crash,
-                     fmt::format("died of signal {} ({})", signal, strsignal(signal)));
+  if (!ended) throw TrialFailure(Outcome::crash, "closed the runner's socket, and did not end");
+  const int status = *ended;
+  const std::string death =
+      WIFSIGNALED(status)
+          ? fmt::format("died of signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
+          : fmt::format("exited with status {}", WEXITSTATUS(status));
+  const std::string words = last_words();
+  throw TrialFailure(Outcome::crash, words.empty() ? death : death + ": " + words);
+}
+
+// Such as OpenMP's "Thread creation failed", on one line.
+std::string RunnerChannel::last_words() const {
+  std::string text(std::max<off_t>(lseek(errors_.get(), 0, SEEK_CUR), 0), ' ');
+  if (pread(errors_.get(), text.data(), text.size(), 0) < 0) return "";
+  std::ranges::replace_if(
+      text, [](char c) { return c < ' ' || c > '~'; }, ' ');
+  return std::string(trimmed(text).substr(0, kLongestLastWords));
 }
 
 }  // namespace kerntune

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -40,14 +41,35 @@ class RunnerChannel {
   // any reply but `done`, the runner is gone.
   runner::Message call(runner::Kind kind, const std::string& payload, Instant deadline,
                        const std::stop_token& stop);
+  // Sends a request whose reply is never read.
+  void post(runner::Kind kind, const std::string& payload);
 
  private:
   runner::Message exchange(runner::Kind kind, const std::string& payload, Instant deadline,
                            const std::stop_token& stop);
   [[noreturn]] void report_death(const std::stop_token& stop);
 
+  std::string last_words() const;
+
   FileDescriptor socket_;
+  FileDescriptor errors_;  // The runner's standard error since the latest request.
   std::unique_ptr<ChildProcess> process_;
+};
+
+// An idle runner, for whoever asks first. Thread-safe.
+class SpareRunner {
+ public:
+  explicit SpareRunner(std::unique_ptr<RunnerChannel> channel) : channel_(std::move(channel)) {}
+
+  // Null from the second time on.
+  std::unique_ptr<RunnerChannel> take() {
+    const std::lock_guard lock(mutex_);
+    return std::move(channel_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<RunnerChannel> channel_;
 };
 
 }  // namespace kerntune

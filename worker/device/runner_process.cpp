@@ -23,7 +23,7 @@ std::vector<std::string> runner_environment(bool pinned) {
   return changes;
 }
 
-// Inputs are held once for each data set, and a race keeps a copy of the outputs.
+// Inputs are held twice, and a race keeps a copy of the outputs.
 int64_t memory_needed(const Kernel& kernel) {
   int64_t bytes = 0;
   for (int i = 0; i < kernel.argument_count(); ++i) bytes += 2 * kernel.tensors[i].bytes();
@@ -45,20 +45,32 @@ Seconds overhead_for(int64_t bytes, const DeviceChoice& device) {
          (device.kind == DeviceKind::cpu ? Seconds(0) : kCompileAllowance);
 }
 
-runner::Load load_request(const Kernel& kernel, const DeviceChoice& device) {
+runner::Load load_request(const Kernel& kernel, std::span<const Inputs> sets,
+                          const DeviceChoice& device) {
   runner::Load load{device};
   for (TensorId id = 0; id < kernel.argument_count(); ++id) {
     const Tensor& tensor = kernel.tensors[id];
     load.arguments.push_back({tensor.role, tensor.type, tensor.bytes()});
     if (tensor.role == TensorRole::out) continue;
-    for (const DataSet set : kDataSets) {
-      load.arguments.back().data.push_back(make_test_data(kernel, id, set));
+    std::vector<TestData>& data = load.arguments.back().data;
+    for (const Inputs& inputs : sets) {
+      const bool repeats = data.size() >= kUsualDataSets.size() &&
+                           inputs[id] == data[static_cast<size_t>(DataSet::random)];
+      data.push_back(repeats ? TestData{} : inputs[id]);
     }
   }
   return load;
 }
 
 }  // namespace
+
+int64_t buffer_bytes(const Kernel& kernel) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : std::span(kernel.tensors).first(kernel.argument_count())) {
+    bytes += (tensor.role == TensorRole::in ? 2 : 1) * tensor.bytes();
+  }
+  return bytes;
+}
 
 int64_t require_memory(const Kernel& kernel, const DeviceChoice& device) {
   const int64_t needed = host_memory_needed(kernel, device);
@@ -70,15 +82,22 @@ int64_t require_memory(const Kernel& kernel, const DeviceChoice& device) {
                   kernel.name, needed / kGibibyte, available / kGibibyte));
 }
 
-RunnerProcess::RunnerProcess(RunnerSetup setup)
-    : setup_(std::move(setup)), channel_(runner_environment(setup_.pinned)) {}
+RunnerProcess::RunnerProcess(RunnerSetup setup, std::unique_ptr<RunnerChannel> started)
+    : setup_(std::move(setup)),
+      channel_(started ? std::move(started)
+                       : std::make_unique<RunnerChannel>(runner_environment(setup_.pinned))),
+      overhead_(overhead_for(0, setup_.device)) {}
 
-void RunnerProcess::load(const Kernel& kernel, const std::stop_token& stop) {
+void RunnerProcess::load(const Kernel& kernel, std::span<const Inputs> sets,
+                         const std::stop_token& stop) {
   kernel_ = &kernel;
   spare_memory_ = require_memory(kernel, setup_.device);
   overhead_ = overhead_for(memory_needed(kernel), setup_.device);
   try {
-    call(Kind::load, runner::pack(load_request(kernel, setup_.device)), Seconds(60), stop);
+    const runner::Message reply =
+        channel_->call(Kind::load, runner::pack(load_request(kernel, sets, setup_.device)),
+                       now() + Seconds(60) + overhead_, stop);
+    if (reply.header.kind != Kind::done) report(reply);
   } catch (const TrialFailure& failure) {
     throw Error(fmt::format("{} failed to start: {}", runner_path(), failure.what()));
   }
@@ -88,7 +107,7 @@ bool RunnerProcess::unload(const std::stop_token& stop) {
   if (setup_.device.kind == DeviceKind::cpu || !usable()) return false;
   programs_.clear();
   try {
-    return channel_.call(Kind::unload, "", now() + overhead_, stop).header.kind == Kind::done;
+    return channel_->call(Kind::unload, "", now() + overhead_, stop).header.kind == Kind::done;
   } catch (const TrialFailure&) {
     return false;
   }
@@ -110,6 +129,7 @@ runner::Timed RunnerProcess::time(const SharedLibrary& library, runner::Time req
 }
 
 int RunnerProcess::open(const SharedLibrary& library, double timeout, const std::stop_token& stop) {
+  timeout_ = timeout;
   if (const auto known = programs_.find(library); known != programs_.end()) return known->second;
   if (library->scratch_bytes < 0 ||
       (setup_.device.on_host() && library->scratch_bytes > spare_memory_)) {
@@ -127,9 +147,21 @@ int RunnerProcess::open(const SharedLibrary& library, double timeout, const std:
 std::string RunnerProcess::call(Kind kind, const std::string& payload, Seconds patience,
                                 const std::stop_token& stop) {
   // The runner enforces the limits itself. This deadline is for a candidate that defeats its timer.
-  runner::Message reply = channel_.call(kind, payload, now() + patience + overhead_, stop);
+  runner::Message reply;
+  try {
+    reply = channel_->call(kind, payload, now() + patience + overhead_, stop);
+  } catch (const TrialFailure& failure) {
+    if (failure.measurement().outcome != Outcome::timeout) throw;
+    report_timeout("the runner stopped answering, well past");
+  }
   if (reply.header.kind != Kind::done) report(reply);
   return std::move(reply.payload);
+}
+
+void RunnerProcess::report_timeout(std::string_view what) const {
+  throw TrialFailure(
+      Outcome::timeout,
+      fmt::format("{} the trial timeout of {:g} s; --trial-timeout sets it", what, timeout_));
 }
 
 void RunnerProcess::report(const runner::Message& reply) const {
@@ -150,9 +182,8 @@ void RunnerProcess::report(const runner::Message& reply) const {
     case Kind::too_slow:
       throw TrialFailure(Outcome::too_slow, "several times slower than the best");
     case Kind::timeout:
-      throw TrialFailure(Outcome::timeout, reply.payload.empty()
-                                               ? "one run passed the trial timeout"
-                                               : reply.payload);
+      if (reply.payload.empty()) report_timeout("one run passed");
+      throw TrialFailure(Outcome::timeout, reply.payload);
     case Kind::stray_access:
       throw TrialFailure(Outcome::out_of_bounds, "touched memory outside " + name);
     case Kind::stray_write: throw TrialFailure(Outcome::out_of_bounds, "wrote outside " + name);

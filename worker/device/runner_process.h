@@ -29,15 +29,16 @@ struct RunnerSetup {
 // which the runner may no longer be usable(). Not thread-safe.
 class RunnerProcess {
  public:
-  explicit RunnerProcess(RunnerSetup setup);
+  // Starts a process, unless it is given one that has loaded no kernel.
+  explicit RunnerProcess(RunnerSetup setup, std::unique_ptr<RunnerChannel> started = nullptr);
 
   const RunnerSetup& setup() const { return setup_; }
-  bool usable() const { return channel_.usable(); }
+  bool usable() const { return channel_->usable(); }
   // Libraries stay as long as their kernel, which should be loaded afresh after some hundreds.
   size_t library_count() const { return programs_.size(); }
 
   // `kernel` must outlive its use here. Throws KernelError if the test data does not fit.
-  void load(const Kernel& kernel, const std::stop_token& stop);
+  void load(const Kernel& kernel, std::span<const Inputs> sets, const std::stop_token& stop);
   // Frees the kernel's data and libraries, and returns whether the runner can load another. That of
   // a CPU never can.
   bool unload(const std::stop_token& stop);
@@ -52,15 +53,20 @@ class RunnerProcess {
   int open(const SharedLibrary& library, double timeout, const std::stop_token& stop);
   std::string call(runner::Kind kind, const std::string& payload, Seconds patience,
                    const std::stop_token& stop);
+  [[noreturn]] void report_timeout(std::string_view what) const;
   [[noreturn]] void report(const runner::Message& reply) const;
 
   RunnerSetup setup_;
-  RunnerChannel channel_;
+  std::unique_ptr<RunnerChannel> channel_;
   const Kernel* kernel_ = nullptr;
   std::map<SharedLibrary, int> programs_;
   int64_t spare_memory_ = 0;
-  Seconds overhead_{0};  // A generous bound on the runner's own work for one request.
+  Seconds overhead_;    // A generous bound on the runner's own work for one request.
+  double timeout_ = 0;  // Of the latest run, for messages.
 };
+
+// What a runner's buffers for the kernel take on the device, without any scratch.
+int64_t buffer_bytes(const Kernel& kernel);
 
 // Throws KernelError if a runner for the kernel would not fit in the host's memory, and else
 // returns what is left.

@@ -57,7 +57,14 @@ struct Argument {
   TensorRole role = TensorRole::in;
   DType type = DType::f32;
   int64_t bytes = 0;
-  std::vector<TestData> data;  // By DataSet; empty for an `out` tensor.
+  // By DataSet; none for an `out` tensor. A further set's is left empty if it is the random one's.
+  std::vector<TestData> data;
+
+  // The set whose data it has in `set`.
+  DataSet source_for(DataSet set) const {
+    return data.at(static_cast<size_t>(set)).cycle.empty() ? DataSet::random : set;
+  }
+  const TestData& data_for(DataSet set) const { return data[static_cast<size_t>(source_for(set))]; }
   auto fields() { return std::tie(role, type, bytes, data); }
 };
 

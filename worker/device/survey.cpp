@@ -15,11 +15,12 @@ namespace {
 // A driver takes seconds to wake each idle GPU.
 constexpr Seconds kSurveyPatience{120};
 
-GpuSurvey ask_driver(DeviceKind kind) {
+// Leaves the process that it asked in `channel`.
+GpuSurvey ask_driver(DeviceKind kind, std::unique_ptr<RunnerChannel>& channel) {
   try {
     const runner::Message reply = undisturbed([&] {
-      return RunnerChannel().call(runner::Kind::survey, runner::pack(kind), now() + kSurveyPatience,
-                                  {});
+      channel = std::make_unique<RunnerChannel>();
+      return channel->call(runner::Kind::survey, runner::pack(kind), now() + kSurveyPatience, {});
     });
     if (reply.header.kind != runner::Kind::done) return {.notes = {reply.payload}};
     return runner::unpack<GpuSurvey>(reply.payload);
@@ -57,10 +58,13 @@ LocalDevice local_device(DeviceKind kind, const GpuDescription& gpu) {
 
 LocalDevice local_cpu() { return {"cpu", 0, detect_cpu_target(), kHostIdentity}; }
 
+bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }
+
 void add_devices(DeviceKind kind, DeviceSurvey& survey) {
   GpuSurvey found;
+  std::unique_ptr<RunnerChannel> channel;
   if (kind != DeviceKind::cpu) {
-    found = ask_driver(kind);
+    found = ask_driver(kind, channel);
   } else {
     try {
       survey.devices.push_back(local_cpu());
@@ -68,13 +72,15 @@ void add_devices(DeviceKind kind, DeviceSurvey& survey) {
       found.notes.emplace_back(error.what());
     }
   }
-  for (const GpuDescription& gpu : found.devices) survey.devices.push_back(local_device(kind, gpu));
+  const auto surveyor = std::make_shared<SpareRunner>(std::move(channel));
+  for (const GpuDescription& gpu : found.devices) {
+    LocalDevice& device = survey.devices.emplace_back(local_device(kind, gpu));
+    if (is_apart_from_host(device)) device.surveyor = surveyor;
+  }
   for (const std::string& note : found.notes) {
     survey.notes.push_back(fmt::format("{}: {}", name_of(kind), note));
   }
 }
-
-bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }
 
 }  // namespace
 

@@ -4,6 +4,8 @@
 
 #include <future>
 
+#include "worker/check/test_plan.h"
+
 namespace kerntune {
 namespace {
 
@@ -13,9 +15,16 @@ constexpr size_t kLibrariesPerRunner = 200;
 
 }  // namespace
 
-void TestBench::take_runner(TestBench& other) {
-  runner_ = std::move(other.runner_);
+void TestBench::set_runner(std::unique_ptr<RunnerProcess> runner) {
+  runner_ = std::move(runner);
   loaded_ = false;
+}
+
+std::vector<DataSet> TestBench::further_sets() const {
+  std::vector<DataSet> sets;
+  for (size_t i = kUsualDataSets.size(); i < sets_.size(); ++i)
+    sets.push_back(static_cast<DataSet>(i));
+  return sets;
 }
 
 void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::stop_token& stop) {
@@ -36,12 +45,19 @@ void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::s
         "longer --trial-timeout.",
         kernel_.name, patience.count()));
   };
+  if (sets_.empty()) {
+    sets_ = plan_tests(kernel_, checkpoint).sets;
+    sets_.insert(sets_.end(), more_data_.begin(), more_data_.end());
+    references_.resize(sets_.size());
+  }
   std::vector<std::future<void>> evaluations;
-  for (const DataSet set : kDataSets) {
-    std::unique_ptr<Reference>& slot = references_[static_cast<size_t>(set)];
-    if (slot) continue;
-    evaluations.push_back(std::async(std::launch::async, [this, &slot, set, checkpoint] {
-      slot = std::make_unique<Reference>(kernel_, set, checkpoint, arithmetic_);
+  for (size_t set = 0; set < sets_.size(); ++set) {
+    if (references_[set]) continue;
+    evaluations.push_back(std::async(std::launch::async, [this, set, checkpoint] {
+      auto reference = std::make_unique<Reference>(kernel_, static_cast<DataSet>(set), sets_[set],
+                                                   checkpoint, arithmetic_);
+      reference->sample();
+      references_[set] = std::move(reference);
     }));
   }
   running();
@@ -57,7 +73,7 @@ RunnerProcess& TestBench::running() {
   }
   if (!loaded_) {
     kept_ = {};
-    runner_->load(kernel_, stop_);
+    runner_->load(kernel_, sets_, stop_);
     loaded_ = true;
   }
   return *runner_;

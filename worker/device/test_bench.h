@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "worker/check/reference.h"
 #include "worker/device/runner_process.h"
@@ -13,13 +13,15 @@ namespace kerntune {
 // Calls throw TrialFailure, Error or Stopped, and the bench stays usable. Not thread-safe.
 class TestBench {
  public:
-  TestBench(Kernel kernel, const Arithmetic& arithmetic)
-      : kernel_(std::move(kernel)), arithmetic_(arithmetic) {}
+  // `more_data` is checked besides the kernel's own sets.
+  TestBench(Kernel kernel, const Arithmetic& arithmetic, std::vector<Inputs> more_data = {})
+      : kernel_(std::move(kernel)), arithmetic_(arithmetic), more_data_(std::move(more_data)) {}
   TestBench(const TestBench&) = delete;
   TestBench& operator=(const TestBench&) = delete;
 
   const Kernel& kernel() const { return kernel_; }
   const Arithmetic& arithmetic() const { return arithmetic_; }
+  const std::vector<Inputs>& more_data() const { return more_data_; }
 
   // Comes first in each batch, and the token applies to the calls that follow. It does the slow
   // set-up, if that is still to do. Throws KernelError if the expected results
@@ -27,7 +29,12 @@ class TestBench {
   void prepare(const RunnerSetup& setup, Seconds patience, const std::stop_token& stop);
   // Leaves the other bench only its expected results. The next prepare() frees what the runner
   // holds for it, and keeps a GPU's runner, which is slow to start.
-  void take_runner(TestBench& other);
+  void take_runner(TestBench& other) { set_runner(std::move(other.runner_)); }
+  void set_runner(std::unique_ptr<RunnerProcess> runner);
+  bool has_runner() const { return runner_ != nullptr; }
+
+  // Those after kUsualDataSets.
+  std::vector<DataSet> further_sets() const;
 
   // Runs the candidate once on a data set and checks what it wrote. Returns the run's seconds.
   double check(const SharedLibrary& library, DataSet set, runner::Limits limits);
@@ -50,10 +57,13 @@ class TestBench {
 
   Kernel kernel_;
   Arithmetic arithmetic_;
+  std::vector<Inputs> more_data_;
   RunnerSetup setup_;
   std::stop_token stop_;
   Instant evaluate_until_ = Instant::max();
-  std::array<std::unique_ptr<Reference>, kDataSets.size()> references_;
+  // Both by DataSet.
+  std::vector<Inputs> sets_;
+  std::vector<std::unique_ptr<Reference>> references_;
   std::unique_ptr<RunnerProcess> runner_;
   bool loaded_ = false;  // Whether the runner holds this kernel.
   // Whose outputs the runner holds a copy of, and on which data.

@@ -76,7 +76,11 @@ runner::Timed Trials::time(const SharedLibrary& library) {
   if (!on_host_ && exact > too_slow_seconds()) {
     throw TrialFailure(Outcome::too_slow, "several times slower than the best");
   }
-  // The second check has the timed data and alignment, and a warm runner.
+  // Infinities and subnormals may be slow, which says nothing about the timed data.
+  for (const DataSet set : bench_.further_sets()) {
+    bench_.check(library, set, {options_.trial_timeout.count(), INFINITY});
+  }
+  // The last check has the timed data and alignment, and a warm runner.
   const double random = bench_.check(library, DataSet::random, limits());
   if (options_.check_only) return {};
   const double shortest = std::min(exact, random);
@@ -188,7 +192,8 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
       entrants[i].library = std::get<SharedLibrary>(finalists[i]);
     }
   }
-  for (const DataSet set : kDataSets) cross_check(entrants, set);
+  for (const DataSet set : bench_.further_sets()) cross_check(entrants, set);
+  for (const DataSet set : kUsualDataSets) cross_check(entrants, set);
 
   for (size_t round = 0; round < kMostRounds && !options_.check_only; ++round) {
     const Instant start = now();

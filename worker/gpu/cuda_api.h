@@ -15,6 +15,7 @@ enum class Result : int {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
+  device_unavailable = 46,
   no_device = 100,
   not_found = 500,
   not_ready = 600,

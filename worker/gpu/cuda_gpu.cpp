@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <climits>
 #include <map>
 #include <thread>
@@ -14,6 +15,7 @@ namespace {
 
 // A launch may ask for this much shared memory without the function's consent.
 constexpr int64_t kDefaultSharedBytes = 48 << 10;
+constexpr std::chrono::seconds kContextPatience{10};
 
 class CudaBuffer : public GpuBuffer {
  public:
@@ -101,9 +103,7 @@ class CudaGpu : public Gpu {
       throw Error(
           fmt::format("cuda:{} ({}) is no longer visible", choice_.index, choice_.identity));
     }
-    Context context = nullptr;
-    driver_.call(driver_.primary_context_retain, &context, *device);
-    driver_.call(driver_.context_set_current, context);
+    driver_.call(driver_.context_set_current, await_context(*device));
     driver_.call(driver_.event_create, &start_, 0);
     driver_.call(driver_.event_create, &stop_, 0);
   }
@@ -143,6 +143,24 @@ class CudaGpu : public Gpu {
   }
 
  private:
+  // In exclusive-process mode, a worker that has just gone idle may still have the one context.
+  Context await_context(Device device) const {
+    const auto deadline = std::chrono::steady_clock::now() + kContextPatience;
+    Context context = nullptr;
+    Result result = Result::success;
+    while ((result = driver_.primary_context_retain.address(&context, device)) ==
+           Result::device_unavailable) {
+      if (std::chrono::steady_clock::now() > deadline) {
+        throw Error(fmt::format(
+            "cuda:{} is unavailable. In exclusive-process mode, another program may be using it.",
+            choice_.index));
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    driver_.check(driver_.primary_context_retain.name, result);
+    return context;
+  }
+
   DeviceChoice choice_;
   Driver driver_;
   Event start_ = nullptr;

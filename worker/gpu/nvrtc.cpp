@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <sstream>
@@ -22,9 +24,8 @@ struct Soname {
   int major;
   const char* name;
 };
-// The last stands for any later version.
-constexpr std::array<Soname, 4> kSonames{
-    {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}, {0, "libnvrtc.so"}}};
+constexpr std::array<Soname, 3> kSonames{
+    {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}}};
 
 // The empty one leaves the search to the loader.
 std::vector<std::string> toolkit_folders() {
@@ -37,6 +38,41 @@ std::vector<std::string> toolkit_folders() {
   return folders;
 }
 
+// Where pip puts NVIDIA's wheels, which PyTorch brings along. Only Python knows its own folders.
+std::vector<std::string> wheel_folders() {
+  constexpr const char* kListFolders =
+      R"sh("${KERNTUNE_PYTHON:-python3}" -c 'import sys; print(*sys.path, sep="\n")' 2>/dev/null)sh";
+  const std::unique_ptr<FILE, int (*)(FILE*)> listing(popen(kListFolders, "re"), pclose);
+  std::vector<std::string> folders;
+  std::array<char, PATH_MAX + 2> line{};
+  while (listing && std::fgets(line.data(), line.size(), listing.get()) != nullptr) {
+    const std::string root(line.data(), std::strcspn(line.data(), "\n"));
+    // Not the current folder, which Python lists as empty.
+    if (!root.starts_with('/')) continue;
+    folders.insert(folders.end(), {root + "/nvidia/cu13/lib/", root + "/nvidia/cuda_nvrtc/lib/"});
+  }
+  return folders;
+}
+
+std::optional<DynamicLibrary> first_in(const std::vector<std::string>& folders, const char* name) {
+  for (const std::string& folder : folders) {
+    if (auto library = DynamicLibrary::try_load(folder + name)) return library;
+  }
+  return std::nullopt;
+}
+
+// A toolkit goes before a wheel, so that installing a Python package changes no target's key.
+std::optional<DynamicLibrary> search(int newest_major) {
+  for (const auto list_folders : {toolkit_folders, wheel_folders}) {
+    const std::vector<std::string> folders = list_folders();
+    for (const Soname& soname : kSonames) {
+      if (soname.major > newest_major) continue;
+      if (auto library = first_in(folders, soname.name)) return library;
+    }
+  }
+  return first_in(toolkit_folders(), "libnvrtc.so");  // Of any later version.
+}
+
 DynamicLibrary find_library(int newest_major) {
   std::string reason = "libnvrtc.so was not found";
   if (const std::string chosen = variable_or("KERNTUNE_NVRTC", ""); !chosen.empty()) {
@@ -45,16 +81,13 @@ DynamicLibrary find_library(int newest_major) {
     } catch (const Error& error) {
       reason = error.what();
     }
-  } else {
-    for (const Soname& soname : kSonames) {
-      if (soname.major > newest_major) continue;
-      for (const std::string& folder : toolkit_folders()) {
-        if (auto library = DynamicLibrary::try_load(folder + soname.name)) return *library;
-      }
-    }
+  } else if (const auto library = search(newest_major)) {
+    return *library;
   }
   throw Error(fmt::format(
-      "no NVRTC ({}). Install the CUDA toolkit, or name the library in KERNTUNE_NVRTC.", reason));
+      "no NVRTC ({}). Install the CUDA toolkit or pip's nvidia-cuda-nvrtc, or name the library in "
+      "KERNTUNE_NVRTC.",
+      reason));
 }
 
 // NVRTC opens its built-in functions by name alone, and so misses the file beside it unless that

@@ -74,18 +74,17 @@ CpuWorkspace::CpuWorkspace(std::vector<Argument> declared)
             set());
       continue;
     }
-    for (const DataSet set : kDataSets) {
+    for (const DataSet set : kUsualDataSets) {
       GuardedBuffer& input = *buffers.emplace_back(std::make_unique<GuardedBuffer>(argument.bytes));
       place(input, argument, set);
-      argument.data[static_cast<size_t>(set)].fill(input.data().data());
+      argument.data_for(set).fill(input.data().data());
       input.seal();
     }
   }
 }
 
 GuardedBuffer& CpuWorkspace::buffer(int argument) const {
-  const bool input = arguments()[argument].role == TensorRole::in;
-  return *buffers_[argument][input ? static_cast<size_t>(set()) : 0];
+  return *buffers_[argument][buffer_index(argument)];
 }
 
 void CpuWorkspace::arrange() {
@@ -108,7 +107,11 @@ void CpuWorkspace::fill(int position, std::byte value) {
 }
 
 void CpuWorkspace::assign(int argument, const TestData& data) {
-  data.fill(buffer(argument).data().data());
+  GuardedBuffer& target = buffer(argument);
+  const bool is_input = arguments()[argument].role == TensorRole::in;
+  if (is_input) target.unseal();
+  data.fill(target.data().data());
+  if (is_input) target.seal();
 }
 
 double CpuWorkspace::call(Limits limits, int calls) {

@@ -12,7 +12,7 @@ namespace kerntune::runner {
 // one.
 class CpuWorkspace : public Workspace {
  public:
-  // Fills the inputs of both data sets. Throws Error if there is no memory.
+  // Fills the inputs of the usual data sets. Throws Error if there is no memory.
   explicit CpuWorkspace(std::vector<Argument> declared);
 
   void open(const Open& request) override { candidates_.emplace_back(request); }
@@ -31,7 +31,7 @@ class CpuWorkspace : public Workspace {
   GuardedBuffer& buffer(int argument) const;
   double call(Limits limits, int calls);
 
-  // By argument: one buffer for each data set of an `in` tensor, else one for both.
+  // By argument, and then by buffer_index().
   std::vector<std::vector<std::unique_ptr<GuardedBuffer>>> buffers_;
   std::unique_ptr<GuardedBuffer> scratch_;
   std::vector<void*> pointers_;

@@ -44,9 +44,9 @@ GpuWorkspace::GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices
       tensor.buffers.emplace_back(gpu_, argument.bytes, false);
       continue;
     }
-    for (const TestData& data : argument.data) {
+    for (const DataSet set : kUsualDataSets) {
       GuardedGpuBuffer& input = tensor.buffers.emplace_back(gpu_, argument.bytes, true);
-      input.assign(data);
+      input.assign(argument.data_for(set));
       tensor.fingerprints.push_back(fingerprint(input));
     }
   }
@@ -54,8 +54,7 @@ GpuWorkspace::GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices
 
 GuardedGpuBuffer& GpuWorkspace::buffer(int position) {
   if (position == kScratch) return *scratch_;
-  const bool input = arguments()[position].role == TensorRole::in;
-  return tensors_[position].buffers[input ? static_cast<size_t>(set()) : 0];
+  return tensors_[position].buffers[buffer_index(position)];
 }
 
 std::vector<std::byte> GpuWorkspace::fingerprint(const GuardedGpuBuffer& input) {
@@ -101,7 +100,11 @@ void GpuWorkspace::fill(int position, std::byte value) {
   if (target.bytes() > 0) target.memory().fill(target.bytes(), value);
 }
 
-void GpuWorkspace::assign(int argument, const TestData& data) { buffer(argument).assign(data); }
+void GpuWorkspace::assign(int argument, const TestData& data) {
+  buffer(argument).assign(data);
+  if (arguments()[argument].role != TensorRole::in) return;
+  tensors_[argument].fingerprints[buffer_index(argument)] = fingerprint(buffer(argument));
+}
 
 double GpuWorkspace::call(int calls) {
   const Candidate& candidate = candidates_[program()];

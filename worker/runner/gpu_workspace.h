@@ -11,7 +11,7 @@ namespace kerntune::runner {
 // Buffers on a CUDA or OpenCL device. Nothing there is read-only, so inputs are checked after runs.
 class GpuWorkspace : public Workspace {
  public:
-  // Fills the inputs of both data sets. `gpu` and `services` must outlive the workspace.
+  // Fills the inputs of the usual data sets. `gpu` and `services` must outlive the workspace.
   GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices& services, bool on_host);
 
   void open(const Open& request) override;
@@ -24,8 +24,7 @@ class GpuWorkspace : public Workspace {
 
  private:
   struct Tensor {
-    // One for each data set of an `in` tensor, else one for both.
-    std::vector<GuardedGpuBuffer> buffers;
+    std::vector<GuardedGpuBuffer> buffers;             // By buffer_index().
     std::vector<std::vector<std::byte>> fingerprints;  // Of an `in` tensor's buffers.
     std::vector<std::byte> on_host;
   };

@@ -71,6 +71,10 @@ void GuardedBuffer::seal() {
   if (mprotect(first_page(), open_bytes_, PROT_READ) != 0) fail(open_bytes_);
 }
 
+void GuardedBuffer::unseal() {
+  if (mprotect(first_page(), open_bytes_, PROT_READ | PROT_WRITE) != 0) fail(open_bytes_);
+}
+
 bool GuardedBuffer::canaries_intact() const {
   const auto intact = [](const std::byte& place) { return place == canary_at(place); };
   return std::ranges::all_of(before(), intact) && std::ranges::all_of(after(), intact);

@@ -26,8 +26,9 @@ class GuardedBuffer {
 
   // Moves the data, whose contents are then undefined, and renews guards and canaries.
   void place(int64_t bytes, int element_bytes, Placement placement);
-  // Makes the data read-only for good, with NaN around it.
+  // Makes the data read-only, with NaN around it.
   void seal();
+  void unseal();
 
   bool canaries_intact() const;
   // Whether the address is in the data or its guards. Async-signal-safe.

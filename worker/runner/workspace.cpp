@@ -1,6 +1,7 @@
 #include "worker/runner/workspace.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "worker/runner/watchdog.h"
 
@@ -14,6 +15,15 @@ void Workspace::select(int program, DataSet set) {
   program_ = program;
   set_ = set;
   arrange();
+  for (int i = 0; i < std::ssize(arguments_); ++i) {
+    if (arguments_[i].role != TensorRole::in || buffer_index(i) != 0) continue;
+    if (std::exchange(untimed_data_[i], set) != set) assign(i, arguments_[i].data_for(set));
+  }
+}
+
+size_t Workspace::buffer_index(int argument) const {
+  const Argument& declared = arguments_[argument];
+  return declared.role == TensorRole::in && declared.source_for(set_) == DataSet::random ? 1 : 0;
 }
 
 void Workspace::poison(bool second) {
@@ -29,7 +39,7 @@ void Workspace::poison(bool second) {
 void Workspace::restore() {
   for (int i = 0; i < std::ssize(arguments_); ++i) {
     if (arguments_[i].role != TensorRole::inout) continue;
-    assign(i, arguments_[i].data[static_cast<size_t>(set_)]);
+    assign(i, arguments_[i].data_for(set_));
   }
 }
 

@@ -34,7 +34,8 @@ struct Grouping {
 // Calls throw CandidateFault, or Error for the machine's failures.
 class Workspace {
  public:
-  explicit Workspace(std::vector<Argument> arguments) : arguments_(std::move(arguments)) {}
+  explicit Workspace(std::vector<Argument> arguments)
+      : arguments_(std::move(arguments)), untimed_data_(arguments_.size(), DataSet::exact) {}
   virtual ~Workspace() = default;
 
   const std::vector<Argument>& arguments() const { return arguments_; }
@@ -74,6 +75,9 @@ class Workspace {
  protected:
   int program() const { return program_; }
   DataSet set() const { return set_; }
+  // An `in` tensor has a buffer for each of kUsualDataSets, and further sets borrow one of those.
+  // Any other tensor has one buffer. This tells which is in use.
+  size_t buffer_index(int argument) const;
 
  private:
   // Lays the buffers out for the program and the data set.
@@ -84,6 +88,7 @@ class Workspace {
   virtual std::optional<Trespass> find_damage() = 0;
 
   std::vector<Argument> arguments_;
+  std::vector<DataSet> untimed_data_;  // By argument: what an input's first buffer holds.
   int program_ = 0;
   DataSet set_ = DataSet::exact;
 };

@@ -1,10 +1,15 @@
 // Initialisation, devices and contexts.
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <iomanip>
 #include <sstream>
 
 #include "tests/fake_cuda/driver/state.h"
@@ -50,14 +55,35 @@ std::vector<int> visible_devices(int count) {
   return visible;
 }
 
+// For a lock that lasts as long as the process.
+int open_lock(const std::string& name) {
+  return open((driver().folder + "/" + name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+}
+
+void wake_unless_awake() {
+  const int lock = open_lock("awake");
+  if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+    std::ofstream(driver().folder + "/wakes", std::ios::app) << '+';
+  flock(lock, LOCK_SH);
+}
+
+void claim_context(Context& context) {
+  if (!driver().is_exclusive || context.is_retained) return;
+  const int lock = open_lock("context" + std::to_string(context.physical_index));
+  context.is_retained = flock(lock, LOCK_EX | LOCK_NB) == 0;
+  if (!context.is_retained) close(lock);
+  require(context.is_retained, CUDA_ERROR_DEVICE_UNAVAILABLE);
+}
+
 CUresult initialise() {
   // FakeCuda writes these.
   const char* settings = std::getenv("KERNTUNE_FAKE_CUDA");
   int count = 0;
   int error = 0;
   std::istringstream(settings == nullptr ? "" : settings) >> count >> driver().capability >>
-      driver().memory_bytes >> error;
+      driver().memory_bytes >> error >> driver().is_exclusive >> std::quoted(driver().folder);
   if (error != 0) return static_cast<CUresult>(error);
+  if (count > 0) wake_unless_awake();
   for (const int index : visible_devices(count)) {
     driver().devices.emplace_back().physical_index = index;
   }
@@ -95,6 +121,7 @@ const char* name_of(CUresult error) {
     NAME(CUDA_ERROR_OUT_OF_MEMORY);
     NAME(CUDA_ERROR_NOT_INITIALIZED);
     NAME(CUDA_ERROR_STUB_LIBRARY);
+    NAME(CUDA_ERROR_DEVICE_UNAVAILABLE);
     NAME(CUDA_ERROR_NO_DEVICE);
     NAME(CUDA_ERROR_INVALID_DEVICE);
     NAME(CUDA_ERROR_INVALID_IMAGE);
@@ -206,6 +233,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return after_init([&] {
     require(driver().fault == CUDA_SUCCESS, driver().fault);
+    claim_context(find_device(device));
     output(context) = &find_device(device);
   });
 }

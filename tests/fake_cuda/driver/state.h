@@ -77,6 +77,7 @@ struct CUevent_st {
 // A device with its primary context.
 struct CUctx_st {
   int physical_index = 0;
+  bool is_retained = false;
   size_t allocated_bytes = 0;
   std::map<CUdeviceptr, std::shared_ptr<fake_cuda::GuardedMemory>> allocations;
   std::list<CUmod_st> modules;
@@ -97,6 +98,8 @@ struct Driver {
   CUresult fault = CUDA_SUCCESS;
   int capability = 90;
   size_t memory_bytes = 0;
+  bool is_exclusive = false;
+  std::string folder;           // For what processes know of each other.
   std::deque<Context> devices;  // The visible ones.
 
   int max_shared_bytes() const;

@@ -9,17 +9,16 @@
 namespace kerntune::testing {
 namespace {
 
-// A sandbox whose programs see two fake CUDA devices.
+// A sandbox whose programs see fake CUDA devices.
 class CudaSandbox : public Sandbox {
  public:
-  CudaSandbox() {
+  explicit CudaSandbox(const FakeCuda::Options& options = {.devices = 2}) : cuda(options) {
     for (const char* name : {"KERNTUNE_CUDA_DRIVER", "KERNTUNE_NVRTC", "KERNTUNE_FAKE_CUDA"}) {
       if (const char* value = std::getenv(name)) environment[name] = value;
     }
   }
 
- private:
-  FakeCuda cuda_{{.devices = 2}};
+  FakeCuda cuda;
 };
 
 TEST_CASE("devices says why a kind is missing") {
@@ -87,6 +86,7 @@ TEST_CASE("a CUDA driver that cannot be used is reported before another device i
 TEST_CASE("a CUDA device is the default, and TF32 is a target of its own") {
   const CudaSandbox sandbox;
   const Json tuned = result(sandbox, {"tune", "gemm.kern", "--trials", "1"});
+  CHECK(sandbox.cuda.wakes() == 1);
   CHECK(tuned.at("target").at("isa") == "sm_90");
   CHECK(tuned.at("target").at("cache") == "cold");
   CHECK(tuned.at("target").at("tf32") == false);
@@ -97,6 +97,33 @@ TEST_CASE("a CUDA device is the default, and TF32 is a target of its own") {
   CHECK(sandbox.run({"lookup", "gemm.kern", "--device", "cpu"}).status == 3);
   CHECK_THAT(sandbox.run({"lookup", "gemm.kern", "--device", "cuda:2"}).err,
              has_text("cuda:1 is Test double"));
+}
+
+TEST_CASE("an idle worker leaves a GPU in exclusive-process mode to others") {
+  CudaSandbox farm({.exclusive = true});
+  const Daemon daemon(farm);
+  const Process worker(farm, {"worker", "--device", "cuda"});
+  farm.output({"tune", "gemm.kern", "--device", "cuda", "--trials", "1"});
+  farm.environment.erase("KERNTUNE_SERVER");
+  CHECK(result(farm, {"tune", "gemm.kern", "--trials", "1"}).at("trials") == 1);
+  CHECK(farm.cuda.wakes() == 1);
+}
+
+TEST_CASE("doctor does not blame the driver for a wrong result") {
+  CudaSandbox sandbox;
+  const std::string skewed = sandbox.write("skewed.c", "float logf(float x) { return x; }");
+  REQUIRE(Process(sandbox, {"-shared", "-fPIC", "-fno-builtin", skewed, "-o", "skewed.so"},
+                  "/usr/bin/cc")
+              .wait()
+              .status == 0);
+  sandbox.environment["KERNTUNE_RUNNER"] =
+      sandbox.write("runner", "#!/bin/sh\nLD_PRELOAD=" + sandbox.file("skewed.so") +
+                                  " ASAN_OPTIONS=verify_asan_link_order=0 exec " KERNTUNE_BIN_DIR
+                                  "/kerntune-runner\n");
+  std::filesystem::permissions(sandbox.file("runner"), std::filesystem::perms::owner_all);
+  const Finished finished = sandbox.run({"doctor", "--device", "cuda:0"});
+  CHECK(finished.status == 1);
+  CHECK_THAT(finished.out, has_text("wrong_result") && !has_text("Install"));
 }
 
 TEST_CASE("one worker offers each GPU, and its results are read where there is none") {

@@ -218,5 +218,17 @@ TEST_CASE("limits hold over gRPC too, and the daemon carries on") {
   CHECK(client.lookup({.kernels = {gemm}}).at(0).status == ResultStatus::missing);
 }
 
+TEST_CASE("a condition that the test data drives only one way gets a warning") {
+  const Sandbox sandbox;
+  sandbox.write(
+      "step.kern",
+      "kernel step {\nin X: f32[64]\nout Y: i32[64]\nY[i] = (X[i] > 5) + (abs(X[i]) < 0)\n}");
+  const Finished finished = sandbox.run({"tune", "step.kern", "--trials", "1"});
+  CHECK(finished.status == 0);
+  CHECK_THAT(finished.err,
+             has_text("warning: step: the condition 'abs(X[i]) < 0.0' was never true") &&
+                 !has_text("X[i] > 5"));
+}
+
 }  // namespace
 }  // namespace kerntune::testing

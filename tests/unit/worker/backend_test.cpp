@@ -71,7 +71,7 @@ TEST_CASE_METHOD(Bench, "each planted fault gets its outcome, and the next candi
       {"__builtin_abort();", "crash", "signal 6"},
       {"__builtin_exit(0);", "crash", "exited"},
       {"volatile char deep[1 << 28]; FOR(i, 1 << 28) deep[(1 << 28) - 1 - i] = 1;", "crash", ""},
-      {kSpin, "timeout", "trial timeout"},
+      {kSpin, "timeout", "trial timeout of 1 s; --trial-timeout"},
       {kRowSums + "y[7] = __builtin_nanf(\"\");", "wrong_result", "Y[7] is nan"},
       {"FOR(i, 150) { y[i] = 0; FOR(j, 100) y[i] += x[i * 100 + j]; }", "incomplete", "Y[150]"},
       {kRowSums + "y[300] = 0;", "out_of_bounds", "outside Y"},
@@ -121,6 +121,39 @@ TEST_CASE_METHOD(Bench, "a max or min that misses either end, or starts from 0, 
   CHECK(outcomes(measure({fold("x[5]", "1"), fold("x[5]", "i < 200000"), fold("x[5]", "i > 0"),
                           fold("0", "1")})) ==
         Names{"ok", "wrong_result", "wrong_result", op == "max" ? "wrong_result" : "ok"});
+}
+
+TEST_CASE_METHOD(Bench, "a long sum that drifts is wrong") {
+  define("in X: f32[4096] range(0.1, 0.1)\nout Y: f32[]\nY[] = sum(i < 1024, j < 4096: X[j])",
+         "const float *x, float *y");
+  options.check_only = true;
+  const std::string sum = " s = 0; FOR(i, 1024) FOR(j, 4096) s += x[j]; *y = s;";
+  CHECK(outcomes(measure({"double" + sum, "float" + sum})) == Names{"ok", "wrong_result"});
+}
+
+TEST_CASE_METHOD(Bench, "a fault in a branch that range() never reaches is found") {
+  define("in X: f32[1000]\nin Z: f32[1000]\nout Y: f32[1000]\nY[i] = where(X[i] > 5, 9, Z[i])",
+         "const float *x, const float *z, float *y");
+  const std::string right = "FOR(i, 1000) y[i] = x[i] > 5 ? 9 : z[i];";
+  const std::vector<std::string> all{right, "FOR(i, 1000) y[i] = z[i];",
+                                     "FOR(i, 1000) y[i] = x[i] >= 5 ? 9 : z[i];",
+                                     right + "if (x[7] > 1 || x[8] > 1) *(float *)x = 0;", right};
+  const Names expected{"ok", "wrong_result", "wrong_result", "out_of_bounds", "ok"};
+  CHECK(outcomes(measure(all)) == expected);
+  CHECK(outcomes(race(all)) == expected);
+}
+
+TEST_CASE_METHOD(Bench, "an argmax that finds no match is wrong") {
+  define(
+      "in X: f32[500, 37]\ntmp M: f32[500]\nout I: i32[500]\n"
+      "M[i] = max(j < 37: tanh(X[i, j] * 0.1))\n"
+      "I[i] = min(j < 37: where(tanh(X[i, j] * 0.1) == M[i], j, 37))",
+      "const float *x, int *y");
+  options.check_only = true;
+  const std::string right =
+      "FOR(i, 500) { y[i] = 0; FOR(j, 37) if (x[i * 37 + j] > x[i * 37 + y[i]]) y[i] = j; }";
+  CHECK(outcomes(measure({right, "FOR(i, 500) y[i] = 37;", right + "y[123] = 37;"})) ==
+        Names{"ok", "wrong_result", "wrong_result"});
 }
 
 TEST_CASE_METHOD(Bench, "a result that equals the poison is not blamed, but one gap is found") {
@@ -229,6 +262,36 @@ TEST_CASE_METHOD(Bench, "the machine's failures are errors, not outcomes") {
     const testing::ScopedVariable compiler("KERNTUNE_CC",
                                            script("cc", "echo 'cannot find -lgomp' >&2\nexit 1\n"));
     CHECK_THROWS_WITH(measure({kRowSums}), has_text("OpenMP") && has_text("-lgomp"));
+  }
+  SECTION("a disk that fills up") {
+    const std::string limit = GENERATE("echo 'ld: No space left on device' >&2; exit 1",
+                                       "ulimit -f 40; exec 2>/dev/null");
+    const testing::ScopedVariable compiler("KERNTUNE_CC", script("cc", limit + "\ncc \"$@\"\n"));
+    CHECK_THROWS_AS(race({"static volatile char big[50000] = {1}; (void)big[1];" + kRowSums}),
+                    Error);
+  }
+  SECTION("threads that cannot start, or have no stack") {
+    const auto [size, cause] = GENERATE(table<std::string, std::string>(
+        {{"1000000G", "Thread creation failed"}, {"16K", "signal 11"}}));
+    const testing::ScopedVariable stack("OMP_STACKSIZE", size);
+    Target target = backend->target();
+    target.threads = 2;
+    const auto all =
+        programs({kRowSums,
+                  "_Pragma(\"omp parallel num_threads(2)\") { volatile char deep[60000];"
+                  "FOR(i, 60000) deep[59999 - i] = 0; }" +
+                      kRowSums});
+    CHECK_THROWS_WITH(backend->race(kernel, target, all, options),
+                      has_text("the machine is at fault") && has_text(cause));
+    CHECK_THROWS_WITH(backend->measure(kernel, target, all, options), has_text(cause));
+    backend->release();
+  }
+  SECTION("a finalist's scratch that no longer fits") {
+    std::vector<Program> all = programs({kRowSums, kRowSums});
+    all[1].scratch_bytes = int64_t{1} << 50;
+    CHECK(outcomes(backend->measure(kernel, backend->target(), all, options)) ==
+          Names{"ok", "crash"});
+    CHECK_THROWS_WITH(backend->race(kernel, backend->target(), all, options), has_text("machine"));
   }
   SECTION("no runner") {
     const testing::ScopedVariable missing("KERNTUNE_RUNNER", folder.file("absent"));

@@ -124,5 +124,13 @@ TEST_CASE_METHOD(WorkerEnvironment, "a silent holder loses the device, and learn
   CHECK_NOTHROW(DeviceLock("cpu", patience, {}));
 }
 
+TEST_CASE("no wait for a child is endless") {
+  // It closes its output at once, and leaves the group that would be killed.
+  const CommandResult result = run_command(
+      {"perl", "-e", "setpgrp(0, getpgrp(getppid())); close STDOUT; close STDERR; sleep"}, {},
+      now() + Seconds(1), {});
+  CHECK(result.timed_out);
+}
+
 }  // namespace
 }  // namespace kerntune

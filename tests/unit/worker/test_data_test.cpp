@@ -63,7 +63,7 @@ TEST_CASE("test data stays in range, and the exact set has no zeros and lone ext
 
 TEST_CASE("a range of one value gives that value") {
   const Kernel kernel = kernel_of("in X: f32[20] range(0.5, 0.5)\nout Y: f32[]\nY[] = X[0]");
-  for (const DataSet set : kDataSets) CHECK(numbers_of(kernel, set) == std::vector(20, 0.5));
+  for (const DataSet set : kUsualDataSets) CHECK(numbers_of(kernel, set) == std::vector(20, 0.5));
 }
 
 TEST_CASE("a random mask is about half true") {

@@ -1,4 +1,5 @@
 // The CUDA back end against the test double of the driver, and the real NVRTC where there is one.
+#include <future>
 #include <thread>
 
 #include "tests/catch.h"
@@ -48,6 +49,7 @@ TEST_CASE_METHOD(GpuBench, "a GPU keeps its lock whatever CUDA_VISIBLE_DEVICES c
   CHECK(find_device("cuda:0").identity == all[2].identity);
   CHECK_THROWS_WITH(find_device("cuda:2"), has_text("cuda:0, cuda:1"));
   open(all[1]);
+  backend->release();  // Ends the survey's process, which still sees it.
   CHECK_THROWS_WITH(measure({kRowSums}), has_text("no longer visible"));
 
   open(find_device("cuda:0"));
@@ -157,8 +159,43 @@ TEST_CASE_METHOD(CudaBench, "one runner serves kernel after kernel, and frees wh
     kernel = kernel_of(fmt::format("in X: f32[{}]\nout Y: f32[]\nY[] = X[1234567]", size));
     CHECK(outcomes(measure({"if (i == 0) *y = x[1234567];"})) == Names{"ok"});
   }
-  // The other one compiles.
+  // The survey's process runs them all. One other compiles, and one keeps the GPU awake.
   CHECK(read_text(counting + ".starts") == "\n\n");
+}
+
+TEST_CASE_METHOD(CudaBench, "a GPU is woken once, also if a runner crashes or is given up") {
+  CHECK(outcomes(measure({kRowSums, "__trap();", kRowSums + ";"})).size() == 3);
+  backend->free_device();
+  CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+  CHECK(cuda.wakes() == 1);
+  backend->release();
+  CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+  CHECK(cuda.wakes() == 2);
+}
+
+TEST_CASE_METHOD(GpuBench, "two workers share a GPU in exclusive-process mode") {
+  const FakeCuda cuda({.exclusive = true});
+  open(find_device("cuda"));
+  const auto other = open_backend("cuda");
+  CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+  // The other takes the lock, and waits for the context until this one comes to wait for the lock.
+  auto waiting = std::async(std::launch::async, [&] {
+    Measurements results = other->measure(kernel, target, programs({kRowSums}), options);
+    other->free_device();
+    return results;
+  });
+  while (waiting.wait_for(0s) != std::future_status::ready) {
+    CHECK(outcomes(measure({kRowSums})) == Names{"ok"});
+  }
+  CHECK(outcomes(waiting.get()) == Names{"ok"});
+}
+
+TEST_CASE_METHOD(CudaBench, "a branch that range() never reaches is checked on a GPU") {
+  kernel = kernel_of("in X: f32[250001]\nout Y: f32[250001]\nY[i] = minimum(X[i], 6)");
+  const std::string each = "for (int j = i; j < 250001; j += 320) y[j] = ";
+  options.check_only = true;
+  CHECK(outcomes(measure({each + "x[j];", each + "fminf(x[j], 6);"})) ==
+        Names{"wrong_result", "ok"});
 }
 
 TEST_CASE_METHOD(CudaBench, "large tensors are checked whole on the device") {
@@ -235,6 +272,18 @@ TEST_CASE_METHOD(CudaBench,
   const Measurements results = measure({dot(100), dot(99)});
   CHECK(outcomes(results) == Names{"ok", "wrong_result"});
   CHECK_THAT(result_at(results, 1).message, has_text("exact"));
+}
+
+// A toolkit's NVRTC goes first, so the double poses as the oldest version, which none here has.
+TEST_CASE_METHOD(WorkerEnvironment, "NVRTC is found in pip's wheels") {
+  const std::string layout = GENERATE("cu13", "cuda_nvrtc");
+  const std::filesystem::path lib = folder.path() / "nvidia" / layout / "lib";
+  std::filesystem::create_directories(lib);
+  std::filesystem::copy_file(FakeCuda::nvrtc_path(), lib / "libnvrtc.so.11.2");
+  const ScopedVariable unnamed("KERNTUNE_NVRTC", "");
+  const ScopedVariable packages("PYTHONPATH", folder.path());
+  const Nvrtc nvrtc(/*newest_major=*/11);
+  CHECK_THAT(read_text("/proc/self/maps"), has_text(lib.string()));
 }
 
 TEST_CASE("the real NVRTC compiles without a GPU, and reports registers and spills") {
