@@ -177,9 +177,10 @@ Value Expressions::any(Kind kind, int depth) {
 Value Expressions::exact_real() {
   Value x = leaf(Kind::real, true);
   if (random_.chance(0.75)) return x;
-  const std::string pattern = choose({"floor($ * 4) / 4", "($ // 0.25) / 4", "-$", "abs($)"});
+  const std::string pattern =
+      choose({"floor($ * 4) / 4", "($ // 0.25) / 4", "($ // 0.1) / 16", "-$", "abs($)"});
   if (all_f64_ || random_.chance(0.6)) return {fill("($)", {fill(pattern, {x.text})}), x.bound};
-  return {fill("$(f32($))", {choose({"f16", "bf16"}), x.text}), x.bound};
+  return {fill("$($($))", {choose({"f16", "bf16"}), choose({"f32", "f64"}), x.text}), x.bound};
 }
 
 Value Expressions::real(int depth) {
@@ -192,7 +193,11 @@ Value Expressions::real(int depth) {
     case 3:
     case 4:
     case 5: return real_function(depth);
-    case 6: return {fill("($($ % 5) / 4)", {widen, integer(depth - 1)})};
+    case 6: {
+      if (all_f64_ || random_.chance(0.8))
+        return {fill("($($ % 5) / 4)", {widen, integer(depth - 1)})};
+      return {fill("tanh($($))", {choose({"f16", "bf16"}), integer(depth - 1)})};
+    }
     case 7: {
       const Value x = leaf(Kind::real, true);
       return {fill("($ % 0.5 + $)", {x.text, condition(depth - 1)}), 1.5};
@@ -214,7 +219,8 @@ Value Expressions::real_pair(int depth) {
   const Value a = limited(real(depth - 1), 16);
   const Value b = limited(real(static_cast<int>(random_.below(depth))), 16);
   const double larger = std::max(a.bound, b.bound);
-  switch (random_.below(8)) {
+  switch (random_.below(9)) {
+    case 8: return {fill("sin($ // $)", {exact_real().text, exact_real().text})};
     case 0:
     case 1: return {fill("($ * $)", {a.text, b.text}), a.bound * b.bound};
     case 2: return {fill("($ / (abs($) + 1))", {a.text, b.text}), a.bound};
@@ -226,9 +232,13 @@ Value Expressions::real_pair(int depth) {
 }
 
 Value Expressions::reduction(Kind kind, int depth) {
-  const std::string op = choose({"sum", "sum", "sum", "max", "min", "prod"});
+  const std::string op = kind == Kind::boolean
+                             ? choose({"sum", "max", "max", "min", "prod"})
+                             : choose({"sum", "sum", "sum", "max", "min", "prod"});
   const size_t outer = scope_.size();
-  Indices axes{open_axis(awkward_extent(op == "prod" ? 17 : 70))};
+  // The compiler sees through a short loop, and then folds the first term into the start value.
+  Indices axes{open_axis(random_.chance(0.2) ? random_.between(2, 3)
+                                             : awkward_extent(op == "prod" ? 17 : 70))};
   if (op != "prod" && random_.chance(0.3)) axes.push_back(open_axis(awkward_extent(9)));
   Value term = any(kind, depth - 1);
   scope_.resize(outer);
@@ -244,9 +254,12 @@ std::string Expressions::integer(int depth) {
     return leaf(Kind::integer, true).text;
   }
   const auto deeper = [&] { return integer(static_cast<int>(random_.below(depth))); };
-  switch (random_.below(12)) {
+  switch (random_.below(15)) {
     case 0:
     case 1: return reduction(Kind::integer, depth).text;
+    case 10: return fill("($ $ $)", {condition(depth - 1), choose({"+", "-", "*"}), deeper()});
+    case 11: return fill("$($, $)", {choose({"maximum", "minimum"}), condition(0), deeper()});
+    case 12:
     case 2: return reduction(Kind::boolean, depth).text;
     case 3: return fill("($ $ $)", {deeper(), choose({"//", "%"}), choose({"2", "3", "8", "-3"})});
     case 4: return fill("($ $ $)", {deeper(), choose({"//", "%"}), deeper()});
@@ -263,7 +276,9 @@ std::string Expressions::condition(int depth) {
   const auto relation = [&] { return choose({"==", "!=", "<", "<=", ">", ">="}); };
   switch (random_.below(depth <= 0 ? 5 : 9)) {
     case 0: return leaf(Kind::boolean, true).text;
-    case 1: return fill("($ $ $)", {exact_real().text, relation(), choose({"0", "-0.5", "inf"})});
+    case 1:
+      return fill("($ $ $)",
+                  {exact_real().text, relation(), choose({"0", "-0.5", "5", "-1000", "inf"})});
     case 2: return fill("($ $ $)", {exact_real().text, relation(), exact_real().text});
     case 3: return fill("($ $ $)", {integer(depth - 1), relation(), integer(0)});
     case 4: return fill("(1 <= $ < $)", {integer(depth - 1), number(3, 20)});

@@ -17,7 +17,17 @@ class Statements {
   explicit Statements(Random& random) : random_(random), expressions_(random) {}
 
   std::string kernel_text() && {
-    const bool contracts = random_.chance(0.5);
+    if (random_.chance(0.15)) {
+      write_twins();
+    } else {
+      write_chain();
+    }
+    return fill("kernel random {\n$$}\n", {expressions_.declarations(), statements_});
+  }
+
+ private:
+  void write_chain() {
+    const bool contracts = random_.chance(0.45);
     const int64_t count = random_.chance(contracts ? 0.7 : 0.55) ? 1 : random_.between(2, 3);
     for (int64_t i = 0; i < count; ++i) {
       is_last_ = i + 1 == count;
@@ -30,10 +40,25 @@ class Statements {
         write_convolution();
       }
     }
-    return fill("kernel random {\n$$}\n", {expressions_.declarations(), statements_});
   }
 
- private:
+  // One expression in two statements, as in argmax and softmax. They must agree to the last bit.
+  void write_twins() {
+    const Index row = open_awkward_axis(20);
+    const Index column = open_awkward_axis(70);
+    const std::string twin = expressions_.real(static_cast<int>(random_.between(1, 3))).text;
+    const auto element = [&](const char* role, const char* type, const Indices& axes) {
+      return expressions_.read(expressions_.declare(role, Kind::real, type, axes), axes).text;
+    };
+    const std::string best = element("tmp", expressions_.all_f64() ? "f64" : "f32", {row});
+    const std::string range = Expressions::ranges({column});
+    statements_ = fill("  $ = $($: $)\n", {best, random_.chance(0.5) ? "max" : "min", range, twin});
+    statements_ += random_.chance(0.5)
+                       ? fill("  $ = min($: where($ == $, $, 99))\n",
+                              {element("out", "i32", {row}), range, twin, best, column.text})
+                       : fill("  $ = $ - $\n", {element("out", "f32", {row, column}), twin, best});
+  }
+
   Index open_awkward_axis(int64_t largest) {
     return expressions_.open_axis(expressions_.awkward_extent(largest));
   }

@@ -1,6 +1,8 @@
 // The real compiler, where the CUDA toolkit is installed. It needs no GPU.
 #include "worker/gpu/nvrtc.h"
 
+#include <fmt/format.h>
+
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
 #include "tests/support/random_kernel.h"
@@ -29,10 +31,11 @@ std::string heuristic_ptx(const Kernel& kernel, const Target& target) {
   return binary.ptx;
 }
 
-Kernel large_gemm(const std::string& type) {
-  const std::string matrix = ": " + type + "[3072, 3072]\n";
-  return testing::kernel_of("in A" + matrix + "in B" + matrix + "out C" + matrix +
-                            "C[i, j] = sum(k < 3072: A[i, k] * B[k, j])");
+Kernel large_gemm(const std::string& type, int size = 3072) {
+  return testing::kernel_of(
+      fmt::format("in A: {0}[{1}, {1}]\nin B: {0}[{1}, {1}]\nout C: {0}[{1}, {1}]\n"
+                  "C[i, j] = sum(k < {1}: A[i, k] * B[k, j])",
+                  type, size));
 }
 
 TEST_CASE("a large product stages wide loads, and uses tensor cores where it may", "[nvrtc]") {
@@ -60,6 +63,29 @@ TEST_CASE("random kernels under random schedules compile with NVRTC", "[nvrtc]")
     // Before sm_80 there are no asynchronous copies or tensor cores.
     const Target target = generic_cuda(seed % 3 == 0 ? 75 : 90);
     compiled(kernel, target, testing::random_schedules(kernel, target, 1, random)[0]);
+  }
+}
+
+TEST_CASE("only a sum's products can be fused", "[nvrtc]") {
+  if (!can_compile()) return;
+  const Target target = generic_cuda(90);
+  const std::string tensors = "in X: f32[64, 64]\nout Y: f32[64]\n";
+  // ptxas may fuse a `mul` and an `add` that have no rounding mode.
+  const std::string apart =
+      heuristic_ptx(testing::kernel_of(tensors + "Y[i] = X[i, 0] * X[i, 1] - X[i, 2]"), target);
+  CHECK_THAT(apart, has_text("mul.rn.f32") && has_text("sub.rn.f32") && !has_text("fma."));
+  CHECK_THAT(
+      heuristic_ptx(testing::kernel_of(tensors + "Y[i] = sum(j < 64: X[i, j] * X[j, i])"), target),
+      has_text("fma.rn.f32"));
+}
+
+TEST_CASE("a long product's totals do not make it spill", "[nvrtc]") {
+  if (!can_compile()) return;
+  for (const std::string type : {"f32", "f16"}) {
+    const Kernel kernel = large_gemm(type, 8192);
+    const Target target = generic_cuda(90);
+    const std::string schedule = KernelSearch(kernel, target, {}).baseline().schedule;
+    CHECK(compiled(kernel, target, schedule).spill_bytes == 0);
   }
 }
 

@@ -140,6 +140,15 @@ TEST_CASE("tensor cores are right for every type and layout", "[matrix]") {
   }
 }
 
+TEST_CASE("a long sum on tensor cores is carried over whole", "[matrix]") {
+  const Device device("cuda");
+  const Kernel kernel = gemm("f16", 17, 9, 4200);
+  device.check(kernel,
+               {positional_schedule(kernel,
+                                    "C: i/16:grid j/8:local k/16 pack(A,buffers=3) "
+                                    "pack(B,buffers=3) i%16:matrix j%8:matrix k%16:matrix")});
+}
+
 TEST_CASE("a padded convolution runs on tensor cores", "[matrix]") {
   const Device device("cuda");
   const Kernel kernel = kernel_of(R"(in X: f16[2, 9, 11, 11]

@@ -11,6 +11,7 @@
 #include "tuner/schedule/text.h"
 #include "tuner/search/kernel_search.h"
 #include "worker/device/backend.h"
+#include "worker/device/c_compiler.h"
 
 namespace kerntune {
 namespace {
@@ -25,7 +26,7 @@ Target random_target(const Target& host, Random& random) {
   if (host.isa == "avx512") isas.emplace_back("avx2");
   if (host.isa != "neon") isas.emplace_back("sse2");
   Target target = generic_cpu(random.pick(isas)).value_or(host);
-  target.compiler = host.compiler;
+  target.compiler = local_compiler();
   target.threads = static_cast<int>(random.between(1, 3));
   return target;
 }
@@ -43,7 +44,9 @@ TEST_CASE("random kernels under random legal schedules agree with the evaluator"
   for (uint64_t seed : seeds(40)) {
     Random random(seed);
     const std::string text = random_kernel_text(random);
-    INFO("seed " << seed << "\n" << text);
+    const char* compiler = seed % 2 == 0 ? "gcc" : "clang";
+    const testing::ScopedVariable chosen("KERNTUNE_CC", compiler);
+    INFO("seed " << seed << ", " << compiler << "\n" << text);
     const Kernel kernel = parse_kernels(text)[0];
     const Target target = random_target(backend->target(), random);
     require_correct(*backend, kernel, target, random_schedules(kernel, target, 3, random));

@@ -1,6 +1,9 @@
 #include "tests/property/support/checks.h"
 
+#include <array>
+#include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <sstream>
 
 #include "tests/catch.h"
@@ -9,6 +12,50 @@
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune::testing {
+namespace {
+
+// Data that no range() would give: once of any size, and once with a type's special values.
+std::vector<Inputs> extreme_data(const Kernel& kernel) {
+  constexpr double kInf = INFINITY;
+  constexpr std::array kSpecial{kInf,
+                                -kInf,
+                                std::numeric_limits<double>::quiet_NaN(),
+                                0.0,
+                                -0.0,
+                                3.4e38,
+                                -3.4e38,
+                                1.7e308,
+                                1e-40,
+                                -1e-310,
+                                65504.,
+                                65520.,
+                                0x1p31,
+                                -0x1p31,
+                                0x1p24 + 1,
+                                0x1p32 + 0x1p24 + 1,
+                                -1.0,
+                                88.7,
+                                -103.9};
+  Random random(kernel.nodes.size());
+  std::vector<Inputs> sets(2, make_inputs(kernel, DataSet::random));
+  for (TestData& data : sets[0]) {
+    const int64_t largest = random.pick(std::array{4, 10, 30, 70});
+    data = changed(std::move(data), [&](double usual) {
+      return std::ldexp(random.chance(0.5) ? usual : -usual,
+                        static_cast<int>(random.between(-largest / 2, largest)));
+    });
+  }
+  for (TestData& data : sets[1]) {
+    // A long reduction would give nothing but NaN if they were always common.
+    const double share = random.pick(std::array{0.003, 0.03, 0.3});
+    data = changed(std::move(data), [&](double usual) {
+      return random.chance(share) ? random.pick(kSpecial) : usual;
+    });
+  }
+  return sets;
+}
+
+}  // namespace
 
 std::vector<uint64_t> seeds(uint64_t count) {
   uint64_t first = 0;
@@ -29,7 +76,8 @@ void require_correct(Backend& backend, const Kernel& kernel, const Target& targe
     INFO(named_schedule(kernel, schedule));
     programs.push_back(generate(kernel, target, schedule));
   }
-  const Measurements results = backend.measure(kernel, target, programs, {.check_only = true});
+  const Measurements results = backend.measure(
+      kernel, target, programs, {.check_only = true, .more_data = extreme_data(kernel)});
   for (size_t i = 0; i < schedules.size(); ++i) {
     const Measurement result = results[i].value_or(Measurement{Outcome::timeout});
     INFO(describe(target) << "\n"
@@ -113,6 +161,11 @@ const std::vector<std::string>& tricky_kernels() {
       R"(in X: f16[10, 12]
        out Y: f32[35]
        Y[x] = sum(c < 10: X[c, x // 3] * c))",
+      // Sums that are long enough to be carried over.
+      R"(in A: f32[3, 1500, 7]
+       in B: f32[1500, 7, 5]
+       out Y: f32[3, 5]
+       Y[i, j] = sum(k < 1500, r < 7: A[i, k, r] * B[k, r, j]))",
       // Results that underflow, overflow or are no number.
       R"(in X: f32[500] range(-120, 100)
        out Y: f32[500]

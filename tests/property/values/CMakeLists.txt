@@ -1,0 +1,1 @@
+kerntune_test(values_test kerntune_property_support kerntune_fake_cuda)
