@@ -42,11 +42,20 @@ class GatherSplitter {
     return std::nullopt;
   }
 
+  bool loads_vector(Expr index) const {
+    bool found = false;
+    for_each_expr(exprs_, {If{index, {}, {}}}, [&](Expr expr) {
+      found |= exprs_[expr].kind == ExprKind::load && exprs_[expr].lanes > 1;
+    });
+    return found;
+  }
+
   std::optional<Expr> by_rows(const ExprNode& load) {
     const Expr index = load.operands[0];
     if (exprs_[index].lanes == 1 || exprs_[index].range.is_whole()) return std::nullopt;
     const std::optional<Rows> rows = rows_of(index);
-    if (!rows) return std::nullopt;
+    // A load within the index would be made for each row, also for one past the last.
+    if (!rows || loads_vector(index)) return std::nullopt;
     const auto [position, width] = *rows;
     const Expr lane = exprs_.lane(load.lanes);
     const Expr own_row = exprs_.quotient(position, width);

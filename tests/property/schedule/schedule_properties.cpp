@@ -94,6 +94,15 @@ TEST_CASE("vectors along fused axes that are loaded row by row agree with the ev
                    positional_schedule(kernel, "Y: pack(X) c (y,x)/16 r s (y,x)%16:vector")});
 }
 
+TEST_CASE("a vector along fused axes reads no index for a row past the last") {
+  const testing::WorkerEnvironment environment;
+  const auto backend = open_backend("cpu");
+  const Kernel kernel = testing::kernel_of(
+      "in I: i8[18]\nin X: f32[8, 69]\nout Y: f32[18, 69]\nY[i, j] = X[I[i], j else 0]");
+  require_correct(*backend, kernel, backend->target(),
+                  {positional_schedule(kernel, "Y: (i,j)/8 (i,j)%8:vector")});
+}
+
 TEST_CASE("a schedule's text round-trips in both spellings") {
   for (uint64_t seed : seeds(300)) {
     Random random(seed);
