@@ -7,6 +7,7 @@
 
 #include "proto/enum_message.h"
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
 #include "tuner/target/matrix_unit.h"
 
 namespace kerntune {
@@ -154,8 +155,8 @@ Measurement from_message(const v1::Measurement& message) {
   }
   return {.outcome = outcome,
           .time_ms = ok ? message.time_ms() : 0,
-          .runs = message.runs(),
-          .message = message.message(),
+          .runs = std::max(0, message.runs()),
+          .message = shown_message(message.message()),
           .spread = std::isfinite(message.spread()) ? std::max(0.0, message.spread()) : 0};
 }
 

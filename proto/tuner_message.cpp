@@ -6,6 +6,7 @@
 #include "proto/enum_message.h"
 #include "proto/kernel_message.h"
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
 
 namespace kerntune {
 namespace {
@@ -61,7 +62,7 @@ void write_result(const KernelResult& result, v1::KernelResult& message) {
 KernelResult read_result(const v1::KernelResult& message) {
   KernelResult result{.index = message.index(),
                       .status = enum_from_message(message.status(), ResultStatus::failed, "status"),
-                      .error = message.error(),
+                      .error = printable_lines(message.error()),
                       .kernel = message.kernel(),
                       .key = message.key(),
                       .schedule = message.schedule(),
@@ -115,7 +116,7 @@ void write_device(const Device& device, v1::Device& message) {
 }
 
 Device read_device(const v1::Device& message) {
-  return {from_message(message.target()), message.index(), message.worker()};
+  return {from_message(message.target()), message.index(), printable(message.worker())};
 }
 
 void write_job(const JobStatus& job, v1::JobStatus& message) {
@@ -138,8 +139,8 @@ void write_job(const JobStatus& job, v1::JobStatus& message) {
 JobStatus read_job(const v1::JobStatus& message) {
   return {.id = message.id(),
           .state = enum_from_message(message.state(), JobState::cancelled, "job state"),
-          .reason = message.reason(),
-          .client = message.client(),
+          .reason = printable_lines(message.reason()),
+          .client = printable(message.client()),
           .priority = message.priority(),
           .detached = message.detached(),
           .merged_with = message.merged_with(),
@@ -168,7 +169,7 @@ WorkerStatus read_worker(const v1::WorkerStatus& message) {
           .device = read_device(message.device()),
           .state = enum_from_message(message.state(), WorkerState::set_aside, "worker state"),
           .job = message.job(),
-          .last_error = message.last_error(),
+          .last_error = printable_lines(message.last_error()),
           .trials = message.trials(),
           .busy_seconds = message.busy_seconds(),
           .connected_seconds = message.connected_seconds()};
@@ -233,7 +234,7 @@ TuneRequest from_message(const v1::TuneRequest& message) {
                       .verify = message.verify(),
                       .detach = message.detach(),
                       .priority = message.priority(),
-                      .client = message.client()};
+                      .client = printable(message.client())};
   request.search.strategy = message.strategy();
   request.search.seed = message.seed();
   for (const auto& [knob, list] : message.space()) {
@@ -261,7 +262,7 @@ v1::TuneEvent to_message(const TuneEvent& event) {
 std::optional<TuneEvent> from_message(const v1::TuneEvent& message) {
   if (message.has_accepted()) return JobAccepted{message.accepted().job_id()};
   if (message.has_progress()) return read_progress(message.progress());
-  if (message.has_notice()) return Notice{message.notice()};
+  if (message.has_notice()) return Notice{printable_lines(message.notice())};
   if (message.has_result()) return read_result(message.result());
   return std::nullopt;
 }

@@ -3,6 +3,8 @@
 #include "proto/common_message.h"
 #include "proto/kernel_message.h"
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
+#include "tuner/kernel/limits.h"
 
 namespace kerntune {
 namespace {
@@ -65,8 +67,8 @@ v1::PollRequest to_message(const PollRequest& request) {
 
 PollRequest from_message(const v1::PollRequest& message) {
   if (message.worker_id().empty()) throw InputError("a worker must give its worker_id");
-  PollRequest request{.worker_id = message.worker_id(),
-                      .worker_name = message.worker_name(),
+  PollRequest request{.worker_id = printable(message.worker_id()),
+                      .worker_name = printable(message.worker_name().substr(0, kMaxNameLength)),
                       .offer = from_message(message.offer()),
                       .device_index = message.device_index(),
                       .active_batch = message.active_batch(),
@@ -75,8 +77,9 @@ PollRequest from_message(const v1::PollRequest& message) {
     request.results.push_back({result.trial_id(), from_message(result.measurement())});
   }
   if (message.has_failure()) {
-    request.failure = WorkerFailure{message.failure().batch_id(), message.failure().message(),
-                                    message.failure().kernel_only()};
+    request.failure =
+        WorkerFailure{message.failure().batch_id(), shown_message(message.failure().message()),
+                      message.failure().kernel_only()};
   }
   return request;
 }

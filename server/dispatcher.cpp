@@ -46,6 +46,11 @@ std::string Dispatcher::submit(TuneRequest request, const Caller& caller) {
 }
 
 PollResponse Dispatcher::poll(const PollRequest& request) {
+  if (const Worker* known = roster_.find(request.worker_id);
+      known == nullptr || known->device.target != request.offer) {
+    check_labels(request.offer);
+    if (request.device_index < 0) throw InputError("a device's index must not be negative");
+  }
   const uint64_t version = roster_.version();
   Worker& worker = roster_.greet(request);
   const bool is_new = roster_.version() != version;

@@ -1,12 +1,16 @@
 #include <fmt/format.h>
 
+#include <map>
 #include <ostream>
 #include <set>
+#include <utility>
 
 #include "db/store.h"
-#include "proto/kernel_bytes.h"
+#include "server/catalog.h"
 #include "server/export_line.h"
 #include "server/transfer.h"
+#include "tuner/base/printable.h"
+#include "tuner/kernel/limits.h"
 
 namespace kerntune {
 namespace {
@@ -17,26 +21,35 @@ class Exporter {
       : store_(store), out_(out), options_(options) {}
 
   ResultCounts run() {
-    write(ExportHeader{});
+    write(print_export_line(ExportHeader{}));
     records_ = 0;
     write_targets();
     Query keys = store_.connection().query(fmt::format(
         "SELECT kernels.key, targets.key FROM ({}) CROSS JOIN kernels ON kernels.id = kernel_id "
         "CROSS JOIN targets ON targets.id = target_id",
         subjects()));
+    Kernel kernel;
     for (std::string last_kernel; keys.next();) {
       const CacheKey key{keys.text(), keys.text()};
-      if (key.kernel != last_kernel) write_kernel(key.kernel);
-      last_kernel = key.kernel;
-      write_results(key);
+      if (!targets_.contains(key.target)) continue;
+      if (std::exchange(last_kernel, key.kernel) != key.kernel) {
+        kernel = load_kernel(key.kernel, store_);
+        write(print_export_line(kernel));
+      }
+      write_results(key, kernel);
     }
-    write(ExportEnd{records_});
+    write(print_export_line(ExportEnd{records_}));
     out_.flush();
     check_stream();
     return counts_;
   }
 
  private:
+  struct ExportedTarget {
+    std::string key;
+    Target target;
+  };
+
   // The SQL for the pairs of a kernel and a target that have something to export.
   std::string subjects() const {
     return fmt::format("SELECT kernel_id, target_id FROM winners{}{} ORDER BY 1, 2",
@@ -50,38 +63,65 @@ class Exporter {
     Query keys = store_.connection().query(fmt::format(
         "SELECT key FROM targets WHERE id IN (SELECT target_id FROM ({}))", subjects()));
     while (keys.next()) used.insert(keys.text());
-    std::vector<StoredTarget> targets = store_.targets();
-    for (; !targets.empty(); targets.pop_back()) {
-      if (used.contains(target_key(targets.back().target))) write(targets.back());
+    for (std::vector<StoredTarget> all = store_.targets(); !all.empty(); all.pop_back()) {
+      StoredTarget& stored = all.back();
+      const std::string key = target_key(stored.target);
+      if (!used.contains(key)) continue;
+      // Earlier releases stored any name that a worker gave. This changes the key of such a target.
+      for (std::string* label :
+           {&stored.target.model, &stored.target.compiler, &stored.target.driver}) {
+        *label = printable(*label);
+        while (label->size() > kMaxNameLength || printable(*label) != *label) label->pop_back();
+      }
+      const std::string what =
+          fmt::format("the target {}, with its results", describe(stored.target));
+      if (write_if_sound(stored, what, [] {})) {
+        targets_[key] = {target_key(stored.target), stored.target};
+      }
     }
   }
 
-  void write_kernel(const std::string& key) {
+  void write_results(const CacheKey& key, const Kernel& kernel) {
+    const ExportedTarget& on = targets_.at(key.target);
+    const auto write_record = [&](const auto& record, const Candidate& candidate) {
+      const auto check = [&] {
+        if (record.generator == kGeneratorVersion) checked_candidate(kernel, on.target, candidate);
+      };
+      using Record = std::decay_t<decltype(record)>;
+      return write_if_sound(Filed<Record>{{key.kernel, on.key}, record},
+                            "a result of " + kernel.name, check)
+                 ? 1
+                 : 0;
+    };
+    if (const std::optional<Winner> winner = store_.winner(key)) {
+      counts_.winners += write_record(*winner, winner->score.candidate);
+    }
+    for (const auto& search :
+         options_.searches ? store_.searches(key) : std::vector<StoredSearch>{}) {
+      counts_.searches += write_record(search, search.best.candidate);
+    }
+    for (const auto& trial : options_.trials ? store_.trials(key) : std::vector<StoredTrial>{}) {
+      counts_.trials += write_record(trial, trial.candidate);
+    }
+  }
+
+  // One line that an import refuses would cost it all the others. `check` throws InputError.
+  bool write_if_sound(const ExportLine& line, const std::string& what,
+                      const std::function<void()>& check) {
+    const std::string text = print_export_line(line);
     try {
-      write(kernel_from_bytes(store_.kernel(key).value_or(StoredKernel{}).definition));
+      parse_export_line(text);
+      check();
     } catch (const InputError& error) {
-      throw DatabaseError(store_.connection().path(),
-                          fmt::format("is corrupt: kernel {}: {}", key, error.what()));
+      options_.warn(fmt::format("left out {}: {}", what, error.what()));
+      return false;
     }
+    write(text);
+    return true;
   }
 
-  void write_results(const CacheKey& key) {
-    if (std::optional<Winner> winner = store_.winner(key)) {
-      write(Filed<Winner>{key, std::move(*winner)});
-      ++counts_.winners;
-    }
-    if (options_.searches) counts_.searches += write_all(key, store_.searches(key));
-    if (options_.trials) counts_.trials += write_all(key, store_.trials(key));
-  }
-
-  template <typename Record>
-  int64_t write_all(const CacheKey& key, const std::vector<Record>& records) {
-    for (const Record& record : records) write(Filed<Record>{key, record});
-    return std::ssize(records);
-  }
-
-  void write(const ExportLine& line) {
-    out_ << print_export_line(line) << '\n';
+  void write(const std::string& line) {
+    out_ << line << '\n';
     check_stream();
     ++records_;
   }
@@ -93,6 +133,7 @@ class Exporter {
   Store& store_;
   std::ostream& out_;
   ExportOptions options_;
+  std::map<std::string, ExportedTarget> targets_;  // By their stored keys.
   int64_t records_ = 0;
   ResultCounts counts_;
 };

@@ -9,6 +9,7 @@
 
 #include "db/columns.h"
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/limits.h"
 #include "tuner/kernel/parse.h"
@@ -24,8 +25,8 @@ using Json = nlohmann::ordered_json;
 constexpr std::string_view kFormat = "kerntune-export";
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kMostTrials = int64_t{1} << 40;
-constexpr double kLeastMilliseconds = 1e-9;
-constexpr double kMostTime = 1e12;
+// Whether a time is possible depends on its kernel, so is for the importer to say.
+constexpr double kLeastMilliseconds = std::numeric_limits<double>::denorm_min();
 
 Json filed(std::string_view type, const CacheKey& key, int generator, int64_t created,
            const Candidate& candidate) {
@@ -59,7 +60,7 @@ Json json_of(const StoredTarget& stored) {
           {"tf32", target.tf32},
           {"limits", Json::parse(to_column(target.limits))},
           {"cores", stored.cores},
-          {"device_index", stored.device_index},
+          {"device_index", std::max(0, stored.device_index)},
           {"default_cache", name_of(stored.default_cache)}};
 }
 
@@ -99,12 +100,10 @@ Json json_of(const Filed<StoredTrial>& line) {
                {"phase", name_of(trial.phase)},
                {"outcome", name_of(measurement.outcome)},
                {"time_ms", measurement.time_ms},
-               {"runs", measurement.runs},
-               {"message", measurement.message}});
+               {"runs", std::max(0, measurement.runs)},
+               {"message", shown_message(measurement.message)}});
   return json;
 }
-
-bool is_control(unsigned char c) { return c < ' ' || c == 0x7f; }
 
 // The fields of one JSON object. Each getter throws InputError, naming its field.
 class Fields {
@@ -149,8 +148,7 @@ class Fields {
 
   double time(const std::string& name, double least = 0) const {
     const auto value = field(name, &nlohmann::json::is_number, "a number").get<double>();
-    if (value < least || value > kMostTime)
-      refuse(name, fmt::format("from {:g} to {:g}", least, kMostTime));
+    if (value < least) refuse(name, least > 0 ? "positive" : "0 or more");
     return value;
   }
 
@@ -182,7 +180,7 @@ class Fields {
   }
 
   static std::string checked_label(std::string_view name, std::string value) {
-    if (value.size() > kMaxNameLength || std::ranges::any_of(value, is_control)) {
+    if (value.size() > kMaxNameLength || printable(value) != value) {
       refuse(name,
              fmt::format("at most {} bytes long, with no control characters", kMaxNameLength));
     }
@@ -279,7 +277,7 @@ void read_into(Winner& winner, const Fields& line) {
 
 void read_into(StoredSearch& search, const Fields& line) {
   search.space = line.label("space");
-  search.granted = {line.time("seconds_granted"), line.integer("trials_granted", 0, kMostTrials)};
+  search.granted = {line.time("seconds_granted"), line.integer("trials_granted")};
   search.had = {line.time("seconds_had"), line.integer("trials_had", 0, kMostTrials)};
   search.ending = line.choice("ending", SearchEnding::stopped);
   search.best = read_score(line);
@@ -292,10 +290,9 @@ void read_into(StoredTrial& trial, const Fields& line) {
   Measurement& measurement = trial.measurement;
   measurement.outcome = line.choice("outcome", Outcome::out_of_bounds);
   measurement.time_ms = line.time("time_ms", measurement.ok() ? kLeastMilliseconds : 0);
-  measurement.runs = line.small_integer("runs");
-  measurement.message = line.text("message");
-  std::ranges::replace_if(
-      measurement.message, [](char c) { return c != '\n' && is_control(c); }, ' ');
+  // Earlier releases exported whatever a worker had sent.
+  measurement.runs = std::max(0, line.small_integer("runs", std::numeric_limits<int>::min()));
+  measurement.message = shown_message(line.text("message"));
 }
 
 template <typename Record>

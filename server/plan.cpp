@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "tuner/target/foreign_target.h"
+
 namespace kerntune {
 namespace {
 
@@ -91,6 +93,8 @@ void check_request(const TuneRequest& request) {
                                  request.priority));
   }
   if (request.client.size() > kMaxClientLength) throw InputError("the client's name is too long");
+  // A job stores its target, and what is stored must be fit to export.
+  if (request.target.exact) check_labels(*request.target.exact);
   check_strategy(request.search.strategy);
   check_name(request.search.named_space, space_names(), "space");
 }

@@ -29,6 +29,12 @@ Json counts_json(const ResultCounts& counts) {
 
 std::string megabytes(int64_t bytes) { return fmt::format("{:.1f} MB", bytes / 1e6); }
 
+ResultCounts export_to(std::ostream& out, const Options& options, const std::string& database) {
+  ExportOptions settings = options.exported;
+  settings.warn = print_warning;
+  return export_results(database, out, settings);
+}
+
 ResultCounts export_to_file(const Options& options, const std::string& database) {
   check_output(options.operand);
   check_not_an_input(options.operand, {database, database + "-wal", database + "-shm"});
@@ -41,7 +47,7 @@ ResultCounts export_to_file(const Options& options, const std::string& database)
   ResultCounts counts;
   replace_file(options.operand, [&](const std::filesystem::path& path) {
     std::ofstream file(path, std::ios::binary);
-    counts = export_results(database, file, options.exported);
+    counts = export_to(file, options, database);
     file.close();
     if (!file) throw Error(std::strerror(errno));
   });
@@ -63,7 +69,7 @@ ImportReport import_from(const std::string& path, const std::string& database) {
 int run_db_export(const Options& options) {
   const std::string database = existing_database(options);
   const ResultCounts counts = options.operand.empty() || options.operand == "-"
-                                  ? export_results(database, std::cout, options.exported)
+                                  ? export_to(std::cout, options, database)
                                   : export_to_file(options, database);
   std::cerr << fmt::format("exported {} from {}\n", counts_text(counts), database);
   return kExitDone;

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/result_output.h"
+#include "tuner/base/printable.h"
 
 namespace kerntune::cli {
 namespace {
@@ -24,8 +25,12 @@ std::string json_members(const LogRecord& record) {
 void print_error(std::string_view message) {
   const std::string_view first_line = message.substr(0, message.find('\n'));
   const bool located = first_line.find(": error: ") != std::string_view::npos;
-  std::cerr << fmt::format("{}{}{}", located ? "" : "error: ", message,
+  std::cerr << fmt::format("{}{}{}", located ? "" : "error: ", printable_lines(message),
                            message.ends_with('\n') ? "" : "\n");
+}
+
+void print_warning(std::string_view message) {
+  std::cerr << "warning: " + printable(message) + '\n';
 }
 
 void silence_log() { spdlog::set_level(spdlog::level::off); }
@@ -42,7 +47,7 @@ Log start_log(LogFormat format) {
   spdlog::set_level(spdlog::level::info);
   return [json](const LogRecord& record) {
     spdlog::log(record.is_warning ? spdlog::level::warn : spdlog::level::info, "{}",
-                json ? json_members(record) : record.message);
+                json ? json_members(record) : printable(record.message));
   };
 }
 

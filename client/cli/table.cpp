@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tuner/base/printable.h"
+
 namespace kerntune::cli {
 
 Table::Table(const std::vector<Column>& columns) : rows_(1) {
@@ -13,6 +15,7 @@ Table::Table(const std::vector<Column>& columns) : rows_(1) {
 
 void Table::add(std::vector<std::string> row) {
   row.resize(alignments_.size());
+  for (std::string& cell : row) cell = printable(cell);
   rows_.push_back(std::move(row));
 }
 

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
+#include "tuner/kernel/limits.h"
 
 namespace kerntune {
 namespace {
@@ -23,6 +25,13 @@ std::optional<Target> built_in_like(const Target& target) {
 void check_range(std::string_view name, int64_t value, int64_t least, int64_t most) {
   if (value >= least && value <= most) return;
   throw InputError(fmt::format("this kind of target cannot have {} = {}", name, value));
+}
+
+void check_label(std::string_view name, const std::string& text) {
+  if (text.size() <= kMaxNameLength && printable(text) == text) return;
+  throw InputError(
+      fmt::format("a target's {} must be at most {} bytes long, with no control characters", name,
+                  kMaxNameLength));
 }
 
 // Schedules are shaped by dividing by these and multiplying them.
@@ -48,6 +57,14 @@ void check_limits(const Target& target, const DeviceLimits& usual) {
 }
 
 }  // namespace
+
+void check_labels(const Target& target) {
+  check_label("model", target.model);
+  check_label("isa", target.isa);
+  check_label("compiler", target.compiler);
+  check_label("driver", target.driver);
+  for (const std::string& flag : target.flags) check_label("flags", flag);
+}
 
 void check_foreign_target(const Target& target) {
   const std::optional<Target> usual = built_in_like(target);

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "tuner/base/hash.h"
+#include "tuner/base/printable.h"
 
 namespace kerntune {
 namespace {
@@ -86,7 +87,7 @@ std::string describe(const Target& target) {
     text += fmt::format(", {} thread{}", target.threads, target.threads == 1 ? "" : "s");
   }
   text += fmt::format(", {}{}", name_of(target.cache), target.tf32 ? ", tf32" : "");
-  return target.compiler.empty() ? text : text + ", " + target.compiler;
+  return printable(target.compiler.empty() ? text : text + ", " + target.compiler);
 }
 
 std::vector<std::string_view> cpu_isas() {

@@ -198,5 +198,24 @@ TEST_CASE("a frozen command loses the device, and finishes once it is thawed") {
   CHECK(Database(sandbox.file("frozen.db")).faults().empty());
 }
 
+TEST_CASE("watch names the kernel that is being tuned") {
+  Farm farm;
+  CompileGate::install(farm);
+  const CompileGate gate(farm);
+  const Process worker(farm, {"worker", "--device", "cpu"});
+  const Process watcher(farm, {"watch", farm.submit({"--trials", "1"})});
+  CHECK(eventually([&] { return watcher.err().find("gemm: baseline") != std::string::npos; }));
+}
+
+TEST_CASE("a worker's name cannot write to a terminal or forge a line of the log") {
+  Farm farm({"--log-format", GENERATE("text", "json")});
+  const Process worker(farm, {"worker", "--device", "cpu", "--name", "a\x1b[2J\u009b\nforged"});
+  REQUIRE(eventually([&] { return result(farm, {"status"}).at("workers").size() == 1; }));
+  for (const std::string& text :
+       {farm.output({"status"}), farm.output({"devices"}), farm.server().err()}) {
+    CHECK_THAT(text, has_text("x0aforged") && !has_text("\x1b") && !has_text("\u009b"));
+  }
+}
+
 }  // namespace
 }  // namespace kerntune::testing

@@ -7,6 +7,7 @@
 #include "client/cli/verdict.h"
 #include "tests/catch.h"
 #include "tuner/base/figures.h"
+#include "tuner/base/printable.h"
 
 namespace kerntune::cli {
 namespace {

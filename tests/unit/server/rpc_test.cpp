@@ -259,5 +259,19 @@ TEST_CASE("the private socket is closed to other users, and removed") {
   CHECK_FALSE(fs::exists(private_folder));
 }
 
+TEST_CASE("a worker's counts and messages are made sane on arrival") {
+  const PollRequest sent{.worker_id = "w\n",
+                         .worker_name = "\x1b[2J",
+                         .offer = fake_cpu(),
+                         .results = {{1, {.time_ms = 1, .runs = -3, .message = "one\n\x1b"}}},
+                         .failure = WorkerFailure{1, "\r"}};
+  const PollRequest request = from_message(to_message(sent));
+  CHECK(request.worker_id == R"(w\x0a)");
+  CHECK(request.worker_name == R"(\x1b[2J)");
+  CHECK(request.results.at(0).measurement.runs == 0);
+  CHECK(request.results.at(0).measurement.message == "one\n\\x1b");
+  CHECK(request.failure.value().message == R"(\x0d)");
+}
+
 }  // namespace
 }  // namespace kerntune::testing
