@@ -82,7 +82,7 @@ void shrink_file(Connection& connection) {
     });
   }
   // The file only gets shorter when the log is moved into it.
-  connection.execute_script("PRAGMA wal_checkpoint(PASSIVE)");
+  connection.checkpoint();
 }
 
 int64_t database_bytes(Connection& connection) {

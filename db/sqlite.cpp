@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cerrno>
 #include <filesystem>
+#include <span>
 #include <system_error>
 #include <utility>
 
@@ -13,6 +14,7 @@ namespace kerntune {
 namespace {
 
 constexpr double kDefaultPatienceSeconds = 10;
+constexpr int kCheckpointPages = 1000;  // SQLite's own default.
 
 std::string cause_of(int status, const char* detail, int system_error) {
   switch (status & 0xff) {
@@ -40,6 +42,36 @@ std::string uri_of(const std::string& path, Connection::Mode mode) {
                                             : fmt::format("%{:02x}", c);
   }
   return mode == Connection::Mode::immutable ? uri + "?immutable=1" : uri;
+}
+
+// Databases hold its results. Each value ends with a zero byte.
+void checksum_function(sqlite3_context* context, int count, sqlite3_value** values) {
+  uLong sum = 0;
+  for (sqlite3_value* value : std::span(values, count)) {
+    const unsigned char* text = sqlite3_value_text(value);
+    if (text != nullptr) sum = crc32(sum, text, sqlite3_value_bytes(value) + 1);
+  }
+  sqlite3_result_int64(context, static_cast<int64_t>(sum));
+}
+
+// Before 3.51.3, a checkpoint can miss that another connection has just reset the log, and later
+// ones then skip that commit (sqlite.org/wal.html#walresetbug). Only a writer resets the log, so a
+// second connection holds the write lock meanwhile. A FULL checkpoint would not do: if it cannot
+// get that lock, it goes on without.
+void checkpoint_without_writers(sqlite3* handle, const char* schema) {
+  sqlite3* holder = nullptr;
+  if (sqlite3_open_v2(sqlite3_db_filename(handle, schema), &holder, SQLITE_OPEN_READWRITE,
+                      nullptr) == SQLITE_OK &&
+      sqlite3_exec(holder, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_OK) {
+    sqlite3_wal_checkpoint_v2(handle, schema, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
+  }
+  sqlite3_close(holder);
+}
+
+// It takes the place of SQLite's automatic checkpoints. A later commit makes up for one that fails.
+int after_commit(void* /*context*/, sqlite3* handle, const char* schema, int log_pages) {
+  if (log_pages >= kCheckpointPages) checkpoint_without_writers(handle, schema);
+  return SQLITE_OK;
 }
 
 }  // namespace
@@ -152,6 +184,14 @@ void Connection::use_write_ahead_log() {
 void Connection::set_checkpoint_on_close(bool checkpoint) {
   check(sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, checkpoint ? 0 : 1,
                           nullptr));
+}
+
+void Connection::checkpoint() { checkpoint_without_writers(handle_.get(), "main"); }
+
+void Connection::guard_commits(std::function<bool()> allowed, std::string cause) {
+  guard_ = std::make_unique<Guard>(Guard{std::move(allowed), std::move(cause)});
+  const auto refuses = [](void* guard) { return static_cast<Guard*>(guard)->allowed() ? 0 : 1; };
+  sqlite3_commit_hook(handle_.get(), refuses, guard_.get());
 }
 
 sqlite3_stmt* Connection::prepare(std::string_view sql) {

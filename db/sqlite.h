@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -116,6 +117,12 @@ class Connection {
   void use_write_ahead_log();
   // Whether closing may move the write-ahead log into the file, as it does by default.
   void set_checkpoint_on_close(bool checkpoint);
+  // Moves what it can of the log into the file, unless another connection is writing.
+  void checkpoint();
+
+  // From now on, a commit fails if `allowed` says no. It must not throw or use the connection.
+  // `cause` completes the error's message.
+  void guard_commits(std::function<bool()> allowed, std::string cause);
 
  private:
   friend class Query;
