@@ -1,61 +1,19 @@
 #include "db/backup.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
 
+#include "db/location.h"
 #include "db/open.h"
+#include "db/partial_file.h"
 
 namespace kerntune {
 namespace {
 
 namespace fs = std::filesystem;
-
-[[noreturn]] void fail_to_write(const std::string& path) {
-  throw Error(
-      fmt::format("cannot write the backup {}: {}", path, std::generic_category().message(errno)));
-}
-
-// A private file beside `destination`, which is removed unless it takes that one's place.
-class PartialFile {
- public:
-  explicit PartialFile(const std::string& destination)
-      : destination_(destination),
-        path_(destination + ".partial-XXXXXX"),
-        descriptor_(mkostemp(path_.data(), O_CLOEXEC)) {
-    if (descriptor_ < 0) fail_to_write(destination_);
-  }
-  ~PartialFile() {
-    close(descriptor_);
-    unlink(path_.c_str());
-  }
-  PartialFile(const PartialFile&) = delete;
-  PartialFile& operator=(const PartialFile&) = delete;
-
-  const std::string& path() const { return path_; }
-
-  void put_in_place() const {
-    if (fsync(descriptor_) != 0 || rename(path_.c_str(), destination_.c_str()) != 0) {
-      fail_to_write(destination_);
-    }
-    // So that the new name outlives a power cut too. Not every file system can do this.
-    const int folder = open(fs::absolute(destination_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
-    if (folder < 0) return;
-    fsync(folder);
-    close(folder);
-  }
-
- private:
-  std::string destination_;
-  std::string path_;
-  int descriptor_;
-};
 
 std::string header_of(const std::string& path) {
   std::string header(20, '\0');
@@ -98,7 +56,7 @@ bool is_sqlite_file(const std::string& path) {
   return header_of(path).starts_with("SQLite format 3");
 }
 
-int64_t back_up_database(const std::string& db_path, const std::string& destination) {
+int64_t back_up_database(const std::string& db_path, const std::string& destination) try {
   if (destination.empty()) throw InputError("the backup's path is empty");
   Connection source = open_existing_database(db_path, Access::read_only);
   check_destination(db_path, destination);
@@ -110,9 +68,12 @@ int64_t back_up_database(const std::string& db_path, const std::string& destinat
   }
   Connection(partial.path(), Connection::Mode::read_write)
       .execute_script("PRAGMA journal_mode = DELETE");
+  fs::permissions(partial.path(), fs::perms::owner_read | fs::perms::owner_write);
   const auto bytes = static_cast<int64_t>(fs::file_size(partial.path()));
-  partial.put_in_place();
+  partial.put_in_place(/*durable=*/true);
   return bytes;
+} catch (const std::system_error& error) {
+  throw Error(fmt::format("cannot write the backup {}: {}", destination, error.code().message()));
 }
 
 }  // namespace kerntune

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "db/partial_file.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
 
@@ -83,13 +84,11 @@ void check_not_an_input(const fs::path& path, const std::vector<std::string>& in
 
 void replace_file(const fs::path& path, const std::function<void(const fs::path&)>& create) {
   const fs::path destination = destination_of(path);
-  const fs::path partial = destination.parent_path() / fmt::format(".kerntune-{}.part", getpid());
   try {
-    create(partial);
-    fs::rename(partial, destination);
+    const PartialFile partial(destination);
+    create(partial.path());
+    partial.put_in_place(/*durable=*/false);
   } catch (const std::exception& cause) {
-    std::error_code ignored;
-    fs::remove(partial, ignored);
     throw Error(fmt::format("cannot write {}: {}", path.string(), cause.what()));
   }
 }
