@@ -60,6 +60,15 @@ std::string search_text_of(std::string_view kernel_row) {
   return fmt::format("lower({0}.name) || ',' || trim({0}.extents, '[]') || ','", kernel_row);
 }
 
+std::string schedule_is_damaged() {
+  return fmt::format("ifnull(schedule_checksum != {}, 0)", kScheduleChecksum);
+}
+
+std::string program_is_damaged() {
+  return fmt::format("ifnull(program_checksum != {}, generator >= {})", kProgramChecksum,
+                     kOldestTrustedGenerator);
+}
+
 std::string_view name_of(SearchEnding ending) {
   constexpr std::array<std::string_view, 3> kNames{"completed", "exhausted", "stopped"};
   return kNames[static_cast<size_t>(ending)];

@@ -62,10 +62,11 @@ int64_t replace_outranked_winners(Connection& connection) {
       fmt::format(
           "REPLACE INTO live.winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
           "generator, raced, schedule, config, time_ms, baseline_ms, spread, created, "
-          "scratch_bytes, launches, source, search_text) "
+          "scratch_bytes, launches, source, schedule_checksum, program_checksum, search_text) "
           "SELECT k.id, t.id, k.key, k.structure, k.outline, k.scale, new.generator, new.raced, "
           "new.schedule, new.config, new.time_ms, new.baseline_ms, new.spread, new.created, "
-          "new.scratch_bytes, new.launches, new.source, {} FROM {} "
+          "new.scratch_bytes, new.launches, new.source, new.schedule_checksum, "
+          "new.program_checksum, {} FROM {} "
           "WHERE NOT EXISTS (SELECT 1 FROM live.winners WHERE kernel_id = k.id "
           "AND target_id = t.id "
           "AND (generator < ?1, time_ms) <= (new.generator < ?1, new.time_ms)) "

@@ -20,6 +20,9 @@ struct CacheKey {
   std::string target;
 };
 
+// The `generator` of a result that is no longer believed, which makes it stale for any release.
+inline constexpr int kRetracted = 0;
+
 struct StoredKernel {
   std::string key;
   std::string name;
@@ -54,12 +57,15 @@ struct Score {
 
 struct Winner {
   Score score;
-  Program program;
+  Program program;  // Empty if the stored one cannot be trusted. It is then to be generated again.
   int generator = kGeneratorVersion;
-  bool raced = false;   // Whether its time comes from a race.
-  int64_t created = 0;  // As a trial's.
+  bool raced = false;    // Whether its time comes from a race.
+  int64_t created = 0;   // As a trial's.
+  bool damaged = false;  // Whether its program failed its checksum.
 
-  bool stale() const { return generator < kGeneratorVersion; }
+  bool stale() const { return generator < kGeneratorVersion || damaged; }
+  // Whether it is served with this generator's code, so that this generator's trials speak of it.
+  bool has_todays_code() const { return generator == kGeneratorVersion || program.source.empty(); }
 };
 
 // The part of a winner that an index holds, and so is quickest to read.

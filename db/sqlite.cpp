@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sqlite3.h>
+#include <zlib.h>
 
 #include <cctype>
 #include <cerrno>
@@ -134,6 +135,9 @@ Connection::Connection(std::string path, Mode mode) : path_(std::move(path)), mo
   handle_.reset(handle);
   check(status);
   set_patience(kDefaultPatienceSeconds);
+  sqlite3_wal_hook(handle, after_commit, nullptr);
+  check(sqlite3_create_function(handle, "checksum", -1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, nullptr,
+                                checksum_function, nullptr, nullptr));
 }
 
 void Connection::set_patience(double seconds) {

@@ -68,6 +68,7 @@ class Query {
   int column_ = 0;
 };
 
+// Its SQL has one more function: checksum(VALUE...), the CRC-32 of texts and whole numbers.
 class Connection {
  public:
   enum class Mode : uint8_t {

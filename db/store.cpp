@@ -79,14 +79,27 @@ StoredSearch read_search(Query& row) {
           .created = row.integer()};
 }
 
-Winner read_winner(Query& row) {
+// From kDeposedColumns.
+Winner read_title(Query& row) {
   return {.score = {read_candidate(row), row.real(), row.real(), row.real()},
-          .program = {.source = row.text(),
-                      .scratch_bytes = row.integer(),
-                      .launches = launches_from_column(row.text())},
           .generator = static_cast<int>(row.integer()),
           .raced = row.integer() != 0,
           .created = row.integer()};
+}
+
+Winner read_winner(Query& row) {
+  Winner winner = read_title(row);
+  winner.damaged = row.integer() != 0;
+  if (!winner.damaged && winner.generator >= kOldestTrustedGenerator) {
+    winner.program = {row.text(), row.integer(), launches_from_column(row.text())};
+  }
+  return winner;
+}
+
+std::string winner_query(std::string_view bad_program, std::string_view bad_schedule) {
+  return fmt::format("SELECT {}, {}, source, scratch_bytes, launches FROM winners" WHERE_KEY
+                     " AND NOT {}",
+                     kDeposedColumns, bad_program, bad_schedule);
 }
 
 template <typename Record>
@@ -250,12 +263,14 @@ std::vector<StoredSearch> Store::searches(const CacheKey& key) {
 }
 
 std::optional<Winner> Store::winner(const CacheKey& key) {
-  return first_of(read_all(
-      connection_,
-      connection_.query("SELECT schedule, config, time_ms, baseline_ms, spread, source, "
-                        "scratch_bytes, launches, generator, raced, created FROM winners" WHERE_KEY,
-                        key.kernel, key.target),
-      read_winner));
+  static const std::string kChecked = winner_query(program_is_damaged(), schedule_is_damaged());
+  // No trusted generator wrote such a database.
+  static const std::string kUnchecked =
+      winner_query(fmt::format("generator >= {}", kOldestTrustedGenerator), "0");
+  return first_of(
+      read_all(connection_,
+               connection_.query(has_checksums() ? kChecked : kUnchecked, key.kernel, key.target),
+               read_winner));
 }
 
 std::optional<WinnerSummary> Store::winner_summary(std::string_view kernel_key, int64_t target_id) {
@@ -301,17 +316,20 @@ std::vector<Relative> Store::similar_kernels(const Likeness& likeness, int64_t t
 void Store::set_winner(const CacheKey& key, const Winner& winner) {
   const Score& score = winner.score;
   // The join yields NULL for an unknown kernel, which the table then refuses.
-  connection_.execute(
+  static const std::string kReplace = fmt::format(
       "REPLACE INTO winners (kernel_id, target_id, kernel_key, structure, outline, scale, "
       "generator, raced, schedule, config, time_ms, baseline_ms, spread, created, scratch_bytes, "
-      "launches, source, search_text) "
-      "SELECT id, " TARGET_ID
-      ", key, structure, outline, scale, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " +
-          search_text_of("kernels") + " FROM (SELECT 1) LEFT JOIN kernels ON key = ?",
-      key.target, winner.generator, winner.raced ? 1 : 0, score.candidate.schedule,
-      to_column(score.candidate.config), score.time_ms, score.baseline_ms, score.spread,
-      or_now(winner.created), winner.program.scratch_bytes, to_column(winner.program.launches),
-      winner.program.source, key.kernel);
+      "launches, source, search_text, schedule_checksum, program_checksum) "
+      "SELECT *, {}, {} FROM (SELECT id, " TARGET_ID
+      ", key AS kernel_key, structure, outline, scale, ?, ?, ? AS schedule, ? AS config, ?, ?, ?, "
+      "?, ? AS scratch_bytes, ? AS launches, ? AS source, {} "
+      "FROM (SELECT 1) LEFT JOIN kernels ON key = ?)",
+      kScheduleChecksum, kProgramChecksum, search_text_of("kernels"));
+  connection_.execute(kReplace, key.target, winner.generator, winner.raced ? 1 : 0,
+                      score.candidate.schedule, to_column(score.candidate.config), score.time_ms,
+                      score.baseline_ms, score.spread, or_now(winner.created),
+                      winner.program.scratch_bytes, to_column(winner.program.launches),
+                      winner.program.source, key.kernel);
 }
 
 void Store::remove_winner(const CacheKey& key) {

@@ -55,6 +55,7 @@ class Store {
   // Those of every version and space.
   std::vector<StoredSearch> searches(const CacheKey& key);
 
+  // One whose schedule is damaged counts as missing.
   std::optional<Winner> winner(const CacheKey& key);
   std::optional<WinnerSummary> winner_summary(std::string_view kernel_key, int64_t target_id);
   // The key of a kernel that has a winner on the target and the same structure or, failing that,
@@ -69,8 +70,11 @@ class Store {
  private:
   // Later than every stored sighting, even if the wall clock has gone back.
   int64_t next_sighting();
+  // A database that is only read may be of an older version, until another process migrates it.
+  bool has_checksums();
 
   Connection connection_;
+  bool has_checksums_ = false;
 };
 
 }  // namespace kerntune

@@ -1,5 +1,7 @@
 #include "server/catalog.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "proto/kernel_bytes.h"
@@ -122,7 +124,8 @@ KernelResult missing_result(const Kernel& kernel, int index, const std::optional
           .sizes = kernel.sizes,
           .key = kernel_key(kernel),
           .target = target,
-          .repeat = kernel.repeat};
+          .repeat = kernel.repeat,
+          .generator = kGeneratorVersion};
 }
 
 void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {

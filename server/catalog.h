@@ -38,6 +38,13 @@ KernelResult missing_result(const Kernel& kernel, int index, const std::optional
 // Turns such a result into a found one, in the kernel's own names.
 void set_score(KernelResult& result, const Kernel& kernel, const Score& score);
 
+// The stored winner, with a program that can be trusted: its own, or else a new one from its
+// schedule. Empty if there is none, or if this generator cannot follow that schedule.
+std::optional<Winner> winner_to_serve(const CacheKey& key, const Kernel& kernel,
+                                      const Target& target, Store& store);
+// Throws DatabaseError if it is missing or damaged.
+Kernel load_kernel(const std::string& key, Store& store);
+
 std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
                                   Store& store);
 // The same, where the request's target is resolved already.

@@ -121,42 +121,41 @@ class Importer {
 
   void add(Filed<Winner> line) {
     ++report_.read.winners;
-    const Target& target = select(line.key);
     Winner& winner = line.record;
-    const bool is_foreign = winner.generator != kGeneratorVersion;
     // Its time is not that of the code made here, so even a newer generator's winner is stale.
-    if (is_foreign) winner.generator = std::min(winner.generator, kGeneratorVersion - 1);
-    try {
-      winner.score.candidate = checked_candidate(kernel_, target, winner.score.candidate);
-      const std::optional<Winner> holder = staged_.winner(line.key);
-      if (holder && !outranks(winner, *holder)) return;
-      winner.program = generate(kernel_, target, winner.score.candidate.schedule);
-    } catch (const InputError&) {
-      if (!is_foreign) throw;
-      ++report_.skipped;
-      return;
+    if (winner.generator > kGeneratorVersion) winner.generator = kGeneratorVersion - 1;
+    if (!admit(line.key, winner.generator, winner.score)) return;
+    const std::optional<Winner> holder = staged_.winner(line.key);
+    if (holder && !outranks(winner, *holder)) return;
+    // A stale one gets its code when it is served.
+    if (!winner.stale()) {
+      winner.program = generate(kernel_, select(line.key), winner.score.candidate.schedule);
     }
     staged_.set_winner(line.key, winner);
   }
 
   void add(Filed<StoredSearch> line) {
     ++report_.read.searches;
-    if (admit(line.key, line.record.generator, line.record.best.candidate))
+    if (admit(line.key, line.record.generator, line.record.best))
       staged_.add_search(line.key, line.record);
   }
 
   void add(Filed<StoredTrial> line) {
     ++report_.read.trials;
-    if (admit(line.key, line.record.generator, line.record.candidate))
-      staged_.add_trial(line.key, line.record);
+    StoredTrial& trial = line.record;
+    if (admit(line.key, trial.generator, trial.candidate, trial.measurement.time_ms))
+      staged_.add_trial(line.key, trial);
   }
 
   // Tuning heeds only the history of its own generator version, so the rest is skipped.
   bool admit(const CacheKey& key, int generator, Candidate& candidate) {
     const Target& target = select(key);
-    if (generator != kGeneratorVersion) {
-      ++report_.skipped;
-      return false;
+    bool is_understood = generator <= kGeneratorVersion;
+    try {
+      if (is_understood) candidate = checked_candidate(kernel_, target, candidate);
+    } catch (const InputError&) {
+      if (generator == kGeneratorVersion) throw;
+      is_understood = false;
     }
     candidate = checked_candidate(kernel_, target, candidate);
     return true;

@@ -61,7 +61,7 @@ void KernelTuning::load(Effort granted, bool retune, int64_t resumed_since) {
 
 void KernelTuning::load_to_verify() {
   verifying_ = true;
-  incumbent_ = store_.winner(key_);
+  incumbent_ = winner_to_serve(key_, kernel_, target_, store_);
   cached_ = !incumbent_;
   if (cached_) return;
   baseline_ = search_.baseline();
@@ -243,18 +243,27 @@ double KernelTuning::time_to_beat() {
 // The stored time stays, or a slow drift would never be seen. A winner that proves wrong goes.
 void KernelTuning::record_verification(const std::vector<Measured>& results) {
   const Winner& winner = incumbent_.value();
-  const auto failed = [](const Measured& result) { return is_fault(result.measurement.outcome); };
-  if (results.size() > 1 && std::ranges::all_of(results, failed)) {
+  const auto own = std::ranges::find(
+      results, winner.program, [](const Measured& result) { return result.contender.program; });
+  if (own == results.end()) return;
+  const Measurement& today = own->measurement;
+  const bool had_company = baseline_program_ && baseline_program_ != winner.program;
+  const auto passed = [](const Measured& result) { return result.measurement.ok(); };
+  if (is_fault(today.outcome) && had_company && std::ranges::none_of(results, passed)) {
     return give_up(
         fmt::format("the stored winner and the baseline both failed, so this machine may "
                     "be at fault, and the cache is unchanged: {}",
-                    cause_of(results.back().measurement)));
+                    cause_of(today)));
   }
+  verified_ = today;
   Transaction transaction = store_.transaction();
+  // Another job may have stored a new one meanwhile.
+  const std::optional<Winner> stored = store_.winner(key_);
+  const bool is_stored = stored && stored->created == winner.created &&
+                         is_same(stored->score.candidate, winner.score.candidate);
+  const bool ran_todays_code = (is_stored ? *stored : winner).has_todays_code();
   for (const Measured& result : results) {
-    const bool is_winner = result.contender.program == winner.program;
-    if (is_winner) verified_ = result.measurement;
-    if (!is_winner || winner.generator == kGeneratorVersion) add_trial(result, /*raced=*/true);
+    if (&result != &*own || ran_todays_code) add_trial(result, /*raced=*/true);
   }
   const std::optional<Winner> stored = store_.winner(key_);
   if (verified_ && is_fault(verified_->outcome) && winner.generator != kGeneratorVersion &&

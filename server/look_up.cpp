@@ -34,7 +34,10 @@ void adapt_nearest(KernelResult& result, const Kernel& kernel, const ResolvedTar
 KernelResult by_kernel(const Kernel& kernel, int index, const ResolvedTarget& on,
                        const LookupRequest& request, Store& store) {
   KernelResult result = missing_result(kernel, index, on.target);
-  if (std::optional<Winner> winner = store.winner({result.key, on.key})) {
+  const CacheKey key{result.key, on.key};
+  if (std::optional<Winner> winner = request.include_program && on.target
+                                         ? winner_to_serve(key, kernel, *on.target, store)
+                                         : store.winner(key)) {
     set_score(result, kernel, winner->score);
     result.cached = true;
     result.stale = winner->stale();
@@ -66,16 +69,22 @@ KernelResult by_key(const std::string& key, int index, const ResolvedTarget& on,
   if (index == 0) result.target = on.target;
   std::optional<WinnerSummary> summary = store.winner_summary(key, on.id);
   if (!summary) return result;
+  if (include_program) {
+    std::optional<Winner> winner = store.winner({key, on.key});
+    if (winner && winner->program.source.empty()) {
+      winner = winner_to_serve({key, on.key}, load_kernel(key, store), on.target.value(), store);
+    }
+    if (!winner) return result;
+    summary->schedule = winner->score.candidate.schedule;
+    result.stale = winner->stale();
+    result.program = std::move(winner->program);
+  }
   result.status = ResultStatus::found;
   result.schedule = std::move(summary->schedule);
   result.time_ms = summary->time_ms;
   result.baseline_ms = summary->baseline_ms;
   result.cached = true;
-  result.stale = summary->generator < kGeneratorVersion;
-  if (!include_program) return result;
-  if (std::optional<Winner> winner = store.winner({key, on.key})) {
-    result.program = std::move(winner->program);
-  }
+  result.stale |= summary->generator < kGeneratorVersion;
   return result;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <string>
 
@@ -13,6 +14,8 @@ namespace kerntune {
 struct ExportOptions {
   bool trials = false;
   bool searches = true;  // Without them, `tune` and `warm` search an imported kernel again.
+  // Told of each record that is left out, since no import would take it.
+  std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
 // Writes one snapshot, never with tokens or jobs. Throws Error if the database is missing or unfit,

@@ -145,8 +145,15 @@ Findings check_devices(const Options& options) {
 Finding check_database(const Options& options) {
   try {
     const std::string path = database_path(options);
-    kerntune::Connection connection = open_database(path, Access::read_only);
-    check_pages(connection);
+    Store store(path, Access::read_only);
+    kerntune::Connection& connection = store.connection();
+    check_pages(connection, /*thorough=*/true);
+    if (const std::vector<std::string> names = store.damaged_winners(); !names.empty()) {
+      return {"database", Health::failed,
+              fmt::format("{} holds {}: {}", path, counted(std::ssize(names), "damaged result"),
+                          listed(names)),
+              "Nothing damaged is served. Tune those kernels again, and have the disk checked."};
+    }
     if (const std::string why = why_not_writable(path); !why.empty()) {
       return {"database", Health::failed, fmt::format("{} is not writable: {}", path, why),
               "Tuning must write it and its folder. Change their owner or mode, or name another "

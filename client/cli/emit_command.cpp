@@ -138,7 +138,7 @@ int run_emit(const Options& options) {
   }
   write_outputs(options, *winner.program, kernel, *winner.target);
   if (winner.stale) {
-    std::cerr << "this winner is from an older kerntune; `tune --retune` may find a faster one\n";
+    std::cerr << "this winner is stale, so its code may not be what was timed; `tune` renews it\n";
   }
   return kExitDone;
 }

@@ -85,6 +85,7 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"trials", result.trials},
           {"cached", result.cached},
           {"stale", result.stale},
+          {"generator", result.generator},
           {"measured", found},
           {"adapted_from", only_if(adapted, result.adapted_from)},
           {"arguments", only_if(!kernel.tensors.empty(), arguments_json(kernel))}};

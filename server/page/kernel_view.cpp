@@ -45,9 +45,8 @@ Html headline(const KernelRecord& record) {
 Html winner_view(const KernelResult& result) {
   Html view = Html::of(R"(<pre class="schedule">{}</pre>)", result.schedule);
   if (result.program) {
-    view += Html::of(
-        R"(<details class="source"><summary>Source, as it was timed</summary>{}</details>)",
-        preformatted(result.program->source));
+    view += Html::of(R"(<details class="source"><summary>Source{}</summary>{}</details>)",
+                     result.stale ? "" : ", as it was timed", preformatted(result.program->source));
   }
   return view;
 }

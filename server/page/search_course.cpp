@@ -85,7 +85,7 @@ std::vector<size_t> improvements(const std::vector<TrialRecord>& trials, double 
 
 std::string advice(const KernelResult& result, const TrialList& history) {
   const std::vector<TrialRecord>& trials = history.trials;
-  if (result.stale) return "An older kerntune found this winner. Tune it again.";
+  if (result.stale) return "This winner is stale. Tune it again.";
   if (history.exhausted) return "More time cannot help: every schedule of its space was tried.";
   const double share = result.roofline_ms / result.time_ms;
   if (share >= kNearRoofline && share <= 1 / kNearRoofline) {

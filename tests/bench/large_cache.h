@@ -46,7 +46,8 @@ inline void fill(const std::string& path, int64_t results) {
   connection.execute(
       "INSERT INTO winners SELECT k.id, target_id, k.key, k.structure, k.outline, k.scale, "
       "generator, raced, schedule, config, time_ms, baseline_ms, spread, created - ?2 + k.id, "
-      "scratch_bytes, launches, source, 'gemm,' || k.id || ',512,512,' "
+      "scratch_bytes, launches, source, 'gemm,' || k.id || ',512,512,', "
+      "checksum(k.key, schedule, config), program_checksum "
       "FROM winners CROSS JOIN kernels AS k WHERE kernel_id = 1 AND k.id > ?1",
       kRealKernels, results + 1);
   transaction.commit();

@@ -11,7 +11,9 @@
 namespace kerntune {
 
 // Raised when a release lowers or renders differently. Results of an older one are stale.
-inline constexpr int kGeneratorVersion = 1;
+inline constexpr int kGeneratorVersion = 2;
+// Raised only when a release mends wrong values. An older generator's code is never served.
+inline constexpr int kOldestTrustedGenerator = 2;
 
 // One call of a GPU function, over a one-dimensional grid of one-dimensional blocks.
 struct GpuLaunch {

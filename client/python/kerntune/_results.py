@@ -62,7 +62,8 @@ class Result:
 def identity_of(winner: Result) -> str:
     """Changes with its code. A winner that is stored anew has another time."""
     target = winner.target and winner.target.key
-    return repr((winner.key, target, winner.schedule, winner.time_ms, winner.stale))
+    code = winner.schedule, winner.generator
+    return repr((winner.key, target, code, winner.time_ms, winner.stale))
 
 
 def _known_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,4 +79,4 @@ def read_result(line: Mapping[str, Any]) -> Result:
             for one in line["arguments"]
         ],
     }
-    return Result(**_known_fields(Result, line) | nested)
+    return Result(**_known_fields(Result, {"generator": 0, **line, **nested}))

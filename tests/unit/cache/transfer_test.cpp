@@ -60,7 +60,8 @@ TEST_CASE("an export of the first version is read") {
   const ImportReport report =
       import_text(db, read_text(KERNTUNE_SOURCE_DIR "/tests/unit/cache/version_1.jsonl"));
   CHECK(report.read == ResultCounts{2, 2, 2});
-  CHECK(report.added.winners == 2);
+  CHECK(report.added == report.read);
+  CHECK(winner_in(db).stale());
   CHECK(winner_in(db).score.time_ms == 2);
 }
 
@@ -110,7 +111,7 @@ TEST_CASE("a bad line is named with its cause, and nothing is imported") {
       {"\"target\":\"", "\"target\":\"0", ":4: no earlier line holds the target"},
       {"\"s0: ", "\"s0: a9 ", ":4: schedule:1:"},
       {":vector", ":grid", ":4: illegal schedule"},
-      {"\"time_ms\":2.0", "\"time_ms\":0", ":4: 'time_ms' must be from"},
+      {"\"time_ms\":2.0", "\"time_ms\":0", ":4: 'time_ms' must be positive"},
       {"\"time_ms\":2.0", "\"time_ms\":1e999", ":4: a number is too large"},
       {"\"raced\":true", "\"raced\":1", ":4: 'raced' must be true or false"},
       {"\"raced\":true", "\"raced\":", ":4: this is not JSON"},
@@ -182,12 +183,13 @@ TEST_CASE("imported trials that prove the winner wrong depose it") {
   CHECK(winner_in(ours).score.candidate.schedule == slower.score.candidate.schedule);
 }
 
-TEST_CASE("another generator's winner becomes stale, and its history is skipped") {
+TEST_CASE("another generator's winner becomes stale, and only an older one's history is kept") {
   const TempDir folder;
-  const std::string text = export_of({.generator = kGeneratorVersion + GENERATE(-1, 1)});
+  const bool is_older = GENERATE(true, false);
+  const std::string text = export_of({.generator = kGeneratorVersion + (is_older ? -1 : 1)});
   const ImportReport report = import_text(folder.file("a.db"), text);
-  CHECK(report.added == ResultCounts{1, 0, 0});
-  CHECK(report.skipped == 2);
+  CHECK(report.added == (is_older ? ResultCounts{1, 1, 1} : ResultCounts{1, 0, 0}));
+  CHECK(report.skipped == (is_older ? 0 : 2));
   CHECK(winner_in(folder.file("a.db")).stale());
   CHECK(import_text(folder.file("b.db"), replaced(text, ":vector", ":novel")).skipped == 3);
 }

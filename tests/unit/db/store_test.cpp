@@ -172,7 +172,7 @@ TEST_CASE("a version 1 database opens") {
   CHECK(store.trials(key).at(1).measurement.message == "SIGSEGV");
   const Winner winner = store.winner(key).value();
   CHECK(winner.score.candidate.schedule == "tiled");
-  CHECK(winner.program.scratch_bytes == 64);
+  CHECK(winner.program == Program{});
   CHECK(winner.generator == 1);
   CHECK(store.searches(key).at(0).created == 1003);
 }

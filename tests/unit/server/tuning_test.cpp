@@ -239,7 +239,7 @@ TEST_CASE("a knob applies to the kernels that have it") {
   CHECK_THROWS_WITH(rig.submit(request), has_text("upcast.nothing"));
 }
 
-TEST_CASE("an older generator's winner is served as stale until it is tuned again") {
+TEST_CASE("an older generator's winner whose schedule is no longer legal is tuned again") {
   Rig rig;
   rig.tune(with_trials(4));
   Winner old = rig.store.winner(rig.key()).value();
@@ -248,8 +248,7 @@ TEST_CASE("an older generator's winner is served as stale until it is tuned agai
   old.score.time_ms = 1;
   old.score.candidate.schedule = "no longer a schedule";
   rig.store.set_winner(rig.key(), old);
-  CHECK(rig.lookup().stale);
-  CHECK(rig.lookup().program == old.program);
+  CHECK(rig.lookup().status == ResultStatus::missing);
 
   const KernelResult result = rig.tune(with_trials(4));
   CHECK_FALSE(result.cached);
@@ -339,6 +338,33 @@ TEST_CASE("a bad request is refused at once") {
     request.search.schedule = "not a schedule";
   }
   CHECK_THROWS_AS(rig.submit(request), InputError);
+}
+
+TEST_CASE("the first generator's winner is verified and tuned with today's code") {
+  Rig rig;
+  rig.tune(with_trials(4));
+  rig.store.connection().execute_script(
+      "UPDATE winners SET generator = 1, source = 'older source', program_checksum = NULL;"
+      "UPDATE searches SET generator = 1; UPDATE trials SET generator = 1");
+  CHECK(rig.served() == 2);
+  CHECK(rig.tune({.kernels = {matmul()}, .verify = true}).stale);
+
+  const KernelResult result = rig.tune(with_trials(4));
+  CHECK_FALSE(result.cached);
+  CHECK_FALSE(result.stale);
+  CHECK(rig.served() == 2);
+  CHECK_FALSE(rig.programs.contains("older source"));
+}
+
+TEST_CASE("tuning mends a winner that is damaged") {
+  Rig rig;
+  rig.tune(with_trials(4));
+  rig.store.connection().execute_script(
+      GENERATE("UPDATE winners SET source = 'x'", "UPDATE winners SET schedule = 'x'"));
+  REQUIRE(rig.store.damaged_winners().size() == 1);
+  CHECK_FALSE(rig.tune(with_trials(4)).stale);
+  CHECK(rig.store.damaged_winners().empty());
+  CHECK(rig.served() == 2);
 }
 
 }  // namespace
