@@ -28,6 +28,17 @@ Roofline roofline_from_column(const std::string& text);
 // SQL for a winner's `search_text`, from that row of `kernels`: "gemm,512,64,512,".
 std::string search_text_of(std::string_view kernel_row);
 
+// SQL on a row of `winners`. One that was stored before version 3 has no checksums.
+inline constexpr std::string_view kScheduleChecksum = "checksum(kernel_key, schedule, config)";
+inline constexpr std::string_view kProgramChecksum = "checksum(source, scratch_bytes, launches)";
+std::string schedule_is_damaged();
+std::string program_is_damaged();
+// SQL on a row of `trials`: whether it bans its schedule.
+inline constexpr std::string_view kIsFault = "outcome NOT IN ('ok', 'too_slow', 'timeout')";
+// The columns that `deposed` shares with `winners`, after the two ids.
+inline constexpr std::string_view kDeposedColumns =
+    "schedule, config, time_ms, baseline_ms, spread, generator, raced, created";
+
 std::string_view name_of(SearchEnding ending);
 
 // The enumerator, up to `last`, whose name_of() is `text`.

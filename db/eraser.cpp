@@ -65,7 +65,8 @@ void erase_unused_subjects(Connection connection) {
     for (const std::string_view subject : {"kernel", "target"}) {
       connection.execute(fmt::format(
           "DELETE FROM {0}s WHERE id NOT IN (SELECT {0}_id FROM winners) "
-          "AND id NOT IN (SELECT {0}_id FROM searches) AND id NOT IN (SELECT {0}_id FROM trials)",
+          "AND id NOT IN (SELECT {0}_id FROM searches) AND id NOT IN (SELECT {0}_id FROM trials) "
+          "AND id NOT IN (SELECT {0}_id FROM deposed)",
           subject));
     }
     transaction.commit();

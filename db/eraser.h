@@ -10,7 +10,7 @@
 
 namespace kerntune {
 
-// The rows of `trials`, `searches` or `winners` that meet all of these.
+// The rows of `trials`, `searches`, `winners` or `deposed` that meet all of these.
 struct RowFilter {
   int64_t created_before = std::numeric_limits<int64_t>::max();
   int generator_below = std::numeric_limits<int>::max();

@@ -41,19 +41,48 @@ std::string is_broken(std::string_view schedule) {
   return fmt::format(
       "EXISTS (SELECT 1 FROM live.trials AS trial WHERE trial.kernel_id = k.id "
       "AND trial.target_id = t.id AND trial.generator = ?1 AND trial.schedule = {} "
-      "AND trial.outcome NOT IN ('ok', 'too_slow', 'timeout'))",
-      schedule);
+      "AND {})",
+      schedule, kIsFault);
 }
 
-// The incoming trials may convict a winner that was here before.
-void remove_broken_winners(Connection& connection) {
+// A crash or a failed compile may have been this machine's fault, and an incoming winner has passed
+// its checks. So it lifts those bans, unless the incoming trials bear them out. Wrong values are
+// never excused.
+void lift_doubtful_bans(Connection& connection) {
   connection.execute(
-      fmt::format("DELETE FROM live.winners WHERE (kernel_id, target_id) IN (SELECT k.id, t.id "
-                  "FROM {} CROSS JOIN live.winners AS old ON old.kernel_id = k.id "
-                  "AND old.target_id = t.id WHERE old.generator = ?1 "
-                  "AND new.schedule = old.schedule AND {})",
-                  incoming_rows("trials"), is_broken("old.schedule")),
+      fmt::format(
+          "UPDATE live.trials SET generator = ?2 WHERE id IN (SELECT ban.id FROM {} "
+          "CROSS JOIN live.trials AS ban ON ban.kernel_id = k.id AND ban.target_id = t.id "
+          "WHERE new.generator = ?1 AND ban.generator = ?1 AND ban.schedule = new.schedule "
+          "AND ban.outcome IN ('crash', 'compile_error') "
+          "AND NOT EXISTS (SELECT 1 FROM main.trials WHERE kernel_id = new.kernel_id "
+          "AND target_id = new.target_id AND generator = ?1 AND schedule = new.schedule AND {}))",
+          incoming_rows("winners"), kIsFault),
+      kGeneratorVersion, kRetracted);
+}
+
+// Keeps those `rows` whose schedule is broken among the deposed. They are of `k` on `t`, as `row`.
+int64_t keep_as_deposed(Connection& connection, std::string_view row, const std::string& rows) {
+  connection.execute(
+      fmt::format("REPLACE INTO live.deposed (kernel_id, target_id, {1}) SELECT k.id, t.id, "
+                  "{0}.schedule, {0}.config, {0}.time_ms, {0}.baseline_ms, {0}.spread, "
+                  "{0}.generator, {0}.raced, {0}.created FROM {2} AND {3}",
+                  row, kDeposedColumns, rows, is_broken(fmt::format("{}.schedule", row))),
       kGeneratorVersion);
+  return connection.changes();
+}
+
+// The incoming trials may convict a winner that was here before, if it is served with today's code.
+void depose_broken_winners(Connection& connection) {
+  const std::string suspects = fmt::format(
+      "{} CROSS JOIN live.winners AS old ON old.kernel_id = k.id AND old.target_id = t.id "
+      "WHERE (old.generator = ?1 OR old.generator < {}) AND new.schedule = old.schedule",
+      incoming_rows("trials"), kOldestTrustedGenerator);
+  keep_as_deposed(connection, "old", suspects);
+  connection.execute(fmt::format("DELETE FROM live.winners WHERE (kernel_id, target_id) IN "
+                                 "(SELECT k.id, t.id FROM {} AND {})",
+                                 suspects, is_broken("old.schedule")),
+                     kGeneratorVersion);
 }
 
 // The first condition is outranks(), in SQL.
@@ -68,10 +97,11 @@ int64_t replace_outranked_winners(Connection& connection) {
           "new.scratch_bytes, new.launches, new.source, new.schedule_checksum, "
           "new.program_checksum, {} FROM {} "
           "WHERE NOT EXISTS (SELECT 1 FROM live.winners WHERE kernel_id = k.id "
-          "AND target_id = t.id "
-          "AND (generator < ?1, time_ms) <= (new.generator < ?1, new.time_ms)) "
+          "AND target_id = t.id AND NOT {} "
+          "AND (generator < ?1 OR {}, time_ms) <= (new.generator < ?1, new.time_ms)) "
           "AND NOT {}",
-          search_text_of("k"), incoming_rows("winners"), is_broken("new.schedule")),
+          search_text_of("k"), incoming_rows("winners"), schedule_is_damaged(),
+          program_is_damaged(), is_broken("new.schedule")),
       kGeneratorVersion);
   return connection.changes();
 }
@@ -90,7 +120,7 @@ bool outranks(const Winner& challenger, const Winner& holder) {
          std::pair(holder.stale(), holder.score.time_ms);
 }
 
-ResultCounts merge_into(const std::string& path, Store incoming, double patience_seconds) {
+Merged merge_into(const std::string& path, Store incoming, double patience_seconds) {
   // Checks, creates or migrates the file.
   const Connection live = open_database(path, Access::read_write);
   Connection& connection = incoming.connection();
@@ -108,6 +138,7 @@ ResultCounts merge_into(const std::string& path, Store incoming, double patience
       "INSERT INTO live.kernels (key, name, definition, structure, outline, scale, extents) "
       "SELECT key, name, definition, structure, outline, scale, extents FROM main.kernels "
       "ORDER BY id ON CONFLICT DO NOTHING");
+  lift_doubtful_bans(connection);
   ResultCounts added;
   added.trials = append_missing(connection, "trials",
                                 {"generator", "space", "phase", "schedule", "config", "outcome",
@@ -118,10 +149,11 @@ ResultCounts merge_into(const std::string& path, Store incoming, double patience
       {"generator", "space", "seconds_granted", "trials_granted", "seconds_had", "trials_had",
        "ending", "schedule", "config", "time_ms", "baseline_ms", "created"},
       "space, seconds_had, time_ms");
-  remove_broken_winners(connection);
+  depose_broken_winners(connection);
   added.winners = replace_outranked_winners(connection);
+  const int64_t banned = keep_as_deposed(connection, "new", incoming_rows("winners") + " WHERE 1");
   transaction.commit();
-  return added;
+  return {added, banned};
 }
 
 }  // namespace kerntune

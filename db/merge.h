@@ -15,9 +15,14 @@ Store temporary_store();
 // and then the holder.
 bool outranks(const Winner& challenger, const Winner& holder);
 
+struct Merged {
+  ResultCounts added;
+  int64_t banned = 0;  // Winners that were kept among the deposed.
+};
+
 // Adds to the database at `path` what it lacks of a temporary store, in one transaction, and
 // returns how much that was. A winner must outrank the database's, and its schedule must not be
-// known there to be broken. New targets count as seen before all others.
-ResultCounts merge_into(const std::string& path, Store incoming, double patience_seconds);
+// known there to give wrong values. New targets count as seen before all others.
+Merged merge_into(const std::string& path, Store incoming, double patience_seconds);
 
 }  // namespace kerntune

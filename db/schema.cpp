@@ -119,6 +119,23 @@ ALTER TABLE winners ADD COLUMN search_text TEXT NOT NULL DEFAULT '';
 UPDATE winners SET search_text = 
   (SELECT lower(name) || ',' || trim(extents, '[]') || ',' FROM kernels WHERE id = kernel_id);
 CREATE INDEX winners_by_age ON winners (created, kernel_id, target_id, search_text);
+)sql",
+                                 R"sql(
+ALTER TABLE winners ADD COLUMN schedule_checksum INTEGER;
+ALTER TABLE winners ADD COLUMN program_checksum INTEGER;
+CREATE TABLE deposed (
+  kernel_id INTEGER NOT NULL REFERENCES kernels,
+  target_id INTEGER NOT NULL REFERENCES targets,
+  generator INTEGER NOT NULL,
+  raced INTEGER NOT NULL,
+  schedule TEXT NOT NULL,
+  config TEXT NOT NULL,
+  time_ms REAL NOT NULL,
+  baseline_ms REAL NOT NULL,
+  spread REAL NOT NULL,
+  created INTEGER NOT NULL,
+  PRIMARY KEY (kernel_id, target_id, schedule)
+) STRICT;
 )sql"};
 
 }  // namespace

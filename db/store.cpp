@@ -332,7 +332,11 @@ void Store::set_winner(const CacheKey& key, const Winner& winner) {
                       winner.program.source, key.kernel);
 }
 
-void Store::remove_winner(const CacheKey& key) {
+void Store::depose_winner(const CacheKey& key) {
+  connection_.execute(fmt::format("REPLACE INTO deposed (kernel_id, target_id, {0}) "
+                                  "SELECT kernel_id, target_id, {0} FROM winners" WHERE_KEY,
+                                  kDeposedColumns),
+                      key.kernel, key.target);
   connection_.execute(
       "DELETE FROM searches WHERE (kernel_id, target_id, schedule) = "
       "(SELECT kernel_id, target_id, schedule FROM winners" WHERE_KEY ")",

@@ -62,8 +62,7 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
     log_({"database_error", error.what(), {}, /*is_warning=*/true});
   }
   worker.last_heard = clock_.now();
-  take_results(worker, request.results);
-  if (request.failure) take_failure(worker, *request.failure);
+  take_report(worker, request);
 
   PollResponse response;
   if (request.leaving) {

@@ -46,6 +46,8 @@ class Dispatcher {
   const FarmCounters& counters() const { return counters_; }
 
  private:
+  void tick_if_due();
+  void take_report(Worker& worker, const PollRequest& request);
   void take_results(Worker& worker, const std::vector<TrialResult>& results);
   void take_failure(Worker& worker, const WorkerFailure& failure);
   void release(Worker& worker, BatchEnding ending);

@@ -224,7 +224,9 @@ ImportReport import_results(const std::string& db_path, std::istream& in, const 
     transaction.commit();
   }
   const auto start = std::chrono::steady_clock::now();
-  report.added = merge_into(db_path, std::move(staged), options.patience_seconds);
+  const Merged merged = merge_into(db_path, std::move(staged), options.patience_seconds);
+  report.added = merged.added;
+  report.banned = merged.banned;
   report.locked_seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return report;

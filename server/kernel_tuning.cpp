@@ -184,9 +184,8 @@ void KernelTuning::record(const std::vector<Measured>& results) {
 
 void KernelTuning::replace_faulty_winner() {
   const std::optional<Winner> winner = store_.winner(key_);
-  if (!winner || winner->generator != kGeneratorVersion) return;
-  if (!has_failed(winner->score.candidate)) return;
-  store_.remove_winner(key_);
+  if (!winner || !winner->has_todays_code() || !has_failed(winner->score.candidate)) return;
+  store_.depose_winner(key_);
   for (const Standing* next :
        standings_.fastest(standings_.all().size(), /*in_space_only=*/false)) {
     // Another runner-up has had only samples of its output checked.
@@ -265,11 +264,7 @@ void KernelTuning::record_verification(const std::vector<Measured>& results) {
   for (const Measured& result : results) {
     if (&result != &*own || ran_todays_code) add_trial(result, /*raced=*/true);
   }
-  const std::optional<Winner> stored = store_.winner(key_);
-  if (verified_ && is_fault(verified_->outcome) && winner.generator != kGeneratorVersion &&
-      stored && stored->program == winner.program) {
-    store_.remove_winner(key_);
-  }
+  if (is_stored && is_fault(today.outcome) && !ran_todays_code) store_.depose_winner(key_);
   replace_faulty_winner();
   transaction.commit();
 }
@@ -283,7 +278,9 @@ void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const
     result.status = ResultStatus::failed;
     result.error =
         verified_ ? "the stored winner ended with " + cause_of(*verified_) : given_up_for_;
-    if (verified_ && is_fault(verified_->outcome)) result.error += "; it is no longer served";
+    if (verified_ && is_fault(verified_->outcome)) {
+      result.error += "; it is no longer served, and `kerntune db unban` brings it back";
+    }
   }
   result.stored_ms = incumbent_->score.time_ms;
   result.stale = incumbent_->stale();

@@ -62,6 +62,7 @@ PruneReport prune_results(const std::string& db_path, const PruneOptions& option
     // Searches go first: if pruning is cut short, none vouches for a winner that is gone.
     if (!options.trials_only) report.removed.searches = remove(connection, "searches", filter);
     if (options.winners) report.removed.winners = remove(connection, "winners", filter);
+    if (options.winners && !options.dry_run) erase_rows(connection, "deposed", filter);
     filter.spare_wrong_results = !options.winners;
     report.removed.trials = remove(connection, "trials", filter);
   }

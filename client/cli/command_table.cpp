@@ -244,7 +244,7 @@ void declare_tokens(Command root) {
 }
 
 void declare_database(Command root) {
-  Command db = root.add("db", "Export, import, back up and prune results");
+  Command db = root.add("db", "Export, import, back up, prune and unban results");
   db.examples({"export results.jsonl", "import results.jsonl --db tuning.db"});
   db.add("export", "Write the stored results as JSON Lines", run_db_export)
       .text("FILE,-o,--output", "", "Where to (default: -, for standard output)", &Options::operand)
@@ -275,7 +275,7 @@ void declare_database(Command root) {
                options.prune.older_than_seconds =
                    seconds_in(parse_duration("--older-than", age, kGreatestAge));
              })
-      .flag("--stale", "From an older kerntune",
+      .flag("--stale", "From an older kerntune, or no longer believed",
             [](Options& options) { options.prune.stale = true; })
       .value("--device", "DEVICE", "For a matching device, such as cuda:sm_80",
              [](Options& options, const std::string& device) { options.prune.device = device; })
@@ -288,6 +288,13 @@ void declare_database(Command root) {
             [](Options& options) { options.prune.dry_run = true; })
       .json()
       .examples({"--older-than 90d --dry-run", "--device cuda:sm_80 --winners"});
+  db.add("unban", "Lift bans on schedules that failed, and restore deposed winners", run_db_unban)
+      .with(optional_kernel_options)
+      .with(db_option)
+      .text("--device", "DEVICE", "Only for a matching device, such as cuda:sm_80",
+            &Options::unbanned_device)
+      .json()
+      .examples({"gemm.kern --set M=64", "--device cpu --db tuning.db"});
 }
 
 void declare_helpers(Command root) {

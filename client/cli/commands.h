@@ -34,6 +34,7 @@ int run_db_export(const Options& options);
 int run_db_import(const Options& options);
 int run_db_backup(const Options& options);
 int run_db_prune(const Options& options);
+int run_db_unban(const Options& options);
 int run_doctor(const Options& options);
 int run_completion(const Options& options);
 

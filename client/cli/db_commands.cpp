@@ -9,11 +9,15 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/files.h"
+#include "client/cli/log.h"
+#include "client/cli/manifest.h"
 #include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "db/backup.h"
+#include "server/unban.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
+#include "tuner/kernel/key.h"
 
 namespace kerntune::cli {
 namespace {
@@ -113,6 +117,27 @@ int run_db_prune(const Options& options) {
                              counts_text(report.removed), megabytes(report.bytes_before),
                              megabytes(report.bytes_after));
   }
+  return kExitDone;
+}
+
+int run_db_unban(const Options& options) {
+  UnbanOptions settings{.device = options.unbanned_device};
+  if (!options.files.empty()) {
+    std::set<std::string>& keys = settings.kernel_keys.emplace();
+    for (const ManifestGroup& group : load_groups(options)) {
+      for (const Kernel& kernel : group.workload.kernels) keys.insert(kernel_key(kernel));
+    }
+  } else if (!options.kernels.empty() || !options.sweeps.empty()) {
+    throw InputError("--kernel and --set need a kernel file");
+  }
+  const UnbanReport report = lift_bans(existing_database(options), settings);
+  if (options.json) {
+    std::cout << json_line({{"schedules", report.schedules}, {"winners", report.winners}});
+    return kExitDone;
+  }
+  std::cout << fmt::format("unbanned {} and restored {}\n", counted(report.schedules, "schedule"),
+                           counted(report.winners, "winner"));
+  if (report.winners > 0) std::cerr << "check what was restored with `kerntune verify`\n";
   return kExitDone;
 }
 

@@ -29,18 +29,28 @@ void read_strategy(Options& options, const std::string& name) {
   options.strategy = name;
 }
 
-}  // namespace
+void files_operand(Command& command) {
+  command.values("FILE", "", "Kernel files, .kern or .json",
+                 [](Options& options, const Texts& files) { options.files = files; });
+}
 
-void kernel_options(Command& command) {
+void kernel_choice_options(Command& command) {
   command
-      .values("FILE", "", "Kernel files, .kern or .json",
-              [](Options& options, const Texts& files) { options.files = files; })
-      .required()
       .values("--kernel", "NAME", "Take only this kernel; repeatable",
               [](Options& options, const Texts& names) { options.kernels = names; })
       .split_at_commas()
       .values("--set", "N=1,8", "Set or sweep a size; repeatable",
               [](Options& options, const Texts& sizes) { options.sweeps = parse_sweeps(sizes); });
+}
+
+}  // namespace
+
+void kernel_options(Command& command) {
+  command.with(files_operand).required().with(kernel_choice_options);
+}
+
+void optional_kernel_options(Command& command) {
+  command.with(files_operand).with(kernel_choice_options);
 }
 
 void server_options(Command& command) {

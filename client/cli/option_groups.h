@@ -7,6 +7,8 @@ namespace kerntune::cli {
 
 // FILE..., --kernel and --set.
 void kernel_options(Command& command);
+// The same, where FILE may be left out.
+void optional_kernel_options(Command& command);
 // --server, and how to prove who is at either end.
 void server_options(Command& command);
 void db_option(Command& command);

@@ -74,6 +74,7 @@ struct Options {
   std::string role;
   ExportOptions exported;
   PruneOptions prune;
+  std::string unbanned_device;
 
   // What `serve` was given, but for its database.
   ServerOptions serve;

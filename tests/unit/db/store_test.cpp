@@ -94,7 +94,7 @@ TEST_CASE("what is stored comes back after reopening") {
   CHECK(store.searches(key, "another").empty());
 
   CHECK_FALSE(store.winner({key.kernel, target_key(example_target(1))}));
-  store.remove_winner(key);
+  store.depose_winner(key);
   CHECK_FALSE(store.winner(key));
 }
 
@@ -144,7 +144,7 @@ TEST_CASE("a commit survives SIGKILL, and an open transaction does not") {
     Store store(path);
     store.add_trial(key, {});
     const Transaction transaction = store.transaction();
-    store.remove_winner(key);
+    store.depose_winner(key);
     raise(SIGKILL);
   }
   REQUIRE(waitpid(child, nullptr, 0) == child);
