@@ -344,6 +344,61 @@ void Store::depose_winner(const CacheKey& key) {
   connection_.execute("DELETE FROM winners" WHERE_KEY, key.kernel, key.target);
 }
 
+void Store::retract_times(const CacheKey& key) {
+  const auto retract = [&](std::string_view table, std::string_view spared) {
+    connection_.execute(
+        fmt::format("UPDATE {} SET generator = ?" WHERE_KEY " AND NOT {}", table, spared),
+        kRetracted, key.kernel, key.target);
+  };
+  retract("winners", "0");
+  retract("searches", "0");
+  retract("trials", kIsFault);
+}
+
+std::vector<CacheKey> Store::keys_with_bans() {
+  const auto read = +[](Query& row) { return CacheKey{row.text(), row.text()}; };
+  const std::string sql = fmt::format(
+      "SELECT kernels.key, targets.key FROM (SELECT kernel_id, target_id FROM deposed UNION "
+      "SELECT kernel_id, target_id FROM trials WHERE generator = ? AND {}) "
+      "CROSS JOIN kernels ON kernels.id = kernel_id CROSS JOIN targets ON targets.id = target_id",
+      kIsFault);
+  return read_all(connection_, connection_.query(sql, kGeneratorVersion), read);
+}
+
+int64_t Store::lift_bans(const CacheKey& key) {
+  const auto read = +[](Query& row) { return row.text(); };
+  const std::string sql = fmt::format("UPDATE trials SET generator = ?" WHERE_KEY
+                                      " AND generator = ? AND {} RETURNING schedule",
+                                      kIsFault);
+  const std::vector<std::string> schedules =
+      read_all(connection_,
+               connection_.query(sql, kRetracted, key.kernel, key.target, kGeneratorVersion), read);
+  return std::ssize(std::set(schedules.begin(), schedules.end()));
+}
+
+std::vector<Winner> Store::take_deposed(const CacheKey& key) {
+  const std::string sql =
+      fmt::format("DELETE FROM deposed" WHERE_KEY " RETURNING {}", kDeposedColumns);
+  std::vector<Winner> deposed =
+      read_all(connection_, connection_.query(sql, key.kernel, key.target), read_title);
+  std::ranges::sort(deposed, {}, [](const Winner& winner) { return winner.score.time_ms; });
+  return deposed;
+}
+
+std::vector<std::string> Store::damaged_winners() {
+  if (!has_checksums()) return {};
+  const std::string sql = fmt::format(
+      "SELECT name FROM winners CROSS JOIN kernels ON kernels.id = kernel_id WHERE {} OR {}",
+      schedule_is_damaged(), program_is_damaged());
+  return read_all(
+      connection_, connection_.query(sql), +[](Query& row) { return row.text(); });
+}
+
+bool Store::has_checksums() {
+  has_checksums_ = has_checksums_ || connection_.integer("PRAGMA user_version") >= 3;
+  return has_checksums_;
+}
+
 int64_t Store::next_sighting() {
   return std::max(unix_milliseconds(),
                   connection_.integer("SELECT max(last_seen) FROM targets") + 1);

@@ -64,8 +64,21 @@ class Store {
   // Up to `count` such kernels, the closest first. Another structure only adds to the distance.
   std::vector<Relative> similar_kernels(const Likeness& likeness, int64_t target_id, size_t count);
   void set_winner(const CacheKey& key, const Winner& winner);
-  // Also forgets the searches that it won, so that the kernel is searched again.
-  void remove_winner(const CacheKey& key);
+  // Moves it among the deposed, and forgets the searches that it won, so that the kernel is
+  // searched again.
+  void depose_winner(const CacheKey& key);
+  // Makes the winner, searches and trials stale, but for those that ban a schedule.
+  void retract_times(const CacheKey& key);
+
+  // The kernels and targets that have a banned schedule or a deposed winner.
+  std::vector<CacheKey> keys_with_bans();
+  // Makes the trials that ban schedules stale, and returns how many schedules they banned.
+  int64_t lift_bans(const CacheKey& key);
+  // Removes the deposed winners, and returns them without their programs, fastest first.
+  std::vector<Winner> take_deposed(const CacheKey& key);
+
+  // The kernels' names of the winners that fail a checksum. It reads them all.
+  std::vector<std::string> damaged_winners();
 
  private:
   // Later than every stored sighting, even if the wall clock has gone back.

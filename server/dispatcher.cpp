@@ -79,6 +79,23 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
   return response;
 }
 
+// One impossible time discredits the whole call. A worker that is itself failing blames nobody.
+void Dispatcher::take_report(Worker& worker, const PollRequest& request) {
+  for (const TrialResult& result : request.results) {
+    const JobWork* work = jobs_.owner_of(result.trial_id);
+    const std::string why = work != nullptr ? work->job->why_unbelievable(result) : "";
+    if (!why.empty()) return take_failure(worker, {worker.batch, why});
+  }
+  if (!request.failure) return take_results(worker, request.results);
+  std::vector<TrialResult> results = request.results;
+  if (request.failure->batch_id == worker.batch) {
+    std::erase_if(results,
+                  [](const TrialResult& one) { return is_fault(one.measurement.outcome); });
+  }
+  take_results(worker, results);
+  take_failure(worker, *request.failure);
+}
+
 // A result counts whoever holds the trial now, since its worker may only have been slow to report.
 void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& results) {
   if (results.empty()) return;

@@ -8,6 +8,7 @@
 #include "db/merge.h"
 #include "proto/kernel_bytes.h"
 #include "server/export_line.h"
+#include "server/possible_time.h"
 #include "server/transfer.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/limits.h"
@@ -147,8 +148,13 @@ class Importer {
       staged_.add_trial(line.key, trial);
   }
 
-  // Tuning heeds only the history of its own generator version, so the rest is skipped.
-  bool admit(const CacheKey& key, int generator, Candidate& candidate) {
+  bool admit(const CacheKey& key, int generator, Score& score) {
+    if (!is_possible(score.baseline_ms, select(key))) score.baseline_ms = 0;
+    return admit(key, generator, score.candidate, score.time_ms);
+  }
+
+  // Whether to keep a record. An older generator's history is kept, as its own database keeps it.
+  bool admit(const CacheKey& key, int generator, Candidate& candidate, double time_ms) {
     const Target& target = select(key);
     bool is_understood = generator <= kGeneratorVersion;
     try {
@@ -157,8 +163,14 @@ class Importer {
       if (generator == kGeneratorVersion) throw;
       is_understood = false;
     }
-    candidate = checked_candidate(kernel_, target, candidate);
-    return true;
+    if (is_understood && is_possible(time_ms, target)) return true;
+    ++(is_understood ? report_.impossible : report_.skipped);
+    return false;
+  }
+
+  // 0 stands for no time.
+  bool is_possible(double time_ms, const Target& target) const {
+    return time_ms == 0 || why_impossible(time_ms, kernel_, target).empty();
   }
 
   // Makes the key's kernel the current one, and returns its target.

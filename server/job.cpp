@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/catalog.h"
+#include "server/possible_time.h"
 #include "tuner/base/interval.h"
 #include "tuner/schedule/least_time.h"
 
@@ -241,6 +242,15 @@ std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
   const std::optional<Score> best = tuning(kernel).best_in_space();
   if (turns_[kernel].phase != Phase::search || !best) return std::nullopt;
   return Yardstick{tuning(kernel).build({*best}).front().program, best->time_ms};
+}
+
+std::string Job::why_unbelievable(const TrialResult& result) const {
+  const Kernel* kernel = survey_.kernel_of(result.trial_id);
+  for (size_t i = 0; i < turns_.size() && kernel == nullptr; ++i) {
+    if (turns_[i].queue.contains(result.trial_id)) kernel = &tuning(i).kernel();
+  }
+  if (kernel == nullptr || !result.measurement.ok()) return "";
+  return why_impossible(result.measurement.time_ms, *kernel, target_.value());
 }
 
 std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {

@@ -266,6 +266,9 @@ void KernelTuning::record_verification(const std::vector<Measured>& results) {
   }
   if (is_stored && is_fault(today.outcome) && !ran_todays_code) store_.depose_winner(key_);
   replace_faulty_winner();
+  // Whatever gave it a false time gave its rivals theirs, so the whole search is in doubt.
+  reopened_ = is_stored && today.ok() && is_far_from(today.time_ms, winner.score.time_ms);
+  if (reopened_) store_.retract_times(key_);
   transaction.commit();
 }
 
@@ -283,7 +286,8 @@ void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const
     }
   }
   result.stored_ms = incumbent_->score.time_ms;
-  result.stale = incumbent_->stale();
+  result.stale = incumbent_->stale() || reopened_;
+  result.reopened = reopened_;
 }
 
 void KernelTuning::record_race(const std::vector<Measured>& results) {

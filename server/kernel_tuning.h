@@ -95,6 +95,7 @@ class KernelTuning {
   bool cached_ = false;
   bool verifying_ = false;
   std::optional<Measurement> verified_;
+  bool reopened_ = false;
 
   Candidate baseline_;
   std::optional<Program> baseline_program_;

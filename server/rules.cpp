@@ -8,6 +8,8 @@ namespace {
 // Times taken minutes apart drift by over 20%, and those taken in turns by very little.
 constexpr double kBeyondDrift = 0.75;
 constexpr double kBeyondTie = 0.98;
+// Sharing its cores with other work can double or treble a kernel's time.
+constexpr double kFarFactor = 4;
 
 // Whether one limit allows at most twice what another did. A limit of 0 allows anything.
 bool within_twice(double limit, double earlier) {
@@ -44,6 +46,10 @@ bool displaces(const Score& unraced, const Winner& winner) {
     return winner.stale() || !winner.raced;
   }
   return unraced.time_ms < winner.score.time_ms * (winner.raced ? kBeyondDrift : 1);
+}
+
+bool is_far_from(double today_ms, double stored_ms) {
+  return today_ms > kFarFactor * stored_ms || stored_ms > kFarFactor * today_ms;
 }
 
 const Score* race_winner(const std::vector<Score>& scores, const std::string& defender) {

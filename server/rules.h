@@ -18,6 +18,9 @@ bool is_fault(Outcome outcome);
 // Whether a result that was timed alone takes the stored winner's place.
 bool displaces(const Score& unraced, const Winner& winner);
 
+// Whether a winner's time today differs from its stored time by more than a machine drifts.
+bool is_far_from(double today_ms, double stored_ms);
+
 // The fastest of scores that were timed in turns, unless it only ties with the schedule that
 // defends the title. Null if there are none.
 const Score* race_winner(const std::vector<Score>& scores, const std::string& defender);

@@ -65,6 +65,11 @@ bool Survey::holds(uint64_t batch) const {
          std::ranges::any_of(probes_, [&](const Probe& p) { return p.batch == batch && !p.ended; });
 }
 
+const Kernel* Survey::kernel_of(uint64_t trial) const {
+  const auto probe = std::ranges::find_if(probes_, [&](const Probe& p) { return p.has(trial); });
+  return probe == probes_.end() ? nullptr : &probe->kernel;
+}
+
 std::optional<Batch> Survey::next_batch(uint64_t& next_id) {
   const auto probe = std::ranges::find(probes_, 0, &Probe::batch);
   if (probe == probes_.end()) return std::nullopt;
@@ -84,7 +89,7 @@ std::optional<Batch> Survey::next_batch(uint64_t& next_id) {
 void Survey::accept(const std::vector<TrialResult>& results) {
   for (const Probe& probe : probes_) {
     for (const auto& [id, measurement] : results) {
-      if (id <= probe.batch || id > probe.batch + probe.trials || !measurement.ok()) continue;
+      if (!probe.has(id) || !measurement.ok()) continue;
       double& best = probe.bytes > 0 ? roofline_.gbps[probe.bytes] : roofline_.gflops;
       const Work work = work_of(probe.kernel);
       best = std::max(best,

@@ -22,6 +22,8 @@ class Survey {
   bool is_complete() const;
   size_t batches_out() const;
   bool holds(uint64_t batch) const;
+  // Null if the trial is not its own.
+  const Kernel* kernel_of(uint64_t trial) const;
   const Roofline& roofline() const { return roofline_; }
 
   // Takes ids from `next_id`, counting up. Empty if all probes have gone out.
@@ -38,6 +40,8 @@ class Survey {
     uint64_t batch = 0;  // Its trials' ids follow this one.
     size_t trials = 0;
     bool ended = false;
+
+    bool has(uint64_t trial) const { return trial > batch && trial <= batch + trials; }
   };
 
   Target target_;

@@ -28,9 +28,11 @@ struct ImportOptions {
 };
 
 struct ImportReport {
-  ResultCounts read;    // All that the file holds.
-  ResultCounts added;   // The rest was there already, lost to a better winner, or was skipped.
-  int64_t skipped = 0;  // Records of another generator version that are of no use to this one.
+  ResultCounts read;       // All that the file holds.
+  ResultCounts added;      // The rest was there already, lost to a better winner, or was skipped.
+  int64_t skipped = 0;     // Records of another generator version that are of no use to this one.
+  int64_t impossible = 0;  // Records that were left out for a time that no device can reach.
+  int64_t banned = 0;      // Winners whose schedules are banned here. Lifting the ban crowns them.
   double locked_seconds = 0;  // The merge's time, and so the most that other writers waited.
 };
 

@@ -6,6 +6,10 @@ namespace kerntune {
 
 size_t TrialQueue::unleased() const { return std::ranges::count(waiting_, 0, &Waiting::batch); }
 
+bool TrialQueue::contains(uint64_t id) const {
+  return std::ranges::find(waiting_, id, &Waiting::id) != waiting_.end();
+}
+
 void TrialQueue::add(std::vector<Contender> contenders, uint64_t& next_id) {
   for (Contender& contender : contenders) waiting_.push_back({next_id++, std::move(contender)});
 }

@@ -84,7 +84,9 @@ int run_db_import(const Options& options) {
   if (options.json) {
     std::cout << json_line({{"read", counts_json(report.read)},
                             {"added", counts_json(report.added)},
-                            {"skipped", report.skipped}});
+                            {"skipped", report.skipped},
+                            {"impossible", report.impossible},
+                            {"banned", report.banned}});
     return kExitDone;
   }
   std::cout << fmt::format("read {}\nadded {}\n", counts_text(report.read),
@@ -92,6 +94,14 @@ int run_db_import(const Options& options) {
   if (report.skipped > 0) {
     std::cout << fmt::format("skipped {} from another version of kerntune\n",
                              counted(report.skipped, "record"));
+  }
+  if (report.impossible > 0) {
+    std::cout << fmt::format("refused {} with an impossible time\n",
+                             counted(report.impossible, "record"));
+  }
+  if (report.banned > 0) {
+    std::cout << fmt::format("held back {} with a banned schedule; see `kerntune db unban`\n",
+                             counted(report.banned, "winner"));
   }
   return kExitDone;
 }

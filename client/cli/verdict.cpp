@@ -33,7 +33,7 @@ std::string test_case(const Verdict& verdict) {
   std::string xml =
       fmt::format("    <testcase classname=\"kerntune.verify\" name=\"{}\" time=\"{:.6f}\">\n",
                   escaped(verdict.label), result.time_ms / 1e3);
-  if (verdict.kind != Kind::ok) {
+  if (!verdict.passed()) {
     xml += fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{2}</{0}>\n",
                        is_error(verdict.kind) ? "error" : "failure", name_of(verdict.kind),
                        escaped(verdict.reason));
@@ -48,7 +48,7 @@ std::string test_case(const Verdict& verdict) {
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"ok", "slow", "failed", "missing", "unchecked"};
+  constexpr std::array kNames{"ok", "slow", "failed", "missing", "unchecked", "reopened"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -75,6 +75,12 @@ Verdict judge(const Options& options, const std::string& label, const KernelResu
                     figure(result.time_ms), gain(result.time_ms, result.stored_ms),
                     figure(result.stored_ms), options.max_slowdown));
   }
+  if (result.reopened) {
+    return verdict(Kind::reopened,
+                   fmt::format("{} takes {} ms, far from its stored {:.4g} ms, so it is now stale; "
+                               "`tune` or `warm` will search it again",
+                               label, figure(result.time_ms), result.stored_ms));
+  }
   return verdict(Kind::ok, "");
 }
 
@@ -84,7 +90,7 @@ std::string junit_xml(const std::vector<Verdict>& verdicts, double seconds) {
   int errors = 0;
   for (const Verdict& verdict : verdicts) {
     cases += test_case(verdict);
-    if (verdict.kind != Kind::ok) ++(is_error(verdict.kind) ? errors : failures);
+    if (!verdict.passed()) ++(is_error(verdict.kind) ? errors : failures);
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>

@@ -12,12 +12,15 @@ namespace kerntune::cli {
 
 struct Verdict {
   // `unchecked` is for a kernel that the job did not reach.
-  enum class Kind : uint8_t { ok, slow, failed, missing, unchecked };
+  enum class Kind : uint8_t { ok, slow, failed, missing, unchecked, reopened };
 
   std::string label;
   Kind kind = Kind::unchecked;
   std::string reason;  // Empty if it is ok.
   KernelResult result;
+
+  // One that was `reopened` is right, and within the gates.
+  bool passed() const { return kind == Kind::ok || kind == Kind::reopened; }
 };
 
 std::string_view name_of(Verdict::Kind kind);

@@ -31,9 +31,7 @@ std::vector<Verdict> judge_all(const Options& options, const Workload& workload,
   return verdicts;
 }
 
-bool was_timed(const Verdict& verdict) {
-  return verdict.kind == Kind::ok || verdict.kind == Kind::slow;
-}
+bool was_timed(const Verdict& verdict) { return verdict.passed() || verdict.kind == Kind::slow; }
 
 std::string verdicts_table(const std::vector<Verdict>& verdicts) {
   Table table(
@@ -67,7 +65,7 @@ int exit_status(const std::vector<Verdict>& verdicts) {
   if (const int signal = interrupt_signal(); signal != 0) return kExitInterrupted + signal;
   int status = kExitDone;
   for (const Verdict& verdict : verdicts) {
-    if (verdict.kind == Kind::ok) continue;
+    if (verdict.passed()) continue;
     if (verdict.kind != Kind::missing) return kExitFailed;
     status = kExitNotCached;
   }

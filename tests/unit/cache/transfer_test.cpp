@@ -194,6 +194,39 @@ TEST_CASE("another generator's winner becomes stale, and only an older one's his
   CHECK(import_text(folder.file("b.db"), replaced(text, ":vector", ":novel")).skipped == 3);
 }
 
+TEST_CASE("an import leaves out impossible times, and takes a negative count of runs for none") {
+  const TempDir folder;
+  const std::string db = folder.file("to.db");
+  const std::string honest = replaced(export_of({}), "\"runs\":5", "\"runs\":-5");
+  const ImportReport report =
+      import_text(db, export_of({.kernel = gemm(32), .time_ms = GENERATE(1e-9, 1e300)}) + honest);
+  CHECK(report.impossible == 3);
+  CHECK(report.added == ResultCounts{1, 1, 1});
+  CHECK(Store(db).trials(key_of(gemm(64))).at(0).measurement.runs == 0);
+}
+
+TEST_CASE("what earlier releases stored unchecked can be exported and imported") {
+  const TempDir folder;
+  const std::string from = folder.file("from.db");
+  Tuned odd;
+  odd.target.model = "Odd\x1b[2J\nCPU" + std::string(300, 'x');
+  odd.add_to(from);
+  Store(from).connection().execute_script(
+      "UPDATE trials SET runs = -1; UPDATE targets SET device_index = -1");
+  Tuned unsafe;
+  unsafe.target.flags.emplace_back("-fplugin=none.so");
+  unsafe.add_to(from);
+
+  std::string warnings;
+  std::ostringstream out;
+  export_results(from, out,
+                 {.trials = true, .warn = [&](const std::string& text) { warnings += text; }});
+  CHECK_THAT(warnings, has_text("left out the target") && has_text("-fplugin"));
+  CHECK(import_text(folder.file("to.db"), out.str()).added == ResultCounts{1, 1, 1});
+  CHECK(
+      Store(folder.file("to.db")).targets().at(0).target.model.starts_with(R"(Odd\x1b[2J\x0aCPU)"));
+}
+
 TEST_CASE("an export fails if its database is missing or its output is full") {
   const TempDir folder;
   CHECK_THROWS_WITH(export_all(folder.file("from.db")), has_text("does not exist"));
