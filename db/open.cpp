@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "db/location.h"
 #include "db/schema.h"
 
 namespace kerntune {
@@ -47,6 +48,10 @@ bool has_log(const std::string& path) {
 // Empty if the database can be written.
 std::string why_unwritable(const std::string& path, bool exists) {
   if (std::string why = exists ? why_denied(path, W_OK) : ""; !why.empty()) return why;
+  if (std::error_code ignored; exists && fs::hard_link_count(path, ignored) > 1) {
+    return "it has a second name (a hard link), and a write through each would corrupt it; remove "
+           "one, or make it a copy";
+  }
   const fs::path folder = real_path(path).parent_path();
   const std::string why = why_denied(folder, W_OK | X_OK);
   return why.empty() ? "" : "folder " + folder.string() + ": " + why;
@@ -59,19 +64,28 @@ Connection open_empty(const std::string& path) {
   return connection;
 }
 
-Connection open_for_reading(const std::string& path) {
-  if (!exists_at(path)) return open_empty(path);
-  // A read-only connection needs side files that it may be unable to create, and never removes.
+Connection open_to_query(const std::string& path, Mode mode) {
   const bool logged = has_log(path);
-  const Mode mode = why_unwritable(path, true).empty() ? Mode::read_write
-                    : logged                           ? Mode::read_only
-                                                       : Mode::immutable;
   Connection connection(path, mode);
   connection.set_checkpoint_on_close(!logged);
   connection.execute("PRAGMA query_only = ON");
   if (checked_version(connection) == 0) return open_empty(path);
   connection.set_checkpoint_on_close(true);
   return connection;
+}
+
+Connection open_for_reading(const std::string& path) {
+  if (!exists_at(path)) return open_empty(path);
+  // A read-only connection needs side files that it may be unable to create, and never removes.
+  const Mode mode = why_unwritable(path, true).empty() ? Mode::read_write
+                    : has_log(path)                    ? Mode::read_only
+                                                       : Mode::immutable;
+  try {
+    return open_to_query(path, mode);
+  } catch (const DatabaseIoError&) {
+    // A full disk has no room for the log's index, and perhaps none even for an empty log.
+    return open_to_query(path, has_log(path) ? Mode::no_index : Mode::immutable);
+  }
 }
 
 Connection open_for_writing(const std::string& path) {
@@ -101,14 +115,18 @@ Connection open_for_writing(const std::string& path) {
   connection.execute_script("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
   // Or else the log would stay as large as the largest import made it.
   connection.execute_script("PRAGMA journal_size_limit = 67108864");
-  if (version < schema_version()) migrate(connection);
+  // Reading opens the log, if the file has only just begun to use one.
+  if (checked_version(connection) < schema_version()) migrate(connection);
+  connection.guard_commits([location = Location(path)] { return location.is_unchanged(); },
+                           Location::kMoved);
   return connection;
 }
 
 }  // namespace
 
-void check_pages(Connection& connection) {
-  Query verdict = connection.query("PRAGMA quick_check(1)");
+void check_pages(Connection& connection, bool thorough) {
+  Query verdict =
+      connection.query(thorough ? "PRAGMA integrity_check(1)" : "PRAGMA quick_check(1)");
   if (verdict.next() && verdict.text() != "ok") {
     throw DatabaseError(connection.path(), "is corrupt; restore it or move it away");
   }
@@ -124,12 +142,6 @@ std::string why_not_writable(const std::string& path) {
     return first_missing.parent_path().string() + " is not a folder";
   }
   return why_unwritable(first_missing, false);
-}
-
-fs::path real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-  return error ? fs::absolute(path) : real;
 }
 
 Connection open_database(const std::string& path, Access access) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 
 #include "db/sqlite.h"
@@ -18,13 +17,10 @@ Connection open_database(const std::string& path, Access access);
 // The same, but a missing file is an error.
 Connection open_existing_database(const std::string& path, Access access);
 
-// Reads the whole file, and throws DatabaseError if it is corrupt.
-void check_pages(Connection& connection);
+// Reads the whole file, and throws DatabaseError if it is corrupt. To be `thorough` is to compare
+// the indexes with their tables too.
+void check_pages(Connection& connection, bool thorough = false);
 // Empty if the database could be written or created. It creates nothing.
 std::string why_not_writable(const std::string& path);
-
-// With links resolved, as far as the path exists. SQLite keeps its side files beside this path, not
-// beside a link to it.
-std::filesystem::path real_path(const std::string& path);
 
 }  // namespace kerntune

@@ -42,6 +42,7 @@ std::string uri_of(const std::string& path, Connection::Mode mode) {
     uri += std::isalnum(c) != 0 || c == '/' ? std::string(1, static_cast<char>(c))
                                             : fmt::format("%{:02x}", c);
   }
+  if (mode == Connection::Mode::no_index) return uri + "?readonly_shm=1";
   return mode == Connection::Mode::immutable ? uri + "?immutable=1" : uri;
 }
 
@@ -126,7 +127,7 @@ void Connection::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(han
 void Connection::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 Connection::Connection(std::string path, Mode mode) : path_(std::move(path)), mode_(mode) {
-  const int access = mode == Mode::read_only || mode == Mode::immutable
+  const int access = mode == Mode::read_only || mode == Mode::no_index || mode == Mode::immutable
                          ? SQLITE_OPEN_READONLY
                          : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   sqlite3* handle = nullptr;
@@ -211,9 +212,17 @@ sqlite3_stmt* Connection::prepare(std::string_view sql) {
 
 void Connection::check(int status) const {
   if (status == SQLITE_OK) return;
-  if ((status & 0xff) == SQLITE_BUSY) throw DatabaseLocked(path_);
-  throw DatabaseError(
-      path_, cause_of(status, sqlite3_errmsg(handle_.get()), sqlite3_system_errno(handle_.get())));
+  const int kind = status & 0xff;
+  if (kind == SQLITE_BUSY) throw DatabaseLocked(path_);
+  if (sqlite3_extended_errcode(handle_.get()) == SQLITE_CONSTRAINT_COMMITHOOK) {
+    throw DatabaseError(path_, guard_->cause);
+  }
+  const std::string cause =
+      cause_of(status, sqlite3_errmsg(handle_.get()), sqlite3_system_errno(handle_.get()));
+  if (kind == SQLITE_IOERR || kind == SQLITE_FULL || kind == SQLITE_CANTOPEN) {
+    throw DatabaseIoError(path_, cause);
+  }
+  throw DatabaseError(path_, cause);
 }
 
 Transaction::Transaction(Connection& connection, Kind kind) : connection_(connection) {

@@ -29,6 +29,12 @@ class DatabaseLocked : public DatabaseError {
       : DatabaseError(path, "is locked by another process") {}
 };
 
+// The system refused to create, grow or read a file, as on a full disk.
+class DatabaseIoError : public DatabaseError {
+ public:
+  using DatabaseError::DatabaseError;
+};
+
 struct Blob {
   std::string_view bytes;
 };
@@ -74,6 +80,7 @@ class Connection {
   enum class Mode : uint8_t {
     read_write,  // Creates the file if it is missing.
     read_only,
+    no_index,   // The same, and it does not write the log's shared index either.
     immutable,  // Read-only, with no locks or side files: for a file that nobody is writing.
     memory,     // An empty database; the path only appears in messages.
     temporary,  // The same, but it spills into a nameless file.
@@ -133,12 +140,18 @@ class Connection {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  struct Guard {
+    std::function<bool()> allowed;
+    std::string cause;
+  };
+
   sqlite3_stmt* prepare(std::string_view sql);
   void check(int status) const;
 
   std::string path_;
   Mode mode_;
   int patience_ms_ = 0;
+  std::unique_ptr<Guard> guard_;
   std::unique_ptr<sqlite3, Close> handle_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };

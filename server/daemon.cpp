@@ -1,14 +1,12 @@
 #include "server/daemon.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <thread>
 
+#include "db/location.h"
 #include "server/dispatcher.h"
 #include "server/reader.h"
 
@@ -16,24 +14,6 @@ namespace kerntune {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{100};
-
-// Two daemons on one database would each resume the other's jobs.
-class SoleDaemon {
- public:
-  explicit SoleDaemon(const std::string& db_path)
-      : file_(open((db_path + "-daemon").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0644)) {
-    if (file_ < 0) throw DatabaseError(db_path, "is in a folder that cannot be written");
-    if (flock(file_, LOCK_EX | LOCK_NB) == 0) return;
-    close(file_);
-    throw DatabaseError(db_path, "is in use by another `kerntune serve`");
-  }
-  SoleDaemon(const SoleDaemon&) = delete;
-  SoleDaemon& operator=(const SoleDaemon&) = delete;
-  ~SoleDaemon() { close(file_); }
-
- private:
-  int file_;
-};
 
 std::exception_ptr shutting_down() {
   return std::make_exception_ptr(UnavailableError("the server is shutting down"));
@@ -58,7 +38,8 @@ struct Daemon::State {
   State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log log)
       : read_only(is_read_only),
         store(db_path, read_only ? Access::read_only : Access::read_write),
-        sole(policy.durable ? std::make_unique<SoleDaemon>(db_path) : nullptr),
+        location(db_path),
+        sole(policy.durable ? std::make_unique<DaemonLock>(db_path) : nullptr),
         reader(db_path),
         dispatcher(store, clock, policy, std::move(log)),
         ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
@@ -71,6 +52,20 @@ struct Daemon::State {
       answer_idle_calls();
       publish();
     }
+  }
+
+  void watch_database() {
+    const bool moved = !read_only && !location.is_unchanged();
+    if (database_moved.exchange(moved) || !moved) return;
+    log({"database_error", moved_error().what(), {}, /*is_warning=*/true});
+  }
+
+  DatabaseError moved_error() { return {store.connection().path(), Location::kMoved}; }
+
+  // Some connections would answer from the old file, and new ones from whatever is there now.
+  Reader& sound_reader() {
+    if (database_moved) throw moved_error();
+    return reader;
   }
 
   void answer_idle_calls() {
@@ -113,7 +108,9 @@ struct Daemon::State {
   const bool read_only;
   const SteadyClock clock;
   Store store;
-  std::unique_ptr<SoleDaemon> sole;
+  const Location location;
+  std::atomic<bool> database_moved = false;
+  std::unique_ptr<DaemonLock> sole;
   Reader reader;
 
   std::mutex live_mutex;
@@ -141,6 +138,8 @@ Daemon::Ticket Daemon::tune(TuneRequest request, const Caller& caller, Watcher w
   if (s.read_only) throw Error("this server is read-only, and answers only look-ups");
   const bool detach = request.detach;
   const std::lock_guard lock(s.mutex);
+  s.watch_database();
+  if (s.database_moved) throw s.moved_error();
   s.publish();  // Submitting forgets old jobs, so no stream may be left waiting on one.
   const std::string job_id = s.dispatcher.submit(std::move(request), caller);
   watcher({.events = {JobAccepted{job_id}}, .finished = detach});
@@ -211,16 +210,16 @@ FarmCounters Daemon::counters() {
 }
 
 std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
-  return state_->reader.lookup(request, *state_->live_devices());
+  return reader().lookup(request, *state_->live_devices());
 }
 
 TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query, bool include_context) {
-  return state_->reader.trials(kernel, query, *state_->live_devices(), include_context);
+  return reader().trials(kernel, query, *state_->live_devices(), include_context);
 }
 
-std::vector<Device> Daemon::devices() { return state_->reader.devices(*state_->live_devices()); }
+std::vector<Device> Daemon::devices() { return reader().devices(*state_->live_devices()); }
 
-Reader& Daemon::reader() { return state_->reader; }
+Reader& Daemon::reader() { return state_->sound_reader(); }
 
 bool Daemon::drain(double seconds, const std::function<void()>& on_begun) {
   State& s = *state_;

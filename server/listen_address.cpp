@@ -37,7 +37,8 @@ bool suits_a_socket(std::string_view folder) {
 
 std::filesystem::path make_private_folder() {
   const char* preferred = std::getenv("TMPDIR");
-  for (const char* parent : {preferred, "/tmp"}) {
+  // The last is in memory, for when the disk is full.
+  for (const char* parent : {preferred, "/tmp", "/dev/shm"}) {
     if (parent == nullptr || !suits_a_socket(parent)) continue;
     std::string folder = std::filesystem::path(parent) / "kerntune-XXXXXX";
     if (mkdtemp(folder.data()) != nullptr) return folder;

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "db/location.h"
 #include "server/farm_services.h"
 #include "server/http_server.h"
 #include "server/listen_address.h"
@@ -108,6 +109,10 @@ struct Server::State {
 };
 
 Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(options)) {
+  if (std::string warning = network_warning(options.db_path);
+      !warning.empty() && !options.read_only) {
+    options.log({.event = "network_database", .message = std::move(warning), .is_warning = true});
+  }
   if (state_->http_address)
     state_->http.emplace(*state_->http_address, options.tls, state_->pages());
   if (options.require_tokens) {

@@ -53,8 +53,11 @@ Connection::Connection(const Options& options, Purpose purpose)
                          : "to tune on another machine, name its daemon with --server";
   local_device_ = local_devices(options.device, hint).front();
   target_.exact = local_device_->target;
-  server_.emplace(
-      ServerOptions{.db_path = database_path(options), .read_only = purpose == Purpose::read});
+  const Log log = [](const LogRecord& record) {
+    if (record.event == "network_database") print_warning(record.message);
+  };
+  server_.emplace(ServerOptions{
+      .db_path = database_path(options), .read_only = purpose == Purpose::read, .log = log});
   client_ = std::make_unique<Client>(server_->address());
 }
 

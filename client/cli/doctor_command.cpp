@@ -10,7 +10,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/result_output.h"
-#include "db/open.h"
+#include "db/location.h"
+#include "db/store.h"
 #include "server/device_selector.h"
 #include "tuner/base/figures.h"
 #include "worker/device/c_compiler.h"
@@ -158,6 +159,10 @@ Finding check_database(const Options& options) {
       return {"database", Health::failed, fmt::format("{} is not writable: {}", path, why),
               "Tuning must write it and its folder. Change their owner or mode, or name another "
               "with --db."};
+    }
+    if (const std::string warning = network_warning(path); !warning.empty()) {
+      return {"database", Health::warning, warning,
+              "Keep it on a local disk, and share it through `kerntune serve`."};
     }
     if (!std::filesystem::exists(path)) {
       return {"database", Health::ok, path + " does not exist yet; tuning will create it"};

@@ -1,7 +1,9 @@
+#include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.h"
+#include "client/cli/connection.h"
 #include "client/cli/files.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/job_run.h"
@@ -16,6 +18,18 @@ namespace kerntune::cli {
 namespace {
 
 using Kind = Verdict::Kind;
+
+JobOutcome check_winners(const Options& options, const Workload& workload) {
+  // A job would create the database, and so hide a mistake in its name.
+  if (std::error_code error;
+      options.server.empty() && !std::filesystem::exists(database_path(options), error) && !error) {
+    const Connection connection(options, Connection::Purpose::read);
+    return {connection.client().lookup({workload.kernels, connection.target()})};
+  }
+  TuneRequest request = request_for(options, workload);
+  request.verify = true;
+  return run_job(options, workload, std::move(request));
+}
 
 // One for every kernel, so that a job that ends early cannot pass for a clean report.
 std::vector<Verdict> judge_all(const Options& options, const Workload& workload,
@@ -87,10 +101,8 @@ int run_verify(const Options& options) {
   bool has_results = false;
   std::exception_ptr failure;
   for (const auto& [own, name, workload] : groups) {
-    TuneRequest request = request_for(own, workload);
-    request.verify = true;
     const JobOutcome outcome =
-        interrupt_signal() == 0 ? run_job(own, workload, std::move(request)) : JobOutcome{};
+        interrupt_signal() == 0 ? check_winners(own, workload) : JobOutcome{};
     const std::vector<Verdict> judged = judge_all(own, workload, outcome);
     verdicts.insert(verdicts.end(), judged.begin(), judged.end());
     lines += verdicts_json(workload, judged);
@@ -102,6 +114,7 @@ int run_verify(const Options& options) {
     for (const Verdict& verdict : verdicts) {
       if (verdict.kind != Kind::ok) std::cerr << verdict.reason + '\n';
     }
+    std::cerr << note_on_missing_database(options);
   }
   if (!options.junit.empty()) {
     const std::string xml = junit_xml(verdicts, seconds_used(options));

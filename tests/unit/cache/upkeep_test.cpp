@@ -33,7 +33,8 @@ class FullDisk {
  private:
   static ssize_t write(int file, const void* bytes, size_t size, off_t offset) {
     const fs::path path = fs::read_symlink(fmt::format("/proc/self/fd/{}", file));
-    if (path.parent_path() != folder_ || room_-- > 0) return pwrite(file, bytes, size, offset);
+    const bool is_inside = path.string().starts_with(folder_.string() + "/");
+    if (!is_inside || room_-- > 0) return pwrite(file, bytes, size, offset);
     errno = ENOSPC;
     return -1;
   }
@@ -179,6 +180,20 @@ TEST_CASE_METHOD(Upkeep, "a locked database is named, and loses nothing") {
     CHECK(export_all(db) == before);
   }
   CHECK(import_text(db, incoming).added == ResultCounts{1, 1, 1});
+}
+
+TEST_CASE_METHOD(Upkeep, "a database on a full disk can be read, and backed up to another") {
+  const TempDir elsewhere;
+  if (GENERATE(false, true)) {
+    Store crashed(db);
+    crashed.connection().set_checkpoint_on_close(false);
+    Tuned{.kernel = gemm(16)}.add_to(crashed);
+    before = export_all(db);
+  }
+  const FullDisk disk(folder, 0);
+  CHECK(export_all(db) == before);
+  back_up_database(db, elsewhere.file("backup.db"));
+  CHECK(export_all(elsewhere.file("backup.db")) == before);
 }
 
 }  // namespace
