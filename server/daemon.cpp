@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "db/location.h"
@@ -35,19 +36,21 @@ struct Daemon::State {
   };
   using Devices = std::shared_ptr<const std::vector<Device>>;
 
-  State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log log)
+  State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log given)
       : read_only(is_read_only),
+        log(std::move(given)),
         store(db_path, read_only ? Access::read_only : Access::read_write),
         location(db_path),
         sole(policy.durable ? std::make_unique<DaemonLock>(db_path) : nullptr),
         reader(db_path),
-        dispatcher(store, clock, policy, std::move(log)),
+        dispatcher(store, clock, policy, log),
         ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
 
   void keep_time(const std::stop_token& stop) {
     std::unique_lock lock(mutex);
     while (!ticked.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
       if (closed) continue;
+      watch_database();
       dispatcher.tick();
       answer_idle_calls();
       publish();
@@ -79,12 +82,16 @@ struct Daemon::State {
 
   // Tells streams, look-ups and a drain of what has changed.
   void publish() {
-    for (auto entry = streams.begin(); entry != streams.end();) {
-      Stream& stream = entry->second;
-      JobUpdate update = dispatcher.collect(stream.job_id, stream.bookmark);
-      const bool finished = update.finished;
-      if (finished || !update.events.empty()) stream.watcher(std::move(update));
-      entry = finished ? streams.erase(entry) : std::next(entry);
+    for (const std::string& job_id : dispatcher.take_news()) {
+      for (auto entry = followers.lower_bound({job_id, 0});
+           entry != followers.end() && entry->first == job_id;) {
+        Stream& stream = streams.at(entry->second);
+        JobUpdate update = dispatcher.collect(job_id, stream.bookmark);
+        const bool finished = update.finished;
+        if (finished || !update.events.empty()) stream.watcher(std::move(update));
+        if (finished) streams.erase(entry->second);
+        entry = finished ? followers.erase(entry) : std::next(entry);
+      }
     }
     if (live_version != dispatcher.roster().version()) {
       live_version = dispatcher.roster().version();
@@ -96,7 +103,8 @@ struct Daemon::State {
   }
 
   Ticket add_stream(Stream stream) {
-    streams.emplace(++last_ticket, std::move(stream));
+    followers.emplace(stream.job_id, ++last_ticket);
+    streams.emplace(last_ticket, std::move(stream));
     return last_ticket;
   }
 
@@ -106,6 +114,7 @@ struct Daemon::State {
   }
 
   const bool read_only;
+  const Log log;
   const SteadyClock clock;
   Store store;
   const Location location;
@@ -123,6 +132,7 @@ struct Daemon::State {
   uint64_t live_version = 0;
   Ticket last_ticket = 0;
   std::map<Ticket, Stream> streams;
+  std::set<std::pair<std::string, Ticket>> followers;  // The same streams, by job.
   std::map<Ticket, IdleCall> idle_calls;
   bool closed = false;
   std::jthread ticker;  // Last, so that it ends first.
@@ -187,8 +197,9 @@ void Daemon::hang_up(Ticket ticket) {
   State& s = *state_;
   const std::lock_guard lock(s.mutex);
   if (const auto call = s.idle_calls.extract(ticket)) s.dispatcher.hang_up(call.mapped().worker_id);
-  if (const auto stream = s.streams.extract(ticket); stream && stream.mapped().owns_job) {
-    s.dispatcher.stop(stream.mapped().job_id);
+  if (const auto stream = s.streams.extract(ticket); !stream.empty()) {
+    s.followers.erase({stream.mapped().job_id, ticket});
+    if (stream.mapped().owns_job) s.dispatcher.stop(stream.mapped().job_id);
   }
   s.publish();
 }
@@ -232,6 +243,7 @@ bool Daemon::drain(double seconds, const std::function<void()>& on_begun) {
                      [&] { return s.closed || !s.dispatcher.has_batches_out(); });
   s.closed = true;
   s.dispatcher.save_jobs();
+  s.followers.clear();
   for (const auto& [ticket, stream] : std::exchange(s.streams, {})) {
     stream.watcher({.finished = true, .error = shutting_down()});
   }

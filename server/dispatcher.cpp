@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
+#include <map>
 
 #include "server/catalog.h"
+#include "server/rules.h"
+#include "tuner/target/foreign_target.h"
 
 namespace kerntune {
 namespace {
@@ -40,7 +42,7 @@ std::string Dispatcher::submit(TuneRequest request, const Caller& caller) {
   if (draining_) throw UnavailableError("the server is shutting down");
   check_request(request);
   jobs_.forget_old();
-  tick();
+  tick_if_due();
   const std::optional<Target> target = resolve(request.target, live_devices(), store_);
   return jobs_.submit(std::move(request), caller, target);
 }
@@ -71,7 +73,7 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
   } else {
     if (request.active_batch != worker.batch) release(worker, BatchEnding::returned);
     worker.last_heard = clock_.now();
-    if (is_new || clock_.now() - last_tick_ >= kLeastTickSeconds) tick();
+    tick_if_due();
     if (request.active_batch == 0) response.batch = lease(worker);
     response.abandon = request.active_batch != 0 && work_with_batch(worker.batch) == nullptr;
   }
@@ -101,8 +103,12 @@ void Dispatcher::take_results(Worker& worker, const std::vector<TrialResult>& re
   if (results.empty()) return;
   roster_.note_results(worker, results);
   if (worker.broke_probe) return;
-  for (JobWork& work : jobs_.works()) {
-    jobs_.attempt(work, [&](Job& job) {
+  std::map<int64_t, JobWork*> owners;
+  for (const TrialResult& result : results) {
+    if (JobWork* work = jobs_.owner_of(result.trial_id)) owners[work->number] = work;
+  }
+  for (const auto& [number, work] : owners) {
+    jobs_.attempt(*work, [&](Job& job) {
       for (const Outcome outcome : job.accept(results)) {
         ++counters_.trials[outcome];
         ++worker.trials;
@@ -122,11 +128,10 @@ void Dispatcher::take_failure(Worker& worker, const WorkerFailure& failure) {
     roster_.note_failure(worker, failure.message);
     work->failed_workers.insert(worker.id);
     work->last_failure = cause;
-    if (has_worker(*work)) {
-      work->job->notify(cause);
-    } else {
-      work->job->fail(std::make_exception_ptr(Error(cause)));
-    }
+    jobs_.attempt(*work, [&](Job& job) {
+      if (!has_worker(*work)) throw Error(cause);
+      job.notify(cause);
+    });
   }
   release(worker, BatchEnding::excused);
 }
@@ -145,22 +150,46 @@ void Dispatcher::hang_up(const std::string& worker_id) {
   if (worker != nullptr && worker->batch == 0) roster_.remove(*worker, /*lost=*/false);
 }
 
+void Dispatcher::tick_if_due() {
+  if (roster_.version() != ticked_roster_ || clock_.now() - last_tick_ >= kLeastTickSeconds) tick();
+}
+
 void Dispatcher::tick() {
   last_tick_ = clock_.now();
   for (Worker* worker : roster_.tick()) {
     if (JobWork* work = work_with_batch(worker->batch)) {
-      work->job->notify(fmt::format("lost worker {}", worker->name()));
+      jobs_.attempt(*work, [&](Job& job) { job.notify("lost worker " + worker->name()); });
       ++counters_.leases_lost;
     }
     release(*worker, BatchEnding::lost);
     roster_.remove(*worker, /*lost=*/true);
   }
-  for (JobWork& work : jobs_.works()) {
-    if (clock_.now() < work.retry_at) continue;
-    jobs_.attempt(work, [](Job& job) { job.enforce_limit(); });
-    jobs_.attempt(work, [&](Job&) { watch_for_worker(work); });
+  jobs_.settle();
+  // A job that only waits for its turn is left alone until it, or the roster, changes.
+  std::set<int64_t> due = jobs_.take_stirred();
+  const bool roster_changed = std::exchange(ticked_roster_, roster_.version()) != roster_.version();
+  if (roster_changed) {
+    for (const auto& [number, work] : jobs_.works()) due.insert(number);
+  }
+  for (const int64_t number : due) {
+    const auto found = jobs_.works().find(number);
+    if (found == jobs_.works().end()) continue;
+    JobWork& work = found->second;
+    if (!needs_ticks(work) && (!roster_changed || has_worker(work))) continue;
+    jobs_.attempt(work, [&](Job& job) {
+      if (clock_.now() < work.retry_at) return;
+      job.enforce_limit();
+      if (!job.finished()) watch_for_worker(work);
+    });
   }
   jobs_.settle();
+}
+
+bool Dispatcher::needs_ticks(const JobWork& work) const {
+  const Job& job = *work.job;
+  if (job.is_on_the_clock() || job.batches_out() > 0 || !work.trouble.empty()) return true;
+  if (has_worker(work)) return work.waiting_since.has_value();
+  return !work.told_waiting || !job.request().detach || !work.failed_workers.empty();
 }
 
 void Dispatcher::release(Worker& worker, BatchEnding ending) {
@@ -169,7 +198,7 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
   worker.busy_seconds += seconds;
   if (worker.ran_probe && ending == BatchEnding::returned) ending = BatchEnding::excused;
   if (JobWork* work = work_with_batch(worker.batch)) {
-    seconds_served_[work->client()] += seconds;
+    jobs_.queue().charge(work->client(), seconds);
     jobs_.attempt(*work, [&](Job& job) { job.end_batch(worker.batch, ending); });
   }
   worker.batch = 0;
@@ -177,57 +206,46 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
   worker.ran_probe = worker.broke_probe = false;
 }
 
-// By priority. Within one, the client that holds the fewest workers goes first, and then the one
-// that has had the least of their time. A client's own jobs take turns.
-std::vector<JobWork*> Dispatcher::in_serving_order() {
-  std::vector<JobWork*> order;
-  std::map<std::string, size_t> held;
-  for (JobWork& work : jobs_.works()) {
-    held[work.client()] += work.job->batches_out();
-    order.insert(order.begin(), &work);
-  }
-  // A newcomer starts level with the others, so that it cannot shut them out to catch up.
-  std::erase_if(seconds_served_, [&](const auto& client) { return !held.contains(client.first); });
-  const auto least = std::ranges::min_element(seconds_served_, {},
-                                              [](const auto& client) { return client.second; });
-  const double level = least == seconds_served_.end() ? 0 : least->second;
-  for (const auto& client : held) seconds_served_.try_emplace(client.first, level);
-
-  std::ranges::stable_sort(order, {}, [&](const JobWork* work) {
-    return std::tuple(-work->priority(), held[work->client()], seconds_served_[work->client()],
-                      work->last_served);
-  });
-  return order;
-}
-
 std::optional<Batch> Dispatcher::lease(Worker& worker) {
   if (draining_) return std::nullopt;
-  for (JobWork* work : in_serving_order()) {
-    if (clock_.now() < work->retry_at || !may_run(worker, *work)) continue;
-    std::optional<Batch> batch;
-    jobs_.attempt(*work, [&](Job& job) {
-      const auto is_fit = [&](const Worker& other) { return is_fit_for(other, *work); };
-      // Only a limit on trials has to be shared out.
-      const size_t workers =
-          job.request().trials > 0 ? std::ranges::count_if(roster_.workers(), is_fit) : 1;
-      std::optional<Batch> next = job.next_batch(worker.device, workers);
-      work->trouble.clear();
-      if (next && roster_.is_due_for_probe(worker)) {
-        if (std::optional<Yardstick> known = job.yardstick(next->id)) {
-          // No trial has a batch's id.
-          worker.probe = {next->id, known->time_ms};
-          next->trials.insert(next->trials.begin(), {next->id, std::move(known->program)});
-        }
+  jobs_.settle();
+  for (const JobQueue::Lane* lane : jobs_.queue().lanes()) {
+    // One of a lane's jobs speaks for all, unless a worker has failed it.
+    for (const auto& [turn, work] : *lane) {
+      if (!may_run(worker, *work)) {
+        if (work->failed_workers.empty() || !offers_target(worker, *work)) break;
+      } else if (std::optional<Batch> batch = lease_from(*work, worker)) {
+        return batch;
       }
-      batch = std::move(next);
-    });
-    if (!batch) continue;
-    worker.batch = batch->id;
-    worker.leased = worker.last_heard = clock_.now();
-    work->last_served = ++batches_served_;
-    return batch;
+    }
   }
   return std::nullopt;
+}
+
+std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker) {
+  if (clock_.now() < work.retry_at) return std::nullopt;
+  std::optional<Batch> batch;
+  jobs_.attempt(work, [&](Job& job) {
+    const auto is_fit = [&](const Worker& other) { return is_fit_for(other, work); };
+    // Only a limit on trials has to be shared out.
+    const size_t workers =
+        job.request().trials > 0 ? std::ranges::count_if(roster_.workers(), is_fit) : 1;
+    std::optional<Batch> next = job.next_batch(worker.device, workers);
+    work.trouble.clear();
+    if (next && roster_.is_due_for_probe(worker)) {
+      if (std::optional<Yardstick> known = job.yardstick(next->id)) {
+        // No trial has a batch's id.
+        worker.probe = {next->id, known->time_ms};
+        next->trials.insert(next->trials.begin(), {next->id, std::move(known->program)});
+      }
+    }
+    batch = std::move(next);
+  });
+  if (!batch) return std::nullopt;
+  worker.batch = batch->id;
+  worker.leased = worker.last_heard = clock_.now();
+  work.last_served = ++batches_served_;
+  return batch;
 }
 
 // A worker with fewer cores than the job has threads serves only if none has enough.
@@ -307,7 +325,7 @@ void Dispatcher::begin_drain() {
 
 bool Dispatcher::has_batches_out() {
   return std::ranges::any_of(jobs_.works(),
-                             [](const JobWork& work) { return work.job->batches_out() > 0; });
+                             [](const auto& entry) { return entry.second.job->batches_out() > 0; });
 }
 
 FarmStatus Dispatcher::status() {
@@ -336,10 +354,8 @@ FarmStatus Dispatcher::status() {
 }
 
 JobWork* Dispatcher::work_with_batch(uint64_t batch) {
-  for (JobWork& work : jobs_.works()) {
-    if (work.job->holds(batch)) return &work;
-  }
-  return nullptr;
+  JobWork* work = jobs_.owner_of(batch);
+  return work != nullptr && work->job->holds(batch) ? work : nullptr;
 }
 
 }  // namespace kerntune

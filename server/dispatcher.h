@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,14 +18,15 @@ class Dispatcher {
   // The store and the clock must outlive it.
   Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log);
 
-  // These three are as JobBook's.
+  // These four are as JobBook's.
   std::string submit(TuneRequest request, const Caller& caller = {});
   void stop(const std::string& job_id, const Caller& caller = {}) { jobs_.stop(job_id, caller); }
   JobUpdate collect(const std::string& job_id, Bookmark& bookmark) {
     return jobs_.collect(job_id, bookmark);
   }
+  std::set<std::string> take_news() { return jobs_.take_news(); }
 
-  // One call of the worker protocol.
+  // One call of the worker protocol. Throws InputError for a device that is ill described.
   PollResponse poll(const PollRequest& request);
   // Looks again for a batch, for a worker whose call is still open.
   std::optional<Batch> claim(const std::string& worker_id);
@@ -51,11 +52,12 @@ class Dispatcher {
   void take_results(Worker& worker, const std::vector<TrialResult>& results);
   void take_failure(Worker& worker, const WorkerFailure& failure);
   void release(Worker& worker, BatchEnding ending);
-  std::vector<JobWork*> in_serving_order();
   std::optional<Batch> lease(Worker& worker);
+  std::optional<Batch> lease_from(JobWork& work, Worker& worker);
   bool may_run(const Worker& worker, const JobWork& work) const;
   bool has_worker(const JobWork& work) const;
   void watch_for_worker(JobWork& work);
+  bool needs_ticks(const JobWork& work) const;
   std::string why_waiting(const JobWork& work);
   JobWork* work_with_batch(uint64_t batch);
 
@@ -66,7 +68,7 @@ class Dispatcher {
   FarmCounters counters_;
   Roster roster_;
   JobBook jobs_;
-  std::map<std::string, double> seconds_served_;  // Of each client that has a job.
+  uint64_t ticked_roster_ = 0;  // Its version at the last tick.
   uint64_t batches_served_ = 0;
   double last_tick_ = 0;
   bool draining_ = false;

@@ -55,6 +55,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   const TuneRequest& request() const { return request_; }
+  uint64_t first_id() const { return options_.first_id; }
   // Empty until aim() is called.
   const std::optional<Target>& target() const { return target_; }
   // Whether a worker has asked it for a batch. From then on its target is fixed.
@@ -67,6 +68,9 @@ class Job {
   int64_t trials() const;
   // Against its time limit. A detached job's time passes only while it has a batch out.
   double elapsed() const;
+
+  // Whether enforce_limit() may come to do something with no other call between.
+  bool is_on_the_clock() const { return started_ && counting_since_ && budget_.limit() > 0; }
 
   // Plans the job for a target, and finishes it if everything is cached.
   void aim(const Target& target);

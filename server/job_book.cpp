@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "tuner/kernel/key.h"
+
 namespace kerntune {
 namespace {
 
@@ -34,6 +36,12 @@ bool answers(const Job& running, const TuneRequest& wanted) {
          own.detach == wanted.detach && own.trial_timeout_seconds == wanted.trial_timeout_seconds &&
          own.target == wanted.target && own.search == wanted.search &&
          own.kernels == wanted.kernels;
+}
+
+std::string outline_of(const TuneRequest& request) {
+  return fmt::format(
+      "{} {} {} {} {}", request.kernels.empty() ? "" : kernel_key(request.kernels[0]),
+      request.kernels.size(), request.trials, request.search.seed, request.search.schedule);
 }
 
 std::string message_of(const std::exception_ptr& error) {
@@ -97,13 +105,9 @@ std::unique_ptr<Job> JobBook::make_job(TuneRequest request, const Resumption& re
 }
 
 void JobBook::check_quota(const std::string& client, size_t kernels) const {
-  int jobs = 1;
-  auto total = static_cast<int64_t>(kernels);
-  for (const Submission& submission : submissions_) {
-    if (submission.work == nullptr || submission.status.client != client) continue;
-    ++jobs;
-    total += submission.status.kernels;
-  }
+  const Load load = loads_.contains(client) ? loads_.at(client) : Load{};
+  const int jobs = load.jobs + 1;
+  const int64_t total = load.kernels + static_cast<int64_t>(kernels);
   if (jobs <= policy_.max_jobs && total <= policy_.max_kernels) return;
   throw QuotaError(
       fmt::format("a client may have {} jobs and {} kernels unfinished, and this would make {} and "
@@ -122,19 +126,20 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
   std::list<Submission> added{{std::move(status), is_new ? unix_milliseconds() : resumption.since}};
   Submission& submission = added.front();
 
-  std::list<JobWork> fresh;
-  auto work = std::ranges::find_if(
-      works_, [&](const JobWork& other) { return answers(*other.job, request); });
-  if (work == works_.end()) {
+  std::map<int64_t, JobWork> fresh;
+  const std::string outline = outline_of(request);
+  JobWork* work = equal_work(request, outline);
+  if (work == nullptr) {
     DeviceSelector selector(request.target.selector);
-    work =
-        fresh.insert(fresh.end(), {make_job(std::move(request), resumption), std::move(selector)});
+    const int64_t number = ++last_number_;
+    JobWork made{make_job(std::move(request), resumption), std::move(selector), number, outline};
+    work = &fresh.emplace(number, std::move(made)).first->second;
     work->was_resumed = !is_new;
     if (target) work->job->aim(*target);
   } else {
     submission.status.merged_with = work->id();
   }
-  submission.work = &*work;
+  submission.work = work;
   submission.story = work->story;
   // What the cache answers at once is never queued.
   if (is_new && !work->job->finished()) {
@@ -143,15 +148,37 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
   }
   counters_.jobs_merged += fresh.empty() ? 1 : 0;
   work->submissions.push_back(&submission);
-  works_.splice(works_.end(), fresh);
+  works_.merge(fresh);
+  by_first_id_[work->job->first_id()] = work;
+  by_outline_.emplace(outline, work->number);
+  unsettled_.insert(work->number);
+  by_id_[submission.status.id] = added.begin();
   submissions_.splice(submissions_.end(), added);
+  Load& load = loads_[submission.status.client];
+  ++load.jobs;
+  load.kernels += submission.status.kernels;
   return submission;
 }
 
+JobWork* JobBook::equal_work(const TuneRequest& request, const std::string& outline) {
+  for (auto entry = by_outline_.lower_bound({outline, 0});
+       entry != by_outline_.end() && entry->first == outline; ++entry) {
+    JobWork& work = works_.at(entry->second);
+    if (answers(*work.job, request)) return &work;
+  }
+  return nullptr;
+}
+
+// A job's ids count up from its first, and those are random and far apart.
+JobWork* JobBook::owner_of(uint64_t id) {
+  const auto next = by_first_id_.upper_bound(id);
+  return next == by_first_id_.begin() ? nullptr : std::prev(next)->second;
+}
+
 void JobBook::forget_old() {
-  submissions_.remove_if([&](const Submission& old) {
-    return old.work == nullptr && old.ended_as + kEndedJobsKept <= ended_;
-  });
+  for (; ended_.size() > kEndedJobsKept; ended_.pop_front()) {
+    submissions_.erase(by_id_.extract(ended_.front()).mapped());
+  }
 }
 
 std::string JobBook::submit(TuneRequest request, const Caller& caller,
@@ -170,12 +197,11 @@ std::string JobBook::submit(TuneRequest request, const Caller& caller,
 }
 
 Submission& JobBook::find(const std::string& id) {
-  const auto found = std::ranges::find_if(
-      submissions_, [&](const Submission& each) { return each.status.id == id; });
-  if (found == submissions_.end()) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) {
     throw UnknownJobError(fmt::format("there is no job '{}'; `kerntune status` lists them", id));
   }
-  return *found;
+  return *found->second;
 }
 
 void JobBook::stop(const std::string& id, const Caller& caller) {
@@ -186,6 +212,7 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
   }
   JobWork* work = submission.work;
   if (work == nullptr) return;
+  unsettled_.insert(work->number);
   if (work->submissions.size() == 1) {
     submission.status.state = JobState::cancelled;
     attempt(*work, [](Job& job) { job.stop(); });
@@ -246,7 +273,11 @@ void JobBook::end(Submission& submission, JobState state, std::exception_ptr err
   }
   if (submission.is_stored) to_remove_.push_back(status.id);
   submission.work = nullptr;
-  submission.ended_as = ++ended_;
+  ended_.push_back(status.id);
+  news_.insert(status.id);
+  Load& load = loads_.at(status.client);
+  load.kernels -= status.kernels;
+  if (--load.jobs == 0) loads_.erase(status.client);
   submission.error = std::move(error);
   ++counters_.jobs_ended[state];
   log_({"job_ended",
@@ -257,22 +288,35 @@ void JobBook::end(Submission& submission, JobState state, std::exception_ptr err
 }
 
 void JobBook::settle() {
-  for (JobWork& work : works_) {
+  while (!unsettled_.empty()) {
+    const int64_t number = *unsettled_.begin();
+    JobWork& work = works_.at(number);
     save(work, /*least_change=*/1);
+    unsettled_.erase(number);
     work.story->add(work.job->take_events());
-    if (!work.job->finished()) continue;
-    const std::exception_ptr& error = work.job->error();
-    for (Submission* submission : work.submissions) {
-      const bool cancelled = submission->status.state == JobState::cancelled;
-      end(*submission,
-          cancelled ? JobState::cancelled
-          : error   ? JobState::failed
-                    : JobState::done,
-          error);
+    for (const Submission* submission : work.submissions) news_.insert(submission->status.id);
+    if (work.job->finished()) {
+      retire(work);
+    } else {
+      queue_.file(work);
+      stirred_.insert(number);
     }
   }
-  works_.remove_if([](const JobWork& work) { return work.job->finished(); });
   tidy_store();
+}
+
+void JobBook::retire(JobWork& work) {
+  const std::exception_ptr& error = work.job->error();
+  const JobState state = error ? JobState::failed : JobState::done;
+  for (Submission* submission : work.submissions) {
+    const bool cancelled = submission->status.state == JobState::cancelled;
+    end(*submission, cancelled ? JobState::cancelled : state, error);
+  }
+  const int64_t number = work.number;
+  queue_.remove(work);
+  by_first_id_.erase(work.job->first_id());
+  by_outline_.erase({work.outline, number});
+  works_.erase(number);
 }
 
 }  // namespace kerntune

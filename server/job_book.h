@@ -1,11 +1,15 @@
 #pragma once
 
+#include <deque>
 #include <exception>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "db/job_store.h"
@@ -13,6 +17,7 @@
 #include "server/device_selector.h"
 #include "server/farm_policy.h"
 #include "server/job.h"
+#include "server/job_queue.h"
 #include "server/log.h"
 #include "tuner/base/random.h"
 
@@ -45,12 +50,13 @@ struct Submission {
   std::shared_ptr<const Story> story{};
   std::exception_ptr error{};
   bool is_stored = false;
-  uint64_t ended_as = 0;  // Its place among the jobs that have ended.
 };
 
 struct JobWork {
   std::unique_ptr<Job> job;
   DeviceSelector selector;
+  int64_t number = 0;                      // They count up.
+  std::string outline{};                   // Requests that can merge have the same.
   std::vector<Submission*> submissions{};  // Never empty.
   std::shared_ptr<Story> story = std::make_shared<Story>();
   bool was_resumed = false;
@@ -75,7 +81,7 @@ struct JobWork {
 };
 
 // The jobs that clients have submitted: merging, quotas, their stories, and keeping them across a
-// restart. It knows nothing of workers. Not thread-safe.
+// restart. It knows nothing of workers. Only save_all() looks at every job. Not thread-safe.
 class JobBook {
  public:
   // All five must outlive it. If jobs are durable, it resumes those in the store.
@@ -92,24 +98,39 @@ class JobBook {
   // Forgets all but the last few hundred jobs to end.
   void forget_old();
 
-  // The unfinished, oldest first.
-  std::list<JobWork>& works() { return works_; }
+  // The unfinished, by number.
+  std::map<int64_t, JobWork>& works() { return works_; }
+  // The only one that a trial or batch of this id can be from. Null if there is none.
+  JobWork* owner_of(uint64_t id);
+  // As of the last settle().
+  JobQueue& queue() { return queue_; }
+  // These two give what has been attempted or submitted since their last calls: the numbers of
+  // works, some of which may have ended, and the ids of jobs.
+  std::set<int64_t> take_stirred() { return std::exchange(stirred_, {}); }
+  std::set<std::string> take_news() { return std::exchange(news_, {}); }
   const std::list<Submission>& submissions() const { return submissions_; }
   static JobStatus status_of(const Submission& submission);
 
   // Runs a step of a job that is still going. If the step throws, the job fails; but a detached
   // one outwaits the database's troubles.
   void attempt(JobWork& work, const std::function<void(Job&)>& step);
-  // Takes the jobs' news, saves them, and retires those that have finished.
+  // Of the jobs that were attempted: takes their news, saves them, and retires the finished.
   void settle();
   // Saves how much time each job has used, however little has passed.
   void save_all();
   void note_database_error();
 
  private:
+  struct Load {
+    int jobs = 0;
+    int64_t kernels = 0;
+  };
+
   Submission& find(const std::string& id);
   Submission& add(JobStatus status, TuneRequest request, const Resumption& resumption,
                   const std::optional<Target>& target);
+  JobWork* equal_work(const TuneRequest& request, const std::string& outline);
+  void retire(JobWork& work);
   std::unique_ptr<Job> make_job(TuneRequest request, const Resumption& resumption);
   void check_quota(const std::string& client, size_t kernels) const;
   void resume_stored();
@@ -128,8 +149,17 @@ class JobBook {
   FarmCounters& counters_;
   Random random_;
   std::list<Submission> submissions_;  // Oldest first.
-  std::list<JobWork> works_;
-  uint64_t ended_ = 0;
+  std::unordered_map<std::string, std::list<Submission>::iterator> by_id_;
+  std::deque<std::string> ended_;      // Their ids, in the order that they ended.
+  std::map<std::string, Load> loads_;  // Of each client that has an unfinished job.
+  std::map<int64_t, JobWork> works_;
+  int64_t last_number_ = 0;
+  std::map<uint64_t, JobWork*> by_first_id_;
+  std::set<std::pair<std::string, int64_t>> by_outline_;
+  JobQueue queue_;
+  std::set<int64_t> unsettled_;
+  std::set<int64_t> stirred_;
+  std::set<std::string> news_;
   std::vector<std::string> to_remove_;  // From the store.
   double next_removal_ = 0;
   std::optional<double> impatient_until_;

@@ -72,7 +72,7 @@ void JobBook::save(JobWork& work, double least_change) {
 }
 
 void JobBook::save_all() {
-  for (JobWork& work : works_) save(work, /*least_change=*/0);
+  for (auto& [number, work] : works_) save(work, /*least_change=*/0);
 }
 
 void JobBook::tidy_store() {
@@ -97,6 +97,7 @@ void JobBook::note_database_error() {
 }
 
 void JobBook::attempt(JobWork& work, const std::function<void(Job&)>& step) {
+  unsettled_.insert(work.number);
   if (work.job->finished()) return;
   try {
     step(*work.job);
@@ -119,8 +120,10 @@ void JobBook::suspend(JobWork& work, const std::string& cause) {
           {{"job", work.id()}},
           /*is_warning=*/true});
   }
+  by_first_id_.erase(work.job->first_id());
   work.job =
       make_job(to_go_on_with(*work.job), {work.submissions.front()->created, work.job->elapsed()});
+  by_first_id_[work.job->first_id()] = &work;
   work.trouble = cause;
   work.retry_at = clock_.now() + kRetrySeconds;
 }

@@ -62,6 +62,7 @@ std::vector<Worker*> Roster::tick() {
     // Its counts stand, so one more slip sets it aside again.
     if (worker.set_aside_until && now >= *worker.set_aside_until) {
       worker.set_aside_until.reset();
+      ++version_;
       log("worker_restored", worker, "gets another chance");
     }
   }
@@ -110,6 +111,7 @@ bool Roster::has_stand_in(const Worker& worker) const {
 void Roster::set_aside(Worker& worker) {
   if (!has_stand_in(worker)) return;
   worker.set_aside_until = clock_.now() + policy_.set_aside_seconds;
+  ++version_;
   ++counters_.workers_set_aside;
   log("worker_set_aside", worker,
       fmt::format("is set aside for {:g} s: {}", policy_.set_aside_seconds, worker.last_error),

@@ -51,7 +51,7 @@ class Roster {
   // The most recently connected first.
   const std::list<Worker>& workers() const { return workers_; }
   std::vector<Device> devices() const;
-  // Changes whenever devices() would.
+  // Changes whenever devices() would, or a worker is set aside or let back.
   uint64_t version() const { return version_; }
 
   Worker* find(const std::string& id);
