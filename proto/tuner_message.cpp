@@ -56,6 +56,9 @@ void write_result(const KernelResult& result, v1::KernelResult& message) {
   message.set_roofline_ms(result.roofline_ms);
   message.set_stored_ms(result.stored_ms);
   message.set_adapted_from(result.adapted_from);
+  message.set_reopened(result.reopened);
+  message.set_generator(result.generator);
+  for (const Target& other : result.stored_for) *message.add_stored_for() = to_message(other);
   if (result.repeat != 1) message.set_repeat(result.repeat);
 }
 
@@ -78,7 +81,12 @@ KernelResult read_result(const v1::KernelResult& message) {
                       .adapted_from = message.adapted_from(),
                       .spread = message.spread(),
                       .repeat = message.repeat() == 0 ? 1 : message.repeat(),
-                      .roofline_ms = message.roofline_ms()};
+                      .roofline_ms = message.roofline_ms(),
+                      .reopened = message.reopened(),
+                      .generator = message.generator()};
+  for (const v1::Target& other : message.stored_for()) {
+    result.stored_for.push_back(from_message(other));
+  }
   for (const v1::SizeValue& size : message.sizes()) {
     result.sizes.push_back({size.name(), size.value()});
   }

@@ -93,6 +93,9 @@ struct KernelResult {
   double spread = 0;   // As a Measurement's.
   int64_t repeat = 1;  // The kernel's.
   double roofline_ms = 0;
+  bool reopened = false;
+  std::vector<Target> stored_for{};
+  int generator = 0;
 };
 
 using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;

@@ -111,11 +111,42 @@ std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device
 ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<Device>& live,
                                   Store& store) {
   ResolvedTarget resolved{.target = resolve(query, live, store)};
-  if (resolved.target) {
-    resolved.key = target_key(*resolved.target);
-    resolved.id = store.target_id(resolved.key);
+  if (!resolved.target) return resolved;
+  resolved.key = target_key(*resolved.target);
+  resolved.id = store.target_id(resolved.key);
+  for (const StoredTarget& other : store.targets()) {
+    if (!same_device(other.target, *resolved.target)) continue;
+    const int64_t id = store.target_id(target_key(other.target));
+    if (id != resolved.id) resolved.variants.emplace_back(other.target, id);
   }
   return resolved;
+}
+
+void note_variants(KernelResult& result, const ResolvedTarget& on, Store& store) {
+  for (const auto& [target, id] : on.variants) {
+    if (store.winner_summary(result.key, id)) result.stored_for.push_back(target);
+  }
+}
+
+std::optional<Winner> winner_to_serve(const CacheKey& key, const Kernel& kernel,
+                                      const Target& target, Store& store) {
+  std::optional<Winner> winner = store.winner(key);
+  if (!winner || !winner->program.source.empty()) return winner;
+  try {
+    winner->program = generate(kernel, target, winner->score.candidate.schedule);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return winner;
+}
+
+Kernel load_kernel(const std::string& key, Store& store) try {
+  Kernel kernel = kernel_from_bytes(store.kernel(key).value_or(StoredKernel{}).definition);
+  if (kernel_key(kernel) != key) throw InputError("its definition has another key");
+  return kernel;
+} catch (const InputError& error) {
+  throw DatabaseError(store.connection().path(),
+                      fmt::format("is corrupt: kernel {}: {}", key, error.what()));
 }
 
 KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target) {

@@ -29,12 +29,16 @@ struct ResolvedTarget {
   std::optional<Target> target;
   std::string key;
   int64_t id = 0;  // 0 if nothing is stored for it.
+  // The other stored targets of the same device, with their ids.
+  std::vector<std::pair<Target, int64_t>> variants{};
 };
 ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<Device>& live,
                                   Store& store);
 
 // A result with status `missing`, which names the kernel.
 KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target);
+// Tells such a result of the target's variants that do have a winner.
+void note_variants(KernelResult& result, const ResolvedTarget& on, Store& store);
 // Turns such a result into a found one, in the kernel's own names.
 void set_score(KernelResult& result, const Kernel& kernel, const Score& score);
 

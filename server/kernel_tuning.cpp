@@ -273,7 +273,9 @@ void KernelTuning::record_verification(const std::vector<Measured>& results) {
 }
 
 void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const {
-  if (!incumbent_) return;
+  if (!incumbent_) {
+    return note_variants(result, resolve_for_lookup({.exact = target_}, {}, store_), store_);
+  }
   if (verified_ && verified_->ok()) {
     set_score(result, named,
               {incumbent_->score.candidate, verified_->time_ms, baseline_ms(), verified_->spread});

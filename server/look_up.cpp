@@ -42,8 +42,9 @@ KernelResult by_kernel(const Kernel& kernel, int index, const ResolvedTarget& on
     result.cached = true;
     result.stale = winner->stale();
     if (request.include_program) result.program = std::move(winner->program);
-  } else if (request.nearest) {
-    adapt_nearest(result, kernel, on, request.include_program, store);
+  } else {
+    note_variants(result, on, store);
+    if (request.nearest) adapt_nearest(result, kernel, on, request.include_program, store);
   }
   return result;
 }

@@ -5,6 +5,7 @@
 
 #include "client/cli/files.h"
 #include "proto/kernel_json.h"
+#include "tuner/base/text.h"
 #include "tuner/kernel/lexer.h"
 
 namespace kerntune::cli {
@@ -39,8 +40,7 @@ KernelFile::KernelFile(const std::string& path, const std::vector<std::string>& 
   const SourceText source(bytes, path);
   const size_t first = source.text().find_first_not_of(" \t\n");
   if (first == std::string::npos) source.fail(0, "the file is empty");
-  // The contents decide too, because a pipe has no extension.
-  json_ = path.ends_with(".json") || source.text()[first] == '{' || source.text()[first] == '[';
+  json_ = holds_json(path, source);
   if (json_) {
     if (is_manifest(source)) {
       source.fail(first, "this is a manifest; warm, verify, lookup and report take one, by itself");
@@ -74,6 +74,13 @@ const std::vector<Kernel>& KernelFile::kernels(const SizeOverrides& sizes) {
   const auto known = parsed_.find(sizes);
   if (known != parsed_.end()) return known->second;
   return parsed_.emplace(sizes, parse_kernels(text_, path_, sizes)).first->second;
+}
+
+// The contents decide too, because a pipe has no extension.
+bool holds_json(const std::string& path, const SourceText& source) {
+  const size_t first = source.text().find_first_not_of(" \t\n");
+  return has_suffix(path, ".json") || (first != std::string::npos && (source.text()[first] == '{' ||
+                                                                      source.text()[first] == '['));
 }
 
 bool is_manifest(const SourceText& json) {

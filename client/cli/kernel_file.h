@@ -35,5 +35,7 @@ class KernelFile {
 
 // Tells a manifest from kernels in JSON, even if its syntax is faulty.
 bool is_manifest(const SourceText& json);
+// By its suffix or its first character.
+bool holds_json(const std::string& path, const SourceText& source);
 
 }  // namespace kerntune::cli

@@ -12,6 +12,7 @@
 #include "client/cli/kernel_file.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
+#include "tuner/base/text.h"
 
 namespace kerntune::cli {
 namespace {
@@ -193,14 +194,15 @@ class ManifestReader {
 // A pipe is left unread, as it cannot be read twice.
 bool is_manifest_file(const std::string& path) {
   std::error_code ignored;
-  return fs::path(path).extension() == ".json" && fs::is_regular_file(path, ignored) &&
-         is_manifest(SourceText(read_input(path), path));
+  if (!fs::is_regular_file(path, ignored)) return false;
+  const SourceText source(read_input(path), path);
+  return holds_json(path, source) && is_manifest(source);
 }
 
 }  // namespace
 
 std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults) {
-  if (path.ends_with(".kern")) {
+  if (has_suffix(path, ".kern")) {
     throw InputError(
         fmt::format("{} is a kernel file, which `kerntune tune` takes; a manifest looks like {}",
                     path, kExample));

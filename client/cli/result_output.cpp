@@ -30,6 +30,16 @@ std::string trials_cell(const KernelResult& result) {
   return result.cached ? "cached" : std::to_string(result.trials);
 }
 
+// "with --threads 8": how to ask for `other`, a variant of the target that was `asked` for.
+std::string options_for(const Target& other, const Target& asked) {
+  std::string added;
+  if (other.threads != asked.threads) added += fmt::format(" --threads {}", other.threads);
+  if (other.cache != asked.cache) added += fmt::format(" --cache {}", name_of(other.cache));
+  if (other.tf32 && !asked.tf32) added += " --tf32";
+  if (other.tf32 || !asked.tf32) return "with" + added;
+  return added.empty() ? "without --tf32" : "without --tf32 and with" + added;
+}
+
 }  // namespace
 
 // A compiler's output need not be UTF-8.
@@ -64,6 +74,8 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
   const auto only_if = [](bool known, Json value) { return known ? std::move(value) : Json(); };
   Json sizes = Json::object();
   for (const Size& size : kernel.sizes) sizes[size.name] = size.value;
+  Json stored_for = Json::array();
+  for (const Target& other : result.stored_for) stored_for.push_back(target_json(other));
   return {{"kernel", kernel.name},
           {"sizes", sizes},
           {"repeat", kernel.repeat},
@@ -88,6 +100,7 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"generator", result.generator},
           {"measured", found},
           {"adapted_from", only_if(adapted, result.adapted_from)},
+          {"stored_for", stored_for},
           {"arguments", only_if(!kernel.tensors.empty(), arguments_json(kernel))}};
 }
 
@@ -169,7 +182,13 @@ std::string describe_miss(const std::string& label, const KernelResult& result) 
   if (!result.target) {
     return fmt::format("{} is not in the cache: the server knows no such device", label);
   }
-  return fmt::format("{} is not in the cache for {}", label, describe(*result.target));
+  std::vector<std::string> others;
+  others.reserve(result.stored_for.size());
+  for (const Target& other : result.stored_for) {
+    others.push_back(options_for(other, *result.target));
+  }
+  return fmt::format("{} is not in the cache for {}{}{}", label, describe(*result.target),
+                     others.empty() ? "" : "; it has a result ", fmt::join(others, ", and "));
 }
 
 }  // namespace kerntune::cli

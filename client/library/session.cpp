@@ -10,6 +10,7 @@
 
 #include "client/client.h"
 #include "proto/kernel_json.h"
+#include "tuner/base/text.h"
 #include "tuner/kernel/parse.h"
 
 namespace kerntune::client {
@@ -46,7 +47,7 @@ std::vector<Kernel> all_kernels_of(const Query& query) {
   const SizeOverrides sizes(query.sizes.begin(), query.sizes.end());
   if (query.file.empty()) return parse_kernels(query.text, "<text>", sizes);
   const std::string text = contents_of(query.file);
-  if (!query.file.ends_with(".json")) return parse_kernels(text, query.file, sizes);
+  if (!has_suffix(query.file, ".json")) return parse_kernels(text, query.file, sizes);
   if (!sizes.empty()) throw InputError("the sizes of a JSON kernel are fixed");
   return kernels_from_json(text, query.file);
 }

@@ -82,6 +82,20 @@ def test_a_library_is_built_once_and_again_if_it_is_damaged():
     assert Path("log").read_text().split() == ["lookup", "emit", "lookup", "lookup", "emit"]
 
 
+def test_a_library_from_another_generator_is_not_reused() -> None:
+    kerntune.tune(GEMM, trials=1)
+    write_program("older", """kerntune "$@" | sed 's/"generator":[0-9]*,//'""")
+    kerntune.load(GEMM, program="./older")
+    check_product(kerntune.load(GEMM))
+    assert len(list(Path("cache/kerntune/libraries").iterdir())) == 2
+
+
+def test_a_miss_mentions_another_thread_count() -> None:
+    kerntune.tune(GEMM, trials=1, threads=1)
+    with pytest.raises(kerntune.NotCachedError, match="has a result with threads=1"):
+        kerntune.load(GEMM, threads=2)
+
+
 def test_loading_needs_no_writable_cache(monkeypatch):
     kerntune.tune(GEMM, trials=1, db="own.db")
     Path("file").touch()

@@ -79,4 +79,8 @@ def _miss(result: Result) -> str:
     if not (target := result.target):
         return f"{label} is not in the cache: no worker has offered such a device"
     threads = f", {target.threads} thread(s)" if target.kind == "cpu" else ""
-    return f"{label} is not in the cache for {target.kind}:{target.model}{threads}"
+    miss = f"{label} is not in the cache for {target.kind}:{target.model}{threads}"
+    return miss + "".join(
+        f"; it has a result with threads={one.threads}, cache={one.cache!r}, tf32={one.tf32}"
+        for one in result.stored_for
+    )

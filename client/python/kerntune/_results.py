@@ -53,6 +53,8 @@ class Result:
     spread: float | None = field(repr=False)
     gflops: float | None = field(repr=False)
     gbps: float | None = field(repr=False)
+    stored_for: list[Target] = field(repr=False, default_factory=list)
+    generator: int = field(repr=False, default=0)
 
     @property
     def found(self) -> bool:
@@ -74,6 +76,7 @@ def _known_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
 def read_result(line: Mapping[str, Any]) -> Result:
     nested = {
         "target": line["target"] and Target(**_known_fields(Target, line["target"])),
+        "stored_for": [Target(**_known_fields(Target, one)) for one in line.get("stored_for", [])],
         "arguments": [
             Argument(one["name"], one["role"], one["type"], tuple(one["shape"]))
             for one in line["arguments"]

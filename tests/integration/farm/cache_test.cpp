@@ -13,7 +13,13 @@ TEST_CASE("a result from another device, thread count or compiler is a miss") {
           .at("target");
   sandbox.environment["KERNTUNE_DB"] = "daemon.db";
   REQUIRE(sandbox.run(lookup).status == 0);
-  SECTION("threads") { CHECK(sandbox.run({"lookup", "gemm.kern", "--threads", "2"}).status == 3); }
+  SECTION("threads") {
+    for (const char* command : {"lookup", "verify"}) {
+      const Finished miss = sandbox.run({command, "gemm.kern", "--threads", "2"});
+      CHECK(miss.status == 3);
+      CHECK_THAT(miss.err, has_text("it has a result with --threads 1"));
+    }
+  }
   SECTION("compiler") {
     wrap_compiler(sandbox, R"([ "$1" != -v ] || exec echo gcc version 99.1.0)");
     CHECK(sandbox.run(lookup).status == 3);
@@ -157,6 +163,15 @@ TEST_CASE("on a daemon, warm does not let one device hold up another") {
   CHECK(finished.status == 3);
   CHECK_THAT(finished.out, has_text("\ngemm "));
   CHECK_THAT(finished.err, has_text("not reached on cuda:sm_90: gemm"));
+}
+
+TEST_CASE("a manifest is known whatever its file is called") {
+  const Sandbox sandbox;
+  const std::string name = GENERATE("m.JSON", "manifest");
+  sandbox.write(name, R"({"files": "gemm.kern", "sizes": {"M": [6, 2]}})");
+  const Finished finished = sandbox.run({"lookup", name});
+  CHECK(finished.status == 3);
+  CHECK_THAT(finished.err, has_text("gemm[M=2] is not in the cache"));
 }
 
 }  // namespace

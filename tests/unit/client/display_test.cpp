@@ -131,5 +131,22 @@ TEST_CASE("without a terminal, progress is plain and sparse") {
   CHECK(std::ranges::count(text, '\n') < 30);
 }
 
+TEST_CASE("text from outside keeps its letters, and has its controls spelled out") {
+  CHECK(printable("größe \u20ac \U0001f600") == "größe \u20ac \U0001f600");
+  CHECK(printable("a\x1b[0m\r\n\x7f\u009b") == R"(a\x1b[0m\x0d\x0a\x7f\xc2\x9b)");
+  // Overlong, a surrogate, and cut short.
+  CHECK(printable("\xc0\x9b \xed\xa0\x80 \xe2\x82") == R"(\xc0\x9b \xed\xa0\x80 \xe2\x82)");
+  CHECK(printable_lines("a\n\tb\r") == "a\n\tb\\x0d");
+}
+
+TEST_CASE("a miss says which options have a result") {
+  const Target asked{.threads = 2, .tf32 = true};
+  const KernelResult miss{
+      .target = asked,
+      .stored_for = {{.threads = 8, .tf32 = true}, {.threads = 2, .cache = CacheMode::cold}}};
+  CHECK_THAT(describe_miss("a", miss),
+             has_text("a result with --threads 8, and without --tf32 and with --cache cold"));
+}
+
 }  // namespace
 }  // namespace kerntune::cli
