@@ -15,6 +15,7 @@
 #include "tuner/base/error.h"
 #include "worker/device/cpu_target.h"
 #include "worker/device/disturbance.h"
+#include "worker/gpu/dynamic_library.h"
 
 namespace kerntune {
 namespace {
@@ -54,9 +55,7 @@ void remove_abandoned_folders(const fs::path& parent) {
 
 class BuildFolder {
  public:
-  BuildFolder() {
-    const char* chosen = std::getenv("TMPDIR");
-    const fs::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  explicit BuildFolder(const fs::path& parent) {
     static std::once_flag swept;
     std::call_once(swept, remove_abandoned_folders, parent);
     path_ = parent / fmt::format("{}XXXXXX", kFolderPrefix);
@@ -129,9 +128,9 @@ bool ran_short(std::string_view output) {
       kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
 }
 
-Compiled try_compile(std::string_view source, const Target& target, Instant deadline,
-                     const std::stop_token& stop) {
-  const BuildFolder folder;
+Compiled try_compile(std::string_view source, const Target& target, const fs::path& parent,
+                     Instant deadline, const std::stop_token& stop) {
+  const BuildFolder folder(parent);
   const std::string input = folder.path() + "/kernel.c";
   const std::string output = folder.path() + "/kernel.so";
   if (!write_file(input, source)) {
@@ -160,10 +159,24 @@ Compiled try_compile(std::string_view source, const Target& target, Instant dead
         fmt::format("the C compiler ran short of room in {}, or of memory or processes. Free some, "
                     "or set TMPDIR "
                     "to another folder.\n{}",
-                    fs::path(folder.path()).parent_path().string(), result.output));
+                    parent.string(), result.output));
   }
   return {Compiled::Status::failed, "",
           result.output.empty() ? "the compiler made no library" : result.output};
+}
+
+Compiled compile_in(const fs::path& parent, std::string_view source, const Target& target,
+                    Instant deadline, const std::stop_token& stop) {
+  Compiled compiled = try_compile(source, target, parent, deadline, stop);
+  if (compiled.status != Compiled::Status::failed) return compiled;
+  const Compiled probe = try_compile(fmt::format(kProbe, kProbeBytes + 2 * source.size()), target,
+                                     parent, now() + kProbeTimeout, stop);
+  if (probe.status == Compiled::Status::ok) return compiled;
+  const std::string fix = host_supports(target.isa)
+                              ? std::string(kCompilerAdvice)
+                              : fmt::format("Set KERNTUNE_CC to a compiler for {}.", target.isa);
+  throw Error(fmt::format("the C compiler '{}' cannot build a trivial OpenMP program. {}\n{}",
+                          fmt::join(compiler_command(), " "), fix, probe.diagnostics));
 }
 
 }  // namespace
@@ -182,16 +195,7 @@ std::string local_compiler() {
 
 Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
                    const std::stop_token& stop) {
-  Compiled compiled = try_compile(source, target, deadline, stop);
-  if (compiled.status != Compiled::Status::failed) return compiled;
-  const Compiled probe = try_compile(fmt::format(kProbe, kProbeBytes + 2 * source.size()), target,
-                                     now() + kProbeTimeout, stop);
-  if (probe.status == Compiled::Status::ok) return compiled;
-  const std::string fix = host_supports(target.isa)
-                              ? std::string(kCompilerAdvice)
-                              : fmt::format("Set KERNTUNE_CC to a compiler for {}.", target.isa);
-  throw Error(fmt::format("the C compiler '{}' cannot build a trivial OpenMP program. {}\n{}",
-                          fmt::join(compiler_command(), " "), fix, probe.diagnostics));
+  return compile_in(variable_or("TMPDIR", "/tmp"), source, target, deadline, stop);
 }
 
 void build_shared_library(std::string_view source, const Target& target, const fs::path& output) {
@@ -202,8 +206,13 @@ void build_shared_library(std::string_view source, const Target& target, const f
                     "one in KERNTUNE_CC, tune again here, or emit a .c file and build that.",
                     target.compiler, local));
   }
+  // Beside the output, which may be the only place with room.
+  const fs::path parent = fs::absolute(output).parent_path();
+  if (access(parent.c_str(), W_OK | X_OK) != 0) {
+    throw Error(fmt::format("cannot write {}: {}", output.string(), error_text(errno)));
+  }
   const Compiled compiled =
-      undisturbed([&] { return compile_c(source, target, now() + kExportTimeout, {}); });
+      undisturbed([&] { return compile_in(parent, source, target, now() + kExportTimeout, {}); });
   if (compiled.status != Compiled::Status::ok) {
     throw Error(fmt::format("cannot build {}: {}", output.string(), compiled.diagnostics));
   }

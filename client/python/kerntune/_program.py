@@ -56,7 +56,9 @@ def uses_daemon(options: Mapping[str, Any]) -> bool:
 
 def environment(options: Mapping[str, Any]) -> dict[str, str]:
     """A token stays off the command line, which other users can read."""
-    return dict(os.environ) | ({"KERNTUNE_TOKEN": options["token"]} if options.get("token") else {})
+    token = {"KERNTUNE_TOKEN": options["token"]} if options.get("token") else {}
+    # This Python's packages may hold NVRTC, whether or not it is on the PATH.
+    return {"KERNTUNE_PYTHON": sys.executable, **os.environ, **token}
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ TEST_CASE("with the database and TMPDIR on a full disk, results can be read and 
       export KERNTUNE_DB=disk/cache.db TMPDIR=$PWD/disk
       "$0" lookup gemm.kern --threads 1
       "$0" emit gemm.kern --threads 1 -o gemm.c
-      TMPDIR=$PWD "$0" emit gemm.kern --threads 1 -o gemm.so
+      "$0" emit gemm.kern --threads 1 -o gemm.so
       "$0" db backup copy.db)");
   INFO(finished.err);
   REQUIRE(finished.status == 0);
