@@ -95,7 +95,7 @@ def test_a_shell_completes_commands_options_values_and_files(shell, monkeypatch)
     Path("gemm.kern").touch()
     for line, offers in {
         "d": "db devices doctor",
-        "db ": "backup export import prune",
+        "db ": "backup export import prune unban",
         "tune gemm.kern --tri": "--trial-timeout --trials",
         "tune --json g": "gemm.kern",
         "tune --device c": "cpu cuda",

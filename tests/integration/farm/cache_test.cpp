@@ -95,14 +95,39 @@ TEST_CASE("verify times the stored winner again, and gates on it") {
   CHECK_THAT(slow.err, has_text("--max-slowdown") && has_text("gemm[M=7] is not in the cache"));
   CHECK_THAT(read_text(sandbox.file("report.xml")),
              has_text(R"(tests="2" failures="1" errors="1")"));
+}
 
-  // A compiler that has gone wrong: the kernel is never called.
-  wrap_compiler(
-      sandbox,
-      R"(for word; do case $word in *.c) sed -i '$s/{ kt_kernel(/{ if (0) kt_kernel(/' "$word"; esac; done)");
-  const Finished wrong = sandbox.run({"verify", "gemm.kern", "--json"});
-  CHECK(wrong.status == 1);
-  CHECK(Json::parse(wrong.out).at("verdict") == "failed");
+TEST_CASE("verify blames a winner only on a machine that has proved sound") {
+  Sandbox sandbox;
+  // Large enough for the heuristic to use both threads.
+  const Arguments gemm{"gemm.kern", "--threads", "2", "--set", "M=512", "--set", "N=512"};
+  sandbox.output(Arguments{"tune", "--trials", "1"} + gemm);
+  const Arguments verify = Arguments{"verify", "--json"} + gemm;
+  const Arguments lookup = Arguments{"lookup"} + gemm;
+  const auto never_call = [&](const std::string& unless) {
+    wrap_compiler(sandbox,
+                  "for word; do case $word in *.c) " + unless +
+                      R"( || sed -i '$s/{ kt_kernel(/{ if (0) kt_kernel(/' "$word"; esac; done)");
+  };
+  SECTION("a faulty machine") {
+    const std::string cause = GENERATE("never written", "Thread creation failed");
+    if (cause == "never written") {
+      never_call("false");
+    } else {
+      sandbox.environment["OMP_STACKSIZE"] = "1000000G";
+    }
+    const Finished finished = sandbox.run(verify);
+    CHECK(finished.status == 1);
+    CHECK_THAT(finished.err, has_text("the machine is at fault") && has_text(cause));
+    CHECK(sandbox.run(lookup).status == 0);
+  }
+  SECTION("a faulty winner") {
+    never_call(R"(grep -q kt_sound_kernel "$word")");
+    const Finished finished = sandbox.run(verify);
+    CHECK(finished.status == 1);
+    CHECK(Json::parse(finished.out).at("verdict") == "failed");
+    CHECK(sandbox.run(lookup).status == 3);
+  }
 }
 
 TEST_CASE("warm tunes only what is missing or stale") {

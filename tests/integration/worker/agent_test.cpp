@@ -17,12 +17,12 @@ namespace {
 using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
-// Numbers the sources it is given. If there is a file fault-N, source N gets it as the body of its
-// entry point, and its original is kept as planted-N.
+// Numbers the candidates it is given. If there is a file fault-N, source N gets it as the body of
+// its entry point, and its original is kept as planted-N.
 constexpr const char* kPlantingCompiler = R"sh(
 here=$(dirname "$0")
 for argument; do case $argument in *.c) source=$argument;; esac; done
-if [ -n "$source" ]; then
+if [ -n "$source" ] && ! grep -q kt_sound_kernel "$source"; then
   n=0
   until mkdir "$here/turn-$n" 2>/dev/null; do n=$((n + 1)); done
   if [ -f "$here/fault-$n" ]; then
