@@ -24,7 +24,7 @@ class Location {
  public:
   static constexpr const char* kMoved =
       "was deleted, moved or replaced while in use, so nothing more can be stored; restart with "
-      "the database in place";
+      "the database in place, and its -wal file, which holds the latest results";
 
   explicit Location(const std::string& path);
 

@@ -62,6 +62,7 @@ v1::PollRequest to_message(const PollRequest& request) {
     message.mutable_failure()->set_kernel_only(request.failure->kernel_only);
   }
   message.set_leaving(request.leaving);
+  message.set_generator(request.generator);
   return message;
 }
 
@@ -72,7 +73,8 @@ PollRequest from_message(const v1::PollRequest& message) {
                       .offer = from_message(message.offer()),
                       .device_index = message.device_index(),
                       .active_batch = message.active_batch(),
-                      .leaving = message.leaving()};
+                      .leaving = message.leaving(),
+                      .generator = std::max(message.generator(), 1)};
   for (const v1::TrialResult& result : message.results()) {
     request.results.push_back({result.trial_id(), from_message(result.measurement())});
   }

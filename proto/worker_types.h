@@ -57,6 +57,7 @@ struct PollRequest {
   std::vector<TrialResult> results;
   std::optional<WorkerFailure> failure;
   bool leaving = false;
+  int generator = kGeneratorVersion;
 };
 
 struct PollResponse {

@@ -81,11 +81,13 @@ PollResponse Dispatcher::poll(const PollRequest& request) {
   return response;
 }
 
-// One impossible time discredits the whole call. A worker that is itself failing blames nobody.
+// One result that cannot be believed discredits the whole call. A worker that is itself failing
+// blames nobody.
 void Dispatcher::take_report(Worker& worker, const PollRequest& request) {
   for (const TrialResult& result : request.results) {
     const JobWork* work = jobs_.owner_of(result.trial_id);
-    const std::string why = work != nullptr ? work->job->why_unbelievable(result) : "";
+    const std::string why =
+        work != nullptr ? work->job->why_unbelievable(result, request.generator) : "";
     if (!why.empty()) return take_failure(worker, {worker.batch, why});
   }
   if (!request.failure) return take_results(worker, request.results);

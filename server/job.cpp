@@ -8,6 +8,7 @@
 
 #include "server/catalog.h"
 #include "server/possible_time.h"
+#include "server/rules.h"
 #include "tuner/base/interval.h"
 #include "tuner/schedule/least_time.h"
 
@@ -244,13 +245,17 @@ std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
   return Yardstick{tuning(kernel).build({*best}).front().program, best->time_ms};
 }
 
-std::string Job::why_unbelievable(const TrialResult& result) const {
+std::string Job::why_unbelievable(const TrialResult& result, int worker_generator) const {
   const Kernel* kernel = survey_.kernel_of(result.trial_id);
   for (size_t i = 0; i < turns_.size() && kernel == nullptr; ++i) {
     if (turns_[i].queue.contains(result.trial_id)) kernel = &tuning(i).kernel();
   }
-  if (kernel == nullptr || !result.measurement.ok()) return "";
-  return why_impossible(result.measurement.time_ms, *kernel, target_.value());
+  if (kernel == nullptr) return "";
+  const Measurement& measured = result.measurement;
+  if (measured.ok()) return why_impossible(measured.time_ms, *kernel, target_.value());
+  if (can_convict(worker_generator, *kernel, measured.outcome, request_.verify)) return "";
+  return fmt::format("it is too old to tell whether {} is at fault; upgrade it ({}: {})",
+                     kernel->name, name_of(measured.outcome), measured.message);
 }
 
 std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {

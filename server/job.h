@@ -78,8 +78,9 @@ class Job {
   std::optional<Batch> next_batch(const Device& device, size_t workers);
   // The best so far of a search batch's kernel.
   std::optional<Yardstick> yardstick(uint64_t batch) const;
-  // Empty unless the result gives one of its trials a time that no device could reach.
-  std::string why_unbelievable(const TrialResult& result) const;
+  // Empty unless the result gives one of its trials a time that no device could reach, or a fault
+  // that a worker of that generator cannot be trusted to find.
+  std::string why_unbelievable(const TrialResult& result, int worker_generator) const;
   // Commits those of the results that the job waits for, and returns their outcomes.
   std::vector<Outcome> accept(const std::vector<TrialResult>& results);
   // Takes back the batch's unreported trials.

@@ -201,10 +201,21 @@ Findings check_workers(const Options& options, const std::vector<WorkerStatus>& 
   return findings;
 }
 
+Finding check_daemons_database(const Options& options, const Client& client) {
+  try {
+    client.list_devices();
+    return {"server", Health::ok, options.server + " answers"};
+  } catch (const Error& error) {
+    return {"server", Health::failed, error.what(),
+            "Run `kerntune doctor --db FILE` on its machine."};
+  }
+}
+
 Findings check_server(const Options& options) {
   try {
-    Findings findings = check_workers(options, connect_to_daemon(options)->status().workers);
-    findings.insert(findings.begin(), {"server", Health::ok, options.server + " answers"});
+    const std::unique_ptr<Client> client = connect_to_daemon(options);
+    Findings findings = check_workers(options, client->status().workers);
+    findings.insert(findings.begin(), check_daemons_database(options, *client));
     return findings;
   } catch (const InputError& error) {
     return {{"server", Health::failed, error.what(),

@@ -100,7 +100,15 @@ KernelResult stored_winner(const Options& options, const Kernel& kernel) {
   // Nothing can have been measured here for another machine's device.
   if (options.fallback && options.server.empty() && !is_local_device(options.device)) return {};
   const Connection connection(options, Connection::Purpose::read);
-  return connection.client().lookup({{kernel}, connection.target(), /*include_program=*/true})[0];
+  KernelResult winner =
+      connection.client().lookup({{kernel}, connection.target(), /*include_program=*/true})[0];
+  // An older daemon serves code that may give wrong values.
+  if (winner.program && winner.generator < kOldestTrustedGenerator) {
+    winner.program =
+        generate(kernel, winner.target.value(), positional_schedule(kernel, winner.schedule));
+    winner.stale = true;
+  }
+  return winner;
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ void warn_of_test_gaps(const Workload& workload) {
                                   ? "the condition " + gaps[n]
                                   : fmt::format("{} more went one way", gaps.size() - n);
       std::cerr << fmt::format(
-          "warning: {}: {} on the test data, so that case is unchecked; a range() that reaches it "
-          "would test it\n",
+          "warning: {}: {} on the test data, so that case is unchecked; if it can happen, "
+          "give a range() that reaches it\n",
           workload.labels.at(i), gap);
     }
   }

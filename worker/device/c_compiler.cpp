@@ -53,6 +53,12 @@ void remove_abandoned_folders(const fs::path& parent) {
   }
 }
 
+fs::path temporary_folder() { return variable_or("TMPDIR", "/tmp"); }
+
+std::string_view way_out_of(const fs::path& parent) {
+  return parent == temporary_folder() ? "Set TMPDIR to another." : "Choose another output folder.";
+}
+
 class BuildFolder {
  public:
   explicit BuildFolder(const fs::path& parent) {
@@ -60,8 +66,8 @@ class BuildFolder {
     std::call_once(swept, remove_abandoned_folders, parent);
     path_ = parent / fmt::format("{}XXXXXX", kFolderPrefix);
     if (mkdtemp(path_.data()) == nullptr) {
-      throw Error(fmt::format("cannot create a build folder in {}: {}. Set TMPDIR to another.",
-                              parent.string(), error_text(errno)));
+      throw Error(fmt::format("cannot create a build folder in {}: {}. {}", parent.string(),
+                              error_text(errno), way_out_of(parent)));
     }
   }
   BuildFolder(const BuildFolder&) = delete;
@@ -155,11 +161,9 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
   }
   result.output.resize(std::min(result.output.find_last_not_of('\n') + 1, kMaxDiagnostics));
   if (ran_short(result.output)) {
-    throw Error(
-        fmt::format("the C compiler ran short of room in {}, or of memory or processes. Free some, "
-                    "or set TMPDIR "
-                    "to another folder.\n{}",
-                    parent.string(), result.output));
+    throw Error(fmt::format(
+        "the C compiler ran short of memory, processes, or room in the folder {}. {}\n{}",
+        parent.string(), way_out_of(parent), result.output));
   }
   return {Compiled::Status::failed, "",
           result.output.empty() ? "the compiler made no library" : result.output};
@@ -195,7 +199,7 @@ std::string local_compiler() {
 
 Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
                    const std::stop_token& stop) {
-  return compile_in(variable_or("TMPDIR", "/tmp"), source, target, deadline, stop);
+  return compile_in(temporary_folder(), source, target, deadline, stop);
 }
 
 void build_shared_library(std::string_view source, const Target& target, const fs::path& output) {

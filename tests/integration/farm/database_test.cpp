@@ -111,6 +111,7 @@ TEST_CASE("a daemon whose database is deleted fails its jobs, and says why") {
     CHECK_THAT(refused.err, has_text("daemon.db was deleted"));
   }
   CHECK_THAT(farm.server().err(), has_text("daemon.db was deleted"));
+  CHECK_THAT(farm.run({"doctor", "--device", "cpu"}).out, has_text("daemon.db was deleted"));
 }
 
 TEST_CASE("with the database and TMPDIR on a full disk, results can be read and saved elsewhere") {

@@ -60,6 +60,28 @@ TEST_CASE_METHOD(Crowned, "a winner is not blamed unless the baseline passed bes
   CHECK(exported() == before);
 }
 
+TEST_CASE_METHOD(Crowned, "a worker of the first release deposes no winner") {
+  worker.generator = 1;
+  CHECK(tune(verify).status == ResultStatus::found);
+  measure = [](int nth, bool) { return nth == 2 ? Measurement{Outcome::crash} : timed(10); };
+  CHECK_THROWS_WITH(tune(verify), has_text("too old") && has_text("upgrade"));
+  CHECK(served() == 2);
+}
+
+TEST_CASE_METHOD(Rig, "a worker of the first release bans nothing by a rule that has changed") {
+  const auto [value, is_believed] = GENERATE(table<std::string, bool>({{"f32(X[i]) * 2", true},
+                                                                       {"f32(X[i]) // 0.1", false},
+                                                                       {"X[i]", false},
+                                                                       {"f16(X[i]) + 1", false}}));
+  worker.generator = 1;
+  measure = [](int, bool) { return Measurement{Outcome::wrong_result}; };
+  const Kernel kernel =
+      parse_kernels("kernel k {\nin X: f64[64]\nout Y: f16[64]\nY[i] = " + value + "\n}")[0];
+  submit({.kernels = {kernel}, .trials = 1});
+  run_batch();
+  CHECK(store.trials({kernel_key(kernel), target_key(worker.offer)}).empty() != is_believed);
+}
+
 TEST_CASE_METHOD(Crowned, "lifting a ban restores the winner, and lets it defend its title") {
   convict_winner(GENERATE(Outcome::crash, Outcome::wrong_result));
   const std::string with_ban = exported();
