@@ -8,7 +8,7 @@
 #include <set>
 
 #include "proto/kernel_message.h"
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/source_text.h"
 
 namespace kerntune {
 namespace {

@@ -12,8 +12,8 @@
 #include "tuner/base/printable.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/limits.h"
-#include "tuner/kernel/parse.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/parse.h"
+#include "tuner/kernel/syntax/print.h"
 #include "tuner/target/foreign_target.h"
 
 namespace kerntune {

@@ -6,7 +6,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/catalog.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 #include "tuner/schedule/least_time.h"
 #include "tuner/search/likeness.h"
 

@@ -7,7 +7,7 @@
 #include "server/page/kernel_view.h"
 #include "server/page/results_view.h"
 #include "server/reader.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 
 namespace kerntune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/kernel/work.h"
 #include "tuner/search/kernel_search.h"
 

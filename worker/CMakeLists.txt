@@ -1,5 +1,5 @@
 # Test data and expected results, for any device.
-kerntune_library(kerntune_check check kerntune_kernel)
+kerntune_library(kerntune_check check kerntune_evaluate kerntune_syntax)
 
 # CUDA and OpenCL behind one interface. Their libraries are loaded at run time.
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)

@@ -12,7 +12,7 @@
 #include "proto/kernel_json.h"
 #include "tuner/base/figures.h"
 #include "tuner/kernel/key.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune::cli {

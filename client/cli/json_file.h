@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/source_text.h"
 
 namespace kerntune::cli {
 

@@ -6,7 +6,7 @@
 #include "client/cli/files.h"
 #include "proto/kernel_json.h"
 #include "tuner/base/text.h"
-#include "tuner/kernel/lexer.h"
+#include "tuner/kernel/syntax/lexer.h"
 
 namespace kerntune::cli {
 namespace {

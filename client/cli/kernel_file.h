@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "tuner/kernel/kernel.h"
-#include "tuner/kernel/parse.h"
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/parse.h"
+#include "tuner/kernel/syntax/source_text.h"
 
 namespace kerntune::cli {
 

@@ -11,7 +11,7 @@
 #include "client/client.h"
 #include "proto/kernel_json.h"
 #include "tuner/base/text.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::client {
 namespace {

@@ -5,7 +5,7 @@
 #include "server/page/kernel_charts.h"
 #include "server/page/search_course.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 
 namespace kerntune::page {
 namespace {

@@ -7,7 +7,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/page/kernel_view.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 #include "tuner/kernel/work.h"
 
 namespace kerntune::page {

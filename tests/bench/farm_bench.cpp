@@ -22,7 +22,7 @@
 #include "proto/worker_message.h"
 #include "server/server.h"
 #include "tests/support/temp_dir.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune {
 namespace {

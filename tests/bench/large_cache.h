@@ -4,7 +4,7 @@
 #include "db/store.h"
 #include "proto/kernel_bytes.h"
 #include "tuner/kernel/key.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune {
 

@@ -10,7 +10,7 @@
 
 #include "server/daemon.h"
 #include "tests/support/temp_dir.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune {
 namespace {

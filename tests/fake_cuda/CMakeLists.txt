@@ -24,7 +24,7 @@ target_compile_definitions(kerntune_fake_nvrtc PRIVATE
 
 add_library(kerntune_fake_cuda INTERFACE)
 add_dependencies(kerntune_fake_cuda kerntune_fake_driver kerntune_fake_nvrtc)
-target_link_libraries(kerntune_fake_cuda INTERFACE kerntune_kernel ${CMAKE_DL_LIBS})
+target_link_libraries(kerntune_fake_cuda INTERFACE kerntune_syntax ${CMAKE_DL_LIBS})
 target_compile_definitions(kerntune_fake_cuda INTERFACE
                            KERNTUNE_FAKE_DRIVER="$<TARGET_FILE:kerntune_fake_driver>"
                            KERNTUNE_FAKE_NVRTC="$<TARGET_FILE:kerntune_fake_nvrtc>")

@@ -9,7 +9,7 @@ function(kerntune_fuzzer name)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-kerntune_fuzzer(kernel kerntune_kernel)
+kerntune_fuzzer(kernel kerntune_syntax)
 kerntune_fuzzer(schedule kerntune_search)
 # Not all of kerntune_server, whose services take minutes to compile in this way.
 kerntune_fuzzer(import kerntune_db kerntune_proto)

@@ -3,8 +3,8 @@
 
 #include "tuner/base/error.h"
 #include "tuner/kernel/key.h"
-#include "tuner/kernel/parse.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/parse.h"
+#include "tuner/kernel/syntax/print.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace kerntune;

@@ -8,7 +8,7 @@
 
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune {

@@ -5,7 +5,7 @@
 
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune {

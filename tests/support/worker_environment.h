@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tests/support/temp_dir.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::testing {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 
 namespace kerntune {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "tuner/kernel/conditions.h"
+#include "tuner/kernel/evaluate/conditions.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tuner/kernel/evaluate.h"
+#include "tuner/kernel/evaluate/evaluator.h"
 #include "worker/check/output_scan.h"
 #include "worker/check/test_data.h"
 

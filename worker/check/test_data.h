@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {

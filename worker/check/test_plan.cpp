@@ -8,7 +8,7 @@
 #include <map>
 
 #include "tuner/base/random.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 #include "worker/check/pivots.h"
 #include "worker/check/reference.h"
 

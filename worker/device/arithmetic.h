@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 #include "tuner/target/target.h"
 

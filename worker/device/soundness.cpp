@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune {

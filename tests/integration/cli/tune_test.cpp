@@ -7,7 +7,7 @@
 #include "tests/integration/cli/sandbox.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/search/kernel_search.h"
 
 namespace kerntune::testing {

@@ -1,1 +1,1 @@
-kerntune_test(kernel_property_test kerntune_proto kerntune_kernel kerntune_test_support)
+kerntune_test(kernel_property_test kerntune_proto kerntune_syntax kerntune_test_support)

@@ -10,8 +10,8 @@
 #include "tests/catch.h"
 #include "tests/support/random_kernel.h"
 #include "tuner/kernel/key.h"
-#include "tuner/kernel/parse.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/parse.h"
+#include "tuner/kernel/syntax/print.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {

@@ -7,7 +7,7 @@
 #include "tests/property/support/random_schedule.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/schedule/text.h"
 #include "tuner/search/kernel_search.h"
 #include "worker/device/backend.h"

@@ -13,7 +13,7 @@
 #include "server/rpc_call.h"
 #include "server/server.h"
 #include "tests/support/temp_dir.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::testing {
 

@@ -11,7 +11,7 @@
 #include "server/transfer.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/key.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::testing {
 

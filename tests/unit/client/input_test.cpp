@@ -7,7 +7,7 @@
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::cli {
 namespace {

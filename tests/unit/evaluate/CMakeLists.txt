@@ -1,1 +1,1 @@
-kerntune_test(evaluate_test kerntune_kernel)
+kerntune_test(evaluate_test kerntune_evaluate kerntune_syntax)

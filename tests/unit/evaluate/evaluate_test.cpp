@@ -1,5 +1,3 @@
-#include "tuner/kernel/evaluate.h"
-
 #include <fmt/format.h>
 
 #include <array>
@@ -8,7 +6,8 @@
 #include <numeric>
 
 #include "tests/catch.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/evaluate/evaluator.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune {
 namespace {

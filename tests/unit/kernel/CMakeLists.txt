@@ -1,1 +1,1 @@
-kerntune_test(kernel_test kerntune_proto kerntune_kernel)
+kerntune_test(kernel_test kerntune_proto kerntune_syntax)

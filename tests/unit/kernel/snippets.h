@@ -4,8 +4,8 @@
 #include <string>
 
 #include "tuner/base/error.h"
-#include "tuner/kernel/parse.h"
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/parse.h"
+#include "tuner/kernel/syntax/print.h"
 
 namespace kerntune {
 

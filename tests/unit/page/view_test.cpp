@@ -7,7 +7,7 @@
 #include "server/page/search_course.h"
 #include "tests/catch.h"
 #include "tuner/base/random.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 namespace kerntune::page {
 namespace {

@@ -1,6 +1,6 @@
 #include "tests/catch.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/lower/expr.h"
 #include "tuner/search/kernel_search.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "tests/catch.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/schedule/schedule_space.h"
 #include "tuner/search/kernel_search.h"
 

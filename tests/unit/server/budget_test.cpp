@@ -3,7 +3,7 @@
 #include "server/stall.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/schedule/least_time.h"
 
 namespace kerntune::testing {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tuner/kernel/evaluate_column.h"
+#include "tuner/kernel/evaluate/column.h"
 
 namespace kerntune {
 

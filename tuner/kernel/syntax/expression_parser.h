@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tuner/kernel/builder.h"
-#include "tuner/kernel/lexer.h"
+#include "tuner/kernel/syntax/lexer.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {

@@ -1,4 +1,4 @@
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/source_text.h"
 
 #include <fmt/format.h>
 

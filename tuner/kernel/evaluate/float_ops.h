@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune::float_ops {

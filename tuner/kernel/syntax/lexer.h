@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/source_text.h"
 
 namespace kerntune {
 

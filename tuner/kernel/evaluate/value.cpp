@@ -1,4 +1,4 @@
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 
 #include <fmt/format.h>
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "tuner/kernel/conditions.h"
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/conditions.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {

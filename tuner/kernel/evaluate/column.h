@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {

@@ -1,4 +1,4 @@
-#include "tuner/kernel/parse.h"
+#include "tuner/kernel/syntax/parse.h"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "tuner/kernel/builder.h"
-#include "tuner/kernel/expression_parser.h"
-#include "tuner/kernel/lexer.h"
-#include "tuner/kernel/source_text.h"
+#include "tuner/kernel/syntax/expression_parser.h"
+#include "tuner/kernel/syntax/lexer.h"
+#include "tuner/kernel/syntax/source_text.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {

@@ -1,12 +1,12 @@
-#include "tuner/kernel/evaluate_column.h"
+#include "tuner/kernel/evaluate/column.h"
 
 #include <bit>
 #include <functional>
 #include <stdexcept>
 
 #include "tuner/base/random.h"
-#include "tuner/kernel/evaluate_float.h"
-#include "tuner/kernel/evaluate_integer.h"
+#include "tuner/kernel/evaluate/float_ops.h"
+#include "tuner/kernel/evaluate/integer_ops.h"
 
 namespace kerntune {
 namespace {

@@ -1,4 +1,4 @@
-#include "tuner/kernel/evaluate_plan.h"
+#include "tuner/kernel/evaluate/scope.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "tuner/kernel/evaluate_float.h"
+#include "tuner/kernel/evaluate/float_ops.h"
 
 #include <stdexcept>
 

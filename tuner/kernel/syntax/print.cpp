@@ -1,4 +1,4 @@
-#include "tuner/kernel/print.h"
+#include "tuner/kernel/syntax/print.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,11 +1,11 @@
-#include "tuner/kernel/evaluate.h"
+#include "tuner/kernel/evaluate/evaluator.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "tuner/kernel/evaluate_plan.h"
-#include "tuner/kernel/evaluate_reduction.h"
+#include "tuner/kernel/evaluate/reduction.h"
+#include "tuner/kernel/evaluate/scope.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {

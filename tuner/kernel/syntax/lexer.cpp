@@ -1,4 +1,4 @@
-#include "tuner/kernel/lexer.h"
+#include "tuner/kernel/syntax/lexer.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "tuner/kernel/conditions.h"
+#include "tuner/kernel/evaluate/conditions.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
-#include "tuner/kernel/evaluate_reduction.h"
+#include "tuner/kernel/evaluate/reduction.h"
 
 #include <bit>
 
-#include "tuner/kernel/evaluate_float.h"
-#include "tuner/kernel/evaluate_integer.h"
+#include "tuner/kernel/evaluate/float_ops.h"
+#include "tuner/kernel/evaluate/integer_ops.h"
 
 namespace kerntune {
 namespace {

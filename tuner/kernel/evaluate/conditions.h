@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "tuner/kernel/evaluate_column.h"
+#include "tuner/kernel/evaluate/column.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {

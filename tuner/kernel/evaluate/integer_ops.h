@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 
 namespace kerntune::integer_ops {
 

@@ -1,4 +1,4 @@
-#include "tuner/kernel/expression_parser.h"
+#include "tuner/kernel/syntax/expression_parser.h"
 
 #include <fmt/format.h>
 

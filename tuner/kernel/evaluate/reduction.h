@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "tuner/kernel/evaluate_value.h"
+#include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {
