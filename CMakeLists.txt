@@ -40,9 +40,10 @@ find_package(ZLIB REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
-# kerntune_library(NAME FOLDER DEPENDENCY...) builds the sources directly in FOLDER.
-function(kerntune_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# kerntune_library(NAME FOLDERS DEPENDENCY...) builds the sources directly in a list of folders.
+function(kerntune_library name folders)
+  list(TRANSFORM folders APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folders})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})

@@ -1,2 +1,2 @@
-kerntune_library(kerntune_db . kerntune_search SQLite::SQLite3 ZLIB::ZLIB
+kerntune_library(kerntune_db . kerntune_tunable SQLite::SQLite3 ZLIB::ZLIB
                  nlohmann_json::nlohmann_json)

@@ -5,12 +5,12 @@
 #include <string>
 
 #include "tuner/render/program.h"
-#include "tuner/search/kernel_search.h"
-#include "tuner/search/likeness.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
 #include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
+#include "tuner/tunable/kernel_search.h"
+#include "tuner/tunable/likeness.h"
 
 namespace kerntune {
 

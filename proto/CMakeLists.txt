@@ -41,5 +41,5 @@ set_target_properties(kerntune_generated PROPERTIES UNITY_BUILD OFF)
 target_include_directories(kerntune_generated SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(kerntune_generated PUBLIC protobuf::libprotobuf gRPC::grpc++)
 
-kerntune_library(kerntune_proto . kerntune_generated kerntune_search nlohmann_json::nlohmann_json
+kerntune_library(kerntune_proto . kerntune_generated kerntune_tunable nlohmann_json::nlohmann_json
                  OpenSSL::SSL)

@@ -10,12 +10,12 @@
 
 #include "tuner/kernel/kernel.h"
 #include "tuner/render/program.h"
-#include "tuner/schedule/knobs.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/search/knobs.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
 #include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 

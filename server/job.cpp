@@ -10,7 +10,7 @@
 #include "server/possible_time.h"
 #include "server/rules.h"
 #include "tuner/base/interval.h"
-#include "tuner/schedule/least_time.h"
+#include "tuner/pipeline/least_time.h"
 
 namespace kerntune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "server/catalog.h"
 #include "server/job.h"
-#include "tuner/schedule/least_time.h"
+#include "tuner/pipeline/least_time.h"
 
 namespace kerntune {
 

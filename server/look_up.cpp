@@ -7,8 +7,8 @@
 #include "server/catalog.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/syntax/print.h"
-#include "tuner/schedule/least_time.h"
-#include "tuner/search/likeness.h"
+#include "tuner/pipeline/least_time.h"
+#include "tuner/tunable/likeness.h"
 
 namespace kerntune {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tuner/schedule/least_time.h"
+#include "tuner/pipeline/least_time.h"
 
 namespace kerntune {
 namespace {

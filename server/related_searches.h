@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "db/store.h"
-#include "tuner/search/transfer.h"
+#include "tuner/search/warm_start.h"
 
 namespace kerntune {
 

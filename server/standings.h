@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 

@@ -6,7 +6,7 @@
 
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/kernel/work.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "proto/worker_types.h"
-#include "tuner/schedule/knobs.h"
+#include "tuner/search/knobs.h"
 #include "tuner/target/roofline.h"
 
 namespace kerntune {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "proto/worker_types.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 

@@ -7,7 +7,7 @@ kerntune_library(kerntune_gpu gpu kerntune_base ${CMAKE_DL_LIBS})
 target_include_directories(kerntune_gpu SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 
 # Compiling, checking and timing. Free of gRPC.
-kerntune_library(kerntune_device device kerntune_check kerntune_gpu kerntune_search
+kerntune_library(kerntune_device device kerntune_check kerntune_gpu kerntune_tunable
                  Threads::Threads)
 # The agent, which talks to a server.
 kerntune_library(kerntune_worker . kerntune_device kerntune_proto)

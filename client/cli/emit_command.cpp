@@ -14,7 +14,7 @@
 #include "client/cli/workload.h"
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 #include "worker/device/c_compiler.h"
 
 namespace kerntune::cli {

@@ -13,7 +13,7 @@
 #include "tuner/base/figures.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/print.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::cli {
 namespace {

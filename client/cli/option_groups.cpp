@@ -7,7 +7,7 @@
 
 #include "server/device_selector.h"
 #include "tuner/base/error.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::cli {
 namespace {

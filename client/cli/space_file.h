@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "tuner/schedule/knobs.h"
+#include "tuner/search/knobs.h"
 
 namespace kerntune::cli {
 

@@ -6,7 +6,7 @@
 #include "server/page/search_course.h"
 #include "tuner/base/figures.h"
 #include "tuner/kernel/work.h"
-#include "tuner/schedule/least_time.h"
+#include "tuner/pipeline/least_time.h"
 
 namespace kerntune::page {
 namespace {

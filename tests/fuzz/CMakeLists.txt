@@ -10,7 +10,7 @@ function(kerntune_fuzzer name)
 endfunction()
 
 kerntune_fuzzer(kernel kerntune_syntax)
-kerntune_fuzzer(schedule kerntune_search)
+kerntune_fuzzer(schedule kerntune_tunable)
 # Not all of kerntune_server, whose services take minutes to compile in this way.
 kerntune_fuzzer(import kerntune_db kerntune_proto)
 target_sources(import_fuzzer PRIVATE ../../server/export.cpp ../../server/export_line.cpp

@@ -9,7 +9,7 @@
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

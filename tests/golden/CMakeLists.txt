@@ -1,1 +1,1 @@
-kerntune_test(golden_tests kerntune_search)
+kerntune_test(golden_tests kerntune_tunable)

@@ -6,7 +6,7 @@
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "tuner/schedule/access.h"
+#include "tuner/pipeline/addressing.h"
 
 namespace kerntune {
 namespace {

@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "tuner/lower/passes.h"
-#include "tuner/schedule/access.h"
+#include "tuner/pipeline/addressing.h"
 
 namespace kerntune {
 namespace {

@@ -10,8 +10,6 @@
 
 namespace kerntune {
 
-inline constexpr int kMostLanes = 16;
-
 // Why a canonical schedule cannot run on the target, in the given names. Empty if it is legal.
 std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const std::vector<StageNames>& names,

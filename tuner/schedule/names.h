@@ -4,10 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "tuner/schedule/knobs.h"
-#include "tuner/schedule/stage.h"
+#include "tuner/pipeline/pipeline.h"
 
 namespace kerntune {
+
+// How schedules and knobs spell a kernel's tensors and axes. The cache is blind to names, so it
+// holds the positional spelling; people read and write the named one.
+enum class Spelling : uint8_t { named, positional };
 
 // What schedules and knobs call a stage and its parts. In the named spelling, a name that a
 // statement uses more than once is `c`, then `c.2`.

@@ -7,16 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "tuner/schedule/stage.h"
+#include "tuner/pipeline/pipeline.h"
 
 namespace kerntune {
-
-// One of a stage's axes, or a run of neighbours fused into one: positions `first` to `last`.
-struct Dimension {
-  int first = 0;
-  int last = 0;
-  auto operator<=>(const Dimension&) const = default;
-};
 
 // In the order that they nest; `local` and `group` may mix, as may `unroll` and `upcast`. Those
 // from `unroll` on form the tile, which is straight-line code.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "tuner/base/interval.h"
-#include "tuner/schedule/access.h"
+#include "tuner/pipeline/addressing.h"
 
 namespace kerntune {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "tuner/schedule/space.h"
+#include "tuner/search/space.h"
 
 namespace kerntune {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tuner/base/random.h"
-#include "tuner/schedule/space.h"
+#include "tuner/search/space.h"
 
 namespace kerntune {
 

@@ -9,7 +9,7 @@
 #include "tuner/base/random.h"
 #include "tuner/search/boosted_trees.h"
 #include "tuner/search/features.h"
-#include "tuner/search/transfer.h"
+#include "tuner/search/warm_start.h"
 
 namespace kerntune {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tuner/search/transfer.h"
+#include "tuner/search/warm_start.h"
 
 namespace kerntune {
 

@@ -8,7 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "tuner/search/transfer.h"
+#include "tuner/search/warm_start.h"
 
 namespace kerntune {
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

@@ -7,7 +7,7 @@
 #include "tests/property/support/checks.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

@@ -9,7 +9,7 @@
 #include "tests/catch.h"
 #include "tests/property/support/random_schedule.h"
 #include "tuner/schedule/text.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::testing {
 namespace {

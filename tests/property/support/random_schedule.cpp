@@ -4,9 +4,9 @@
 #include <array>
 
 #include "tuner/base/interval.h"
-#include "tuner/schedule/heuristic.h"
 #include "tuner/schedule/legality.h"
-#include "tuner/schedule/plan.h"
+#include "tuner/space/heuristic.h"
+#include "tuner/space/plan.h"
 
 namespace kerntune {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "tests/catch.h"
 #include "tests/fake_cuda/fake_cuda.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 #include "worker/device/backend.h"
 #include "worker/device/library_cache.h"
 

@@ -1,1 +1,1 @@
-kerntune_test(schedule_tests kerntune_search)
+kerntune_test(schedule_tests kerntune_tunable)

@@ -1,7 +1,7 @@
 #include "tests/catch.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

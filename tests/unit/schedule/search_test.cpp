@@ -2,8 +2,8 @@
 
 #include "tests/catch.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/schedule/schedule_space.h"
-#include "tuner/search/kernel_search.h"
+#include "tuner/space/schedule_space.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {

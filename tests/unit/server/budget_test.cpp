@@ -4,7 +4,7 @@
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/schedule/least_time.h"
+#include "tuner/pipeline/least_time.h"
 
 namespace kerntune::testing {
 namespace {

@@ -1,0 +1,82 @@
+#include "tuner/pipeline/pipeline_editor.h"
+
+#include <set>
+
+namespace kerntune {
+
+PipelineEditor::PipelineEditor(Pipeline& pipeline) : pipeline_(pipeline) {
+  for (const Node& node : kernel().nodes) note_free_axes(node);
+}
+
+void PipelineEditor::note_free_axes(const Node& node) {
+  std::set<AxisId> axes;
+  for (NodeId operand : node.operands) {
+    axes.insert(free_axes(operand).begin(), free_axes(operand).end());
+  }
+  for (AxisId axis : node.axes) {
+    if (is_reduction(node.op)) {
+      axes.erase(axis);
+    } else if (kernel().axes[axis].extent > 1) {
+      axes.insert(axis);
+    }
+  }
+  pipeline_.free_axes.emplace_back(axes.begin(), axes.end());
+}
+
+double PipelineEditor::points(const std::vector<AxisId>& axes) const {
+  double product = 1;
+  for (AxisId axis : axes) product *= static_cast<double>(kernel().axes[axis].extent);
+  return product;
+}
+
+NodeId PipelineEditor::add(Node node) {
+  note_free_axes(node);
+  pipeline_.kernel.nodes.push_back(std::move(node));
+  return static_cast<NodeId>(kernel().nodes.size()) - 1;
+}
+
+NodeId PipelineEditor::digits(NodeId high, int64_t base, NodeId low) {
+  const NodeId scaled = add({Op::mul, DType::i64, {high, integer(base)}});
+  return add({Op::add, DType::i64, {scaled, low}});
+}
+
+NodeId PipelineEditor::load(TensorId tensor, std::vector<NodeId> operands) {
+  return add({.op = Op::load,
+              .type = compute_type(kernel().tensors[tensor].type),
+              .operands = std::move(operands),
+              .tensor = tensor});
+}
+
+NodeId PipelineEditor::copy(NodeId root, std::map<NodeId, NodeId> replacements) {
+  for (NodeId id : pipeline_.nodes_under(root)) {
+    if (replacements.contains(id)) continue;
+    Node node = (*this)[id];
+    for (NodeId& operand : node.operands) operand = replacements.at(operand);
+    replacements[id] = add(std::move(node));
+  }
+  return replacements.at(root);
+}
+
+AxisId PipelineEditor::add_axis(Axis axis) {
+  pipeline_.kernel.axes.push_back(std::move(axis));
+  return static_cast<AxisId>(kernel().axes.size()) - 1;
+}
+
+TensorId PipelineEditor::add_tmp(const std::string& name, DType type,
+                                 const std::vector<AxisId>& axes) {
+  Tensor tensor{.name = name, .role = TensorRole::tmp, .type = type};
+  for (AxisId axis : axes) tensor.shape.push_back(kernel().axes[axis].extent);
+  pipeline_.kernel.tensors.push_back(std::move(tensor));
+  return static_cast<TensorId>(kernel().tensors.size()) - 1;
+}
+
+TensorId PipelineEditor::add_view(TensorId of, std::vector<int64_t> shape) {
+  Tensor view = kernel().tensors[of];
+  view.shape = std::move(shape);
+  const auto id = static_cast<TensorId>(kernel().tensors.size());
+  pipeline_.kernel.tensors.push_back(std::move(view));
+  pipeline_.views.emplace(id, of);
+  return id;
+}
+
+}  // namespace kerntune

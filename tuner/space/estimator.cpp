@@ -1,0 +1,59 @@
+#include "tuner/space/estimator.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kerntune {
+namespace {
+
+constexpr int kMostDetailedStages = 4;
+// Of its own cost, what a stage still costs within its readers.
+constexpr double kInlinedShare = 0.5;
+
+}  // namespace
+
+Profiler::Profiler(const Pipeline& pipeline, Target target, const Schedule& baseline)
+    : target_(std::move(target)) {
+  for (const Stage& stage : pipeline.stages) {
+    facts_.emplace_back(pipeline, stage, target_.limits);
+    baseline_.push_back(profile_stage(baseline_.size(), baseline));
+  }
+  for (const Profile& own : baseline_) {
+    const auto costs_more = [&](const Profile& other) { return other.cost > own.cost; };
+    detailed_.push_back(std::ranges::count_if(baseline_, costs_more) < kMostDetailedStages &&
+                        std::ranges::count(detailed_, true) < kMostDetailedStages);
+  }
+}
+
+Profile Profiler::profile_stage(size_t index, const Schedule& schedule) const {
+  const StageSchedule& own = schedule.stages[index];
+  return target_.is_gpu() ? gpu_profile(facts_[index], own, target_)
+                          : cpu_profile(facts_[index], own, target_.threads);
+}
+
+Profile Profiler::profile(const Schedule& schedule) const {
+  Profile whole;
+  for (size_t index = 0; index < facts_.size(); ++index) {
+    const bool inlined = schedule.stages[index].inlined;
+    const Profile part = inlined ? baseline_[index] : profile_stage(index, schedule);
+    whole.cost += part.cost * (inlined ? kInlinedShare : 1);
+    if (facts_[index].stage.inlinable) whole.features.push_back(inlined ? 1 : 0);
+    if (detailed_[index]) std::ranges::copy(part.features, std::back_inserter(whole.features));
+  }
+  return whole;
+}
+
+float doublings(double value, double per_unit) {
+  return static_cast<float>(std::log2(std::max(value, 1.0 / 1024)) / per_unit);
+}
+
+double padding_ratio(const StageFacts& facts, const StageSchedule& schedule) {
+  double ratio = 1;
+  for (const Loop& loop : schedule.loops) {
+    ratio *= static_cast<double>(loop.extent);
+    if (loop.stride == 1) ratio /= static_cast<double>(facts.extent(loop.dimension));
+  }
+  return ratio;
+}
+
+}  // namespace kerntune

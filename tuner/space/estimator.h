@@ -1,0 +1,38 @@
+// Describes a schedule's loop nest against the target's limits, without lowering it. A cost model
+// learns from the features, and the cost ranks candidates before any is measured.
+#pragma once
+
+#include <vector>
+
+#include "tuner/search/space.h"
+#include "tuner/space/stage_facts.h"
+
+namespace kerntune {
+
+// The pipeline must outlive it.
+class Profiler {
+ public:
+  // Only the stages that cost most under `baseline` get all their features.
+  Profiler(const Pipeline& pipeline, Target target, const Schedule& baseline);
+
+  // The schedule must be legal. The cost is in cycles.
+  Profile profile(const Schedule& schedule) const;
+
+ private:
+  Profile profile_stage(size_t index, const Schedule& schedule) const;
+
+  Target target_;
+  std::vector<StageFacts> facts_;
+  std::vector<bool> detailed_;
+  std::vector<Profile> baseline_;
+};
+
+Profile cpu_profile(const StageFacts& facts, const StageSchedule& schedule, int threads);
+Profile gpu_profile(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
+
+// A feature that moves by 1 when the value changes by that many doublings.
+float doublings(double value, double per_unit);
+// The iterations of the loops, over those that the stage needs.
+double padding_ratio(const StageFacts& facts, const StageSchedule& schedule);
+
+}  // namespace kerntune

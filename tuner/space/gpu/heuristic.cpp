@@ -1,0 +1,254 @@
+// Chooses among three forms: block tiles where operands are reused, a tile in shared memory where
+// reads and writes run along different dimensions, and otherwise plain coalesced streaming.
+#include "tuner/space/gpu/heuristic.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "tuner/base/interval.h"
+#include "tuner/pipeline/addressing.h"
+#include "tuner/schedule/shared_tile.h"
+#include "tuner/space/gpu/plan.h"
+#include "tuner/space/gpu/tiling.h"
+
+namespace kerntune {
+namespace {
+
+constexpr int64_t kBlockThreads = 256;
+// Enough threads in flight on each compute unit to hide the latency of memory.
+constexpr int64_t kThreadsPerUnit = 1024;
+// A group or a second launch is worth it only if each thread would otherwise add this many terms.
+constexpr int64_t kTermsWorthSharing = 64;
+constexpr int64_t kMostUnrolledTerms = 27;
+constexpr int64_t kShortestTileSide = 8;
+
+int64_t power_of_two_from(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(1, value))));
+}
+int64_t power_of_two_up_to(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(1, value))));
+}
+
+class Planner {
+ public:
+  Planner(const Pipeline& pipeline, const Stage& stage, const Target& target)
+      : pipeline_(pipeline),
+        stage_(stage),
+        target_(target),
+        block_threads_(
+            power_of_two_up_to(std::min<int64_t>(kBlockThreads, target.limits.block_threads))),
+        wanted_threads_(kThreadsPerUnit * target.limits.compute_units) {
+    for (NodeId operand : stage.operands) operands_.push_back(access_of(pipeline, stage, operand));
+  }
+
+  std::vector<StagePlan> plans() const {
+    std::vector<StagePlan> tiled = gpu_tilings(
+        pipeline_, stage_, fused([&](Dimension run) { return keeps_reuse(run); }), target_);
+    const StagePlan even = fused([&](Dimension run) { return lies_evenly(run); });
+    if (dimensions_of(pipeline_, stage_, even).empty()) return {even};
+    std::vector<StagePlan> plans = transposing(even);
+    plans.push_back(streaming(even));
+    // With so little reuse, most of a tile would be padding, or a block less than a warp.
+    const std::optional<Reuse> reuse =
+        tiled.empty() ? std::nullopt
+                      : reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, tiled[0]));
+    const bool is_thin = reuse && (std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
+                                   extent(reuse->rows) * extent(reuse->columns) < 4 * kWarpThreads);
+    plans.insert(is_thin ? plans.end() : plans.begin(), tiled.begin(), tiled.end());
+    plans.push_back(streaming(
+        fused([&](Dimension run) { return !is_reduced(stage_, run) || lies_evenly(run); })));
+    return plans;
+  }
+
+ private:
+  int64_t extent(Dimension dimension) const { return extent_of(pipeline_, stage_, dimension); }
+
+  bool keeps_reuse(Dimension run) const {
+    return std::ranges::all_of(stage_.operands, [&](NodeId operand) {
+      return pipeline_.depends(operand, stage_.axes[run.first]) ==
+             pipeline_.depends(operand, stage_.axes[run.last]);
+    });
+  }
+
+  bool lies_evenly(Dimension run) const {
+    return std::ranges::all_of(operands_, [&](const Addressing& access) {
+      return access.stride(run) && !access.is_guarded(run);
+    });
+  }
+
+  // The plain plan, with neighbouring axes fused for as long as the run passes the test.
+  template <typename Test>
+  StagePlan fused(Test may_fuse) const {
+    StagePlan plan = neutral_plan(stage_);
+    std::optional<Dimension> run;
+    for (Dimension next : dimensions_of(pipeline_, stage_, plan)) {
+      if (run && is_reduced(stage_, *run) == is_reduced(stage_, next) &&
+          may_fuse(Dimension{run->first, next.last})) {
+        plan.axes[run->last].fuse = 1;
+        next.first = run->first;
+      }
+      run = next;
+    }
+    return plan;
+  }
+
+  // How many neighbours one access can move.
+  int64_t run_along(Dimension dimension) const {
+    int64_t run = is_reduced(stage_, dimension)
+                      ? 8
+                      : kWidestAccessBytes / output_access(pipeline_, stage_).bytes;
+    bool is_contiguous = operands_.empty();
+    for (const Addressing& access : operands_) {
+      if (!access.moves_with(dimension)) continue;
+      if (access.stride(dimension) != 1) return 1;
+      is_contiguous = true;
+      run = std::min<int64_t>(run, kWidestAccessBytes / access.bytes);
+      // Rows that start anywhere rule wide accesses out.
+      for (int axis = 0; axis < stage_.rank(); ++axis) {
+        if (axis < dimension.first || axis > dimension.last)
+          run = std::gcd(run, access.strides[axis].value_or(0));
+      }
+    }
+    return is_contiguous || !is_reduced(stage_, dimension) ? std::min<int64_t>(run, 8) : 1;
+  }
+
+  // Gives the block's remaining threads to the outputs, the last first.
+  void fill_block(const std::vector<Dimension>& dimensions, int64_t room, StagePlan& plan) const {
+    for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
+      AxisPlan& axis = plan.axes[dimension->last];
+      if (is_reduced(stage_, *dimension) || axis.local > 1) continue;
+      const int64_t tiles = ceil_div(extent(*dimension), axis.upcast);
+      axis.local = tiles <= room ? tiles : power_of_two_up_to(room);
+      room /= axis.local;
+    }
+  }
+
+  // Threads run along the coalesced dimension. Gives how many of a block they are.
+  int64_t place_coalesced(Dimension coalesced, int64_t terms, AxisPlan& axis) const {
+    const int64_t outputs = pipeline_.kernel.tensors[stage_.target].elements();
+    const int64_t run = terms < wanted_threads_ / outputs ? 1 : run_along(coalesced);
+    axis.vector = run;
+    if (is_reduced(stage_, coalesced)) {
+      const int64_t runs = ceil_div(extent(coalesced), run);
+      const int64_t wanted =
+          std::max<int64_t>(kWarpThreads, power_of_two_from(ceil_div(wanted_threads_, outputs)));
+      axis.group =
+          std::min({block_threads_, wanted,
+                    power_of_two_up_to(std::max<int64_t>(runs / 2, std::min<int64_t>(runs, 8)))});
+      axis.unroll = run * std::min<int64_t>(4, power_of_two_up_to(runs / axis.group));
+      return axis.group;
+    }
+    // Where accesses cannot be wide, a thread keeps several in flight.
+    const bool is_large = !stage_.reduces() && outputs >= 8 * wanted_threads_;
+    axis.upcast =
+        is_large && extent(coalesced) >= 4 * kWarpThreads ? std::max<int64_t>(4, run) : run;
+    const int64_t tiles = ceil_div(extent(coalesced), axis.upcast);
+    const int64_t most = needs_sharing(outputs / axis.upcast, terms)
+                             ? std::min<int64_t>(block_threads_, kWarpThreads)
+                             : block_threads_;
+    axis.local =
+        tiles <= most && axis.upcast == run ? tiles : std::min(most, power_of_two_from(tiles));
+    axis.lanes = kWarpThreads;
+    return axis.local;
+  }
+
+  // Whether so few threads, each with so many terms, should share their reductions with more.
+  bool needs_sharing(int64_t threads, int64_t terms) const {
+    return threads < wanted_threads_ / 2 && terms >= kTermsWorthSharing;
+  }
+
+  StagePlan streaming(StagePlan plan) const {
+    const std::vector<Dimension> dimensions = dimensions_of(pipeline_, stage_, plan);
+    const Dimension coalesced = coalesced_dimension(pipeline_, stage_, plan, dimensions);
+    std::vector<Dimension> reductions = dimensions;
+    std::erase_if(reductions, [&](Dimension d) { return !is_reduced(stage_, d); });
+    const auto steps = [&](Dimension d) {
+      return ceil_div(extent(d), plan.axes[d.last].group * plan.axes[d.last].unroll);
+    };
+
+    AxisPlan& axis = plan.axes[coalesced.last];
+    int64_t terms = extent({stage_.output_rank, stage_.rank() - 1});  // Of one thread.
+    int64_t room = block_threads_ / place_coalesced(coalesced, terms, axis);
+    int64_t threads = ceil_div(pipeline_.kernel.tensors[stage_.target].elements(), axis.upcast);
+    const auto share = [&](int64_t ways) {
+      threads *= ways;
+      terms /= ways;
+      return ways;
+    };
+    share(axis.group);
+
+    std::vector<Dimension> longest_first = reductions;
+    std::ranges::stable_sort(longest_first, std::greater(), steps);
+    for (Dimension dimension : longest_first) {
+      if (dimension == coalesced || !needs_sharing(threads, terms)) continue;
+      plan.axes[dimension.last].group =
+          share(power_of_two_up_to(std::min(room, extent(dimension) / 4)));
+      room /= plan.axes[dimension.last].group;
+    }
+    fill_block(dimensions, room, plan);
+
+    int64_t unrolled = axis.unroll * axis.upcast;
+    for (auto dimension = reductions.rbegin(); dimension != reductions.rend(); ++dimension) {
+      if (*dimension == coalesced) continue;
+      const int64_t most = std::max<int64_t>(1, kMostUnrolledTerms / unrolled);
+      const int64_t all = steps(*dimension);
+      plan.axes[dimension->last].unroll =
+          all <= most ? all : std::min<int64_t>(8, power_of_two_up_to(most));
+      unrolled *= plan.axes[dimension->last].unroll;
+    }
+    if (terms <= kTermsWorthSharing) return plan;
+    for (Dimension dimension : longest_first) {
+      plan.axes[dimension.last].split =
+          share(power_of_two_up_to(std::min(wanted_threads_ / threads, steps(dimension))));
+    }
+    return plan;
+  }
+
+  // A warp reads along the source's rows into shared memory, and writes along the output's.
+  std::vector<StagePlan> transposing(StagePlan plan) const {
+    if (stage_.reduces()) return {};
+    const std::vector<Dimension> dimensions = dimensions_of(pipeline_, stage_, plan);
+    const Dimension written = dimensions.back();
+    std::optional<Dimension> read;
+    for (size_t operand = 0; operand < operands_.size(); ++operand) {
+      const Addressing& access = operands_[operand];
+      const Dimension own =
+          std::ranges::min(dimensions, {}, [&](Dimension d) { return access.scatter(d); });
+      if (access.stride(own) == 1 && access.stride(written).value_or(0) >= kShortestTileSide &&
+          own == read.value_or(own)) {
+        read = own;
+        plan.pack[operand] = kPackAsStored;
+      }
+    }
+    if (!read || std::min(extent(*read), extent(written)) < kShortestTileSide) return {};
+    std::vector<StagePlan> plans;
+    for (int64_t upcast : {2, 1}) {
+      plan.axes[written.last] = {.upcast = upcast, .local = kWarpThreads, .lanes = kWarpThreads};
+      plan.axes[read->last] = {.upcast = 4 * upcast,
+                               .local = std::max<int64_t>(1, block_threads_ / kWarpThreads)};
+      plans.push_back(plan);
+    }
+    // Small tiles fill the device sooner.
+    if (pipeline_.kernel.tensors[stage_.target].elements() < 16 * wanted_threads_) {
+      std::swap(plans[0], plans[1]);
+    }
+    return plans;
+  }
+
+  const Pipeline& pipeline_;
+  const Stage& stage_;
+  const Target& target_;
+  int64_t block_threads_;
+  int64_t wanted_threads_;
+  std::vector<Addressing> operands_;
+};
+
+}  // namespace
+
+std::vector<StagePlan> gpu_stage_plans(const Pipeline& pipeline, const Stage& stage,
+                                       const Target& target) {
+  return Planner(pipeline, stage, target).plans();
+}
+
+}  // namespace kerntune

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "tuner/space/plan.h"
+#include "tuner/target/target.h"
+
+namespace kerntune {
+
+// Good, legal plans found with no measurement. The first is the heuristic's choice. The others
+// tile a stage differently, which a search would rarely reach one knob at a time.
+std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target);
+
+}  // namespace kerntune

@@ -1,0 +1,207 @@
+#include "tuner/space/knob_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "tuner/pipeline/addressing.h"
+#include "tuner/schedule/legality.h"
+#include "tuner/schedule/thread_block.h"
+#include "tuner/space/cpu/heuristic.h"
+#include "tuner/space/cpu/plan.h"
+#include "tuner/space/gpu/plan.h"
+
+namespace kerntune {
+namespace {
+
+using Values = std::vector<int64_t>;
+
+constexpr Interval kSize{1, int64_t{1} << 50};
+constexpr Interval kRank{0, kSize.high};
+constexpr Interval kFlag{0, 1};
+
+Values from_to(int64_t first, int64_t last) {
+  Values values(last - first + 1);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+// Those up to `extent`, and the first that reaches it.
+Values up_to(int64_t extent, Values values) {
+  const auto enough = std::ranges::lower_bound(values, extent);
+  if (enough != values.end()) values.erase(enough + 1, values.end());
+  return values;
+}
+
+Values powers_of_two(int64_t limit) {
+  Values values;
+  for (int64_t value = 1; value <= limit; value *= 2) values.push_back(value);
+  return values;
+}
+
+Values one_and_divisors(int64_t extent, int64_t least, int64_t most) {
+  Values values = from_to(1, most);
+  std::erase_if(values, [&](int64_t v) { return v > 1 && (v < least || extent % v != 0); });
+  return values;
+}
+
+class KnobTableBuilder {
+ public:
+  KnobTableBuilder(const Pipeline& pipeline, const Stage& stage, const Target& target)
+      : pipeline_(pipeline),
+        stage_(stage),
+        target_(target),
+        neutral_(target.is_gpu() ? neutral_plan(stage) : plain_plan(pipeline, stage)) {}
+
+  std::vector<KnobSpec> run() && {
+    if (stage_.inlinable) add({"inline", nullptr, &StagePlan::inlined, -1, {0, 1}, kFlag});
+    for (int position = 0; position < stage_.rank(); ++position) {
+      const bool reduced = position >= stage_.output_rank;
+      const int first = reduced ? stage_.output_rank : 0;
+      const int last = (reduced ? stage_.rank() : stage_.output_rank) - 1;
+      const int64_t extent = pipeline_.extent(stage_, position);
+      const Axis axis{position, reduced, extent,
+                      extent == 1 ? 1 : extent_of(pipeline_, stage_, {first, position}),
+                      from_to(0, extent == 1 ? 0 : std::min(2, last - first))};
+      if (position < last) {
+        add(axis, "fuse", &AxisPlan::fuse, from_to(0, fusing_keeps_reuse(position) ? 1 : 0), kFlag);
+      }
+      target_.is_gpu() ? add_gpu_axis(axis) : add_cpu_axis(axis);
+    }
+    const Interval packs{kPackNever, target_.is_gpu() ? kPackTransposed : kPackWhole};
+    for (int operand = 0; operand < std::ssize(stage_.operands); ++operand) {
+      add({"pack", nullptr, nullptr, operand, from_to(packs.low, packs.high), packs});
+    }
+    if (!target_.is_gpu() && can_stream(pipeline_, stage_)) {
+      const bool is_large =
+          pipeline_.kernel.tensors[stage_.target].bytes() > target_.limits.l2_bytes;
+      add({"stream", nullptr, &StagePlan::stream, -1, from_to(0, is_large ? 1 : 0), kFlag});
+    }
+    if (target_.is_gpu() && stage_.reduces()) {
+      add({"buffers", nullptr, &StagePlan::buffers, -1, {1, 2, 3, 4}, {1, kMostBuffers}});
+      const int64_t has_unit = matrix_unit_for(pipeline_, stage_, target_) != nullptr ? 1 : 0;
+      add({"matrix", nullptr, &StagePlan::matrix, -1, from_to(0, has_unit), {0, has_unit}});
+    }
+    return std::move(knobs_);
+  }
+
+ private:
+  struct Axis {
+    int position;
+    bool reduced;
+    int64_t extent;
+    int64_t reach;  // The last axis of a fused run speaks for all of it.
+    Values ranks;
+  };
+
+  void add(KnobSpec knob) {
+    knob.neutral = knob.in(neutral_);
+    knobs_.push_back(std::move(knob));
+  }
+
+  void add(const Axis& axis, std::string_view kind, int64_t AxisPlan::*field, Values values,
+           Interval allowed = kSize) {
+    add({kind, field, nullptr, axis.position, std::move(values), allowed});
+  }
+
+  // An operand that ignores one of two axes loses that reuse when they become one.
+  bool fusing_keeps_reuse(int axis) const {
+    const int next = next_long_axis(pipeline_, stage_, axis);
+    return pipeline_.extent(stage_, axis) > 1 &&
+           std::ranges::all_of(stage_.operands, [&](NodeId operand) {
+             return pipeline_.depends(operand, stage_.axes[axis]) ==
+                    pipeline_.depends(operand, stage_.axes[next]);
+           });
+  }
+
+  static Values unrolls(const Axis& axis, int64_t most) {
+    Values values = up_to(axis.reach, powers_of_two(most));
+    if (axis.extent < 8) values.push_back(axis.extent);
+    return values;
+  }
+
+  void add_cpu_axis(const Axis& axis) {
+    const int64_t lanes = native_lanes(pipeline_, stage_, target_.limits.vector_bytes);
+    const int64_t threads = target_.threads;
+    add(axis, "vector", &AxisPlan::vector,
+        up_to(axis.reach, {1, std::max<int64_t>(1, lanes / 2), lanes}), {1, kMostLanes});
+    add(axis, "upcast", &AxisPlan::upcast,
+        up_to(axis.reach,
+              axis.reduced ? powers_of_two(8) : Values{1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16}));
+    if (axis.reduced) {
+      add(axis, "unroll", &AxisPlan::unroll, unrolls(axis, 8));
+      add(axis, "group", &AxisPlan::group, up_to(axis.extent, {1, threads}));
+    } else {
+      add(axis, "thread", &AxisPlan::thread, up_to(std::min(axis.extent, threads) - 1, {0, 1}),
+          kFlag);
+    }
+    Values blocks = block_sizes(axis.reach);
+    blocks.push_back(axis.extent);
+    add(axis, "block", &AxisPlan::block, blocks);
+    add(axis, "order", &AxisPlan::order, axis.ranks, kRank);
+    add(axis, "inner", &AxisPlan::inner, axis.ranks, kRank);
+  }
+
+  void add_gpu_axis(const Axis& axis) {
+    const Values threads = up_to(axis.reach, powers_of_two(target_.limits.block_threads));
+    add(axis, "vector", &AxisPlan::vector, up_to(axis.reach, powers_of_two(8)), {1, kMostLanes});
+    if (axis.reduced) {
+      add(axis, "unroll", &AxisPlan::unroll, unrolls(axis, 32));
+      add(axis, "group", &AxisPlan::group, threads);
+      add(axis, "block", &AxisPlan::block, up_to(axis.reach, {1, 16, 32, 64, 128}));
+      add(axis, "split", &AxisPlan::split, up_to(axis.reach / 16, powers_of_two(1024)));
+    } else {
+      add(axis, "upcast", &AxisPlan::upcast, up_to(axis.reach, {1, 2, 3, 4, 6, 7, 8, 12, 16}));
+      add(axis, "local", &AxisPlan::local, threads);
+      add(axis, "lanes", &AxisPlan::lanes, up_to(axis.reach, powers_of_two(kWarpThreads)));
+      const bool has_rows = axis.position + 1 < stage_.output_rank && axis.extent > 1;
+      add(axis, "swizzle", &AxisPlan::swizzle,
+          up_to(has_rows ? axis.reach / 64 : 1, {1, 4, 8, 16}));
+    }
+    add(axis, "order", &AxisPlan::order, axis.ranks, kRank);
+  }
+
+  const Pipeline& pipeline_;
+  const Stage& stage_;
+  const Target& target_;
+  StagePlan neutral_;
+  std::vector<KnobSpec> knobs_;
+};
+
+}  // namespace
+
+std::string KnobSpec::name(const StageNames& names) const {
+  if (stage_field != nullptr)
+    return fmt::format("{}{}{}", names.knob_prefix, kind, names.knob_suffix);
+  return fmt::format("{}{}.{}", names.knob_prefix, kind,
+                     (axis_field != nullptr ? names.axes : names.operands)[position]);
+}
+
+std::vector<KnobSpec> knobs_of(const Pipeline& pipeline, const Stage& stage, const Target& target) {
+  return KnobTableBuilder(pipeline, stage, target).run();
+}
+
+std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,
+                                 const KnobSpec& knob) {
+  if (knob.stage_field == &StagePlan::inlined) return {};
+  if (knob.axis_field == nullptr) return {knob.neutral};
+  const int64_t extent = pipeline.extent(stage, knob.position);
+  const bool reduced = knob.position >= stage.output_rank;
+  if (knob.axis_field == (reduced ? &AxisPlan::unroll : &AxisPlan::upcast)) {
+    return one_and_divisors(extent, 1, 8);
+  }
+  if (knob.axis_field == (reduced ? &AxisPlan::group : &AxisPlan::local)) {
+    return one_and_divisors(extent, 4, 512);
+  }
+  // A CPU has no grid, so its threads stay for the search to place.
+  return knob.axis_field == &AxisPlan::thread ? Values{} : Values{knob.neutral};
+}
+
+int next_long_axis(const Pipeline& pipeline, const Stage& stage, int axis) {
+  int next = axis + 1;
+  while (next + 1 < stage.rank() && pipeline.extent(stage, next) == 1) ++next;
+  return next;
+}
+
+}  // namespace kerntune
