@@ -7,13 +7,13 @@
 #include <thread>
 
 #include "db/location.h"
-#include "server/farm_services.h"
-#include "server/http_server.h"
-#include "server/listen_address.h"
-#include "server/router.h"
-#include "server/rpc_server.h"
-#include "server/standard_services.h"
-#include "server/status_site.h"
+#include "server/page/http_server.h"
+#include "server/page/status_site.h"
+#include "server/rpc/farm_services.h"
+#include "server/rpc/listen_address.h"
+#include "server/rpc/router.h"
+#include "server/rpc/rpc_server.h"
+#include "server/rpc/standard_services.h"
 
 namespace kerntune {
 namespace {

@@ -4,22 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "server/farm_policy.h"
-#include "server/log.h"
+#include "server/farm/farm_policy.h"
+#include "server/farm/log.h"
+#include "server/rpc/server_tls.h"
 
 namespace kerntune {
-
-// PEM files. With none, the server speaks plain text.
-struct ServerTls {
-  std::string cert_file{};
-  std::string key_file{};
-  // If set, every client and worker needs a certificate from this authority.
-  std::string client_ca_file{};
-
-  bool enabled() const {
-    return !cert_file.empty() || !key_file.empty() || !client_ca_file.empty();
-  }
-};
 
 struct ServerOptions {
   // "HOST:PORT" (port 0 picks a free one), "unix:PATH" or "unix-abstract:NAME". If empty, the

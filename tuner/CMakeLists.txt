@@ -1,5 +1,5 @@
 # Each layer may use only those above it in this list.
-kerntune_library(kerntune_base base fmt::fmt OpenSSL::Crypto)
+kerntune_library(kerntune_base base fmt::fmt OpenSSL::Crypto Threads::Threads)
 target_compile_definitions(kerntune_base PRIVATE KERNTUNE_VERSION="${PROJECT_VERSION}")
 kerntune_library(kerntune_kernel kernel kerntune_base)
 # As one object each, these would make the runner load OpenSSL, which it never calls.

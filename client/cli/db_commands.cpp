@@ -14,7 +14,7 @@
 #include "client/cli/result_output.h"
 #include "client/cli/table.h"
 #include "db/backup.h"
-#include "server/unban.h"
+#include "server/cache/unban.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
 #include "tuner/kernel/key.h"

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {

@@ -12,7 +12,7 @@
 #include "client/cli/result_output.h"
 #include "db/location.h"
 #include "db/store.h"
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/figures.h"
 #include "worker/device/c_compiler.h"
 #include "worker/device/soundness.h"

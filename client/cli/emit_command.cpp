@@ -12,7 +12,7 @@
 #include "client/cli/log.h"
 #include "client/cli/result_output.h"
 #include "client/cli/workload.h"
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/tunable/kernel_search.h"
 #include "worker/device/c_compiler.h"

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <optional>
 
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 #include "worker/device/cpu_target.h"
 #include "worker/gpu/gpu.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "server/log.h"
+#include "server/farm/log.h"
 
 namespace kerntune::cli {
 

@@ -10,7 +10,7 @@
 #include "client/cli/files.h"
 #include "client/cli/json_file.h"
 #include "client/cli/kernel_file.h"
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/base/text.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/tunable/kernel_search.h"
 

@@ -9,9 +9,9 @@
 #include "client/cli/log.h"
 #include "client/cli/values.h"
 #include "proto/credentials.h"
-#include "server/prune.h"
+#include "server/cache/export_import.h"
+#include "server/cache/prune.h"
 #include "server/server.h"
-#include "server/transfer.h"
 #include "tuner/target/target.h"
 
 namespace kerntune::cli {

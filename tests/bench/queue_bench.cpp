@@ -8,7 +8,7 @@
 #include <ctime>
 #include <future>
 
-#include "server/daemon.h"
+#include "server/farm/daemon.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/syntax/parse.h"
 

@@ -11,7 +11,4 @@ endfunction()
 
 kerntune_fuzzer(kernel kerntune_syntax)
 kerntune_fuzzer(schedule kerntune_tunable)
-# Not all of kerntune_server, whose services take minutes to compile in this way.
-kerntune_fuzzer(import kerntune_db kerntune_proto)
-target_sources(import_fuzzer PRIVATE ../../server/export.cpp ../../server/export_line.cpp
-                                     ../../server/import.cpp)
+kerntune_fuzzer(import kerntune_cache)

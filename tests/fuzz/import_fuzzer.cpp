@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "server/transfer.h"
+#include "server/cache/export_import.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 

@@ -6,7 +6,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "proto/parse_message.h"
 #include "proto/worker_message.h"
-#include "server/outbox.h"
+#include "server/rpc/outbox.h"
 #include "tests/catch.h"
 #include "tests/unit/access/peers.h"
 

@@ -10,7 +10,7 @@
 #include "db/token_store.h"
 #include "proto/credentials.h"
 #include "proto/tuner_types.h"
-#include "server/rpc_call.h"
+#include "server/rpc/rpc_call.h"
 #include "server/server.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/syntax/parse.h"

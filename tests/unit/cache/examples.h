@@ -8,7 +8,7 @@
 
 #include "db/store.h"
 #include "proto/kernel_bytes.h"
-#include "server/transfer.h"
+#include "server/cache/export_import.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/parse.h"

@@ -1,10 +1,9 @@
-#include "server/reader.h"
-
 #include <array>
 #include <atomic>
 #include <filesystem>
 #include <thread>
 
+#include "server/cache/cache_reader.h"
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
 #include "tests/support/random_kernel.h"

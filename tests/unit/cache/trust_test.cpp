@@ -1,5 +1,5 @@
 // Stored code that must not be served: an older generator's, and whatever is damaged.
-#include "server/reader.h"
+#include "server/cache/cache_reader.h"
 #include "tests/catch.h"
 #include "tests/unit/cache/examples.h"
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "db/backup.h"
-#include "server/prune.h"
+#include "server/cache/prune.h"
 #include "tests/catch.h"
 #include "tests/unit/cache/examples.h"
 

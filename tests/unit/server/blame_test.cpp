@@ -1,9 +1,9 @@
 // What is held against a candidate, which of a worker's words are believed, and undoing both.
 #include <sstream>
 
-#include "server/possible_time.h"
-#include "server/transfer.h"
-#include "server/unban.h"
+#include "server/cache/export_import.h"
+#include "server/cache/possible_time.h"
+#include "server/cache/unban.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 

@@ -1,6 +1,6 @@
 // Where a job's time goes, and what it learns from the cache.
-#include "server/related_searches.h"
-#include "server/stall.h"
+#include "server/tuning/related_searches.h"
+#include "server/tuning/stall.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 #include "tuner/kernel/syntax/parse.h"

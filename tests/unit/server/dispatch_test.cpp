@@ -1,5 +1,5 @@
 // How jobs find workers, and outlive them.
-#include "server/device_selector.h"
+#include "server/cache/device_selector.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 

@@ -3,7 +3,7 @@
 #include <set>
 #include <thread>
 
-#include "server/daemon.h"
+#include "server/farm/daemon.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "server/catalog.h"
-#include "server/dispatcher.h"
+#include "server/cache/catalog.h"
+#include "server/farm/dispatcher.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/parse.h"

@@ -1,7 +1,7 @@
 // What a job measures, stores and reports.
 #include <set>
 
-#include "server/rules.h"
+#include "server/tuning/winner_rules.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
 

@@ -1,0 +1,236 @@
+#include "server/cache/catalog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/kernel_bytes.h"
+#include "server/cache/device_selector.h"
+#include "tuner/base/error.h"
+#include "tuner/kernel/key.h"
+#include "tuner/kernel/work.h"
+
+namespace kerntune {
+namespace {
+
+// `device` holds the defaults.
+Target as_queried(Target device, const TargetQuery& query) {
+  if (query.threads > 0 && !device.is_gpu()) device.threads = query.threads;
+  if (query.cache) device.cache = *query.cache;
+  device.tf32 = query.tf32 || (query.exact && query.exact->tf32);
+  return device;
+}
+
+// TF32 narrows the best on offer to CUDA.
+DeviceSelector selector_of(const TargetQuery& query) {
+  DeviceSelector selector(query.tf32 && query.selector.empty() ? "cuda" : query.selector);
+  if (query.tf32 && (query.exact ? query.exact->kind : selector.kind()) != DeviceKind::cuda) {
+    throw InputError("only a CUDA device has TF32");
+  }
+  return selector;
+}
+
+// Lower is better.
+int rank_of(const Device& device) {
+  if (device.target.kind == DeviceKind::opencl) return offers_gpu(device) ? 1 : 3;
+  return device.target.kind == DeviceKind::cuda ? 0 : 2;
+}
+
+// What the worker that measured for this target offered.
+Device device_of(const StoredTarget& stored) {
+  Device device{.target = stored.target, .index = stored.device_index};
+  device.target.threads = stored.cores;
+  device.target.cache = stored.default_cache;
+  device.target.tf32 = false;
+  return device;
+}
+
+// Another release's schedule may not parse in this one, and is then shown as it is stored.
+Candidate in_own_names(const Kernel& kernel, const Candidate& candidate) {
+  try {
+    return named_candidate(kernel, candidate);
+  } catch (const InputError&) {
+    return candidate;
+  }
+}
+
+std::vector<KernelResult> winners_elsewhere(const Kernel& kernel, const CacheKey& here,
+                                            Store& store) {
+  std::vector<KernelResult> results;
+  for (const StoredTarget& stored : store.targets()) {
+    const CacheKey key{here.kernel, target_key(stored.target)};
+    const std::optional<Winner> winner =
+        key.target == here.target ? std::nullopt : store.winner(key);
+    if (!winner) continue;
+    KernelResult& result = results.emplace_back(missing_result(kernel, 0, stored.target));
+    set_score(result, kernel, winner->score);
+    result.cached = true;
+    result.stale = winner->stale();
+  }
+  std::ranges::stable_sort(results, {}, &KernelResult::time_ms);
+  return results;
+}
+
+}  // namespace
+
+bool same_device(const Target& a, const Target& b) {
+  return a.kind == b.kind && a.model == b.model && a.isa == b.isa && a.compiler == b.compiler &&
+         a.flags == b.flags && a.driver == b.driver;
+}
+
+bool offers_gpu(const Device& device) {
+  return device.target.is_gpu() && device.target.cache == CacheMode::cold;
+}
+
+std::optional<Target> resolve_live(const TargetQuery& query, const std::vector<Device>& live) {
+  const DeviceSelector selector = selector_of(query);
+  if (query.exact) return as_queried(*query.exact, query);
+  const Device* best = nullptr;
+  for (const Device& device : live) {
+    if (!selector.matches(device.target, device.index)) continue;
+    if (best == nullptr || rank_of(device) < rank_of(*best)) best = &device;
+  }
+  if (best == nullptr) return std::nullopt;
+  return as_queried(best->target, query);
+}
+
+std::optional<Target> resolve(const TargetQuery& query, const std::vector<Device>& live,
+                              Store& store) {
+  if (std::optional<Target> target = resolve_live(query, live)) return target;
+  const DeviceSelector selector = selector_of(query);
+  std::optional<Target> without_results;
+  for (const StoredTarget& stored : store.targets()) {
+    if (!selector.matches(stored.target, stored.device_index)) continue;
+    Target target = as_queried(device_of(stored).target, query);
+    if (target == stored.target) return target;
+    if (!without_results) without_results = std::move(target);
+  }
+  return without_results;
+}
+
+ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<Device>& live,
+                                  Store& store) {
+  ResolvedTarget resolved{.target = resolve(query, live, store)};
+  if (!resolved.target) return resolved;
+  resolved.key = target_key(*resolved.target);
+  resolved.id = store.target_id(resolved.key);
+  for (const StoredTarget& other : store.targets()) {
+    if (!same_device(other.target, *resolved.target)) continue;
+    const int64_t id = store.target_id(target_key(other.target));
+    if (id != resolved.id) resolved.variants.emplace_back(other.target, id);
+  }
+  return resolved;
+}
+
+void note_variants(KernelResult& result, const ResolvedTarget& on, Store& store) {
+  for (const auto& [target, id] : on.variants) {
+    if (store.winner_summary(result.key, id)) result.stored_for.push_back(target);
+  }
+}
+
+std::optional<Winner> winner_to_serve(const CacheKey& key, const Kernel& kernel,
+                                      const Target& target, Store& store) {
+  std::optional<Winner> winner = store.winner(key);
+  if (!winner || !winner->program.source.empty()) return winner;
+  try {
+    winner->program = generate(kernel, target, winner->score.candidate.schedule);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return winner;
+}
+
+Kernel load_kernel(const std::string& key, Store& store) try {
+  Kernel kernel = kernel_from_bytes(store.kernel(key).value_or(StoredKernel{}).definition);
+  if (kernel_key(kernel) != key) throw InputError("its definition has another key");
+  return kernel;
+} catch (const InputError& error) {
+  throw DatabaseError(store.connection().path(),
+                      fmt::format("is corrupt: kernel {}: {}", key, error.what()));
+}
+
+KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target) {
+  return {.index = index,
+          .kernel = kernel.name,
+          .sizes = kernel.sizes,
+          .key = kernel_key(kernel),
+          .target = target,
+          .repeat = kernel.repeat,
+          .generator = kGeneratorVersion};
+}
+
+void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {
+  Candidate named = in_own_names(kernel, score.candidate);
+  const Work work = work_of(kernel);
+  result.status = ResultStatus::found;
+  result.schedule = std::move(named.schedule);
+  result.config = std::move(named.config);
+  result.time_ms = score.time_ms;
+  result.baseline_ms = score.baseline_ms;
+  result.spread = score.spread;
+  result.gflops = work.operations / score.time_ms / 1e6;
+  result.gbps = work.bytes / score.time_ms / 1e6;
+}
+
+std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
+                                  Store& store) {
+  return look_up_on(resolve_for_lookup(request.target, live, store), request, store);
+}
+
+TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
+                      const std::vector<Device>& live, Store& store) {
+  TrialList list{.target = resolve(query, live, store)};
+  if (!list.target) return list;
+  const CacheKey key{kernel_key(kernel), target_key(*list.target)};
+  list.searched = std::ranges::any_of(store.searches(key), [](const StoredSearch& search) {
+    return search.generator == kGeneratorVersion && search.ending != SearchEnding::stopped &&
+           search.had.trials > 1;
+  });
+  for (const StoredTrial& trial : store.trials(key)) {
+    Candidate named = in_own_names(kernel, trial.candidate);
+    list.trials.push_back({.phase = trial.phase,
+                           .schedule = std::move(named.schedule),
+                           .config = std::move(named.config),
+                           .measurement = trial.measurement,
+                           .stale = trial.generator < kGeneratorVersion,
+                           .created = trial.created});
+  }
+  return list;
+}
+
+void add_context(TrialList& list, const Kernel& kernel, Store& store) {
+  const CacheKey key{kernel_key(kernel), list.target ? target_key(*list.target) : ""};
+  list.roofline = store.roofline(key.target);
+  list.elsewhere = winners_elsewhere(kernel, key, store);
+  list.exhausted = std::ranges::any_of(store.searches(key), [&](const StoredSearch& search) {
+    return search.generator == kGeneratorVersion && search.ending == SearchEnding::exhausted &&
+           search.space == KernelSearch(kernel, list.target.value(), {}).space_key();
+  });
+}
+
+std::optional<KernelRecord> find_record(const CacheKey& key, Store& store) {
+  const std::optional<StoredKernel> stored = store.kernel(key.kernel);
+  for (const StoredTarget& known : store.targets()) {
+    if (!stored || target_key(known.target) != key.target) continue;
+    const Kernel kernel = kernel_from_bytes(stored->definition);
+    const LookupRequest request{{kernel}, {.exact = known.target}, /*include_program=*/true};
+    KernelRecord record{kernel, look_up(request, {}, store).at(0),
+                        list_trials(kernel, request.target, {}, store)};
+    add_context(record.history, kernel, store);
+    return record;
+  }
+  return std::nullopt;
+}
+
+std::vector<Device> list_devices(std::vector<Device> live, Store& store) {
+  std::vector<Device> devices = std::move(live);
+  for (const StoredTarget& stored : store.targets()) {
+    const auto is_listed = [&](const Device& known) {
+      return same_device(known.target, stored.target);
+    };
+    if (std::ranges::none_of(devices, is_listed)) devices.push_back(device_of(stored));
+  }
+  return devices;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,116 @@
+// The three ways to answer a look-up: by kernel, by key, and from a similar kernel.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/kernel_bytes.h"
+#include "server/cache/catalog.h"
+#include "tuner/base/error.h"
+#include "tuner/kernel/syntax/print.h"
+#include "tuner/pipeline/least_time.h"
+#include "tuner/tunable/likeness.h"
+
+namespace kerntune {
+namespace {
+
+constexpr size_t kKeyDigits = 64;
+
+void adapt_nearest(KernelResult& result, const Kernel& kernel, const ResolvedTarget& on,
+                   bool include_program, Store& store) {
+  const std::optional<std::string> key = store.most_similar_kernel(likeness_of(kernel), on.id);
+  if (!key || !on.target) return;
+  const std::optional<Winner> winner = store.winner({*key, on.key});
+  const std::optional<StoredKernel> donor = store.kernel(*key);
+  if (!winner || !donor) return;
+  const Candidate adapted = adapt_candidate(kernel, *on.target, winner->score.candidate.config);
+  const Candidate named = named_candidate(kernel, adapted);
+  result.status = ResultStatus::found;
+  result.schedule = named.schedule;
+  result.config = named.config;
+  result.adapted_from = name_with_sizes(kernel_from_bytes(donor->definition));
+  if (include_program) result.program = generate(kernel, *on.target, adapted.schedule);
+}
+
+KernelResult by_kernel(const Kernel& kernel, int index, const ResolvedTarget& on,
+                       const LookupRequest& request, Store& store) {
+  KernelResult result = missing_result(kernel, index, on.target);
+  const CacheKey key{result.key, on.key};
+  if (std::optional<Winner> winner = request.include_program && on.target
+                                         ? winner_to_serve(key, kernel, *on.target, store)
+                                         : store.winner(key)) {
+    set_score(result, kernel, winner->score);
+    result.cached = true;
+    result.stale = winner->stale();
+    if (request.include_program) result.program = std::move(winner->program);
+  } else {
+    note_variants(result, on, store);
+    if (request.nearest) adapt_nearest(result, kernel, on, request.include_program, store);
+  }
+  return result;
+}
+
+bool is_key(std::string_view text) {
+  // Without branches, which random digits would mispredict.
+  unsigned digits = 0;
+  for (const unsigned char c : text) {
+    digits += static_cast<unsigned>(c - unsigned{'0'} < 10) +
+              static_cast<unsigned>(c - unsigned{'a'} < 6);
+  }
+  return text.size() == kKeyDigits && digits == kKeyDigits;
+}
+
+KernelResult by_key(const std::string& key, int index, const ResolvedTarget& on,
+                    bool include_program, Store& store) {
+  if (!is_key(key)) {
+    throw InputError(fmt::format(
+        "keys[{}] is not a kernel's key, which has {} lower-case hex digits", index, kKeyDigits));
+  }
+  KernelResult result{.index = index, .key = key};
+  // All results have the same target, which would be most of a batch's bytes.
+  if (index == 0) result.target = on.target;
+  std::optional<WinnerSummary> summary = store.winner_summary(key, on.id);
+  if (!summary) return result;
+  if (include_program) {
+    std::optional<Winner> winner = store.winner({key, on.key});
+    if (winner && winner->program.source.empty()) {
+      winner = winner_to_serve({key, on.key}, load_kernel(key, store), on.target.value(), store);
+    }
+    if (!winner) return result;
+    summary->schedule = winner->score.candidate.schedule;
+    result.stale = winner->stale();
+    result.program = std::move(winner->program);
+  }
+  result.status = ResultStatus::found;
+  result.schedule = std::move(summary->schedule);
+  result.time_ms = summary->time_ms;
+  result.baseline_ms = summary->baseline_ms;
+  result.cached = true;
+  result.stale |= summary->generator < kGeneratorVersion;
+  return result;
+}
+
+}  // namespace
+
+std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupRequest& request,
+                                     Store& store) {
+  if (!request.keys.empty() && !request.kernels.empty()) {
+    throw InputError("a look-up takes kernels or keys, not both");
+  }
+  if (!request.keys.empty() && request.nearest) {
+    throw InputError("`nearest` needs the kernels themselves, not their keys");
+  }
+  std::vector<KernelResult> results;
+  results.reserve(request.kernels.size() + request.keys.size());
+  const Roofline roofline = request.kernels.empty() ? Roofline{} : store.roofline(on.key);
+  for (const Kernel& kernel : request.kernels) {
+    results.push_back(by_kernel(kernel, static_cast<int>(results.size()), on, request, store));
+    if (!roofline.empty()) results.back().roofline_ms = least_ms(kernel, roofline);
+  }
+  for (const std::string& key : request.keys) {
+    results.push_back(
+        by_key(key, static_cast<int>(results.size()), on, request.include_program, store));
+  }
+  return results;
+}
+
+}  // namespace kerntune

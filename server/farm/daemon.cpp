@@ -1,0 +1,256 @@
+#include "server/farm/daemon.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "db/location.h"
+#include "server/cache/cache_reader.h"
+#include "server/farm/dispatcher.h"
+
+namespace kerntune {
+namespace {
+
+constexpr std::chrono::milliseconds kTick{100};
+
+std::exception_ptr shutting_down() {
+  return std::make_exception_ptr(UnavailableError("the server is shutting down"));
+}
+
+}  // namespace
+
+struct Daemon::State {
+  struct Stream {
+    std::string job_id;
+    Watcher watcher;
+    bool owns_job;
+    Bookmark bookmark{};
+  };
+  struct IdleCall {
+    std::string worker_id;
+    Reply reply;
+    double deadline;
+  };
+  using Devices = std::shared_ptr<const std::vector<Device>>;
+
+  State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log given)
+      : read_only(is_read_only),
+        log(std::move(given)),
+        store(db_path, read_only ? Access::read_only : Access::read_write),
+        location(db_path),
+        sole(policy.durable ? std::make_unique<DaemonLock>(db_path) : nullptr),
+        reader(db_path),
+        dispatcher(store, clock, policy, log),
+        ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
+
+  void keep_time(const std::stop_token& stop) {
+    std::unique_lock lock(mutex);
+    while (!ticked.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
+      if (closed) continue;
+      watch_database();
+      dispatcher.tick();
+      answer_idle_calls();
+      publish();
+    }
+  }
+
+  void watch_database() {
+    const bool moved = !read_only && !location.is_unchanged();
+    if (database_moved.exchange(moved) || !moved) return;
+    log({"database_error", moved_error().what(), {}, /*is_warning=*/true});
+  }
+
+  DatabaseError moved_error() { return {store.connection().path(), Location::kMoved}; }
+
+  // Some connections would answer from the old file, and new ones from whatever is there now.
+  Reader& sound_reader() {
+    if (database_moved) throw moved_error();
+    return reader;
+  }
+
+  void answer_idle_calls() {
+    for (auto call = idle_calls.begin(); call != idle_calls.end();) {
+      std::optional<Batch> batch = dispatcher.claim(call->second.worker_id);
+      const bool is_over = batch || clock.now() >= call->second.deadline;
+      if (is_over) call->second.reply({.batch = std::move(batch)}, nullptr);
+      call = is_over ? idle_calls.erase(call) : std::next(call);
+    }
+  }
+
+  // Tells streams, look-ups and a drain of what has changed.
+  void publish() {
+    for (const std::string& job_id : dispatcher.take_news()) {
+      for (auto entry = followers.lower_bound({job_id, 0});
+           entry != followers.end() && entry->first == job_id;) {
+        Stream& stream = streams.at(entry->second);
+        JobUpdate update = dispatcher.collect(job_id, stream.bookmark);
+        const bool finished = update.finished;
+        if (finished || !update.events.empty()) stream.watcher(std::move(update));
+        if (finished) streams.erase(entry->second);
+        entry = finished ? followers.erase(entry) : std::next(entry);
+      }
+    }
+    if (live_version != dispatcher.roster().version()) {
+      live_version = dispatcher.roster().version();
+      Devices devices = std::make_shared<std::vector<Device>>(dispatcher.live_devices());
+      const std::lock_guard lock(live_mutex);
+      live = std::move(devices);
+    }
+    changed.notify_all();
+  }
+
+  Ticket add_stream(Stream stream) {
+    followers.emplace(stream.job_id, ++last_ticket);
+    streams.emplace(last_ticket, std::move(stream));
+    return last_ticket;
+  }
+
+  Devices live_devices() {
+    const std::lock_guard lock(live_mutex);
+    return live;
+  }
+
+  const bool read_only;
+  const Log log;
+  const SteadyClock clock;
+  Store store;
+  const Location location;
+  std::atomic<bool> database_moved = false;
+  std::unique_ptr<DaemonLock> sole;
+  Reader reader;
+
+  std::mutex live_mutex;
+  Devices live = std::make_shared<std::vector<Device>>();
+
+  std::mutex mutex;  // Guards the store, and all from here on.
+  std::condition_variable changed;
+  std::condition_variable_any ticked;
+  Dispatcher dispatcher;
+  uint64_t live_version = 0;
+  Ticket last_ticket = 0;
+  std::map<Ticket, Stream> streams;
+  std::set<std::pair<std::string, Ticket>> followers;  // The same streams, by job.
+  std::map<Ticket, IdleCall> idle_calls;
+  bool closed = false;
+  std::jthread ticker;  // Last, so that it ends first.
+};
+
+Daemon::Daemon(const std::string& db_path, bool read_only, const FarmPolicy& policy, Log log)
+    : state_(std::make_unique<State>(db_path, read_only, policy, std::move(log))) {}
+
+Daemon::~Daemon() = default;
+
+Daemon::Ticket Daemon::tune(TuneRequest request, const Caller& caller, Watcher watcher) {
+  State& s = *state_;
+  if (s.read_only) throw Error("this server is read-only, and answers only look-ups");
+  const bool detach = request.detach;
+  const std::lock_guard lock(s.mutex);
+  s.watch_database();
+  if (s.database_moved) throw s.moved_error();
+  s.publish();  // Submitting forgets old jobs, so no stream may be left waiting on one.
+  const std::string job_id = s.dispatcher.submit(std::move(request), caller);
+  watcher({.events = {JobAccepted{job_id}}, .finished = detach});
+  const Ticket ticket = detach ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/true});
+  s.answer_idle_calls();
+  s.publish();
+  return ticket;
+}
+
+Daemon::Ticket Daemon::watch(const std::string& job_id, Watcher watcher) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (s.closed) std::rethrow_exception(shutting_down());
+  Bookmark bookmark;
+  JobUpdate update = s.dispatcher.collect(job_id, bookmark);
+  update.events.insert(update.events.begin(), JobAccepted{job_id});
+  const bool finished = update.finished;
+  watcher(std::move(update));
+  return finished ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/false, bookmark});
+}
+
+Daemon::Ticket Daemon::poll(const PollRequest& request, Reply reply) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (s.closed) std::rethrow_exception(shutting_down());
+  // A worker has one call open, so it has given up on any earlier one.
+  std::erase_if(s.idle_calls, [&](const auto& entry) {
+    if (entry.second.worker_id != request.worker_id) return false;
+    entry.second.reply({}, nullptr);
+    return true;
+  });
+  PollResponse response = s.dispatcher.poll(request);
+  const bool waits = request.active_batch == 0 && !request.leaving && !response.batch;
+  if (!waits) reply(std::move(response), nullptr);
+  // The end of a batch may have made work for others.
+  if (request.active_batch == 0 && !waits) s.answer_idle_calls();
+  s.publish();
+  if (!waits) return 0;
+  s.idle_calls.emplace(++s.last_ticket, State::IdleCall{request.worker_id, std::move(reply),
+                                                        s.clock.now() + kLongPollSeconds});
+  return s.last_ticket;
+}
+
+void Daemon::hang_up(Ticket ticket) {
+  State& s = *state_;
+  const std::lock_guard lock(s.mutex);
+  if (const auto call = s.idle_calls.extract(ticket)) s.dispatcher.hang_up(call.mapped().worker_id);
+  if (const auto stream = s.streams.extract(ticket); !stream.empty()) {
+    s.followers.erase({stream.mapped().job_id, ticket});
+    if (stream.mapped().owns_job) s.dispatcher.stop(stream.mapped().job_id);
+  }
+  s.publish();
+}
+
+void Daemon::stop(const std::string& job_id, const Caller& caller) {
+  const std::lock_guard lock(state_->mutex);
+  state_->dispatcher.stop(job_id, caller);
+  state_->publish();
+}
+
+FarmStatus Daemon::status() {
+  const std::lock_guard lock(state_->mutex);
+  return state_->dispatcher.status();
+}
+
+FarmCounters Daemon::counters() {
+  const std::lock_guard lock(state_->mutex);
+  return state_->dispatcher.counters();
+}
+
+std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
+  return reader().lookup(request, *state_->live_devices());
+}
+
+TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query, bool include_context) {
+  return reader().trials(kernel, query, *state_->live_devices(), include_context);
+}
+
+std::vector<Device> Daemon::devices() { return reader().devices(*state_->live_devices()); }
+
+Reader& Daemon::reader() { return state_->sound_reader(); }
+
+bool Daemon::drain(double seconds, const std::function<void()>& on_begun) {
+  State& s = *state_;
+  std::unique_lock lock(s.mutex);
+  const bool had_streams = !s.streams.empty();
+  s.dispatcher.begin_drain();
+  on_begun();
+  s.publish();
+  s.changed.wait_for(lock, std::chrono::duration<double>(seconds),
+                     [&] { return s.closed || !s.dispatcher.has_batches_out(); });
+  s.closed = true;
+  s.dispatcher.save_jobs();
+  s.followers.clear();
+  for (const auto& [ticket, stream] : std::exchange(s.streams, {})) {
+    stream.watcher({.finished = true, .error = shutting_down()});
+  }
+  for (const auto& [ticket, call] : std::exchange(s.idle_calls, {}))
+    call.reply({}, shutting_down());
+  s.changed.notify_all();
+  return had_streams;
+}
+
+}  // namespace kerntune

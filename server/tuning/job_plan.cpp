@@ -1,0 +1,128 @@
+#include "server/tuning/job_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "tuner/target/foreign_target.h"
+
+namespace kerntune {
+namespace {
+
+constexpr double kDefaultSecondsPerKernel = 10;
+constexpr double kMaxSeconds = 366 * 24 * 3600;
+constexpr size_t kMaxClientLength = 300;
+constexpr size_t kMaxKernels = 10'000;
+
+void check_seconds(double seconds, std::string_view what) {
+  if (seconds >= 0 && seconds <= kMaxSeconds) return;
+  throw InputError(fmt::format("the {} must be between 0 s and a year, not {} s", what, seconds));
+}
+
+// An empty name asks for the default.
+void check_name(std::string_view name, const std::vector<std::string_view>& known,
+                std::string_view what) {
+  if (name.empty() || std::ranges::find(known, name) != known.end()) return;
+  throw InputError(
+      fmt::format("unknown {} '{}'; use one of: {}", what, name, fmt::join(known, ", ")));
+}
+
+// The options for each kernel, with only those knobs of the space that it has.
+std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const Target& target) {
+  std::vector<SearchOptions> options(request.kernels.size(), request.search);
+  // A single kernel's search refuses an unknown knob itself, and can list the known ones.
+  if (request.search.space.empty() || options.size() == 1) return options;
+  std::set<std::string> known_to_any;
+  for (size_t i = 0; i < options.size(); ++i) {
+    std::set<std::string> known;
+    for (const Knob& knob : default_knobs(request.kernels[i], target)) known.insert(knob.name);
+    std::erase_if(options[i].space, [&](const auto& knob) { return !known.contains(knob.first); });
+    known_to_any.merge(known);
+  }
+  for (const auto& [knob, values] : request.search.space) {
+    if (known_to_any.contains(knob)) continue;
+    throw InputError(fmt::format(
+        "the space names the knob '{}', which none of the kernels has; `kerntune explain` lists "
+        "a kernel's knobs",
+        knob));
+  }
+  return options;
+}
+
+std::unique_ptr<KernelTuning> make_tuning(Store& store, const Kernel& kernel, const Target& target,
+                                          const SearchOptions& options) {
+  try {
+    return std::make_unique<KernelTuning>(store, kernel, target, options);
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).find("kernel " + kernel.name) != std::string_view::npos)
+      throw;
+    throw InputError(fmt::format("kernel {}: {}", kernel.name, error.what()));
+  }
+}
+
+std::vector<PlannedKernel> distinct_kernels(const TuneRequest& request, const Target& target,
+                                            Store& store) {
+  const std::vector<SearchOptions> options = options_by_kernel(request, target);
+  std::vector<PlannedKernel> distinct;
+  std::map<std::string, size_t> positions;
+  for (size_t i = 0; i < options.size(); ++i) {
+    // Under other names, one space or schedule can mean something else to an equal kernel.
+    auto tuning = make_tuning(store, request.kernels[i], target, options[i]);
+    const auto [position, added] =
+        positions.emplace(tuning->key().kernel + tuning->space_key(), distinct.size());
+    if (added) distinct.push_back({.tuning = std::move(tuning)});
+    distinct[position->second].indices.push_back(static_cast<int>(i));
+  }
+  return distinct;
+}
+
+}  // namespace
+
+void check_request(const TuneRequest& request) {
+  if (request.kernels.empty() || request.kernels.size() > kMaxKernels) {
+    throw InputError(
+        fmt::format("a job takes 1 to {} kernels, not {}", kMaxKernels, request.kernels.size()));
+  }
+  check_seconds(request.time_limit_seconds, "time limit");
+  check_seconds(request.trial_timeout_seconds, "trial timeout");
+  if (request.trials < 0) throw InputError("the number of trials must not be negative");
+  if (std::abs(int64_t{request.priority}) > kMaxPriority) {
+    throw InputError(fmt::format("the priority must be from -{0} to {0}, not {1}", kMaxPriority,
+                                 request.priority));
+  }
+  if (request.client.size() > kMaxClientLength) throw InputError("the client's name is too long");
+  // A job stores its target, and what is stored must be fit to export.
+  if (request.target.exact) check_labels(*request.target.exact);
+  check_strategy(request.search.strategy);
+  check_name(request.search.named_space, space_names(), "space");
+}
+
+Plan make_plan(const TuneRequest& request, const Target& target, Store& store,
+               int64_t resumed_since) {
+  std::vector<PlannedKernel> distinct = distinct_kernels(request, target, store);
+  const bool by_default = request.time_limit_seconds == 0 && request.trials == 0;
+  // Cached kernels count in the share, so that a request grants the same whatever is stored.
+  const double share = request.time_limit_seconds / static_cast<double>(distinct.size());
+  const Effort granted{by_default ? kDefaultSecondsPerKernel : share, request.trials};
+  Plan plan;
+  double turns = 0;
+  for (PlannedKernel& kernel : distinct) {
+    if (request.verify) {
+      kernel.tuning->load_to_verify();
+    } else {
+      kernel.tuning->load(granted, request.retune, resumed_since);
+    }
+    turns += !kernel.tuning->cached() || kernel.tuning->trials() > 0 ? 1 : 0;
+    if (kernel.tuning->cached()) plan.trials_of_finished += kernel.tuning->trials();
+    (kernel.tuning->cached() ? plan.cached : plan.to_tune).push_back(std::move(kernel));
+  }
+  if (!request.verify) {
+    plan.time_limit_seconds =
+        by_default ? kDefaultSecondsPerKernel * turns : request.time_limit_seconds;
+  }
+  return plan;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,86 @@
+#include "server/tuning/winner_rules.h"
+
+#include <algorithm>
+
+namespace kerntune {
+namespace {
+
+// Times taken minutes apart drift by over 20%, and those taken in turns by very little.
+constexpr double kBeyondDrift = 0.75;
+constexpr double kBeyondTie = 0.98;
+// Sharing its cores with other work can double or treble a kernel's time.
+constexpr double kFarFactor = 4;
+
+// Whether one limit allows at most twice what another did. A limit of 0 allows anything.
+bool within_twice(double limit, double earlier) {
+  return earlier == 0 || (limit != 0 && limit <= 2 * earlier);
+}
+
+// A search may have had less than it was granted, as when another limit ended it first. Asking for
+// about the same again would get no further.
+bool covers(const StoredSearch& search, Effort granted) {
+  if (search.ending != SearchEnding::completed) return search.ending == SearchEnding::exhausted;
+  return within_twice(granted.seconds, search.granted.seconds) &&
+         within_twice(granted.trials, search.granted.trials);
+}
+
+// Generator 2 mended float `//`, and the rounding of wide numbers to 16 bits.
+bool rounds_unlike_generator_1(const Kernel& kernel) {
+  const auto narrows = [&](NodeId value, DType to) {
+    return kernel.nodes[value].type != DType::f32 && (to == DType::f16 || to == DType::bf16);
+  };
+  const auto changed = [&](const Node& node) {
+    return (node.op == Op::floor_div && is_float(node.type)) ||
+           (node.op == Op::cast && narrows(node.operands[0], node.cast_to));
+  };
+  return std::ranges::any_of(kernel.nodes, changed) ||
+         std::ranges::any_of(kernel.statements, [&](const Statement& statement) {
+           return narrows(statement.value, kernel.tensors[statement.target].type);
+         });
+}
+
+}  // namespace
+
+bool is_tuned(const std::vector<StoredSearch>& searches, Effort granted) {
+  Effort had;
+  for (const StoredSearch& search : searches) {
+    if (covers(search, granted)) return true;
+    had.seconds += search.had.seconds;
+    had.trials += search.had.trials;
+  }
+  return !searches.empty() && granted.seconds <= 2 * had.seconds &&
+         granted.trials <= 2 * had.trials;
+}
+
+bool is_fault(Outcome outcome) {
+  return outcome != Outcome::ok && outcome != Outcome::too_slow && outcome != Outcome::timeout;
+}
+
+// The first release's workers also blamed a winner without testing their own machine.
+bool can_convict(int worker_generator, const Kernel& kernel, Outcome outcome,
+                 bool is_stored_winner) {
+  if (worker_generator > 1 || !is_fault(outcome)) return true;
+  return !is_stored_winner &&
+         !(outcome == Outcome::wrong_result && rounds_unlike_generator_1(kernel));
+}
+
+bool displaces(const Score& unraced, const Winner& winner) {
+  if (unraced.candidate.schedule == winner.score.candidate.schedule) {
+    return winner.stale() || !winner.raced;
+  }
+  return unraced.time_ms < winner.score.time_ms * (winner.raced ? kBeyondDrift : 1);
+}
+
+bool is_far_from(double today_ms, double stored_ms) {
+  return today_ms > kFarFactor * stored_ms || stored_ms > kFarFactor * today_ms;
+}
+
+const Score* race_winner(const std::vector<Score>& scores, const std::string& defender) {
+  const auto handicapped = [&](const Score& score) {
+    return score.time_ms * (score.candidate.schedule == defender ? kBeyondTie : 1);
+  };
+  const auto best = std::ranges::min_element(scores, {}, handicapped);
+  return best == scores.end() ? nullptr : &*best;
+}
+
+}  // namespace kerntune
