@@ -17,7 +17,7 @@ constexpr int kCacheKibibytes = 20 << 10;
 
 }  // namespace
 
-struct Reader::Session {
+struct CacheReader::Session {
   explicit Session(const std::string& path) : store(path, Access::read_only) {
     store.connection().execute_script(fmt::format("PRAGMA cache_size = -{}", kCacheKibibytes));
   }
@@ -52,12 +52,12 @@ struct Reader::Session {
   ResolvedTarget answer;
 };
 
-Reader::Reader(std::string db_path) : db_path_(std::move(db_path)) {}
-Reader::~Reader() = default;
+CacheReader::CacheReader(std::string db_path) : db_path_(std::move(db_path)) {}
+CacheReader::~CacheReader() = default;
 
 // A session whose read throws is closed, so that a failure cannot outlast its cause.
 template <typename Read>
-auto Reader::with_session(const Read& read) {
+auto CacheReader::with_session(const Read& read) {
   std::unique_ptr<Session> session;
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
     session = std::move(idle_.back());
@@ -76,15 +76,15 @@ auto Reader::with_session(const Read& read) {
   return result;
 }
 
-std::vector<KernelResult> Reader::lookup(const LookupRequest& request,
-                                         const std::vector<Device>& live) {
+std::vector<KernelResult> CacheReader::lookup(const LookupRequest& request,
+                                              const std::vector<Device>& live) {
   return with_session([&](Session& session) {
     return look_up_on(session.target_for(request.target, live), request, session.store);
   });
 }
 
-TrialList Reader::trials(const Kernel& kernel, const TargetQuery& query,
-                         const std::vector<Device>& live, bool include_context) {
+TrialList CacheReader::trials(const Kernel& kernel, const TargetQuery& query,
+                              const std::vector<Device>& live, bool include_context) {
   return with_session([&](Session& session) {
     TrialList list = list_trials(kernel, query, live, session.store);
     if (include_context) add_context(list, kernel, session.store);
@@ -92,18 +92,18 @@ TrialList Reader::trials(const Kernel& kernel, const TargetQuery& query,
   });
 }
 
-std::vector<Device> Reader::devices(const std::vector<Device>& live) {
+std::vector<Device> CacheReader::devices(const std::vector<Device>& live) {
   return with_session([&](Session& session) { return list_devices(live, session.store); });
 }
 
-std::optional<KernelRecord> Reader::record(const std::string& kernel_key,
-                                           const std::string& target_key) {
+std::optional<KernelRecord> CacheReader::record(const std::string& kernel_key,
+                                                const std::string& target_key) {
   return with_session([&](Session& session) {
     return find_record({kernel_key, target_key}, session.store);
   });
 }
 
-std::pair<ResultList, std::vector<Target>> Reader::results(const ResultQuery& query) {
+std::pair<ResultList, std::vector<Target>> CacheReader::results(const ResultQuery& query) {
   return with_session([&](Session& session) {
     std::vector<Target> targets;
     for (const StoredTarget& stored : session.store.targets()) targets.push_back(stored.target);

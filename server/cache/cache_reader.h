@@ -13,11 +13,11 @@ namespace kerntune {
 // Answers the questions of catalog.h from a pool of read connections, so that they wait neither for
 // each other nor for a writer. A missing database counts as empty until it appears. Each answer is
 // from one snapshot. Thread-safe.
-class Reader {
+class CacheReader {
  public:
   // Opens nothing yet.
-  explicit Reader(std::string db_path);
-  ~Reader();
+  explicit CacheReader(std::string db_path);
+  ~CacheReader();
 
   std::vector<KernelResult> lookup(const LookupRequest& request, const std::vector<Device>& live);
   TrialList trials(const Kernel& kernel, const TargetQuery& query, const std::vector<Device>& live,

@@ -66,7 +66,7 @@ struct Daemon::State {
   DatabaseError moved_error() { return {store.connection().path(), Location::kMoved}; }
 
   // Some connections would answer from the old file, and new ones from whatever is there now.
-  Reader& sound_reader() {
+  CacheReader& sound_reader() {
     if (database_moved) throw moved_error();
     return reader;
   }
@@ -120,7 +120,7 @@ struct Daemon::State {
   const Location location;
   std::atomic<bool> database_moved = false;
   std::unique_ptr<DaemonLock> sole;
-  Reader reader;
+  CacheReader reader;
 
   std::mutex live_mutex;
   Devices live = std::make_shared<std::vector<Device>>();
@@ -230,7 +230,7 @@ TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query, bool in
 
 std::vector<Device> Daemon::devices() { return reader().devices(*state_->live_devices()); }
 
-Reader& Daemon::reader() { return state_->sound_reader(); }
+CacheReader& Daemon::reader() { return state_->sound_reader(); }
 
 bool Daemon::drain(double seconds, const std::function<void()>& on_begun) {
   State& s = *state_;

@@ -13,7 +13,7 @@
 
 namespace kerntune {
 
-class Reader;
+class CacheReader;
 
 struct JobUpdate {
   std::vector<TuneEvent> events;
@@ -53,7 +53,7 @@ class Daemon {
   TrialList trials(const Kernel& kernel, const TargetQuery& query, bool include_context = false);
   std::vector<Device> devices();
   // For questions that do not depend on which workers are live.
-  Reader& reader();
+  CacheReader& reader();
 
   // Takes no more jobs and leases no more batches, and waits up to `seconds` for those that are
   // out. Then it ends every stream and poll. Durable jobs stay stored, and others are stopped.

@@ -235,7 +235,7 @@ std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker) {
     std::optional<Batch> next = job.next_batch(worker.device, workers);
     work.trouble.clear();
     if (next && roster_.is_due_for_probe(worker)) {
-      if (std::optional<Yardstick> known = job.yardstick(next->id)) {
+      if (std::optional<TimedProgram> known = job.best_of_batch(next->id)) {
         // No trial has a batch's id.
         worker.probe = {next->id, known->time_ms};
         next->trials.insert(next->trials.begin(), {next->id, std::move(known->program)});

@@ -55,7 +55,7 @@ std::string message_of(const std::exception_ptr& error) {
 
 }  // namespace
 
-void Story::add(std::vector<TuneEvent> more) {
+void EventLog::add(std::vector<TuneEvent> more) {
   for (TuneEvent& event : more) {
     if (const auto* latest = std::get_if<Progress>(&event)) {
       progress = *latest;
@@ -140,7 +140,7 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
     submission.status.merged_with = work->id();
   }
   submission.work = work;
-  submission.story = work->story;
+  submission.event_log = work->event_log;
   // What the cache answers at once is never queued.
   if (is_new && !work->job->finished()) {
     check_quota(submission.status.client, submission.status.kernels);
@@ -219,8 +219,8 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
     // Even if the database would not take its last words.
     if (!work->job->finished()) work->job->fail(std::make_exception_ptr(Error(work->trouble)));
   } else {
-    // The others go on, and this one's story ends with the best so far.
-    Story own = *work->story;
+    // The others go on, and this one's events end with the best so far.
+    EventLog own = *work->event_log;
     std::exception_ptr error;
     try {
       const std::vector<KernelResult> results = work->job->unreported_results();
@@ -228,7 +228,7 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
     } catch (const std::exception&) {
       error = std::current_exception();
     }
-    submission.story = std::make_shared<Story>(std::move(own));
+    submission.event_log = std::make_shared<EventLog>(std::move(own));
     end(submission, JobState::cancelled, error);
     std::erase(work->submissions, &submission);
   }
@@ -237,13 +237,13 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
 
 JobUpdate JobBook::collect(const std::string& id, Bookmark& bookmark) {
   const Submission& submission = find(id);
-  const Story& story = *submission.story;
+  const EventLog& event_log = *submission.event_log;
   JobUpdate update{.finished = submission.work == nullptr, .error = submission.error};
-  if (bookmark.progress < story.progress_count) update.events.emplace_back(story.progress);
+  if (bookmark.progress < event_log.progress_count) update.events.emplace_back(event_log.progress);
   update.events.insert(update.events.end(),
-                       story.events.begin() + static_cast<ptrdiff_t>(bookmark.events),
-                       story.events.end());
-  bookmark = {story.events.size(), story.progress_count};
+                       event_log.events.begin() + static_cast<ptrdiff_t>(bookmark.events),
+                       event_log.events.end());
+  bookmark = {event_log.events.size(), event_log.progress_count};
   return update;
 }
 
@@ -253,11 +253,11 @@ JobStatus JobBook::status_of(const Submission& submission) {
   const Job& job = *submission.work->job;
   status.state = job.started() ? JobState::running : JobState::queued;
   status.device = submission.work->wanted_device();
-  status.kernels_done =
-      static_cast<int>(submission.story->reported.size()) - submission.story->without_result;
+  status.kernels_done = static_cast<int>(submission.event_log->reported.size()) -
+                        submission.event_log->without_result;
   status.trials = job.trials();
   status.workers = static_cast<int>(job.batches_out());
-  status.fraction = submission.story->progress.fraction;
+  status.fraction = submission.event_log->progress.fraction;
   status.elapsed_seconds = job.elapsed();
   return status;
 }
@@ -293,7 +293,7 @@ void JobBook::settle() {
     JobWork& work = works_.at(number);
     save(work, /*least_change=*/1);
     unsettled_.erase(number);
-    work.story->add(work.job->take_events());
+    work.event_log->add(work.job->take_events());
     for (const Submission* submission : work.submissions) news_.insert(submission->status.id);
     if (work.job->finished()) {
       retire(work);

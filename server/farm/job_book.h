@@ -23,14 +23,14 @@
 
 namespace kerntune {
 
-// How much of a job's story one watcher has had.
+// How much of a job's event log one watcher has had.
 struct Bookmark {
   size_t events = 0;
   uint64_t progress = 0;
 };
 
 // What a job has said so far. Of its progress, only the latest is kept.
-struct Story {
+struct EventLog {
   std::vector<TuneEvent> events;
   Progress progress;
   uint64_t progress_count = 0;
@@ -47,7 +47,7 @@ struct Submission {
   JobStatus status;  // Its changing fields count only once it has ended.
   int64_t created = 0;
   JobWork* work = nullptr;  // Null once it has ended.
-  std::shared_ptr<const Story> story{};
+  std::shared_ptr<const EventLog> event_log{};
   std::exception_ptr error{};
   bool is_stored = false;
 };
@@ -58,7 +58,7 @@ struct JobWork {
   int64_t number = 0;                      // They count up.
   std::string outline{};                   // Requests that can merge have the same.
   std::vector<Submission*> submissions{};  // Never empty.
-  std::shared_ptr<Story> story = std::make_shared<Story>();
+  std::shared_ptr<EventLog> event_log = std::make_shared<EventLog>();
   bool was_resumed = false;
 
   // The dispatcher's.
@@ -80,7 +80,7 @@ struct JobWork {
   std::string wanted_device() const;
 };
 
-// The jobs that clients have submitted: merging, quotas, their stories, and keeping them across a
+// The jobs that clients have submitted: merging, quotas, their events, and keeping them across a
 // restart. It knows nothing of workers. Only save_all() looks at every job. Not thread-safe.
 class JobBook {
  public:

@@ -112,9 +112,9 @@ void JobBook::attempt(JobWork& work, const std::function<void(Job&)>& step) {
 
 // What the job holds in memory may be ahead of the store, so it starts again from what is stored.
 void JobBook::suspend(JobWork& work, const std::string& cause) {
-  work.story->add(work.job->take_events());
+  work.event_log->add(work.job->take_events());
   if (work.trouble != cause) {
-    work.story->add({Notice{cause + "; the job will go on once that is mended"}});
+    work.event_log->add({Notice{cause + "; the job will go on once that is mended"}});
     log_({"job_suspended",
           fmt::format("job {} waits: {}", work.id(), cause),
           {{"job", work.id()}},

@@ -21,9 +21,9 @@ constexpr double kStartSeconds = 0.5;
 constexpr int64_t kTrialsPerChallenger = 10;
 constexpr int64_t kFewestChallengers = 3;
 constexpr int64_t kMostChallengers = 6;
-// A survey takes a second or two, which a shorter job would miss. A client's start-up comes off its
+// The roofline probes take a second or two, which a shorter job would miss. A client's start-up comes off its
 // limit, so this is what is left of 30.
-constexpr double kSecondsWorthSurvey = 28;
+constexpr double kSecondsWorthProbing = 28;
 // Of a kernel's time, what is taken to be there to gain even at the roofline.
 constexpr double kLeastGainShare = 0.05;
 
@@ -45,7 +45,7 @@ double Job::elapsed() const {
 }
 
 void Job::aim(const Target& target) {
-  plan_ = make_plan(request_, target, store_, options_.resumption.since);
+  plan_ = make_job_plan(request_, target, store_, options_.resumption.since);
   target_ = target;
   budget_ = Budget(plan_.time_limit_seconds, plan_.to_tune.size());
   if (plan_.to_tune.empty()) finish(SearchEnding::completed);
@@ -62,13 +62,13 @@ void Job::start(const Device& device) {
                        device.target.threads == 1 ? "" : "s"));
   }
   roofline_ = store_.roofline(target_key(target));
-  if (is_worth_survey()) survey_ = Survey(target);
+  if (is_worth_probing()) probes_ = RooflineProbes(target);
   report_cached();
 }
 
-bool Job::is_worth_survey() const {
+bool Job::is_worth_probing() const {
   if (request_.verify || request_.trials > 0 || !request_.search.schedule.empty()) return false;
-  return (roofline_.empty() || request_.retune) && budget_.limit() >= kSecondsWorthSurvey &&
+  return (roofline_.empty() || request_.retune) && budget_.limit() >= kSecondsWorthProbing &&
          (plan_.to_tune.size() > 1 || is_greedy(request_.search.strategy));
 }
 
@@ -96,7 +96,7 @@ std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
     if (std::optional<Batch> batch = lease_whole(kernel)) return batch;
   }
   if (finished_) return std::nullopt;
-  if (std::optional<Batch> batch = survey_.next_batch(next_id_)) {
+  if (std::optional<Batch> batch = probes_.next_batch(next_id_)) {
     if (!counting_since_) counting_since_ = clock_.now();
     probes_since_[batch->id] = since;
     return batch;
@@ -115,11 +115,11 @@ std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
 
 bool Job::weigh_kernels() {
   if (weighed_) return true;
-  if (!survey_.finished() || std::ranges::count(turns_, Phase::baseline, &Turn::phase) > 0) {
+  if (!probes_.finished() || std::ranges::count(turns_, Phase::baseline, &Turn::phase) > 0) {
     return false;
   }
-  if (survey_.is_complete()) {
-    roofline_ = higher_of(roofline_, survey_.roofline());
+  if (probes_.is_complete()) {
+    roofline_ = higher_of(roofline_, probes_.roofline());
     store_.set_roofline(target_key(target_.value()), roofline_);
   }
   std::vector<double> gains;
@@ -237,16 +237,16 @@ Batch Job::lease(size_t kernel, Budget::Allowance allowance, double since) {
                .may_skip = best_ms > 0};
 }
 
-std::optional<Yardstick> Job::yardstick(uint64_t batch) const {
-  if (survey_.holds(batch)) return std::nullopt;
+std::optional<TimedProgram> Job::best_of_batch(uint64_t batch) const {
+  if (probes_.holds(batch)) return std::nullopt;
   const size_t kernel = leases_.at(batch).kernel;
   const std::optional<Score> best = tuning(kernel).best_in_space();
   if (turns_[kernel].phase != Phase::search || !best) return std::nullopt;
-  return Yardstick{tuning(kernel).build({*best}).front().program, best->time_ms};
+  return TimedProgram{tuning(kernel).build({*best}).front().program, best->time_ms};
 }
 
 std::string Job::why_unbelievable(const TrialResult& result, int worker_generator) const {
-  const Kernel* kernel = survey_.kernel_of(result.trial_id);
+  const Kernel* kernel = probes_.kernel_of(result.trial_id);
   for (size_t i = 0; i < turns_.size() && kernel == nullptr; ++i) {
     if (turns_[i].queue.contains(result.trial_id)) kernel = &tuning(i).kernel();
   }
@@ -259,7 +259,7 @@ std::string Job::why_unbelievable(const TrialResult& result, int worker_generato
 }
 
 std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {
-  survey_.accept(results);
+  probes_.accept(results);
   std::vector<Outcome> outcomes;
   for (size_t kernel = 0; kernel < turns_.size() && outcomes.size() < results.size(); ++kernel) {
     Turn& turn = turns_[kernel];
@@ -298,8 +298,8 @@ void Job::pause_if_idle() {
 }
 
 void Job::end_batch(uint64_t batch, BatchEnding ending) {
-  if (survey_.holds(batch)) {
-    survey_.end_batch(batch);
+  if (probes_.holds(batch)) {
+    probes_.end_batch(batch);
     if (ending != BatchEnding::lost) seconds_served_ += elapsed() - probes_since_.at(batch);
     return pause_if_idle();
   }
@@ -337,7 +337,7 @@ void Job::count_loss(uint64_t batch, size_t kernel) {
 }
 
 void Job::give_up_kernel(uint64_t batch, const std::string& cause) {
-  if (!survey_.holds(batch)) give_up(leases_.at(batch).kernel, cause);
+  if (!probes_.holds(batch)) give_up(leases_.at(batch).kernel, cause);
 }
 
 void Job::give_up(size_t kernel, const std::string& cause) {
@@ -373,7 +373,7 @@ void Job::finish(SearchEnding ending) {
     if (held.unreported < held.trials.size()) seconds_served_ += elapsed() - held.since;
     budget_.observe(held.kernel, turns_[held.kernel].phase, elapsed() - held.since, 0, 0);
   }
-  survey_ = {};
+  probes_ = {};
   report_cached();
   turns_.resize(plan_.to_tune.size());
   for (size_t kernel = 0; kernel < turns_.size(); ++kernel) {
@@ -388,7 +388,7 @@ void Job::fail(std::exception_ptr error) {
   error_ = std::move(error);
   finished_ = true;
   leases_.clear();
-  survey_ = {};
+  probes_ = {};
 }
 
 }  // namespace kerntune

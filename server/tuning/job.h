@@ -31,7 +31,7 @@ enum class BatchEnding : uint8_t {
 };
 
 // A candidate whose time is known.
-struct Yardstick {
+struct TimedProgram {
   Program program;
   double time_ms = 0;
 };
@@ -63,8 +63,8 @@ class Job {
   bool finished() const { return finished_; }
   // Why it failed; null otherwise.
   const std::exception_ptr& error() const { return error_; }
-  size_t batches_out() const { return leases_.size() + survey_.batches_out(); }
-  bool holds(uint64_t batch) const { return leases_.contains(batch) || survey_.holds(batch); }
+  size_t batches_out() const { return leases_.size() + probes_.batches_out(); }
+  bool holds(uint64_t batch) const { return leases_.contains(batch) || probes_.holds(batch); }
   int64_t trials() const;
   // Against its time limit. A detached job's time passes only while it has a batch out.
   double elapsed() const;
@@ -77,7 +77,7 @@ class Job {
   // Needs a target. Empty if it has nothing to lease just now. `workers` could take its batches.
   std::optional<Batch> next_batch(const Device& device, size_t workers);
   // The best so far of a search batch's kernel.
-  std::optional<Yardstick> yardstick(uint64_t batch) const;
+  std::optional<TimedProgram> best_of_batch(uint64_t batch) const;
   // Empty unless the result gives one of its trials a time that no device could reach, or a fault
   // that a worker of that generator cannot be trusted to find.
   std::string why_unbelievable(const TrialResult& result, int worker_generator) const;
@@ -123,7 +123,7 @@ class Job {
   KernelTuning& tuning(size_t kernel) const { return *plan_.to_tune[kernel].tuning; }
 
   void start(const Device& device);
-  bool is_worth_survey() const;
+  bool is_worth_probing() const;
   void open(size_t kernel);
   // Shares out the time, once all that it rests on has been measured. Returns whether it has been.
   bool weigh_kernels();
@@ -154,10 +154,10 @@ class Job {
   double seconds_served_;                 // By all its workers together.
   std::optional<double> counting_since_;  // While its time passes.
   std::optional<Target> target_;
-  Plan plan_;
+  JobPlan plan_;
   Budget budget_{0, 0};
 
-  Survey survey_;
+  RooflineProbes probes_;
   std::map<uint64_t, double> probes_since_;  // By batch.
   Roofline roofline_;
 

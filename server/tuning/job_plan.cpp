@@ -99,14 +99,14 @@ void check_request(const TuneRequest& request) {
   check_name(request.search.named_space, space_names(), "space");
 }
 
-Plan make_plan(const TuneRequest& request, const Target& target, Store& store,
-               int64_t resumed_since) {
+JobPlan make_job_plan(const TuneRequest& request, const Target& target, Store& store,
+                      int64_t resumed_since) {
   std::vector<PlannedKernel> distinct = distinct_kernels(request, target, store);
   const bool by_default = request.time_limit_seconds == 0 && request.trials == 0;
   // Cached kernels count in the share, so that a request grants the same whatever is stored.
   const double share = request.time_limit_seconds / static_cast<double>(distinct.size());
   const Effort granted{by_default ? kDefaultSecondsPerKernel : share, request.trials};
-  Plan plan;
+  JobPlan plan;
   double turns = 0;
   for (PlannedKernel& kernel : distinct) {
     if (request.verify) {

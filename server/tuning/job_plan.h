@@ -16,7 +16,7 @@ struct PlannedKernel {
   std::vector<int> indices;  // The first is the tuning's own kernel.
 };
 
-struct Plan {
+struct JobPlan {
   std::vector<PlannedKernel> cached;
   std::vector<PlannedKernel> to_tune;
   int64_t trials_of_finished = 0;  // Of the kernels that an earlier attempt at the job finished.
@@ -28,7 +28,7 @@ void check_request(const TuneRequest& request);
 
 // Throws InputError for a space or a schedule that does not suit. The request and the store must
 // outlive the plan. `resumed_since` is as KernelTuning::load() takes it.
-Plan make_plan(const TuneRequest& request, const Target& target, Store& store,
-               int64_t resumed_since);
+JobPlan make_job_plan(const TuneRequest& request, const Target& target, Store& store,
+                      int64_t resumed_since);
 
 }  // namespace kerntune

@@ -33,7 +33,7 @@ Kernel memory_probe(int64_t bytes) {
 
 }  // namespace
 
-Survey::Survey(const Target& target) : target_(target) {
+RooflineProbes::RooflineProbes(const Target& target) : target_(target) {
   const int64_t lanes = target.limits.vector_bytes / bytes_of(DType::f32);
   const int64_t threads = target.is_gpu() ? 1024 * std::max(1, target.limits.compute_units)
                                           : 32 * lanes * target.threads;
@@ -50,27 +50,27 @@ Survey::Survey(const Target& target) : target_(target) {
   }
 }
 
-bool Survey::finished() const { return std::ranges::all_of(probes_, &Probe::ended); }
+bool RooflineProbes::finished() const { return std::ranges::all_of(probes_, &Probe::ended); }
 
-bool Survey::is_complete() const {
+bool RooflineProbes::is_complete() const {
   return roofline_.gflops > 0 && 1 + roofline_.gbps.size() == probes_.size();
 }
 
-size_t Survey::batches_out() const {
+size_t RooflineProbes::batches_out() const {
   return std::ranges::count_if(probes_, [](const Probe& p) { return p.batch != 0 && !p.ended; });
 }
 
-bool Survey::holds(uint64_t batch) const {
+bool RooflineProbes::holds(uint64_t batch) const {
   return batch != 0 &&
          std::ranges::any_of(probes_, [&](const Probe& p) { return p.batch == batch && !p.ended; });
 }
 
-const Kernel* Survey::kernel_of(uint64_t trial) const {
+const Kernel* RooflineProbes::kernel_of(uint64_t trial) const {
   const auto probe = std::ranges::find_if(probes_, [&](const Probe& p) { return p.has(trial); });
   return probe == probes_.end() ? nullptr : &probe->kernel;
 }
 
-std::optional<Batch> Survey::next_batch(uint64_t& next_id) {
+std::optional<Batch> RooflineProbes::next_batch(uint64_t& next_id) {
   const auto probe = std::ranges::find(probes_, 0, &Probe::batch);
   if (probe == probes_.end()) return std::nullopt;
   Batch batch{.id = probe->batch = next_id++,
@@ -86,7 +86,7 @@ std::optional<Batch> Survey::next_batch(uint64_t& next_id) {
   return batch;
 }
 
-void Survey::accept(const std::vector<TrialResult>& results) {
+void RooflineProbes::accept(const std::vector<TrialResult>& results) {
   for (const Probe& probe : probes_) {
     for (const auto& [id, measurement] : results) {
       if (!probe.has(id) || !measurement.ok()) continue;
@@ -98,7 +98,7 @@ void Survey::accept(const std::vector<TrialResult>& results) {
   }
 }
 
-void Survey::end_batch(uint64_t batch) {
+void RooflineProbes::end_batch(uint64_t batch) {
   for (Probe& probe : probes_) probe.ended |= probe.batch == batch;
 }
 

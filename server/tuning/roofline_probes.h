@@ -11,11 +11,11 @@ namespace kerntune {
 
 // Measures a target's roofline. Its probes are ordinary kernels, so any back end can run them. Each
 // goes out once, whether or not it comes back.
-class Survey {
+class RooflineProbes {
  public:
   // One that is finished, with nothing measured.
-  Survey() = default;
-  explicit Survey(const Target& target);
+  RooflineProbes() = default;
+  explicit RooflineProbes(const Target& target);
 
   bool finished() const;
   // Whether every probe has given a time.

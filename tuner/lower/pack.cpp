@@ -50,7 +50,7 @@ bool PackedOperand::holds_whole_vectors(const Sweep& sweep, int64_t lanes) const
 }
 
 void PackedOperand::plan_copy(std::vector<Loop>& digits) {
-  const Addressing source = access_of(lowering_.pipeline, stage_, node_);
+  const Addressing source = addressing_of(lowering_.pipeline, stage_, node_);
   std::map<Dimension, Sweep> sweeps;
   for (const Loop& digit : digits) {
     Sweep& sweep = sweeps.try_emplace(digit.dimension, Sweep{digit.dimension}).first->second;

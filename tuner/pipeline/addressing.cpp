@@ -109,7 +109,7 @@ double Addressing::scatter(Dimension dimension) const {
          static_cast<double>(std::min(run, kWarp));
 }
 
-Addressing access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
+Addressing addressing_of(const Pipeline& pipeline, const Stage& stage, NodeId node) {
   const Kernel& kernel = pipeline.kernel;
   const std::vector<NodeId> nodes = pipeline.nodes_under(node);
   Addressing access = unmoving_access(pipeline, stage);
@@ -140,7 +140,7 @@ Addressing access_of(const Pipeline& pipeline, const Stage& stage, NodeId node) 
   return access;
 }
 
-Addressing output_access(const Pipeline& pipeline, const Stage& stage) {
+Addressing output_addressing(const Pipeline& pipeline, const Stage& stage) {
   Addressing access = unmoving_access(pipeline, stage);
   access.bytes = bytes_of(pipeline.kernel.tensors[stage.target].type);
   int64_t stride = 1;

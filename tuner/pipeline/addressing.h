@@ -32,8 +32,8 @@ struct Addressing {
 };
 
 // For an expression with several loads, each axis has the stride of the one that moves most.
-Addressing access_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
-Addressing output_access(const Pipeline& pipeline, const Stage& stage);
+Addressing addressing_of(const Pipeline& pipeline, const Stage& stage, NodeId node);
+Addressing output_addressing(const Pipeline& pipeline, const Stage& stage);
 
 // The most rows of that width that a vector along fused axes can reach into.
 inline int64_t rows_in_vector(int64_t lanes, int64_t width) { return (lanes - 2) / width + 2; }

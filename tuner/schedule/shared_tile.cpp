@@ -36,7 +36,7 @@ int bytes_across_rows(const SharedTile& tile, Dimension row, const std::vector<L
 
 int64_t copied_run(const Pipeline& pipeline, const Stage& stage, NodeId operand,
                    const SharedTile& tile) {
-  const Addressing source = access_of(pipeline, stage, operand);
+  const Addressing source = addressing_of(pipeline, stage, operand);
   const auto& [dimension, span, pitch] = tile.sides.back();
   if (source.stride(dimension) != 1 || source.is_guarded(dimension)) return 1;
   int64_t run = std::gcd(std::gcd(span, extent_of(pipeline, stage, dimension)),
@@ -78,7 +78,7 @@ std::vector<TileSide> sides_in_source_order(const Pipeline& pipeline, const Stag
   std::vector<TileSide> sides;
   sides.reserve(spans.size());
   for (const auto& [dimension, span] : spans) sides.push_back({dimension, span});
-  const Addressing source = access_of(pipeline, stage, stage.operands[staging.operand]);
+  const Addressing source = addressing_of(pipeline, stage, stage.operands[staging.operand]);
   std::ranges::stable_sort(sides, std::greater(),
                            [&](const TileSide& side) { return source.scatter(side.dimension); });
   return sides;

@@ -26,7 +26,7 @@ Describer::Describer(const Space& space) : space_(space), free_knobs_(free_knobs
     const auto powers = std::ranges::count_if(values, is_power_of_two);
     if (powers > 0 && powers < std::ssize(values)) mixed_sizes_.push_back(knob);
   }
-  if (space.profile) start_cost_ = space.profile(space.starts[0]).cost;
+  if (space.estimate) start_cost_ = space.estimate(space.starts[0]).cost;
 }
 
 // Sizes matter by their ratios, and hardware favours powers of two.
@@ -45,15 +45,15 @@ void Describer::add_knobs(const Point& point, std::vector<float>& features) cons
 
 Features Describer::describe(const Point& point) const {
   Features features;
-  if (!space_.profile) {
+  if (!space_.estimate) {
     add_knobs(point, features.smooth);
     return features;
   }
   // Many knobs have no effect at a given point, so closeness is judged by the loop nest.
-  Profile profile = space_.profile(point);
-  features.smooth = std::move(profile.features);
+  Estimate estimate = space_.estimate(point);
+  features.smooth = std::move(estimate.features);
   features.hints = {
-      static_cast<float>(std::min(speed_of(profile.cost, start_cost_), kMostEstimatedGain))};
+      static_cast<float>(std::min(speed_of(estimate.cost, start_cost_), kMostEstimatedGain))};
   add_knobs(point, features.rough);
   return features;
 }

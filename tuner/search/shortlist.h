@@ -19,7 +19,7 @@ class Shortlist {
   // are listed. Call it before all else.
   void take_hints(const std::vector<PastSearch>& searches, Random& random);
   bool has_priors() const { return !priors_.empty(); }
-  bool has_hints() const { return has_priors() || space_.profile != nullptr; }
+  bool has_hints() const { return has_priors() || space_.estimate != nullptr; }
 
   const std::vector<Sample>& samples() const { return samples_; }
   // The points must be legal.

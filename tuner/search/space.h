@@ -13,7 +13,7 @@ namespace kerntune {
 using Point = std::vector<int>;
 
 // What can be said of a point without measuring it.
-struct Profile {
+struct Estimate {
   std::vector<float> features;  // As many at each point. A difference of 1 is a large one.
   double cost = 0;              // A rough guess at its time, in any unit. Positive.
 };
@@ -25,7 +25,7 @@ struct Space {
   std::function<std::optional<std::string>(const Point&)> identify;
   std::vector<Point> starts;  // Legal and promising, best first. Never empty.
   // Of a legal point. A space need not offer it.
-  std::function<Profile(const Point&)> profile{};
+  std::function<Estimate(const Point&)> estimate{};
 };
 
 // The position of the knob's value that is closest to `wanted`.

@@ -12,30 +12,30 @@ constexpr double kInlinedShare = 0.5;
 
 }  // namespace
 
-Profiler::Profiler(const Pipeline& pipeline, Target target, const Schedule& baseline)
+Estimator::Estimator(const Pipeline& pipeline, Target target, const Schedule& baseline)
     : target_(std::move(target)) {
   for (const Stage& stage : pipeline.stages) {
     facts_.emplace_back(pipeline, stage, target_.limits);
-    baseline_.push_back(profile_stage(baseline_.size(), baseline));
+    baseline_.push_back(estimate_stage(baseline_.size(), baseline));
   }
-  for (const Profile& own : baseline_) {
-    const auto costs_more = [&](const Profile& other) { return other.cost > own.cost; };
+  for (const Estimate& own : baseline_) {
+    const auto costs_more = [&](const Estimate& other) { return other.cost > own.cost; };
     detailed_.push_back(std::ranges::count_if(baseline_, costs_more) < kMostDetailedStages &&
                         std::ranges::count(detailed_, true) < kMostDetailedStages);
   }
 }
 
-Profile Profiler::profile_stage(size_t index, const Schedule& schedule) const {
+Estimate Estimator::estimate_stage(size_t index, const Schedule& schedule) const {
   const StageSchedule& own = schedule.stages[index];
-  return target_.is_gpu() ? gpu_profile(facts_[index], own, target_)
-                          : cpu_profile(facts_[index], own, target_.threads);
+  return target_.is_gpu() ? gpu_estimate(facts_[index], own, target_)
+                          : cpu_estimate(facts_[index], own, target_.threads);
 }
 
-Profile Profiler::profile(const Schedule& schedule) const {
-  Profile whole;
+Estimate Estimator::estimate(const Schedule& schedule) const {
+  Estimate whole;
   for (size_t index = 0; index < facts_.size(); ++index) {
     const bool inlined = schedule.stages[index].inlined;
-    const Profile part = inlined ? baseline_[index] : profile_stage(index, schedule);
+    const Estimate part = inlined ? baseline_[index] : estimate_stage(index, schedule);
     whole.cost += part.cost * (inlined ? kInlinedShare : 1);
     if (facts_[index].stage.inlinable) whole.features.push_back(inlined ? 1 : 0);
     if (detailed_[index]) std::ranges::copy(part.features, std::back_inserter(whole.features));

@@ -10,25 +10,25 @@
 namespace kerntune {
 
 // The pipeline must outlive it.
-class Profiler {
+class Estimator {
  public:
   // Only the stages that cost most under `baseline` get all their features.
-  Profiler(const Pipeline& pipeline, Target target, const Schedule& baseline);
+  Estimator(const Pipeline& pipeline, Target target, const Schedule& baseline);
 
   // The schedule must be legal. The cost is in cycles.
-  Profile profile(const Schedule& schedule) const;
+  Estimate estimate(const Schedule& schedule) const;
 
  private:
-  Profile profile_stage(size_t index, const Schedule& schedule) const;
+  Estimate estimate_stage(size_t index, const Schedule& schedule) const;
 
   Target target_;
   std::vector<StageFacts> facts_;
   std::vector<bool> detailed_;
-  std::vector<Profile> baseline_;
+  std::vector<Estimate> baseline_;
 };
 
-Profile cpu_profile(const StageFacts& facts, const StageSchedule& schedule, int threads);
-Profile gpu_profile(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, int threads);
+Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
 
 // A feature that moves by 1 when the value changes by that many doublings.
 float doublings(double value, double per_unit);

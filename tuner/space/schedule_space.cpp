@@ -49,9 +49,9 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   for (const auto& [name, values] : choices) narrow(name, values);
   keep_narrowed_axes_apart();
   space_.identify = [this](const Point& point) { return identify(point); };
-  space_.profile = [this](const Point& point) {
-    if (!profiler_) profiler_.emplace(pipeline_, target_, baseline_);
-    return profiler_->profile(schedule_of(pipeline_, plan_at(point), target_));
+  space_.estimate = [this](const Point& point) {
+    if (!estimator_) estimator_.emplace(pipeline_, target_, baseline_);
+    return estimator_->estimate(schedule_of(pipeline_, plan_at(point), target_));
   };
   find_starts(plans);
 }

@@ -64,7 +64,7 @@ class ScheduleSpace {
   double most_scratch_bytes_ = 0;
   std::vector<Slot> slots_;  // One for each knob.
   std::vector<int64_t AxisPlan::*> narrowed_fields_;
-  std::optional<Profiler> profiler_;  // Made when first needed.
+  std::optional<Estimator> estimator_;  // Made when first needed.
   Space space_;
 };
 

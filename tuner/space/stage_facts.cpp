@@ -21,10 +21,10 @@ StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimi
       stage(own),
       limits(device),
       lanes(native_lanes(whole, own, device.vector_bytes)),
-      output(output_access(whole, own)) {
+      output(output_addressing(whole, own)) {
   std::set<NodeId> within_operands;
   for (NodeId operand : stage.operands) {
-    operands.push_back(access_of(pipeline, stage, operand));
+    operands.push_back(addressing_of(pipeline, stage, operand));
     for (NodeId id : pipeline.nodes_under(operand)) within_operands.insert(id);
   }
   const std::vector<NodeId> body = pipeline.nodes_under(stage.body);
@@ -36,7 +36,7 @@ StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimi
   const std::set<NodeId> within_body(body.begin(), body.end());
   for (NodeId id : pipeline.nodes_under(stage.value)) {
     if (pipeline.kernel.nodes[id].op == Op::load && !within_body.contains(id)) {
-      epilogue.push_back(access_of(pipeline, stage, id));
+      epilogue.push_back(addressing_of(pipeline, stage, id));
     }
   }
 }

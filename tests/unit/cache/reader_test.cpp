@@ -25,7 +25,7 @@ struct Cache {
 
   TempDir folder;
   std::string db = folder.file("cache.db");
-  Reader reader{db};
+  CacheReader reader{db};
 };
 
 TEST_CASE_METHOD(Cache, "a reader sees a database appear, and its targets change") {

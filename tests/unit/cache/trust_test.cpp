@@ -13,7 +13,7 @@ struct Distrusted {
 
   // By kernel and by key.
   std::vector<KernelResult> served(const Kernel& kernel) const {
-    Reader reader(db);
+    CacheReader reader(db);
     const TargetQuery on{.exact = Store(db, Access::read_only).targets().at(0).target};
     return {reader.lookup({.kernels = {kernel}, .target = on, .include_program = true}, {}).at(0),
             reader.lookup({.target = on, .include_program = true, .keys = {kernel_key(kernel)}}, {})

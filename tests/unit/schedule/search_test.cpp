@@ -115,7 +115,7 @@ TEST_CASE("the estimate ranks schedules before any is measured") {
   const Pipeline pipeline = split_into_stages(gemm_over());
   const auto cost = [&](const Target& target, const KnobChoices& knobs) {
     const ScheduleSpace schedules(pipeline, target, knobs);
-    return schedules.space().profile(schedules.space().starts[0]).cost;
+    return schedules.space().estimate(schedules.space().starts[0]).cost;
   };
   const double cpu = cost(avx2_host(), {});
   CHECK(cost(avx2_host(), {{"upcast.i", {1}}, {"upcast.j", {1}}}) > 2 * cpu);

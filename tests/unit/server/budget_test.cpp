@@ -93,7 +93,7 @@ TEST_CASE("every kind of target can be surveyed") {
   for (const std::optional<Target>& target :
        {generic_cpu("avx512"), generic_cpu("neon"), generic_cpu("sse2"), generic_gpu("sm_90"),
         generic_gpu("opencl")}) {
-    Survey survey(target.value());
+    RooflineProbes survey(target.value());
     uint64_t id = 1;
     while (const std::optional<Batch> batch = survey.next_batch(id)) {
       CHECK_FALSE(batch->trials.empty());

@@ -41,7 +41,7 @@ class Nest {
       streams_[staging.operand].packed_at = staging.level;
   }
 
-  Profile profile() const {
+  Estimate estimate() const {
     const double work = tile_cycles() * runs(tile_) * (1 + kTailShare * (tail_ratio() - 1));
     const double packing = packing_cycles();
     const double stores = store_cycles();
@@ -55,7 +55,7 @@ class Nest {
     // Parts count by how much they add to the least possible time.
     const auto part = [&](double own) { return doublings(1 + own / unit, 0.5); };
 
-    Profile profile{
+    Estimate estimate{
         {doublings(work / unit, 0.5), part(packing), part(stores), part(from_l2), part(from_memory),
          doublings(share * threads_, 0.5), doublings(tasks, 6),
          doublings(schedule_.count(Role::upcast), 2), doublings(schedule_.count(Role::unroll), 4),
@@ -68,13 +68,13 @@ class Nest {
     for (const Stream& stream :
          std::span(streams_).first(std::min(streams_.size(), kDetailedOperands))) {
       const int level = stream.packed_at.value_or(0);
-      profile.features.insert(
-          profile.features.end(),
+      estimate.features.insert(
+          estimate.features.end(),
           {stream.packed_at ? 1.0F : 0.0F, doublings(loads(*stream.access), 2),
            stream.packed_at ? doublings(footprint(stream, level) / facts_.limits.l2_bytes, 4) : 0,
            doublings(footprint(stream, std::max(sums_ - 1, 0)) / facts_.limits.l1_bytes, 5)});
     }
-    return profile;
+    return estimate;
   }
 
  private:
@@ -249,8 +249,8 @@ class Nest {
 
 }  // namespace
 
-Profile cpu_profile(const StageFacts& facts, const StageSchedule& schedule, int threads) {
-  return Nest(facts, schedule, threads).profile();
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, int threads) {
+  return Nest(facts, schedule, threads).estimate();
 }
 
 }  // namespace kerntune

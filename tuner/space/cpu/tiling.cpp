@@ -26,9 +26,9 @@ struct Tile {
   int64_t across = 1;
 };
 
-class Estimator {
+class TileRanker {
  public:
-  Estimator(const StageFacts& facts, const StagePlan& fused)
+  TileRanker(const StageFacts& facts, const StagePlan& fused)
       : facts_(facts),
         fused_(fused),
         dimensions_(dimensions_of(facts.pipeline, facts.stage, fused)) {}
@@ -340,7 +340,7 @@ double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int
 std::vector<TilingFamily> find_tilings(const StageFacts& facts) {
   std::vector<TilingFamily> families;
   for (const StagePlan& fused : ways_to_fuse(facts)) {
-    const Estimator estimator(facts, fused);
+    const TileRanker estimator(facts, fused);
     for (Dimension dimension : estimator.dimensions()) {
       const int64_t extent = facts.extent(dimension);
       const auto lanes =

@@ -113,7 +113,8 @@ class Block {
 
 }  // namespace
 
-Profile gpu_profile(const StageFacts& facts, const StageSchedule& schedule, const Target& target) {
+Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
+                      const Target& target) {
   const DeviceLimits& limits = target.limits;
   const auto threads = static_cast<double>(thread_block_of(schedule.loops, target).threads);
   const double warps = std::ceil(threads / kWarpThreads);

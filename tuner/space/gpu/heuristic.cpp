@@ -39,7 +39,8 @@ class Planner {
         block_threads_(
             power_of_two_up_to(std::min<int64_t>(kBlockThreads, target.limits.block_threads))),
         wanted_threads_(kThreadsPerUnit * target.limits.compute_units) {
-    for (NodeId operand : stage.operands) operands_.push_back(access_of(pipeline, stage, operand));
+    for (NodeId operand : stage.operands)
+      operands_.push_back(addressing_of(pipeline, stage, operand));
   }
 
   std::vector<StagePlan> plans() const {
@@ -97,7 +98,7 @@ class Planner {
   int64_t run_along(Dimension dimension) const {
     int64_t run = is_reduced(stage_, dimension)
                       ? 8
-                      : kWidestAccessBytes / output_access(pipeline_, stage_).bytes;
+                      : kWidestAccessBytes / output_addressing(pipeline_, stage_).bytes;
     bool is_contiguous = operands_.empty();
     for (const Addressing& access : operands_) {
       if (!access.moves_with(dimension)) continue;

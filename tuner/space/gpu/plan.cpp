@@ -136,10 +136,10 @@ Dimension coalesced_dimension(const Pipeline& pipeline, const Stage& stage, cons
     }
     return product;
   };
-  Addressing largest = output_access(pipeline, stage);
+  Addressing largest = output_addressing(pipeline, stage);
   for (size_t operand = 0; operand < plan.pack.size(); ++operand) {
     if (plan.pack[operand] != kPackNever) continue;
-    Addressing access = access_of(pipeline, stage, stage.operands[operand]);
+    Addressing access = addressing_of(pipeline, stage, stage.operands[operand]);
     if (points(access) > points(largest)) largest = std::move(access);
   }
   return std::ranges::min(dimensions, {}, [&](Dimension d) { return largest.scatter(d); });

@@ -65,7 +65,7 @@ double term_instructions(const Pipeline& pipeline, const Stage& stage) {
   return std::max(1.0, count);
 }
 
-struct Estimate {
+struct RankedPlan {
   StagePlan plan;
   double cycles;
 };
@@ -83,19 +83,19 @@ class Tiler {
         term_instructions_(term_instructions(pipeline, stage)) {}
 
   // The best depth, buffering and split of each shape, for the best few shapes.
-  std::vector<Estimate> best(std::span<const Shape> shapes, const MatrixUnit* unit) const {
-    std::vector<Estimate> found;
+  std::vector<RankedPlan> best(std::span<const Shape> shapes, const MatrixUnit* unit) const {
+    std::vector<RankedPlan> found;
     for (const Shape& shape : shapes) {
-      std::vector<Estimate> variants;
+      std::vector<RankedPlan> variants;
       for (int64_t steps :
            unit != nullptr ? std::vector<int64_t>{4, 2, 1} : std::vector<int64_t>{16, 8, 4}) {
         for (int64_t buffers = unit != nullptr ? 3 : 2; buffers >= 2; --buffers) {
           add_splits(plan_of(shape, unit, steps, buffers), unit, variants);
         }
       }
-      if (!variants.empty()) found.push_back(std::ranges::min(variants, {}, &Estimate::cycles));
+      if (!variants.empty()) found.push_back(std::ranges::min(variants, {}, &RankedPlan::cycles));
     }
-    std::ranges::stable_sort(found, {}, &Estimate::cycles);
+    std::ranges::stable_sort(found, {}, &RankedPlan::cycles);
     if (found.size() > kPlansOfEachKind) found.resize(kPlansOfEachKind);
     return found;
   }
@@ -129,7 +129,7 @@ class Tiler {
     return plan;
   }
 
-  void add_splits(StagePlan plan, const MatrixUnit* unit, std::vector<Estimate>& variants) const {
+  void add_splits(StagePlan plan, const MatrixUnit* unit, std::vector<RankedPlan>& variants) const {
     for (int64_t split = 1; split <= 64; split *= 2) {
       plan.axes[depth_.last].split = split;
       const StageSchedule schedule = gpu_schedule_of(pipeline_, stage_, plan, target_);
@@ -150,7 +150,7 @@ class Tiler {
 
   // To fetch one run and put it into shared memory.
   double copy_instructions(const Staging& staging, const SharedTile& tile) const {
-    const Addressing source = access_of(pipeline_, stage_, stage_.operands[staging.operand]);
+    const Addressing source = addressing_of(pipeline_, stage_, stage_.operands[staging.operand]);
     double instructions = 3 + (staging.along ? static_cast<double>(tile.run) : 0);
     for (const TileSide& side : tile.sides) {
       if (!source.stride(side.dimension) || source.is_guarded(side.dimension)) instructions += 8;
@@ -219,14 +219,14 @@ std::vector<StagePlan> gpu_tilings(const Pipeline& pipeline, const Stage& stage,
       reuse_of(pipeline, stage, dimensions_of(pipeline, stage, fused));
   if (!reuse) return {};
   const Tiler tiler(pipeline, stage, fused, target, *reuse);
-  std::vector<Estimate> estimates = tiler.best(kThreadShapes, nullptr);
+  std::vector<RankedPlan> estimates = tiler.best(kThreadShapes, nullptr);
   if (const MatrixUnit* unit = matrix_unit_for(pipeline, stage, target)) {
     std::ranges::move(tiler.best(kWarpShapes, unit), std::back_inserter(estimates));
   }
-  std::ranges::stable_sort(estimates, {}, &Estimate::cycles);
+  std::ranges::stable_sort(estimates, {}, &RankedPlan::cycles);
   std::vector<StagePlan> plans;
   plans.reserve(estimates.size());
-  for (Estimate& estimate : estimates) plans.push_back(std::move(estimate.plan));
+  for (RankedPlan& estimate : estimates) plans.push_back(std::move(estimate.plan));
   return plans;
 }
 
