@@ -76,7 +76,10 @@ struct Server::State {
       return HttpPage{metrics.text(daemon.status(), daemon.counters(), rpc.open_calls().size()),
                       Metrics::kContentType};
     };
-    std::map<std::string, HttpHandler> all = status_site(daemon, gatekeeper, options);
+    const PageGuards guards{
+        .client_certificate = !options.tls.client_ca_file.empty(),
+        .loopback_name = !options.require_tokens && !options.tls.enabled() && !options.insecure};
+    std::map<std::string, HttpHandler> all = status_site(daemon, gatekeeper, guards);
     all.insert({{"/healthz", alive}, {"/readyz", ready}, {"/metrics", figures}});
     return all;
   }

@@ -51,14 +51,12 @@ bool names_loopback(const std::string& host) {
   return address && address->is_loopback();
 }
 
-void admit(const HttpRequest& request, Gatekeeper& gatekeeper, const ServerOptions& options) {
-  if (!options.tls.client_ca_file.empty() && !request.has_client_certificate) {
+void admit(const HttpRequest& request, Gatekeeper& gatekeeper, PageGuards guards) {
+  if (guards.client_certificate && !request.has_client_certificate) {
     throw PermissionError("This daemon needs a client certificate from its authority.");
   }
   // Any web site could point its own name at loopback, and have a visitor's browser read the page.
-  const bool trusts_loopback =
-      !options.require_tokens && !options.tls.enabled() && !options.insecure;
-  if (trusts_loopback && !names_loopback(request.host)) {
+  if (guards.loopback_name && !names_loopback(request.host)) {
     throw PermissionError(
         "Without TLS or tokens, this page answers only to localhost or a loopback address. For "
         "other names, start the daemon with --insecure.");
@@ -101,11 +99,11 @@ HttpPage script(Daemon&, const HttpRequest&) {
 }  // namespace
 
 std::map<std::string, HttpHandler> status_site(Daemon& daemon, Gatekeeper& gatekeeper,
-                                               const ServerOptions& options) {
+                                               PageGuards guards) {
   const auto guarded = [&](HttpPage (*make)(Daemon&, const HttpRequest&)) -> HttpHandler {
-    return [&, make](const HttpRequest& request) {
+    return [&, guards, make](const HttpRequest& request) {
       try {
-        admit(request, gatekeeper, options);
+        admit(request, gatekeeper, guards);
         return make(daemon, request);
       } catch (...) {
         const HttpPage failure = failure_page(std::current_exception());

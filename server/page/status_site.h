@@ -9,8 +9,15 @@
 
 namespace kerntune {
 
-// The status page's handlers, by path. They only read. The arguments must outlive them.
+// What the page asks of a visitor, besides any token.
+struct PageGuards {
+  bool client_certificate = false;
+  bool loopback_name = false;
+};
+
+// The status page's handlers, by path. They only read. The daemon and the gatekeeper must outlive
+// them.
 std::map<std::string, HttpHandler> status_site(Daemon& daemon, Gatekeeper& gatekeeper,
-                                               const ServerOptions& options);
+                                               PageGuards guards);
 
 }  // namespace kerntune

@@ -2,6 +2,8 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "tests/catch.h"
@@ -10,11 +12,42 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The folders that each folder of tuner/ and server/ builds on. It may include those, and whatever
+// they may. docs/architecture.md draws the same graph.
+const std::map<std::string, std::vector<std::string>> kBuildsOn{
+    {"tuner/base", {}},
+    {"tuner/search", {"tuner/base"}},
+    {"tuner/kernel", {"tuner/base"}},
+    {"tuner/kernel/syntax", {"tuner/kernel"}},
+    {"tuner/kernel/evaluate", {"tuner/kernel"}},
+    {"tuner/target", {"tuner/kernel"}},
+    {"tuner/pipeline", {"tuner/target"}},
+    {"tuner/schedule", {"tuner/pipeline"}},
+    {"tuner/space", {"tuner/schedule", "tuner/search", "tuner/space/cpu", "tuner/space/gpu"}},
+    {"tuner/space/cpu", {"tuner/space"}},
+    {"tuner/space/gpu", {"tuner/space"}},
+    {"tuner/lower", {"tuner/schedule"}},
+    {"tuner/render", {"tuner/lower"}},
+    {"tuner/tunable", {"tuner/render", "tuner/space", "tuner/kernel/syntax"}},
+    {"server/cache", {}},
+    {"server/tuning", {"server/cache"}},
+    {"server/farm", {"server/tuning"}},
+    {"server/rpc", {"server/farm"}},
+    {"server/page", {"server/rpc"}},
+    {"server", {"server/page"}}};
+
+bool builds_on(const std::string& folder, const std::string& other) {
+  std::set<std::string> reached{folder};
+  for (size_t known = 0; std::exchange(known, reached.size()) < reached.size();) {
+    for (const std::string& each : std::set(reached)) {
+      reached.insert(kBuildsOn.at(each).begin(), kBuildsOn.at(each).end());
+    }
+  }
+  return reached.contains(other);
+}
+
 // Whether `file` may include `header`. Both are relative to the repository's root.
 bool may_include(const std::string& file, const std::string& header) {
-  static const std::vector<std::string> layers{"tuner/base/",     "tuner/kernel/", "tuner/target/",
-                                               "tuner/schedule/", "tuner/lower/",  "tuner/render/",
-                                               "tuner/search/"};
   // For each family of headers, the folders that may include it. Anything else is free to use.
   static const std::map<std::string, std::vector<std::string>> users{
       {"proto/", {"proto/", "server/", "worker/", "client/"}},
@@ -28,10 +61,13 @@ bool may_include(const std::string& file, const std::string& header) {
       {"worker/", {"worker/", "client/"}},
       {"client/", {"client/"}},
       {"tests/", {}}};
-  const auto layer_of = [](const std::string& path) {
-    return std::ranges::find_if(layers, [&](const auto& layer) { return path.starts_with(layer); });
-  };
-  if (header.starts_with("tuner/")) return layer_of(header) <= layer_of(file);
+  const std::string from = fs::path(file).parent_path();
+  const std::string to = fs::path(header).parent_path();
+  // A CPU's heuristics and a GPU's share only what lies above both.
+  if (from.starts_with("tuner/space/") && to.starts_with("tuner/space/")) return from == to;
+  for (const char* top : {"tuner/", "server/"}) {
+    if (file.starts_with(top) && header.starts_with(top)) return builds_on(from, to);
+  }
   // gRPC takes seconds to compile, so it stays out of headers.
   if ((header.starts_with("grpc") || header.ends_with(".grpc.pb.h")) && file.ends_with(".h")) {
     return false;
@@ -51,6 +87,11 @@ TEST_CASE("the rule refuses includes that point the wrong way") {
   CHECK(may_include("tuner/lower/a.cpp", "tuner/kernel/kernel.h"));
   CHECK_FALSE(may_include("tuner/kernel/a.cpp", "tuner/lower/expr.h"));
   CHECK_FALSE(may_include("tuner/search/a.cpp", "sqlite3.h"));
+  CHECK_FALSE(may_include("tuner/search/a.cpp", "tuner/kernel/kernel.h"));
+  CHECK_FALSE(may_include("tuner/kernel/evaluate/a.cpp", "tuner/lower/expr.h"));
+  CHECK_FALSE(may_include("tuner/lower/a.cpp", "tuner/kernel/evaluate/value.h"));
+  CHECK_FALSE(may_include("tuner/space/cpu/a.cpp", "tuner/space/gpu/plan.h"));
+  CHECK_FALSE(may_include("server/cache/a.cpp", "server/farm/daemon.h"));
   CHECK_FALSE(may_include("server/a.cpp", "worker/agent.h"));
   CHECK_FALSE(may_include("worker/runner/a.cpp", "grpcpp/grpcpp.h"));
 }
