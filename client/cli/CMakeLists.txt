@@ -1,5 +1,5 @@
 # Everything but main(), so that tests can link it.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(kerntune_cli STATIC ${sources})
 target_link_libraries(kerntune_cli PUBLIC kerntune_client kerntune_server kerntune_worker

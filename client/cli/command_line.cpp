@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "client/cli/command_table.h"
-#include "client/cli/completion.h"
-#include "client/cli/device_options.h"
+#include "client/cli/arguments/completion.h"
+#include "client/cli/arguments/device_options.h"
+#include "client/cli/commands/command_table.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/options.h"
+#include "client/cli/arguments/options.h"
 
 namespace kerntune::cli {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "client/cli/command_line.h"
-#include "client/cli/commands.h"
-#include "client/cli/log.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/output/log.h"
 #include "tuner/base/error.h"
 
 namespace {

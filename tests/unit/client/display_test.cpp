@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <sstream>
 
-#include "client/cli/progress.h"
-#include "client/cli/result_output.h"
-#include "client/cli/table.h"
-#include "client/cli/verdict.h"
+#include "client/cli/output/progress.h"
+#include "client/cli/output/results.h"
+#include "client/cli/output/table.h"
+#include "client/cli/output/verdict.h"
 #include "tests/catch.h"
 #include "tuner/base/figures.h"
 #include "tuner/base/printable.h"

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
+#include "client/cli/arguments/values.h"
 #include "client/cli/command_line.h"
-#include "client/cli/connection.h"
-#include "client/cli/values.h"
+#include "client/cli/connection/connection.h"
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"

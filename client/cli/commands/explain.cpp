@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/connection/connection.h"
+#include "client/cli/connection/local_target.h"
+#include "client/cli/connection/test_gaps.h"
+#include "client/cli/input/space_file.h"
+#include "client/cli/input/workload.h"
+#include "client/cli/output/table.h"
+#include "proto/kernel_json.h"
+#include "tuner/base/figures.h"
+#include "tuner/kernel/key.h"
+#include "tuner/kernel/syntax/print.h"
+#include "tuner/tunable/kernel_search.h"
+
+namespace kerntune::cli {
+namespace {
+
+// What the cache holds for one kernel.
+struct History {
+  Target target;
+  KernelResult winner;
+  std::vector<TrialRecord> trials;
+};
+
+std::vector<History> read_histories(const Options& options, const Workload& workload) {
+  // Nothing can have been measured here for another machine's device.
+  if (options.server.empty() && !is_local_device(options.device)) {
+    return std::vector<History>(workload.kernels.size(), {.target = untimed_target(options)});
+  }
+  const Connection connection(options, Connection::Purpose::read);
+  std::vector<History> histories;
+  for (KernelResult& winner : connection.client().lookup({workload.kernels, connection.target()})) {
+    TrialList list =
+        connection.client().list_trials(workload.kernels[winner.index], connection.target());
+    Target target = winner.target ? *winner.target : untimed_target(options);
+    histories.push_back({std::move(target), std::move(winner), std::move(list.trials)});
+  }
+  return histories;
+}
+
+// As for `tune`, a knob applies to the kernels that have it. One that none has is left in, so that
+// explain() refuses it and lists those that exist.
+std::vector<KnobChoices> space_per_kernel(const KnobChoices& space, const Workload& workload,
+                                          const Target& target) {
+  std::vector<KnobChoices> spaces(workload.kernels.size());
+  KnobChoices unknown = space;
+  for (size_t i = 0; i < spaces.size(); ++i) {
+    for (const Knob& knob : default_knobs(workload.kernels[i], target)) {
+      if (const auto given = space.find(knob.name); given != space.end()) spaces[i].insert(*given);
+      unknown.erase(knob.name);
+    }
+  }
+  spaces.front().merge(unknown);
+  return spaces;
+}
+
+std::string section(std::string_view title, std::string_view body) {
+  return fmt::format("== {} ==\n{}{}\n", title, body, body.ends_with('\n') ? "" : "\n");
+}
+
+std::string knobs_text(const std::vector<Knob>& knobs, const KnobValues& chosen) {
+  if (knobs.empty()) return "none";
+  Table table({{"knob"}, {"chosen", kRight}, {"values"}});
+  for (const Knob& knob : knobs) {
+    const auto value = chosen.find(knob.name);
+    table.add({knob.name, value == chosen.end() ? "-" : std::to_string(value->second),
+               fmt::format("{}", fmt::join(knob.values, " "))});
+  }
+  return table.text();
+}
+
+std::string trials_text(const std::vector<TrialRecord>& trials) {
+  if (trials.empty()) return "none are stored";
+  Table table({{"trial", kRight}, {"phase"}, {"outcome"}, {"ms", kRight}, {"schedule"}});
+  std::string reasons;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    const Measurement& measured = trials[i].measurement;
+    table.add({std::to_string(i + 1), std::string(name_of(trials[i].phase)),
+               fmt::format("{}{}", name_of(measured.outcome), trials[i].stale ? " (stale)" : ""),
+               measured.ok() ? figure(measured.time_ms) : "-", trials[i].schedule});
+    if (!measured.message.empty() && measured.outcome != Outcome::too_slow) {
+      reasons += fmt::format("trial {}: {}\n", i + 1, measured.message);
+    }
+  }
+  return table.text() + reasons;
+}
+
+struct Shown {
+  std::string origin;
+  std::string schedule;  // Positional.
+  KnobValues config;     // Named.
+};
+
+Shown schedule_to_show(const Options& options, const Kernel& kernel, const Target& target,
+                       const KernelResult& winner) {
+  if (!options.schedule.empty()) {
+    return {"forced by --schedule", positional_schedule(kernel, options.schedule), {}};
+  }
+  // Today's passes do not describe the code that an older generator made.
+  if (winner.status == ResultStatus::found && !winner.stale) {
+    return {fmt::format("the stored winner, {} ms", figure(winner.time_ms)),
+            positional_schedule(kernel, winner.schedule), winner.config};
+  }
+  const Candidate baseline = KernelSearch(kernel, target, {}).baseline();
+  return {fmt::format("the heuristic's, as {}",
+                      winner.stale ? "the stored winner is stale" : "no winner is stored"),
+          baseline.schedule, named_config(kernel, baseline.config)};
+}
+
+std::string explanation_text(const Options& options, const KnobChoices& space, const Kernel& kernel,
+                             const History& history) {
+  const Target& target = history.target;
+  const Shown shown = schedule_to_show(options, kernel, target, history.winner);
+  const Explanation explanation =
+      explain(kernel, target, space, shown.schedule, options.named_space);
+
+  std::string text = fmt::format("{}key: {}\ntarget: {}\n\n", print_kernel(kernel),
+                                 kernel_key(kernel), describe(target));
+  text += section("Knobs", knobs_text(explanation.knobs, shown.config));
+  text += section("Schedule: " + shown.origin, named_schedule(kernel, shown.schedule));
+  for (const Explanation::Pass& pass : explanation.passes) {
+    text += section("Loop nest after " + pass.name, pass.loop_nest);
+  }
+  return text + section("Trials", trials_text(history.trials));
+}
+
+}  // namespace
+
+int run_explain(const Options& options) {
+  const Workload workload = load_workload(options);
+  if (options.json) {
+    for (const Kernel& kernel : workload.kernels) std::cout << kernel_to_json(kernel) << '\n';
+    return kExitDone;
+  }
+  warn_of_test_gaps(workload);
+  const KnobChoices space = read_space(options.space_file);
+  const std::vector<History> histories = read_histories(options, workload);
+  const std::vector<KnobChoices> spaces = space_per_kernel(space, workload, histories[0].target);
+  for (size_t i = 0; i < histories.size(); ++i) {
+    std::cout << fmt::format(
+        "== Kernel {} ==\n{}", workload.labels[i],
+        explanation_text(options, spaces[i], workload.kernels[i], histories[i]));
+  }
+  return kExitDone;
+}
+
+}  // namespace kerntune::cli

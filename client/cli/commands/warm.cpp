@@ -1,0 +1,174 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+#include <iostream>
+#include <numeric>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/connection/connection.h"
+#include "client/cli/connection/interrupt.h"
+#include "client/cli/connection/job_run.h"
+#include "client/cli/input/manifest.h"
+#include "client/cli/output/results.h"
+#include "client/cli/output/table.h"
+#include "tuner/base/figures.h"
+
+namespace kerntune::cli {
+namespace {
+
+// One target's part of the manifest, and how it stands.
+struct Part : ManifestGroup {
+  std::vector<KernelResult> results{};  // One for each kernel.
+  std::vector<int> wanted{};            // The kernels to tune.
+  std::string error{};                  // Why its job failed.
+};
+
+bool is_current(const KernelResult& result) {
+  return result.status == ResultStatus::found && !result.stale;
+}
+
+bool has_job_of_size(const Client& client, size_t kernels) {
+  return std::ranges::any_of(client.status().jobs, [&](const JobStatus& job) {
+    return job.state == JobState::running && job.kernels == kernels;
+  });
+}
+
+Part look_up(ManifestGroup group) {
+  Part part{std::move(group)};
+  const std::vector<Kernel>& kernels = part.workload.kernels;
+  const Connection connection(part.options, Connection::Purpose::read);
+  const Client& client = connection.client();
+  part.results = client.lookup({kernels, connection.target()});
+  for (int i = 0; i < std::ssize(kernels); ++i) {
+    if (!is_current(part.results.at(i)) ||
+        !client.list_trials(kernels[i], connection.target()).searched) {
+      part.wanted.push_back(i);
+    }
+  }
+  // Another warm-up may be half-way through these kernels. Only an equal request merges with it.
+  if (!part.wanted.empty() && !part.options.server.empty() &&
+      has_job_of_size(client, kernels.size())) {
+    part.wanted.resize(kernels.size());
+    std::iota(part.wanted.begin(), part.wanted.end(), 0);
+  }
+  return part;
+}
+
+// A job plans to end at its limit, but measures all its baselines first, however long they take.
+// This leaves it half the leeway that a command has, which is 10% and 2 s.
+double with_grace(double seconds) { return seconds * 1.05 + 1; }
+
+// Gives the part that fraction of the time that is left.
+void tune(Part& part, double fraction, const std::string& prefix) {
+  Options options = part.options;
+  JobManner manner{.prefix = prefix};
+  if (options.time.count() > 0) {
+    const double limit = seconds_in(options.time);
+    const double used = seconds_used(options);
+    if (used >= limit) return;
+    const double end = used + (limit - used) * fraction;
+    options.time = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(end));
+    manner.stop_after = used + with_grace(end - used);
+  }
+  Workload workload;
+  for (const int index : part.wanted) {
+    workload.kernels.push_back(part.workload.kernels[index]);
+    workload.labels.push_back(part.workload.labels[index]);
+  }
+  JobOutcome outcome = run_job(options, workload, request_for(options, workload), manner);
+  for (KernelResult& result : outcome.results) {
+    result.index = part.wanted.at(result.index);
+    if (result.status != ResultStatus::missing) part.results[result.index] = result;
+  }
+  try {
+    if (outcome.failure) std::rethrow_exception(outcome.failure);
+  } catch (const std::exception& error) {
+    part.error = error.what();
+  }
+}
+
+// This machine's devices take turns, since compiling for one would disturb the timing of another.
+void tune_in_turns(const std::vector<Part*>& parts) {
+  size_t kernels_left = 0;
+  for (const Part* part : parts) kernels_left += part->wanted.size();
+  for (Part* part : parts) {
+    if (interrupt_signal() != 0) return;
+    tune(*part, static_cast<double>(part->wanted.size()) / kernels_left, "");
+    kernels_left -= part->wanted.size();
+  }
+}
+
+void tune_side_by_side(const std::vector<Part*>& parts) {
+  std::vector<std::future<void>> jobs;
+  jobs.reserve(parts.size());
+  for (Part* part : parts) {
+    jobs.push_back(std::async(std::launch::async, [part] { tune(*part, 1, part->name + ": "); }));
+  }
+  for (std::future<void>& job : jobs) job.get();
+}
+
+void print_results(const Options& options, const Part& part) {
+  if (options.json) {
+    std::cout << results_json(part.workload, part.results);
+  } else if (const std::string table = results_table(part.workload, part.results); !table.empty()) {
+    const auto found = std::ranges::find(part.results, ResultStatus::found, &KernelResult::status);
+    std::cout << fmt::format("== {} ==\n{}", found->target ? describe(*found->target) : part.name,
+                             table);
+  }
+}
+
+// Returns the exit status.
+int print_shortfall(const std::vector<Part>& parts) {
+  bool failed = false;
+  int64_t kernels = 0;
+  int64_t ready = 0;
+  for (const Part& part : parts) {
+    std::vector<std::string> unreached;
+    for (const KernelResult& result : part.results) {
+      const std::string& label = part.workload.labels.at(result.index);
+      ++kernels;
+      if (is_current(result)) {
+        ++ready;
+      } else if (result.status == ResultStatus::failed) {
+        print_error(fmt::format("cannot tune {} on {}: {}", label, part.name, result.error));
+        failed = true;
+      } else {
+        unreached.push_back(result.stale ? label + " (stale)" : label);
+      }
+    }
+    if (!part.error.empty()) print_error(fmt::format("{}: {}", part.name, part.error));
+    if (!unreached.empty())
+      std::cerr << fmt::format("not reached on {}: {}\n", part.name, listed(unreached));
+    failed = failed || !part.error.empty();
+  }
+  std::cerr << fmt::format("in the cache: {} of {}\n", ready, counted(kernels, "kernel"));
+  if (const int signal = interrupt_signal(); signal != 0) return kExitInterrupted + signal;
+  if (failed) return kExitFailed;
+  return ready == kernels ? kExitDone : kExitNotCached;
+}
+
+}  // namespace
+
+int run_warm(const Options& options) {
+  std::vector<Part> parts;
+  for (ManifestGroup& group : load_manifest(options.operand, options)) {
+    parts.push_back(look_up(std::move(group)));
+  }
+  std::vector<Part*> cold;
+  for (Part& part : parts) {
+    if (!part.wanted.empty()) cold.push_back(&part);
+  }
+
+  catch_interrupts();
+  if (options.server.empty() || cold.size() == 1) {
+    tune_in_turns(cold);
+  } else {
+    tune_side_by_side(cold);
+  }
+  for (const Part& part : parts) print_results(options, part);
+  std::cout << std::flush;
+  return print_shortfall(parts);
+}
+
+}  // namespace kerntune::cli

@@ -1,0 +1,155 @@
+#include "client/cli/connection/job_run.h"
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <map>
+#include <utility>
+
+#include "client/cli/connection/connection.h"
+#include "client/cli/connection/interrupt.h"
+#include "client/cli/connection/test_gaps.h"
+#include "client/cli/input/space_file.h"
+#include "client/cli/output/progress.h"
+#include "client/cli/output/results.h"
+#include "client/cli/output/table.h"
+#include "tuner/base/figures.h"
+
+namespace kerntune::cli {
+namespace {
+
+// Follows a job's events: shows its progress, and gathers its results.
+class JobView {
+ public:
+  // A kernel with an empty label is shown by its name.
+  JobView(std::vector<std::string> labels, const std::string& prefix)
+      : labels_(std::move(labels)),
+        trials_(labels_.size()),
+        state_{.kernels = static_cast<int>(labels_.size())},
+        display_(
+            std::cerr, [alone = prefix.empty()] { return alone ? terminal_columns() : 0; },
+            prefix) {}
+
+  // `call` runs a job with the observer that it is given. `clock` gives the seconds to show.
+  template <typename Call>
+  JobOutcome follow(const Call& call, const std::function<double()>& clock,
+                    const std::function<bool()>& should_stop) {
+    JobOutcome outcome;
+    try {
+      call(TuneObserver{[this](const TuneEvent& event) { std::visit(*this, event); },
+                        [&] {
+                          state_.seconds = clock();
+                          display_.update(state_);
+                          return should_stop() || interrupt_signal() != 0;
+                        }});
+    } catch (const std::exception&) {
+      outcome.failure = std::current_exception();
+    }
+    for (const auto& [index, result] : results_) outcome.results.push_back(result);
+    return outcome;
+  }
+
+  void operator()(const JobAccepted& /*job*/) {}
+  void operator()(const Notice& notice) { display_.note(notice.text); }
+
+  void operator()(const Progress& progress) {
+    count_trials(progress.index, progress.trials);
+    state_.fraction = progress.fraction;
+    const std::string& label = labels_.at(progress.index);
+    state_.detail =
+        fmt::format("{}: {}", label.empty() ? progress.kernel : label, name_of(progress.phase));
+    if (progress.best_ms > 0) {
+      state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms),
+                                   gain(progress.baseline_ms, progress.best_ms));
+    }
+  }
+
+  // A restarted daemon may send one again.
+  void operator()(const KernelResult& result) {
+    count_trials(result.index, result.trials);
+    results_[result.index] = result;
+    state_.kernels_done = static_cast<int>(results_.size());
+  }
+
+ private:
+  void count_trials(int index, int64_t trials) {
+    state_.trials += trials - std::exchange(trials_.at(index), trials);
+  }
+
+  std::vector<std::string> labels_;
+  std::map<int, KernelResult> results_;
+  std::vector<int64_t> trials_;
+  ProgressState state_;
+  ProgressDisplay display_;
+};
+
+// "user@host". A container's user may have only a number.
+std::string client_name() {
+  std::array<char, 4096> buffer{};
+  passwd entry{};
+  passwd* found = nullptr;
+  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}@{}", found != nullptr ? entry.pw_name : std::to_string(geteuid()),
+                     host.data());
+}
+
+// Start-up counts against the limit. What is left stays positive, as 0 would ask for the default.
+double time_limit_of(const Options& options) {
+  if (options.time.count() == 0) return 0;
+  return std::max(seconds_in(options.time) - seconds_used(options), 1e-3);
+}
+
+}  // namespace
+
+double seconds_used(const Options& options) {
+  return seconds_in(std::chrono::steady_clock::now() - options.start);
+}
+
+TuneRequest request_for(const Options& options, const Workload& workload) {
+  return {.kernels = workload.kernels,
+          .time_limit_seconds = time_limit_of(options),
+          .trials = options.trials,
+          .trial_timeout_seconds = seconds_in(options.trial_timeout),
+          .search = {options.strategy, options.seed, read_space(options.space_file),
+                     options.schedule, options.named_space},
+          .retune = options.retune,
+          .priority = options.priority,
+          .client = client_name()};
+}
+
+JobOutcome run_job(const Options& options, const Workload& workload, TuneRequest request,
+                   const JobManner& manner) {
+  warn_of_test_gaps(workload);
+  std::optional<Connection> connection;
+  const auto run = [&](const TuneObserver& observer) {
+    connection.emplace(options, Connection::Purpose::tune);
+    request.target = connection->target();
+    request.time_limit_seconds = time_limit_of(options);
+    connection->client().tune(request, observer);
+  };
+  const auto should_stop = [&] {
+    connection->keep_worker_running();
+    return manner.stop_after && seconds_used(options) >= *manner.stop_after;
+  };
+  return JobView(workload.labels, manner.prefix)
+      .follow(
+          run, [&] { return seconds_used(options); }, should_stop);
+}
+
+JobOutcome watch_job(const Client& client, const JobStatus& job) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto clock = [&] {
+    return job.elapsed_seconds + seconds_in(std::chrono::steady_clock::now() - start);
+  };
+  return JobView(std::vector<std::string>(job.kernels), "")
+      .follow([&](const TuneObserver& observer) { client.watch(job.id, observer); }, clock,
+              [] { return false; });
+}
+
+}  // namespace kerntune::cli

@@ -1,0 +1,230 @@
+#include "client/cli/input/manifest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <tuple>
+
+#include "client/cli/arguments/device_options.h"
+#include "client/cli/input/files.h"
+#include "client/cli/input/json_file.h"
+#include "client/cli/input/kernel_file.h"
+#include "server/cache/device_selector.h"
+#include "tuner/base/error.h"
+#include "tuner/base/text.h"
+
+namespace kerntune::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kExample =
+    R"([{"files": ["gemm.kern"], "sizes": {"M": [1, 8]}, "devices": ["cpu"]}])";
+
+auto target_of(const Options& options) {
+  return std::tie(options.device, options.threads, options.cache, options.tf32);
+}
+
+std::string target_name(const Options& options) {
+  std::string name = options.device.empty() ? "the best device" : options.device;
+  if (options.threads > 0) name += fmt::format(", threads {}", options.threads);
+  if (options.cache) name += fmt::format(", cache {}", name_of(*options.cache));
+  return options.tf32 ? name + ", tf32" : name;
+}
+
+class ManifestReader {
+ public:
+  ManifestReader(const std::string& path, const Options& defaults)
+      : source_(read_input(path), path),
+        folder_(fs::path(path).parent_path()),
+        defaults_(defaults) {}
+
+  std::vector<ManifestGroup> read() {
+    if (source_.text().find_first_not_of(" \t\n") == std::string::npos) {
+      source_.fail(0, fmt::format("the file is empty; a manifest looks like {}", kExample));
+    }
+    const JsonValue manifest = parse_json(source_);
+    for (const JsonValue& entry : list(manifest, "the manifest")) read_entry(entry);
+    return std::move(groups_);
+  }
+
+ private:
+  void read_entry(const JsonValue& entry) {
+    if (entry.kind != JsonValue::Kind::object) {
+      source_.fail(entry.offset,
+                   fmt::format("a manifest is a list of objects, such as {}", kExample));
+    }
+    Options options = defaults_;
+    std::vector<std::string> devices;
+    std::vector<int> thread_counts;
+    for (const JsonValue& field : entry.items) {
+      if (field.key == "files") {
+        for (const JsonValue& file : list(field)) options.files.push_back(path_of(file));
+      } else if (field.key == "kernels") {
+        for (const JsonValue& name : list(field))
+          options.kernels.push_back(text(name, "a kernel's name"));
+      } else if (field.key == "sizes") {
+        options.sweeps = sweeps_of(field);
+      } else if (field.key == "devices") {
+        for (const JsonValue& device : list(field)) devices.push_back(device_of(device));
+      } else if (field.key == "threads") {
+        for (const JsonValue& count : list(field)) thread_counts.push_back(threads_of(count));
+      } else if (field.key == "cache") {
+        options.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
+      } else if (field.key == "tf32") {
+        if (field.kind != JsonValue::Kind::boolean) {
+          source_.fail(field.offset, "'tf32' takes true or false");
+        }
+        options.tf32 = field.number != 0;
+      } else {
+        source_.fail(field.key_offset,
+                     fmt::format("unknown field '{}'; an entry has files, kernels, sizes, devices, "
+                                 "threads, cache and tf32",
+                                 field.key));
+      }
+    }
+    if (options.files.empty()) source_.fail(entry.offset, "this entry has no 'files'");
+    if (devices.empty()) devices = {defaults_.device};
+    if (thread_counts.empty()) thread_counts = {defaults_.threads};
+
+    const Workload workload = at(entry, [&] { return load_workload(options); });
+    for (const std::string& device : devices) {
+      for (const int threads : thread_counts) {
+        at(entry, [&] { add(on_device(options, device, threads), workload); });
+      }
+    }
+  }
+
+  // One entry may name several kinds of device, so each takes only the settings that suit it.
+  static Options on_device(Options options, const std::string& device, int threads) {
+    const std::optional<DeviceKind> kind = DeviceSelector(device).kind();
+    options.device = device;
+    options.threads = kind.value_or(DeviceKind::cpu) == DeviceKind::cpu ? threads : 0;
+    options.tf32 = options.tf32 && kind.value_or(DeviceKind::cuda) == DeviceKind::cuda;
+    settle_device(options);
+    return options;
+  }
+
+  void add(const Options& options, const Workload& workload) {
+    auto group = std::ranges::find_if(groups_, [&](const ManifestGroup& g) {
+      return target_of(g.options) == target_of(options);
+    });
+    if (group == groups_.end()) group = groups_.insert(group, {options, target_name(options)});
+    Workload& all = group->workload;
+    const auto earlier = std::ssize(all.kernels);
+    for (size_t i = 0; i < workload.kernels.size(); ++i) {
+      const auto end = all.kernels.begin() + earlier;
+      if (std::find(all.kernels.begin(), end, workload.kernels[i]) != end) continue;
+      all.kernels.push_back(workload.kernels[i]);
+      all.labels.push_back(workload.labels[i]);
+    }
+  }
+
+  // Gives an error of `read` the value's place, unless it has a place in another file.
+  template <typename Read>
+  auto at(const JsonValue& value, const Read& read) const -> decltype(read()) {
+    try {
+      return read();
+    } catch (const InputError& error) {
+      if (std::string_view(error.what()).find(": error: ") != std::string_view::npos) throw;
+      source_.fail(value.offset, error.what());
+    }
+  }
+
+  std::span<const JsonValue> list(const JsonValue& value, const std::string& name) const {
+    if (value.as_list().empty()) source_.fail(value.offset, name + " is an empty list");
+    return value.as_list();
+  }
+  std::span<const JsonValue> list(const JsonValue& field) const {
+    return list(field, fmt::format("'{}'", field.key));
+  }
+
+  std::string text(const JsonValue& value, std::string_view what) const {
+    if (value.text.empty()) source_.fail(value.offset, fmt::format("expected {} in quotes", what));
+    return value.text;
+  }
+
+  std::string path_of(const JsonValue& value) const {
+    std::string path = folder_ / text(value, "a file's name");
+    std::error_code error;
+    if (fs::exists(path, error)) return path;
+    source_.fail(value.offset,
+                 fmt::format("there is no file {}; names are relative to the manifest", path));
+  }
+
+  std::string device_of(const JsonValue& value) const {
+    std::string device = text(value, "a device");
+    at(value, [&] { return DeviceSelector(device); });
+    return device;
+  }
+
+  int threads_of(const JsonValue& value) const {
+    const int64_t count = value.as_integer().value_or(0);
+    if (count >= 1 && count <= kMostThreads) return static_cast<int>(count);
+    source_.fail(value.offset,
+                 fmt::format("'threads' takes whole numbers from 1 to {}", kMostThreads));
+  }
+
+  std::vector<Sweep> sweeps_of(const JsonValue& sizes) const {
+    if (sizes.kind != JsonValue::Kind::object) {
+      source_.fail(sizes.offset, R"('sizes' takes an object such as {"M": [1, 8], "N": 64})");
+    }
+    std::vector<Sweep> sweeps;
+    for (const JsonValue& size : sizes.items) {
+      std::vector<int64_t>& values = sweeps.emplace_back(Sweep{size.key}).values;
+      for (const JsonValue& item : list(size)) {
+        const std::optional<int64_t> value = item.as_integer();
+        if (!value) {
+          source_.fail(item.offset,
+                       fmt::format("size '{}' takes whole numbers, such as [1, 8]", size.key));
+        }
+        if (std::ranges::find(values, *value) == values.end()) values.push_back(*value);
+      }
+    }
+    return sweeps;
+  }
+
+  SourceText source_;
+  fs::path folder_;
+  const Options& defaults_;
+  std::vector<ManifestGroup> groups_;
+};
+
+// A pipe is left unread, as it cannot be read twice.
+bool is_manifest_file(const std::string& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return false;
+  const SourceText source(read_input(path), path);
+  return holds_json(path, source) && is_manifest(source);
+}
+
+}  // namespace
+
+std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults) {
+  if (has_suffix(path, ".kern")) {
+    throw InputError(
+        fmt::format("{} is a kernel file, which `kerntune tune` takes; a manifest looks like {}",
+                    path, kExample));
+  }
+  return ManifestReader(path, defaults).read();
+}
+
+std::vector<ManifestGroup> load_groups(const Options& options) {
+  if (options.files.size() != 1 || !is_manifest_file(options.files[0])) {
+    return {{options, "", load_workload(options)}};
+  }
+  if (!options.kernels.empty() || !options.sweeps.empty()) {
+    throw InputError("--kernel and --set are for kernel files; a manifest names its own");
+  }
+  Options defaults = options;
+  defaults.files.clear();
+  std::vector<ManifestGroup> groups = load_manifest(options.files[0], defaults);
+  if (groups.size() == 1) return groups;
+  for (ManifestGroup& group : groups) {
+    for (std::string& label : group.workload.labels) label += " on " + group.name;
+  }
+  return groups;
+}
+
+}  // namespace kerntune::cli

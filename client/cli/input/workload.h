@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/cli/arguments/options.h"
+#include "tuner/kernel/kernel.h"
+
+namespace kerntune::cli {
+
+// The kernels that a command works on, in the order of their files.
+struct Workload {
+  std::vector<Kernel> kernels;
+  // One for each kernel: its name, the sizes that `--set` gave it, and its file if the name is in
+  // several. For example "gemm[M=8]".
+  std::vector<std::string> labels;
+};
+
+// Reads the files, keeps the kernels that `--kernel` names, and gives each one every combination of
+// the `--set` values for the sizes that it has. Never empty. Throws InputError.
+Workload load_workload(const Options& options);
+
+// "gemm", or "gemm[M=8,N=4]".
+std::string label_of(const std::string& name, const std::vector<Size>& sizes);
+
+// For messages: "a, b, c", cut short if there are many.
+std::string listed(const std::vector<std::string>& names);
+
+}  // namespace kerntune::cli

@@ -1,0 +1,194 @@
+#include "client/cli/output/results.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "client/cli/output/table.h"
+#include "tuner/base/figures.h"
+#include "tuner/kernel/vocabulary.h"
+#include "worker/device/cpu_target.h"
+
+namespace kerntune::cli {
+namespace {
+
+std::string_view status_name(const KernelResult& result) {
+  if (is_adapted(result)) return "adapted";
+  if (result.status == ResultStatus::found) return "found";
+  return result.status == ResultStatus::failed ? "failed" : "missing";
+}
+
+std::string spread_cell(double spread) {
+  if (spread > 1) return "busy";
+  return spread > 0 ? fmt::format("{:.1f}%", 100 * spread) : "-";
+}
+
+std::string trials_cell(const KernelResult& result) {
+  if (result.stale) return "stale";
+  return result.cached ? "cached" : std::to_string(result.trials);
+}
+
+// "with --threads 8": how to ask for `other`, a variant of the target that was `asked` for.
+std::string options_for(const Target& other, const Target& asked) {
+  std::string added;
+  if (other.threads != asked.threads) added += fmt::format(" --threads {}", other.threads);
+  if (other.cache != asked.cache) added += fmt::format(" --cache {}", name_of(other.cache));
+  if (other.tf32 && !asked.tf32) added += " --tf32";
+  if (other.tf32 || !asked.tf32) return "with" + added;
+  return added.empty() ? "without --tf32" : "without --tf32 and with" + added;
+}
+
+}  // namespace
+
+// A compiler's output need not be UTF-8.
+std::string json_line(const Json& object) {
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json target_json(const Target& target) {
+  return {
+      {"kind", name_of(target.kind)}, {"model", target.model},          {"isa", target.isa},
+      {"threads", target.threads},    {"cache", name_of(target.cache)}, {"tf32", target.tf32},
+      {"compiler", target.compiler},  {"flags", target.flags},          {"driver", target.driver},
+      {"key", target_key(target)}};
+}
+
+Json arguments_json(const Kernel& kernel) {
+  Json arguments = Json::array();
+  for (const Tensor& tensor : std::span(kernel.tensors).first(kernel.argument_count())) {
+    arguments.push_back({{"name", tensor.name},
+                         {"role", name_of(tensor.role)},
+                         {"type", name_of(tensor.type)},
+                         {"shape", tensor.shape},
+                         {"bytes", tensor.bytes()}});
+  }
+  return arguments;
+}
+
+Json result_json(const Kernel& kernel, const KernelResult& result) {
+  const bool adapted = is_adapted(result);
+  const bool found = result.status == ResultStatus::found && !adapted;
+  const bool failed = result.status == ResultStatus::failed;
+  const auto only_if = [](bool known, Json value) { return known ? std::move(value) : Json(); };
+  Json sizes = Json::object();
+  for (const Size& size : kernel.sizes) sizes[size.name] = size.value;
+  Json stored_for = Json::array();
+  for (const Target& other : result.stored_for) stored_for.push_back(target_json(other));
+  return {{"kernel", kernel.name},
+          {"sizes", sizes},
+          {"repeat", kernel.repeat},
+          {"key", result.key},
+          {"target", result.target ? target_json(*result.target) : Json()},
+          {"runs_here", result.target && !result.target->is_gpu()
+                            ? Json(host_supports(result.target->isa))
+                            : Json()},
+          {"status", status_name(result)},
+          {"error", only_if(failed, result.error)},
+          {"schedule", only_if(found || adapted, result.schedule)},
+          {"config", only_if(found || adapted, result.config)},
+          {"time_ms", only_if(found, result.time_ms)},
+          {"spread", only_if(found && result.spread > 0, result.spread)},
+          {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
+          {"gflops", only_if(found, result.gflops)},
+          {"gbps", only_if(found, result.gbps)},
+          {"roofline_ms", only_if(result.roofline_ms > 0, result.roofline_ms)},
+          {"trials", result.trials},
+          {"cached", result.cached},
+          {"stale", result.stale},
+          {"generator", result.generator},
+          {"measured", found},
+          {"adapted_from", only_if(adapted, result.adapted_from)},
+          {"stored_for", stored_for},
+          {"arguments", only_if(!kernel.tensors.empty(), arguments_json(kernel))}};
+}
+
+std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {
+  // The schedule is last, so that it can be long and still be copied whole.
+  Table table({{"kernel"},
+               {"ms", kRight},
+               {"spread", kRight},
+               {"GFLOP/s", kRight},
+               {"GB/s", kRight},
+               {"gain", kRight},
+               {"repeat", kRight},
+               {"trials", kRight},
+               {"schedule"}});
+  size_t rows = 0;
+  double total_ms = 0;
+  double baseline_ms = 0;
+  bool has_adapted = false;
+  bool all_have_baselines = true;
+  for (const KernelResult& result : results) {
+    const int64_t repeat = workload.kernels.at(result.index).repeat;
+    if (is_adapted(result)) {
+      table.add({workload.labels.at(result.index), "-", "-", "-", "-", "-", std::to_string(repeat),
+                 "unmeasured", result.schedule});
+      has_adapted = true;
+    }
+    if (result.status != ResultStatus::found || is_adapted(result)) continue;
+    table.add({workload.labels.at(result.index), figure(result.time_ms), spread_cell(result.spread),
+               figure(result.gflops), figure(result.gbps), gain(result.baseline_ms, result.time_ms),
+               std::to_string(repeat), trials_cell(result), result.schedule});
+    ++rows;
+    total_ms += result.time_ms * repeat;
+    baseline_ms += result.baseline_ms * repeat;
+    all_have_baselines = all_have_baselines && result.baseline_ms > 0;
+  }
+  if (rows == 0) return has_adapted ? table.text() : "";
+
+  std::string total = fmt::format("total: {} ms weighted by repeat", figure(total_ms));
+  if (all_have_baselines)
+    total += fmt::format(", {} the baseline's speed", gain(baseline_ms, total_ms));
+  if (rows < workload.kernels.size()) {
+    total += fmt::format(", over {} of {} kernels", rows, workload.kernels.size());
+  }
+  return table.text() + total + '\n';
+}
+
+std::string results_json(const Workload& workload, const std::vector<KernelResult>& results) {
+  std::string text;
+  for (const KernelResult& result : results) {
+    text += json_line(result_json(workload.kernels.at(result.index), result));
+  }
+  return text;
+}
+
+std::string devices_table(const std::vector<Device>& devices) {
+  if (devices.empty()) return "";
+  Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
+  for (const Device& device : devices) {
+    const auto& [target, index, worker] = device;
+    table.add({device.name(), target.model, target.isa,
+               target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
+               worker.empty() ? "none (stored results only)" : worker});
+  }
+  return table.text();
+}
+
+std::string devices_json(const std::vector<Device>& devices) {
+  std::string text;
+  for (const Device& device : devices) {
+    const auto& [target, index, worker] = device;
+    text += json_line({{"device", device.name()},
+                       {"target", target_json(target)},
+                       {"worker", worker.empty() ? Json() : Json(worker)}});
+  }
+  return text;
+}
+
+std::string describe_miss(const std::string& label, const KernelResult& result) {
+  if (!result.target) {
+    return fmt::format("{} is not in the cache: the server knows no such device", label);
+  }
+  std::vector<std::string> others;
+  others.reserve(result.stored_for.size());
+  for (const Target& other : result.stored_for) {
+    others.push_back(options_for(other, *result.target));
+  }
+  return fmt::format("{} is not in the cache for {}{}{}", label, describe(*result.target),
+                     others.empty() ? "" : "; it has a result ", fmt::join(others, ", and "));
+}
+
+}  // namespace kerntune::cli

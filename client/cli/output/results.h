@@ -1,0 +1,36 @@
+// Results as text for people and as JSON Lines. Every text ends in a line break, or is empty.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "client/cli/input/workload.h"
+#include "proto/tuner_types.h"
+
+namespace kerntune::cli {
+
+using Json = nlohmann::ordered_json;
+
+std::string json_line(const Json& object);
+Json target_json(const Target& target);
+// The `in`, `out` and `inout` tensors.
+Json arguments_json(const Kernel& kernel);
+Json result_json(const Kernel& kernel, const KernelResult& result);
+
+// Whether `--nearest` made it up from another kernel's schedule.
+inline bool is_adapted(const KernelResult& result) { return !result.adapted_from.empty(); }
+
+// A row for each result that was found or adapted, and their repeat-weighted total. The results are
+// for the workload's kernels, but need not cover them all.
+std::string results_table(const Workload& workload, const std::vector<KernelResult>& results);
+// Also has a line for each result that is missing or failed.
+std::string results_json(const Workload& workload, const std::vector<KernelResult>& results);
+
+std::string devices_table(const std::vector<Device>& devices);
+std::string devices_json(const std::vector<Device>& devices);
+
+// Says that a kernel has no stored result, and for which target. One line with no line break.
+std::string describe_miss(const std::string& label, const KernelResult& result);
+
+}  // namespace kerntune::cli

@@ -1,0 +1,104 @@
+#include "client/cli/output/verdict.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "client/cli/output/results.h"
+#include "client/cli/output/table.h"
+#include "tuner/base/figures.h"
+
+namespace kerntune::cli {
+namespace {
+
+using Kind = Verdict::Kind;
+
+// XML allows neither control characters nor broken UTF-8, and a compiler's output may hold both.
+std::string escaped(std::string_view text) {
+  std::string xml;
+  for (const char c : text) {
+    if (std::string_view("&<>\"\n\t").find(c) != std::string_view::npos) {
+      xml += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      xml += c >= ' ' && c <= '~' ? c : '?';
+    }
+  }
+  return xml;
+}
+
+bool is_error(Kind kind) { return kind == Kind::missing || kind == Kind::unchecked; }
+
+std::string test_case(const Verdict& verdict) {
+  const KernelResult& result = verdict.result;
+  std::string xml =
+      fmt::format("    <testcase classname=\"kerntune.verify\" name=\"{}\" time=\"{:.6f}\">\n",
+                  escaped(verdict.label), result.time_ms / 1e3);
+  if (!verdict.passed()) {
+    xml += fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{2}</{0}>\n",
+                       is_error(verdict.kind) ? "error" : "failure", name_of(verdict.kind),
+                       escaped(verdict.reason));
+  }
+  if (result.status == ResultStatus::found) {
+    xml += fmt::format("      <system-out>{} ms, stored as {} ms, with {}</system-out>\n",
+                       figure(result.time_ms), figure(result.stored_ms), escaped(result.schedule));
+  }
+  return xml + "    </testcase>\n";
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array kNames{"ok", "slow", "failed", "missing", "unchecked", "reopened"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+Verdict judge(const Options& options, const std::string& label, const KernelResult& result) {
+  const auto verdict = [&](Kind kind, std::string reason) {
+    return Verdict{label, kind, std::move(reason), result};
+  };
+  if (result.status == ResultStatus::missing)
+    return verdict(Kind::missing, describe_miss(label, result));
+  if (result.status == ResultStatus::failed) {
+    return verdict(Kind::failed, fmt::format("{} failed: {}", label, result.error));
+  }
+  if (result.time_ms <= 0 || result.stored_ms <= 0) {
+    return verdict(Kind::unchecked, label + " was not checked, as its job was stopped");
+  }
+  if (options.max_time_ms > 0 && result.time_ms > options.max_time_ms) {
+    return verdict(Kind::slow, fmt::format("{} takes {} ms, and --max-time is {} ms", label,
+                                           figure(result.time_ms), figure(options.max_time_ms)));
+  }
+  if (options.max_slowdown > 0 && result.time_ms > options.max_slowdown * result.stored_ms) {
+    return verdict(
+        Kind::slow,
+        fmt::format("{} takes {} ms, {} its stored {} ms, and --max-slowdown is {:g}", label,
+                    figure(result.time_ms), gain(result.time_ms, result.stored_ms),
+                    figure(result.stored_ms), options.max_slowdown));
+  }
+  if (result.reopened) {
+    return verdict(Kind::reopened,
+                   fmt::format("{} takes {} ms, far from its stored {:.4g} ms, so it is now stale; "
+                               "`tune` or `warm` will search it again",
+                               label, figure(result.time_ms), result.stored_ms));
+  }
+  return verdict(Kind::ok, "");
+}
+
+std::string junit_xml(const std::vector<Verdict>& verdicts, double seconds) {
+  std::string cases;
+  int failures = 0;
+  int errors = 0;
+  for (const Verdict& verdict : verdicts) {
+    cases += test_case(verdict);
+    if (!verdict.passed()) ++(is_error(verdict.kind) ? errors : failures);
+  }
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="kerntune verify" tests="{}" failures="{}" errors="{}" skipped="0" time="{:.3f}">
+{}  </testsuite>
+</testsuites>
+)",
+                     verdicts.size(), failures, errors, seconds, cases);
+}
+
+}  // namespace kerntune::cli
