@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tuner/pipeline/addressing.h"
+#include "tuner/schedule/schedule.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {
