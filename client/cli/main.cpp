@@ -6,7 +6,6 @@
 #include <iostream>
 #include <vector>
 
-#include "client/cli/command_line.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/output/log.h"
 #include "tuner/base/error.h"
@@ -43,9 +42,13 @@ int main(int argc, char** argv) {
   // A limit on the size of files then fails a write as a full disk does, and is reported.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    const Invocation invocation = parse_command_line({argv + 1, argv + argc});
+    Parser parser("Finds the fastest schedule of a kernel, and remembers it.");
+    parser.root().examples(
+        {"tune gemm.kern --time 30s", "emit gemm.kern -o gemm.c", "tune --help"});
+    for (const auto add : kCommands) add(parser.root());
+    const Action action = parser.parse({argv + 1, argv + argc});
     silence_log();
-    const int status = invocation.run(invocation.options);
+    const int status = action();
     if (!std::cout.flush()) throw kerntune::Error("cannot write to standard output");
     return status;
   } catch (const kerntune::InputError& error) {

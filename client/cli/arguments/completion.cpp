@@ -3,33 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iostream>
-#include <map>
 #include <sstream>
 
-#include "client/cli/commands/commands.h"
-#include "tuner/base/error.h"
 #include "tuner/search/strategy.h"
 
 namespace kerntune::cli {
 namespace {
 
 constexpr const char* kFiles = ":files\n";
-
-const std::map<std::string, const char*> kScripts{
-    {
-        "bash",
-#include "embedded/kerntune.bash.inc"
-    },
-    {
-        "fish",
-#include "embedded/kerntune.fish.inc"
-    },
-    {
-        "zsh",
-#include "embedded/kerntune.zsh.inc"
-    },
-};
 
 std::string line(const std::string& prefix, const std::string& word, const std::string& help = "") {
   if (!word.starts_with(prefix)) return "";
@@ -82,15 +63,6 @@ std::string completions(const Syntax& root, const std::vector<std::string>& word
     for (const Syntax& inner : command->commands) lines += line(last, inner.name, inner.summary);
   }
   return lines;
-}
-
-int run_completion(const Options& options) {
-  const auto script = kScripts.find(options.operand);
-  if (script == kScripts.end()) {
-    throw InputError(fmt::format("completion takes bash, fish or zsh, not '{}'", options.operand));
-  }
-  std::cout << script->second;
-  return kExitDone;
 }
 
 }  // namespace kerntune::cli

@@ -1,12 +1,27 @@
 // Shell completion. The scripts only ask the program, so they cannot fall behind it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "client/cli/arguments/parser.h"
-
 namespace kerntune::cli {
+
+// What a command accepts, as plain values.
+struct Syntax {
+  struct Option {
+    std::string name;  // With its dashes. One with two names is listed twice.
+    bool takes_value = false;
+    std::string type;
+    std::string help;
+  };
+
+  std::string name;
+  std::string summary;
+  std::vector<Option> options{};
+  std::optional<std::string> operand_type{};
+  std::vector<Syntax> commands{};
+};
 
 // A command line that starts with this word asks for completions of the rest.
 inline constexpr const char* kCompleteWord = "__complete";

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "client/cli/commands/commands.h"
+#include "client/cli/arguments/completion.h"
 #include "tuner/base/error.h"
 #include "tuner/base/version.h"
 
@@ -37,18 +37,21 @@ Syntax syntax_of(const CLI::App& command) {
 
 }  // namespace
 
-Invocation printing(const std::string& text) {
-  return {.run = [text](const Options&) {
+Action printing(const std::string& text) {
+  return [text] {
     std::cout << text;
     return kExitDone;
-  }};
+  };
 }
 
-Command Command::add(const std::string& name, const std::string& summary, Run run) {
-  CLI::App& command = *command_.add_subcommand(name, summary);
-  command.require_subcommand(run == nullptr ? 1 : 0);
-  if (run != nullptr) command.callback([&invocation = invocation_, run] { invocation.run = run; });
-  return {command, invocation_};
+Command Command::add(const std::string& name, const std::string& summary, const Action& action) {
+  Command added(*command_.add_subcommand(name, summary), chosen_);
+  added.command_.require_subcommand(action ? 0 : 1);
+  added.command_.callback([steps = added.steps_] {
+    for (const auto& step : *steps) step();
+  });
+  if (action) added.then([&chosen = chosen_, action] { chosen = action; });
+  return added;
 }
 
 Command& Command::examples(const std::vector<std::string>& arguments) {
@@ -62,10 +65,10 @@ Command& Command::examples(const std::vector<std::string>& arguments) {
 
 Command& Command::value(const std::string& name, const std::string& type, const std::string& help,
                         const Read& read) {
-  const auto on_value = [name, read, &options = invocation_.options](const std::string& text) {
+  const auto on_value = [name, read](const std::string& text) {
     // It is nearly always a shell variable that was not set.
     if (text.empty()) throw InputError(fmt::format("the value of {} is empty", name));
-    read(options, text);
+    read(text);
   };
   last_ = command_.add_option_function<std::string>(name, on_value, help)->type_name(type);
   return *this;
@@ -73,47 +76,38 @@ Command& Command::value(const std::string& name, const std::string& type, const 
 
 Command& Command::values(const std::string& name, const std::string& type, const std::string& help,
                          const ReadAll& read) {
-  using Texts = std::vector<std::string>;
-  const auto on_values = [read, &options = invocation_.options](const Texts& texts) {
-    read(options, texts);
-  };
-  last_ = command_.add_option_function<Texts>(name, on_values, help)->type_name(type);
+  last_ = command_.add_option_function<std::vector<std::string>>(name, read, help)->type_name(type);
   if (name.starts_with('-')) last_->allow_extra_args(false);
   return *this;
 }
 
-Command& Command::flag(const std::string& name, const std::string& help,
-                       const std::function<void(Options&)>& set) {
+Command& Command::flag(const std::string& name, const std::string& help, bool& field) {
   last_ = command_.add_flag_callback(
-      name, [set, &options = invocation_.options] { set(options); }, help);
+      name, [&field] { field = true; }, help);
   return *this;
 }
 
 Command& Command::text(const std::string& name, const std::string& type, const std::string& help,
-                       std::string Options::*field) {
-  return value(name, type, help,
-               [field](Options& options, const std::string& text) { options.*field = text; });
+                       std::string& field) {
+  return value(name, type, help, [&field](const std::string& text) { field = text; });
 }
 
-Command& Command::duration(const std::string& name, const std::string& help,
-                           std::chrono::milliseconds Options::*field) {
-  return value(name, "TIME", help, [name, field](Options& options, const std::string& text) {
-    options.*field = parse_duration(name, text);
+Command& Command::duration(const std::string& name, const std::string& help, double& seconds) {
+  return value(name, "TIME", help, [name, &seconds](const std::string& text) {
+    seconds = seconds_in(parse_duration(name, text));
   });
 }
 
-Command& Command::flag(const std::string& name, const std::string& help, bool Options::*field) {
-  return flag(name, help, [field](Options& options) { options.*field = true; });
+Command& Command::operand(const std::string& name, const std::string& help, std::string& field) {
+  return text(name, "", help, field).required();
 }
 
-Command& Command::operand(const std::string& name, const std::string& help) {
-  return text(name, "", help, &Options::operand).required();
+Command& Command::json(bool& field) {
+  return flag("--json", "Print one JSON object a line", field);
 }
 
-Command& Command::json() { return flag("--json", "Print one JSON object a line", &Options::json); }
-
-Command& Command::with(void (*declare)(Command&)) {
-  declare(*this);
+Command& Command::then(const std::function<void()>& step) {
+  steps_->push_back(step);
   return *this;
 }
 
@@ -132,19 +126,18 @@ Command& Command::split_at_commas() {
   return *this;
 }
 
-Parser::Parser(const std::string& summary, Options defaults)
-    : invocation_{.options = std::move(defaults)},
-      app_(std::make_unique<CLI::App>(summary, "kerntune")) {
+Parser::Parser(const std::string& summary) : app_(std::make_unique<CLI::App>(summary, "kerntune")) {
   app_->set_version_flag("--version", std::string(version()), "Print the version and exit");
   app_->require_subcommand(1);
 }
 
 Parser::~Parser() = default;
 
-Syntax Parser::syntax() const { return syntax_of(*app_); }
-
-Invocation Parser::parse(std::vector<std::string> arguments) {
+Action Parser::parse(std::vector<std::string> arguments) {
   if (arguments.empty()) throw InputError("give a command\n\n" + app_->help());
+  if (arguments.front() == kCompleteWord) {
+    return printing(completions(syntax_of(*app_), {arguments.begin() + 1, arguments.end()}));
+  }
   if (arguments.front() == "help") {
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");
@@ -164,11 +157,7 @@ Invocation Parser::parse(std::vector<std::string> arguments) {
     }
     throw InputError(fmt::format("{}; see `{} --help`", error.what(), full_name(chosen())));
   }
-  return invocation_;
-}
-
-bool Parser::offers(const std::string& option) const {
-  return chosen().get_option_no_throw(option) != nullptr;
+  return action_;
 }
 
 const CLI::App& Parser::chosen() const {

@@ -1,14 +1,14 @@
-// Declares commands and their options, and parses a command line. It hides CLI11, which is slow to
-// compile. Values are read by values.h, for its error messages.
+// This folder turns a command line and the KERNTUNE_ variables into checked values, and opens no
+// file. A command declares each of its options to the Parser, with the variable that receives the
+// value. The Parser hides CLI11, which is slow to compile.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "client/cli/command_line.h"
+#include "client/cli/arguments/values.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -17,36 +17,35 @@ class Option;
 
 namespace kerntune::cli {
 
-// What a command accepts, as plain values.
-struct Syntax {
-  struct Option {
-    std::string name;  // With its dashes. One with two names is listed twice.
-    bool takes_value = false;
-    std::string type;
-    std::string help;
-  };
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitNotCached = 3;
+// Plus the signal's number, as shells report it.
+inline constexpr int kExitInterrupted = 128;
 
-  std::string name;
-  std::string summary;
-  std::vector<Option> options{};
-  std::optional<std::string> operand_type{};
-  std::vector<Syntax> commands{};
-};
+// What a command line asks for. It returns the exit status.
+using Action = std::function<int()>;
 
 // One that prints the text, and does no more.
-Invocation printing(const std::string& text);
+Action printing(const std::string& text);
 
-// A handle on one command of a Parser, which outlives it.
+// A handle on one command of a Parser, which outlives it. Variables are bound by reference.
 class Command {
  public:
-  using Run = int (*)(const Options&);
-  using Read = std::function<void(Options&, const std::string&)>;
-  using ReadAll = std::function<void(Options&, const std::vector<std::string>&)>;
+  using Read = std::function<void(const std::string&)>;
+  using ReadAll = std::function<void(const std::vector<std::string>&)>;
 
-  Command(CLI::App& command, Invocation& invocation) : command_(command), invocation_(invocation) {}
+  Command(CLI::App& command, Action& chosen) : command_(command), chosen_(chosen) {}
 
-  // Without `run`, the new command only holds others.
-  Command add(const std::string& name, const std::string& summary, Run run = nullptr);
+  // Without an action, the new command only holds others.
+  Command add(const std::string& name, const std::string& summary, const Action& action = {});
+  // The action keeps `options` alive.
+  template <typename Options>
+  Command add(const std::string& name, const std::string& summary, int (*run)(const Options&),
+              const std::shared_ptr<Options>& options) {
+    return add(name, summary, [run, options] { return run(*options); });
+  }
   // Each is what follows the command's name.
   Command& examples(const std::vector<std::string>& arguments);
 
@@ -56,18 +55,33 @@ class Command {
   // An option that may be repeated, or an argument that takes all that are left.
   Command& values(const std::string& name, const std::string& type, const std::string& help,
                   const ReadAll& read);
-  Command& flag(const std::string& name, const std::string& help,
-                const std::function<void(Options&)>& set);
+  Command& flag(const std::string& name, const std::string& help, bool& field);
 
+  // `parse` takes the option's name and its text, as the functions of values.h do.
+  template <typename Field, typename Parse>
+  Command& value(const std::string& name, const std::string& type, const std::string& help,
+                 Field& field, Parse parse) {
+    return value(name, type, help, [=, &field](const auto& text) { field = parse(name, text); });
+  }
+  template <typename Field>
+  Command& integer(const std::string& name, const std::string& help, Field& field, int64_t low = 1,
+                   int64_t high = 1'000'000'000) {
+    return value(name, "N", help,
+                 [=, &field](const auto& text) { field = parse_integer(name, text, low, high); });
+  }
   Command& text(const std::string& name, const std::string& type, const std::string& help,
-                std::string Options::*field);
-  Command& duration(const std::string& name, const std::string& help,
-                    std::chrono::milliseconds Options::*field);
-  Command& flag(const std::string& name, const std::string& help, bool Options::*field);
-  Command& operand(const std::string& name, const std::string& help);
-  Command& json();
+                std::string& field);
+  Command& duration(const std::string& name, const std::string& help, double& seconds);
+  Command& operand(const std::string& name, const std::string& help, std::string& field);
+  Command& json(bool& field);
   // Applies a function that declares options which several commands share.
-  Command& with(void (*declare)(Command&));
+  template <typename Declare, typename Group>
+  Command& with(Declare declare, Group& group) {
+    declare(*this, group);
+    return *this;
+  }
+  // Adds a step that completes or checks the values, once all are read. Steps run in order.
+  Command& then(const std::function<void()>& step);
 
   // These qualify the option that was declared last.
   Command& required();
@@ -75,27 +89,27 @@ class Command {
   Command& split_at_commas();
 
  private:
+  using Steps = std::vector<std::function<void()>>;
+
   CLI::App& command_;
-  Invocation& invocation_;
+  Action& chosen_;
+  std::shared_ptr<Steps> steps_ = std::make_shared<Steps>();
   CLI::Option* last_ = nullptr;
 };
 
 class Parser {
  public:
-  Parser(const std::string& summary, Options defaults);
+  explicit Parser(const std::string& summary);
   ~Parser();
 
-  Command root() { return {*app_, invocation_}; }
-  Syntax syntax() const;
-  // Throws InputError. Call it once.
-  Invocation parse(std::vector<std::string> arguments);
-  // Whether the command that was parsed has this option.
-  bool offers(const std::string& option) const;
+  Command root() { return {*app_, action_}; }
+  // Takes the arguments after the program's name. Throws InputError. Call it once.
+  Action parse(std::vector<std::string> arguments);
 
  private:
   const CLI::App& chosen() const;
 
-  Invocation invocation_;
+  Action action_;
   std::unique_ptr<CLI::App> app_;
 };
 

@@ -10,10 +10,13 @@
 #include "client/cli/connection/connection.h"
 #include "client/cli/input/files.h"
 #include "client/cli/input/manifest.h"
+#include "client/cli/output/files.h"
 #include "client/cli/output/log.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
 #include "db/backup.h"
+#include "server/cache/export_import.h"
+#include "server/cache/prune.h"
 #include "server/cache/unban.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
@@ -21,6 +24,25 @@
 
 namespace kerntune::cli {
 namespace {
+
+struct DbOptions {
+  StoreOptions store;
+  std::string file;     // Of export, import and backup.
+  bool trials = false;  // Of export.
+  PruneOptions prune;
+  UnbanOptions unban;
+  KernelOptions kernels;  // Of unban.
+  bool json = false;
+};
+
+double parse_age(std::string_view option, std::string_view age) {
+  // A bare 30 would be seconds, where days are meant.
+  if (age.find_first_of("smhdSMHD") == std::string_view::npos) {
+    throw InputError(
+        fmt::format("{} takes an age with its unit, such as 90d, not '{}'", option, age));
+  }
+  return seconds_in(parse_duration(option, age, std::chrono::days(36'500)));
+}
 
 std::string counts_text(const ResultCounts& counts) {
   return fmt::format("{}, {} search{} and {}", counted(counts.winners, "winner"), counts.searches,
@@ -33,23 +55,20 @@ Json counts_json(const ResultCounts& counts) {
 
 std::string megabytes(int64_t bytes) { return fmt::format("{:.1f} MB", bytes / 1e6); }
 
-ResultCounts export_to(std::ostream& out, const Options& options, const std::string& database) {
-  ExportOptions settings = options.exported;
-  settings.warn = print_warning;
-  return export_results(database, out, settings);
+ResultCounts export_to(std::ostream& out, const DbOptions& options, const std::string& database) {
+  return export_results(database, out, {.trials = options.trials, .warn = print_warning});
 }
 
-ResultCounts export_to_file(const Options& options, const std::string& database) {
-  check_output(options.operand);
-  check_not_an_input(options.operand, {database, database + "-wal", database + "-shm"});
-  if (is_sqlite_file(options.operand)) {
+ResultCounts export_to_file(const DbOptions& options, const std::string& database) {
+  check_output(options.file, {database, database + "-wal", database + "-shm"});
+  if (is_sqlite_file(options.file)) {
     throw InputError(
         fmt::format("{0} is a database, which the export would overwrite; to export it, "
                     "give --db {0}",
-                    options.operand));
+                    options.file));
   }
   ResultCounts counts;
-  replace_file(options.operand, [&](const std::filesystem::path& path) {
+  replace_file(options.file, [&](const std::filesystem::path& path) {
     std::ofstream file(path, std::ios::binary);
     counts = export_to(file, options, database);
     file.close();
@@ -68,19 +87,17 @@ ImportReport import_from(const std::string& path, const std::string& database) {
   return import_results(database, file, path);
 }
 
-}  // namespace
-
-int run_db_export(const Options& options) {
-  const std::string database = existing_database(options);
-  const ResultCounts counts = options.operand.empty() || options.operand == "-"
+int run_db_export(const DbOptions& options) {
+  const std::string database = existing_database(options.store);
+  const ResultCounts counts = options.file.empty() || options.file == "-"
                                   ? export_to(std::cout, options, database)
                                   : export_to_file(options, database);
   std::cerr << fmt::format("exported {} from {}\n", counts_text(counts), database);
   return kExitDone;
 }
 
-int run_db_import(const Options& options) {
-  const ImportReport report = import_from(options.operand, database_path(options));
+int run_db_import(const DbOptions& options) {
+  const ImportReport report = import_from(options.file, database_path(options.store));
   if (options.json) {
     std::cout << json_line({{"read", counts_json(report.read)},
                             {"added", counts_json(report.added)},
@@ -106,15 +123,15 @@ int run_db_import(const Options& options) {
   return kExitDone;
 }
 
-int run_db_backup(const Options& options) {
-  const int64_t bytes = back_up_database(existing_database(options), options.operand);
-  std::cout << (options.json ? json_line({{"file", options.operand}, {"bytes", bytes}})
-                             : fmt::format("wrote {} ({})\n", options.operand, megabytes(bytes)));
+int run_db_backup(const DbOptions& options) {
+  const int64_t bytes = back_up_database(existing_database(options.store), options.file);
+  std::cout << (options.json ? json_line({{"file", options.file}, {"bytes", bytes}})
+                             : fmt::format("wrote {} ({})\n", options.file, megabytes(bytes)));
   return kExitDone;
 }
 
-int run_db_prune(const Options& options) {
-  const PruneReport report = prune_results(existing_database(options), options.prune);
+int run_db_prune(const DbOptions& options) {
+  const PruneReport report = prune_results(existing_database(options.store), options.prune);
   if (options.json) {
     std::cout << json_line({{"removed", counts_json(report.removed)},
                             {"dry_run", options.prune.dry_run},
@@ -130,17 +147,17 @@ int run_db_prune(const Options& options) {
   return kExitDone;
 }
 
-int run_db_unban(const Options& options) {
-  UnbanOptions settings{.device = options.unbanned_device};
-  if (!options.files.empty()) {
+int run_db_unban(const DbOptions& options) {
+  UnbanOptions settings = options.unban;
+  if (!options.kernels.files.empty()) {
     std::set<std::string>& keys = settings.kernel_keys.emplace();
-    for (const ManifestGroup& group : load_groups(options)) {
+    for (const ManifestGroup& group : load_groups(options.kernels, {})) {
       for (const Kernel& kernel : group.workload.kernels) keys.insert(kernel_key(kernel));
     }
-  } else if (!options.kernels.empty() || !options.sweeps.empty()) {
+  } else if (!options.kernels.names.empty() || !options.kernels.sweeps.empty()) {
     throw InputError("--kernel and --set need a kernel file");
   }
-  const UnbanReport report = lift_bans(existing_database(options), settings);
+  const UnbanReport report = lift_bans(existing_database(options.store), settings);
   if (options.json) {
     std::cout << json_line({{"schedules", report.schedules}, {"winners", report.winners}});
     return kExitDone;
@@ -149,6 +166,54 @@ int run_db_unban(const Options& options) {
                            counted(report.winners, "winner"));
   if (report.winners > 0) std::cerr << "check what was restored with `kerntune verify`\n";
   return kExitDone;
+}
+
+}  // namespace
+
+void add_db(Command root) {
+  const auto options = std::make_shared<DbOptions>();
+  PruneOptions& prune = options->prune;
+  Command db = root.add("db", "Export, import, back up, prune and unban results");
+  db.examples({"export results.jsonl", "import results.jsonl --db tuning.db"});
+  db.add("export", "Write the stored results as JSON Lines", run_db_export, options)
+      .text("FILE,-o,--output", "", "Where to (default: -, for standard output)", options->file)
+      .with(db_file_option, options->store)
+      .flag("--trials", "Include every trial", options->trials)
+      .examples({"results.jsonl --db tuning.db", "--trials | gzip > results.jsonl.gz"});
+  db.add("import", "Merge an export into the database: all of it, or nothing", run_db_import,
+         options)
+      .operand("FILE", "From `db export`, or - for standard input", options->file)
+      .with(db_file_option, options->store)
+      .json(options->json)
+      .examples({"results.jsonl --db tuning.db"});
+  db.add("backup", "Copy the whole database, also while it is in use", run_db_backup, options)
+      .text("FILE,-o,--output", "", "The copy", options->file)
+      .required()
+      .with(db_file_option, options->store)
+      .json(options->json)
+      .examples({"copy.db --db tuning.db"});
+  db.add("prune", "Remove the trials and searches that meet every condition given", run_db_prune,
+         options)
+      .with(db_file_option, options->store)
+      .value("--older-than", "TIME", "Stored longer ago than this, such as 90d",
+             prune.older_than_seconds, parse_age)
+      .flag("--stale", "From an older kerntune, or no longer believed", prune.stale)
+      .text("--device", "DEVICE", "For a matching device, such as cuda:sm_80", prune.device)
+      .flag("--trials-only", "Keep the searches, so that tuned kernels stay cached",
+            prune.trials_only)
+      .flag("--winners", "Remove winners too", prune.winners)
+      .excludes("--trials-only")
+      .flag("--dry-run", "Count, and change nothing", prune.dry_run)
+      .json(options->json)
+      .examples({"--older-than 90d --dry-run", "--device cuda:sm_80 --winners"});
+  db.add("unban", "Lift bans on schedules that failed, and restore deposed winners", run_db_unban,
+         options)
+      .with(optional_kernel_options, options->kernels)
+      .with(db_file_option, options->store)
+      .text("--device", "DEVICE", "Only for a matching device, such as cuda:sm_80",
+            options->unban.device)
+      .json(options->json)
+      .examples({"gemm.kern --set M=64", "--device cpu --db tuning.db"});
 }
 
 }  // namespace kerntune::cli

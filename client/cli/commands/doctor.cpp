@@ -20,6 +20,12 @@
 namespace kerntune::cli {
 namespace {
 
+struct DoctorOptions {
+  StoreOptions store;
+  std::string device;
+  bool json = false;
+};
+
 // Something that is `absent` is not needed for what the options ask.
 enum class Health : uint8_t { ok, absent, warning, failed };
 
@@ -127,14 +133,14 @@ Findings check_kind(DeviceKind kind, const DeviceSelector& selector) {
   return findings;
 }
 
-Findings check_devices(const Options& options) {
+Findings check_devices(const DoctorOptions& options) {
   const DeviceSelector selector(options.device);
   Findings findings;
   for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
     if (selector.kind().value_or(kind) != kind) continue;
     for (Finding& finding : check_kind(kind, selector)) {
       // A daemon's client can do without a device of its own.
-      if (finding.health == Health::failed && !options.server.empty() && !selector.kind()) {
+      if (finding.health == Health::failed && !options.store.server.empty() && !selector.kind()) {
         finding.health = Health::warning;
       }
       findings.push_back(std::move(finding));
@@ -143,9 +149,9 @@ Findings check_devices(const Options& options) {
   return findings;
 }
 
-Finding check_database(const Options& options) {
+Finding check_database(const DoctorOptions& options) {
   try {
-    const std::string path = database_path(options);
+    const std::string path = database_path(options.store);
     Store store(path, Access::read_only);
     kerntune::Connection& connection = store.connection();
     check_pages(connection, /*thorough=*/true);
@@ -177,7 +183,7 @@ Finding check_database(const Options& options) {
   }
 }
 
-Findings check_workers(const Options& options, const std::vector<WorkerStatus>& workers) {
+Findings check_workers(const DoctorOptions& options, const std::vector<WorkerStatus>& workers) {
   const DeviceSelector selector(options.device);
   Findings findings;
   int64_t ready = 0;
@@ -196,24 +202,24 @@ Findings check_workers(const Options& options, const std::vector<WorkerStatus>& 
   } else {
     findings.push_back(
         {"workers", Health::warning, "none can take a job, so only look-ups work",
-         fmt::format("Start one with `kerntune worker --server {}`.", options.server)});
+         fmt::format("Start one with `kerntune worker --server {}`.", options.store.server)});
   }
   return findings;
 }
 
-Finding check_daemons_database(const Options& options, const Client& client) {
+Finding check_daemons_database(const DoctorOptions& options, const Client& client) {
   try {
     client.list_devices();
-    return {"server", Health::ok, options.server + " answers"};
+    return {"server", Health::ok, options.store.server + " answers"};
   } catch (const Error& error) {
     return {"server", Health::failed, error.what(),
             "Run `kerntune doctor --db FILE` on its machine."};
   }
 }
 
-Findings check_server(const Options& options) {
+Findings check_server(const DoctorOptions& options) {
   try {
-    const std::unique_ptr<Client> client = connect_to_daemon(options);
+    const std::unique_ptr<Client> client = connect_to_daemon(options.store);
     Findings findings = check_workers(options, client->status().workers);
     findings.insert(findings.begin(), check_daemons_database(options, *client));
     return findings;
@@ -221,7 +227,8 @@ Findings check_server(const Options& options) {
     return {{"server", Health::failed, error.what(),
              "Correct the token or the TLS file that is named."}};
   } catch (const RoleError&) {
-    return {{"server", Health::ok, options.server + " answers, and knows the token as a worker's"}};
+    return {{"server", Health::ok,
+             options.store.server + " answers, and knows the token as a worker's"}};
   } catch (const AccessError& error) {
     return {{"server", Health::failed, error.what(),
              "Make a token in the daemon's database, with `kerntune token create NAME --role ROLE "
@@ -244,15 +251,13 @@ std::string shown(const Finding& finding, bool json) {
     return json_line({{"check", finding.check},
                       {"status", health},
                       {"detail", finding.detail},
-                      {"remedy", finding.remedy.empty() ? Json() : Json(finding.remedy)}});
+                      {"remedy", or_null(finding.remedy)}});
   }
   const std::string remedy = finding.remedy.empty() ? "" : "\n-> " + finding.remedy;
   return fmt::format("{:<9}{:<11}{}\n", health, finding.check, indented(finding.detail + remedy));
 }
 
-}  // namespace
-
-int run_doctor(const Options& options) {
+int run_doctor(const DoctorOptions& options) {
   int status = kExitDone;
   const auto print = [&](const Findings& findings) {
     for (const Finding& finding : findings) {
@@ -261,8 +266,20 @@ int run_doctor(const Options& options) {
     }
   };
   print(check_devices(options));
-  print(options.server.empty() ? Findings{check_database(options)} : check_server(options));
+  print(options.store.server.empty() ? Findings{check_database(options)} : check_server(options));
   return status;
+}
+
+}  // namespace
+
+void add_doctor(Command root) {
+  const auto options = std::make_shared<DoctorOptions>();
+  root.add("doctor", "Check compilers, drivers, and the database or the daemon", run_doctor,
+           options)
+      .with(store_options, options->store)
+      .with(device_option, options->device)
+      .json(options->json)
+      .examples({"--device cuda", "--server tuner:7373 --tls-ca ca.pem --token-file ci.token"});
 }
 
 }  // namespace kerntune::cli

@@ -9,6 +9,7 @@
 #include "client/cli/connection/local_target.h"
 #include "client/cli/input/files.h"
 #include "client/cli/input/workload.h"
+#include "client/cli/output/files.h"
 #include "client/cli/output/launch_file.h"
 #include "client/cli/output/log.h"
 #include "client/cli/output/results.h"
@@ -20,22 +21,45 @@
 namespace kerntune::cli {
 namespace {
 
+struct EmitOptions {
+  KernelOptions kernels;
+  StoreOptions store;
+  TargetOptions target;
+  std::string output;
+  std::string symbol;
+  std::string header;
+  std::string flags_file;
+  std::string schedule;
+  bool heuristic = false;
+  bool fallback = false;
+};
+
 namespace fs = std::filesystem;
 
+DeviceKind kind_of_file(const std::string& output) {
+  const fs::path suffix = fs::path(output).extension();
+  if (suffix == ".c" || suffix == ".so") return DeviceKind::cpu;
+  if (suffix == ".cu") return DeviceKind::cuda;
+  if (suffix == ".cl") return DeviceKind::opencl;
+  throw InputError(fmt::format(
+      "-o takes a .c, .so, .cu or .cl file, or - for standard output, not '{}'", output));
+}
+
 // The files that -o stands for: none for standard output, and for OpenCL its launches as well.
-std::vector<fs::path> output_files(const Options& options) {
+std::vector<fs::path> output_files(const EmitOptions& options) {
   if (options.output == "-") return {};
   const fs::path output = options.output;
   if (output.extension() != ".cl") return {output};
   return {output, fs::path(output).replace_extension(".json")};
 }
 
-void check_outputs(const Options& options) {
-  std::vector<std::string> inputs = options.files;
-  inputs.push_back(options.db);
+void check_outputs(const EmitOptions& options) {
+  std::vector<std::string> inputs = options.kernels.files;
+  inputs.push_back(options.store.db);
+  std::set<fs::path> written;
   for (const fs::path& output : output_files(options)) {
-    check_not_an_input(output, inputs);
-    check_output(output);
+    check_output(output, inputs);
+    written.insert(fs::weakly_canonical(fs::absolute(output)));
     // The user did not name this file, and a kernel or a space may have its name.
     if (output != options.output && fs::exists(output) && fs::file_size(output) > 0 &&
         read_input(output).find("\"launches\"") == std::string::npos) {
@@ -43,24 +67,20 @@ void check_outputs(const Options& options) {
                                    options.output, output.string()));
     }
   }
-  std::set<fs::path> written;
-  for (const fs::path& output : output_files(options))
-    written.insert(fs::weakly_canonical(fs::absolute(output)));
   for (const std::string& extra : {options.header, options.flags_file}) {
     if (extra.empty()) continue;
-    check_not_an_input(extra, inputs);
-    check_output(extra);
+    check_output(extra, inputs);
     if (!written.insert(fs::weakly_canonical(fs::absolute(extra))).second) {
       throw InputError(fmt::format("{} is named for two outputs", extra));
     }
   }
 }
 
-const std::string& symbol_of(const Options& options, const Kernel& kernel) {
+const std::string& symbol_of(const EmitOptions& options, const Kernel& kernel) {
   return options.symbol.empty() ? kernel.name : options.symbol;
 }
 
-void write_outputs(const Options& options, const Program& program, const Kernel& kernel,
+void write_outputs(const EmitOptions& options, const Program& program, const Kernel& kernel,
                    const Target& target) {
   if (!options.header.empty() && target.kind == DeviceKind::opencl) {
     throw InputError("OpenCL source exports nothing, so it has no --header");
@@ -69,37 +89,34 @@ void write_outputs(const Options& options, const Program& program, const Kernel&
   const std::string source = export_source(program, kernel, symbol, target.kind);
   if (options.output == "-") std::cout << source;
   for (const fs::path& output : output_files(options)) {
-    replace_file(output, [&](const fs::path& path) {
-      if (output.extension() == ".so") {
-        build_shared_library(source, target, path);
-      } else if (output.extension() == ".json") {
-        write_file(path, launch_file_text(program, kernel, target));
-      } else {
-        write_file(path, source);
-      }
-    });
+    if (output.extension() == ".so") {
+      replace_file(output,
+                   [&](const fs::path& path) { build_shared_library(source, target, path); });
+    } else {
+      write_file(output, output.extension() == ".json" ? launch_file_text(program, kernel, target)
+                                                       : source);
+    }
   }
-  const auto write = [](const std::string& file, const std::string& text) {
-    replace_file(file, [&](const fs::path& path) { write_file(path, text); });
-  };
-  if (!options.header.empty()) write(options.header, export_header(kernel, symbol, target.kind));
+  if (!options.header.empty())
+    write_file(options.header, export_header(kernel, symbol, target.kind));
   if (!options.flags_file.empty()) {
-    write(options.flags_file, fmt::format("{}\n", fmt::join(target.flags, "\n")));
+    write_file(options.flags_file, fmt::format("{}\n", fmt::join(target.flags, "\n")));
   }
 }
 
-void write_untimed(const Options& options, const Kernel& kernel) {
-  const Target target = untimed_target(options);
+void write_untimed(const EmitOptions& options, const Kernel& kernel) {
+  const Target target = untimed_target(options.target);
   const std::string schedule = options.schedule.empty()
                                    ? KernelSearch(kernel, target, {}).baseline().schedule
                                    : positional_schedule(kernel, options.schedule);
   write_outputs(options, generate(kernel, target, schedule), kernel, target);
 }
 
-KernelResult stored_winner(const Options& options, const Kernel& kernel) {
+KernelResult stored_winner(const EmitOptions& options, const Kernel& kernel) {
   // Nothing can have been measured here for another machine's device.
-  if (options.fallback && options.server.empty() && !is_local_device(options.device)) return {};
-  const Connection connection(options, Connection::Purpose::read);
+  if (options.fallback && options.store.server.empty() && !is_local_device(options.target.device))
+    return {};
+  const Connection connection(options.store, options.target);
   KernelResult winner =
       connection.client().lookup({{kernel}, connection.target(), /*include_program=*/true})[0];
   // An older daemon serves code that may give wrong values.
@@ -111,11 +128,9 @@ KernelResult stored_winner(const Options& options, const Kernel& kernel) {
   return winner;
 }
 
-}  // namespace
-
-int run_emit(const Options& options) {
+int run_emit(const EmitOptions& options) {
   check_outputs(options);
-  const Workload workload = load_workload(options);
+  const Workload workload = load_workload(options.kernels);
   if (workload.kernels.size() != 1) {
     throw InputError(
         fmt::format("emit writes one kernel, but {} are selected: {}; pick one with --kernel, and "
@@ -125,7 +140,7 @@ int run_emit(const Options& options) {
   const Kernel& kernel = workload.kernels.front();
   // Refuses a name that would clash, before any slow work.
   export_source({}, kernel, symbol_of(options, kernel),
-                DeviceSelector(options.device).kind().value_or(DeviceKind::cpu));
+                DeviceSelector(options.target.device).kind().value_or(DeviceKind::cpu));
 
   if (options.heuristic || !options.schedule.empty()) {
     write_untimed(options, kernel);
@@ -149,6 +164,35 @@ int run_emit(const Options& options) {
     std::cerr << "this winner is stale, so its code may not be what was timed; `tune` renews it\n";
   }
   return kExitDone;
+}
+
+}  // namespace
+
+void add_emit(Command root) {
+  const auto options = std::make_shared<EmitOptions>();
+  root.add("emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library", run_emit,
+           options)
+      .with(kernel_options, options->kernels)
+      .text("-o,--output", "OUT", "A .c, .so, .cu or .cl file, or - for standard output",
+            options->output)
+      .required()
+      .then([options] {
+        const std::string& output = options->output;
+        if (output != "-") options->target.require(kind_of_file(output), "-o " + output);
+      })
+      .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
+            options->symbol)
+      .text("--header", "FILE", "Also write a header that declares the exports", options->header)
+      .text("--flags-file", "FILE", "Also write the flags that were timed, for `cc @FILE`",
+            options->flags_file)
+      .with(schedule_option, options->schedule)
+      .flag("--heuristic", "Use the schedule that needs no search", options->heuristic)
+      .excludes("--schedule")
+      .flag("--fallback", "Use that schedule only if no winner is stored", options->fallback)
+      .with(store_options, options->store)
+      .with(target_options, options->target)
+      .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl",
+                 "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});
 }
 
 }  // namespace kerntune::cli

@@ -18,6 +18,14 @@
 namespace kerntune::cli {
 namespace {
 
+struct ExplainOptions {
+  KernelOptions kernels;
+  StoreOptions store;
+  TargetOptions target;
+  TuningOptions search;
+  bool json = false;
+};
+
 // What the cache holds for one kernel.
 struct History {
   Target target;
@@ -25,17 +33,18 @@ struct History {
   std::vector<TrialRecord> trials;
 };
 
-std::vector<History> read_histories(const Options& options, const Workload& workload) {
+std::vector<History> read_histories(const ExplainOptions& options, const Workload& workload) {
   // Nothing can have been measured here for another machine's device.
-  if (options.server.empty() && !is_local_device(options.device)) {
-    return std::vector<History>(workload.kernels.size(), {.target = untimed_target(options)});
+  if (options.store.server.empty() && !is_local_device(options.target.device)) {
+    return std::vector<History>(workload.kernels.size(),
+                                {.target = untimed_target(options.target)});
   }
-  const Connection connection(options, Connection::Purpose::read);
+  const Connection connection(options.store, options.target);
   std::vector<History> histories;
   for (KernelResult& winner : connection.client().lookup({workload.kernels, connection.target()})) {
     TrialList list =
         connection.client().list_trials(workload.kernels[winner.index], connection.target());
-    Target target = winner.target ? *winner.target : untimed_target(options);
+    Target target = winner.target ? *winner.target : untimed_target(options.target);
     histories.push_back({std::move(target), std::move(winner), std::move(list.trials)});
   }
   return histories;
@@ -94,10 +103,10 @@ struct Shown {
   KnobValues config;     // Named.
 };
 
-Shown schedule_to_show(const Options& options, const Kernel& kernel, const Target& target,
+Shown schedule_to_show(const ExplainOptions& options, const Kernel& kernel, const Target& target,
                        const KernelResult& winner) {
-  if (!options.schedule.empty()) {
-    return {"forced by --schedule", positional_schedule(kernel, options.schedule), {}};
+  if (!options.search.schedule.empty()) {
+    return {"forced by --schedule", positional_schedule(kernel, options.search.schedule), {}};
   }
   // Today's passes do not describe the code that an older generator made.
   if (winner.status == ResultStatus::found && !winner.stale) {
@@ -110,12 +119,12 @@ Shown schedule_to_show(const Options& options, const Kernel& kernel, const Targe
           baseline.schedule, named_config(kernel, baseline.config)};
 }
 
-std::string explanation_text(const Options& options, const KnobChoices& space, const Kernel& kernel,
-                             const History& history) {
+std::string explanation_text(const ExplainOptions& options, const KnobChoices& space,
+                             const Kernel& kernel, const History& history) {
   const Target& target = history.target;
   const Shown shown = schedule_to_show(options, kernel, target, history.winner);
   const Explanation explanation =
-      explain(kernel, target, space, shown.schedule, options.named_space);
+      explain(kernel, target, space, shown.schedule, options.search.named_space);
 
   std::string text = fmt::format("{}key: {}\ntarget: {}\n\n", print_kernel(kernel),
                                  kernel_key(kernel), describe(target));
@@ -127,16 +136,14 @@ std::string explanation_text(const Options& options, const KnobChoices& space, c
   return text + section("Trials", trials_text(history.trials));
 }
 
-}  // namespace
-
-int run_explain(const Options& options) {
-  const Workload workload = load_workload(options);
+int run_explain(const ExplainOptions& options) {
+  const Workload workload = load_workload(options.kernels);
   if (options.json) {
     for (const Kernel& kernel : workload.kernels) std::cout << kernel_to_json(kernel) << '\n';
     return kExitDone;
   }
   warn_of_test_gaps(workload);
-  const KnobChoices space = read_space(options.space_file);
+  const KnobChoices space = read_space(options.search.space_file);
   const std::vector<History> histories = read_histories(options, workload);
   const std::vector<KnobChoices> spaces = space_per_kernel(space, workload, histories[0].target);
   for (size_t i = 0; i < histories.size(); ++i) {
@@ -145,6 +152,22 @@ int run_explain(const Options& options) {
         explanation_text(options, spaces[i], workload.kernels[i], histories[i]));
   }
   return kExitDone;
+}
+
+}  // namespace
+
+void add_explain(Command root) {
+  const auto options = std::make_shared<ExplainOptions>();
+  root.add("explain", "Show a kernel's AST, knobs, schedule, loops and trials", run_explain,
+           options)
+      .with(kernel_options, options->kernels)
+      .with(store_options, options->store)
+      .with(target_options, options->target)
+      .with(space_option, options->search)
+      .with(schedule_option, options->search.schedule)
+      .flag("--json", "Print only the AST, as a .json kernel", options->json)
+      .examples({"gemm.kern", "gemm.kern --device cuda:sm_90 --space kopt",
+                 "gemm.kern --json > gemm.json"});
 }
 
 }  // namespace kerntune::cli

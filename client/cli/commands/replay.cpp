@@ -16,9 +16,15 @@
 namespace kerntune::cli {
 namespace {
 
-constexpr int64_t kDefaultTrials = 100;
+struct ReplayCommandOptions {
+  std::string file;
+  std::vector<std::string> priors;
+  TuningOptions search{.trials = 100};
+  int64_t in_flight = 1;
+  bool json = false;
+};
 
-std::vector<PastSearch> read_priors(const Options& options, const KnobValues& knobs,
+std::vector<PastSearch> read_priors(const ReplayCommandOptions& options, const KnobValues& knobs,
                                     RecordingReader& reader) {
   std::vector<PastSearch> priors;
   for (const std::string& path : options.priors) {
@@ -26,25 +32,22 @@ std::vector<PastSearch> read_priors(const Options& options, const KnobValues& kn
     if (winner_of(prior) == nullptr) throw InputError(path + ": every configuration in it failed");
     const auto is_shared = [&](const auto& knob) { return knobs.contains(knob.first); };
     if (std::ranges::none_of(prior.front().config, is_shared)) {
-      throw InputError(fmt::format("{} has no knob in common with {}", path, options.operand));
+      throw InputError(fmt::format("{} has no knob in common with {}", path, options.file));
     }
   }
   return priors;
 }
 
-}  // namespace
-
-int run_replay(const Options& options) {
+int run_replay(const ReplayCommandOptions& options) {
   RecordingReader reader;
-  auto [trials, keys] = reader.read(options.operand);
+  auto [trials, keys] = reader.read(options.file);
   const RecordedSpace space(std::move(trials));
   const PastTrial* optimum = winner_of(space.trials());
-  if (optimum == nullptr) throw InputError(options.operand + ": every configuration in it failed");
+  if (optimum == nullptr) throw InputError(options.file + ": every configuration in it failed");
   const double optimum_ms = optimum->time_ms.value_or(0);
-  const std::vector<size_t> visited =
-      space.replay({options.strategy, options.seed,
-                    options.trials > 0 ? options.trials : kDefaultTrials, options.in_flight},
-                   read_priors(options, optimum->config, reader));
+  const std::vector<size_t> visited = space.replay(
+      {options.search.strategy, options.search.seed, options.search.trials, options.in_flight},
+      read_priors(options, optimum->config, reader));
 
   Table gains({{"trial", kRight}, {"ms", kRight}, {"of optimum", kRight}, {"configuration"}});
   Json summary{{"visited", Json::array()}, {"trials", visited.size()}, {"optimum_ms", optimum_ms},
@@ -72,6 +75,23 @@ int run_replay(const Options& options) {
                              figure(optimum_ms));
   }
   return kExitDone;
+}
+
+}  // namespace
+
+void add_replay(Command root) {
+  const auto options = std::make_shared<ReplayCommandOptions>();
+  root.add("replay", "Run a search strategy against a recorded space", run_replay, options)
+      .operand("FILE", "A Kernel Tuner cache file, plain or gzipped", options->file)
+      .values("--prior", "FILE", "Start from another device's or size's file; repeatable",
+              [options](const auto& paths) { options->priors = paths; })
+      .integer("--trials", "How many configurations to try (default: 100)", options->search.trials)
+      .integer("--in-flight", "Ask for this many before the first result comes (default: 1)",
+               options->in_flight)
+      .with(strategy_options, options->search)
+      .json(options->json)
+      .examples({"gemm_A100.json --trials 200 --strategy beam:4",
+                 "gemm_A100.json.gz --prior gemm_H100.json.gz --trials 25 --json"});
 }
 
 }  // namespace kerntune::cli

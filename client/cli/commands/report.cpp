@@ -7,12 +7,19 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/input/files.h"
 #include "client/cli/input/manifest.h"
+#include "client/cli/output/files.h"
 #include "client/cli/output/results.h"
 
 namespace kerntune::cli {
 namespace {
+
+struct ReportOptions {
+  KernelOptions kernels;
+  StoreOptions store;
+  TargetOptions target;
+  std::string output;
+};
 
 // One kernel a call, as the sources of many could pass the limit on a message.
 KernelRecord record_of(const Kernel& kernel, const Connection& connection) {
@@ -32,22 +39,19 @@ std::string title_of(const std::vector<std::string>& files) {
   return listed(names);
 }
 
-}  // namespace
-
-int run_report(const Options& options) {
-  const std::string& path = options.report;
+int run_report(const ReportOptions& options) {
+  const std::string& path = options.output;
   if (path != "-") {
     if (!path.ends_with(".html") && !path.ends_with(".htm")) {
       throw InputError(
           fmt::format("-o takes an .html file, or - for standard output, not '{}'", path));
     }
-    check_output(path);
-    check_not_an_input(path, options.files);
+    check_output(path, options.kernels.files);
   }
   std::vector<page::ReportedKernel> kernels;
   int status = kExitDone;
-  for (const auto& [own, name, workload] : load_groups(options)) {
-    const Connection connection(own, Connection::Purpose::read);
+  for (const auto& [target, name, workload] : load_groups(options.kernels, options.target)) {
+    const Connection connection(options.store, target);
     for (size_t i = 0; i < workload.kernels.size(); ++i) {
       kernels.push_back({workload.labels[i], record_of(workload.kernels[i], connection)});
       const KernelResult& result = kernels.back().record.result;
@@ -56,15 +60,31 @@ int run_report(const Options& options) {
       status = kExitNotCached;
     }
   }
-  std::cerr << note_on_missing_database(options);
-  const std::string document = page::report_document(title_of(options.files), std::move(kernels));
+  std::cerr << note_on_missing_database(options.store);
+  const std::string document =
+      page::report_document(title_of(options.kernels.files), std::move(kernels));
   if (path == "-") {
     std::cout << document;
   } else {
-    replace_file(path, [&](const std::filesystem::path& file) { write_file(file, document); });
+    write_file(path, document);
     std::cerr << fmt::format("wrote {}\n", path);
   }
   return status;
+}
+
+}  // namespace
+
+void add_report(Command root) {
+  const auto options = std::make_shared<ReportOptions>();
+  root.add("report", "Write stored results and their searches as one HTML file", run_report,
+           options)
+      .with(kernel_options, options->kernels)
+      .text("-o,--output", "OUT", "An .html file, or - for standard output", options->output)
+      .required()
+      .with(store_options, options->store)
+      .with(target_options, options->target)
+      .examples({"model.kern -o report.html", "manifest.json -o report.html",
+                 "model.kern --server tuner:7373 --device cuda -o report.html"});
 }
 
 }  // namespace kerntune::cli

@@ -1,42 +1,27 @@
-// serve, worker and devices.
+#include "client/cli/commands/serve.h"
+
 #include <fmt/format.h>
 
 #include <iostream>
-#include <list>
-#include <thread>
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/connection/connection.h"
-#include "client/cli/connection/embedded_worker.h"
 #include "client/cli/connection/interrupt.h"
-#include "client/cli/connection/local_target.h"
 #include "client/cli/output/log.h"
-#include "client/cli/output/results.h"
-#include "tuner/base/error.h"
 
 namespace kerntune::cli {
 namespace {
 
-constexpr std::chrono::milliseconds kSignalCheckPeriod{50};
+struct ServeOptions {
+  StoreOptions store;
+  ServerOptions daemon;
+  LogFormat log_format = LogFormat::text;
+};
 
-std::vector<Device> devices_here() {
-  const DeviceSurvey survey = survey_devices();
-  for (const std::string& note : survey.notes) std::cerr << note + '\n';
-  std::vector<Device> devices;
-  devices.reserve(survey.devices.size());
-  for (const LocalDevice& device : survey.devices) {
-    devices.push_back({device.target, device.index, "local"});
-  }
-  return devices;
-}
-
-}  // namespace
-
-int run_serve(const Options& options) {
+int run_serve(const ServeOptions& options) {
   catch_interrupts();
-  ServerOptions settings = options.serve;
-  settings.db_path = database_path(options);
-  settings.insecure = options.insecure;
+  ServerOptions settings = options.daemon;
+  settings.db_path = database_path(options.store);
   settings.policy.durable = true;
   settings.log = start_log(options.log_format);
   {
@@ -47,7 +32,7 @@ int run_serve(const Options& options) {
     std::string lines = fmt::format("listening on {}\n", server.address());
     if (!server.http_address().empty()) lines += fmt::format("http on {}\n", server.http_address());
     std::cout << lines << std::flush;
-    while (interrupt_signal() == 0) std::this_thread::sleep_for(kSignalCheckPeriod);
+    wait_for_interrupt();
     settings.log(
         {"stopping", fmt::format("draining for up to {:g} s; a second signal ends it at once",
                                  settings.drain_seconds)});
@@ -56,41 +41,56 @@ int run_serve(const Options& options) {
   return kExitDone;
 }
 
-int run_worker(const Options& options) {
-  require_daemon(options, "a worker");
-  const Credentials credentials = credentials_of(options);
-  catch_interrupts();
-  const Log log = start_log(options.log_format);
-  std::list<EmbeddedWorker> workers;
-  for (const LocalDevice& device : local_devices(options.device)) {
-    const auto log_line = [log, name = device.name](const std::string& line) {
-      log({"worker", fmt::format("{}: {}", name, line), {{"device", name}}});
-    };
-    log_line(fmt::format("offering {} to {}", describe(device.target), options.server));
-    workers.emplace_back(AgentOptions{.server = options.server,
-                                      .log = log_line,
-                                      .surveyed = device,
-                                      .name = options.worker_name,
-                                      .credentials = credentials,
-                                      .insecure = options.insecure});
-  }
-  while (interrupt_signal() == 0) {
-    for (EmbeddedWorker& worker : workers) worker.check();
-    std::this_thread::sleep_for(kSignalCheckPeriod);
-  }
-  log({"stopping", "stopping"});
-  return kExitDone;
+}  // namespace
+
+void daemon_options(Command& command, ServerOptions& daemon) {
+  daemon.listen = kDefaultAddress;
+  daemon.drain_seconds = 20;
+  command
+      .text("--listen", "ADDR",
+            fmt::format("HOST:PORT or unix:PATH; port 0 is any (default: {})", daemon.listen),
+            daemon.listen)
+      .text("--http", "ADDR", "Serve the status page, /metrics and probes on HOST:PORT",
+            daemon.http)
+      .text("--tls-cert", "FILE", "Use TLS with this certificate", daemon.tls.cert_file)
+      .text("--tls-key", "FILE", "Its private key", daemon.tls.key_file)
+      .text("--tls-client-ca", "FILE", "Require client certificates from this authority",
+            daemon.tls.client_ca_file)
+      .flag("--require-tokens", "Refuse calls without a token from `kerntune token create`",
+            daemon.require_tokens)
+      .flag("--insecure", "Allow an address that other machines reach, without TLS and tokens",
+            daemon.insecure);
+
+  const auto seconds = [&](const std::string& name, const std::string& help, double& field) {
+    command.duration(name, fmt::format("{} (default: {:g}s)", help, field), field);
+  };
+  const auto count = [&](const std::string& name, const std::string& help, auto& field) {
+    command.integer(name, fmt::format("{} (default: {})", help, field), field);
+  };
+  FarmPolicy& policy = daemon.policy;
+  seconds("--lease", "A worker that is silent this long is lost", policy.lease_seconds);
+  seconds("--worker-wait", "How long an attached job waits for a first worker",
+          policy.worker_wait_seconds);
+  count("--max-losses", "Workers that one candidate may cost", policy.max_losses);
+  count("--max-jobs", "Unfinished jobs of one client", policy.max_jobs);
+  count("--max-kernels", "Kernels in one client's unfinished jobs", policy.max_kernels);
+  command.value("--max-request", "SIZE",
+                fmt::format("The largest request (default: {}M)", daemon.max_request_bytes >> 20),
+                [&](const std::string& size) {
+                  daemon.max_request_bytes =
+                      parse_bytes("--max-request", size, 1 << 10, kMaxMessageBytes);
+                });
+  seconds("--drain", "How long SIGTERM waits for running batches", daemon.drain_seconds);
 }
 
-int run_devices(const Options& options) {
-  const std::vector<Device> devices =
-      options.server.empty() ? devices_here() : connect_to_daemon(options)->list_devices();
-  std::cout << (options.json ? devices_json(devices) : devices_table(devices));
-  if (devices.empty() && !options.server.empty()) {
-    std::cerr << fmt::format("no devices; start a worker with `kerntune worker --server {}`\n",
-                             options.server);
-  }
-  return kExitDone;
+void add_serve(Command root) {
+  const auto options = std::make_shared<ServeOptions>();
+  root.add("serve", "Run the daemon", run_serve, options)
+      .with(db_option, options->store)
+      .with(daemon_options, options->daemon)
+      .with(log_option, options->log_format)
+      .examples({fmt::format("--listen {} --db tuning.db", kDefaultAddress),
+                 "--listen 0.0.0.0:7373 --tls-cert cert.pem --tls-key key.pem --require-tokens"});
 }
 
 }  // namespace kerntune::cli

@@ -1,4 +1,3 @@
-// status and cancel.
 #include <fmt/format.h>
 
 #include <iostream>
@@ -14,7 +13,10 @@
 namespace kerntune::cli {
 namespace {
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+struct StatusOptions {
+  StoreOptions store;
+  bool json = false;
+};
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
@@ -97,21 +99,22 @@ std::string status_json(const FarmStatus& status) {
   return json_line(object);
 }
 
-}  // namespace
-
-int run_status(const Options& options) {
-  require_daemon(options, "status");
-  const FarmStatus status = connect_to_daemon(options)->status();
+int run_status(const StatusOptions& options) {
+  require_daemon(options.store, "status");
+  const FarmStatus status = connect_to_daemon(options.store)->status();
   std::cout << (options.json ? status_json(status)
                              : jobs_table(status.jobs) + '\n' + workers_table(status.workers));
   return kExitDone;
 }
 
-int run_cancel(const Options& options) {
-  require_daemon(options, "cancel");
-  connect_to_daemon(options)->cancel(options.operand);
-  std::cerr << fmt::format("job {} has ended; what it measured is stored\n", options.operand);
-  return kExitDone;
+}  // namespace
+
+void add_status(Command root) {
+  const auto options = std::make_shared<StatusOptions>();
+  root.add("status", "List a daemon's jobs and workers", run_status, options)
+      .with(server_options, options->store)
+      .json(options->json)
+      .examples({"--server " + kDefaultAddress});
 }
 
 }  // namespace kerntune::cli

@@ -6,8 +6,8 @@
 #include "client/cli/connection/connection.h"
 #include "client/cli/connection/interrupt.h"
 #include "client/cli/connection/job_run.h"
-#include "client/cli/input/files.h"
 #include "client/cli/input/manifest.h"
+#include "client/cli/output/files.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
 #include "client/cli/output/verdict.h"
@@ -17,22 +17,34 @@
 namespace kerntune::cli {
 namespace {
 
+struct VerifyOptions {
+  KernelOptions kernels;
+  StoreOptions store;
+  TargetOptions target;
+  JobOptions job;
+  Gates gates;
+  std::string junit;
+  bool json = false;
+};
+
 using Kind = Verdict::Kind;
 
-JobOutcome check_winners(const Options& options, const Workload& workload) {
+JobOutcome check_winners(const VerifyOptions& options, const TargetOptions& target,
+                         const Workload& workload) {
   // A job would create the database, and so hide a mistake in its name.
-  if (std::error_code error;
-      options.server.empty() && !std::filesystem::exists(database_path(options), error) && !error) {
-    const Connection connection(options, Connection::Purpose::read);
+  if (std::error_code error; options.store.server.empty() &&
+                             !std::filesystem::exists(database_path(options.store), error) &&
+                             !error) {
+    const Connection connection(options.store, target);
     return {connection.client().lookup({workload.kernels, connection.target()})};
   }
-  TuneRequest request = request_for(options, workload);
+  TuneRequest request = request_for(workload, options.job);
   request.verify = true;
-  return run_job(options, workload, std::move(request));
+  return run_job(options.store, target, workload, std::move(request));
 }
 
 // One for every kernel, so that a job that ends early cannot pass for a clean report.
-std::vector<Verdict> judge_all(const Options& options, const Workload& workload,
+std::vector<Verdict> judge_all(const Gates& gates, const Workload& workload,
                                const JobOutcome& outcome) {
   std::vector<Verdict> verdicts;
   verdicts.reserve(workload.labels.size());
@@ -40,7 +52,7 @@ std::vector<Verdict> judge_all(const Options& options, const Workload& workload,
     verdicts.push_back({label, Kind::unchecked, label + " was not checked"});
   }
   for (const KernelResult& result : outcome.results) {
-    verdicts.at(result.index) = judge(options, workload.labels.at(result.index), result);
+    verdicts.at(result.index) = judge(gates, workload.labels.at(result.index), result);
   }
   return verdicts;
 }
@@ -69,7 +81,7 @@ std::string verdicts_json(const Workload& workload, const std::vector<Verdict>& 
     object["stored_ms"] = was_timed(verdict) ? Json(result.stored_ms) : Json();
     object["slowdown"] = was_timed(verdict) ? Json(result.time_ms / result.stored_ms) : Json();
     object["verdict"] = name_of(verdict.kind);
-    object["reason"] = verdict.reason.empty() ? Json() : Json(verdict.reason);
+    object["reason"] = or_null(verdict.reason);
     text += json_line(object);
   }
   return text;
@@ -86,24 +98,19 @@ int exit_status(const std::vector<Verdict>& verdicts) {
   return status;
 }
 
-}  // namespace
-
-int run_verify(const Options& options) {
-  const std::vector<ManifestGroup> groups = load_groups(options);
-  if (!options.junit.empty()) {
-    check_output(options.junit);
-    check_not_an_input(options.junit, options.files);
-  }
+int run_verify(const VerifyOptions& options) {
+  const std::vector<ManifestGroup> groups = load_groups(options.kernels, options.target);
+  if (!options.junit.empty()) check_output(options.junit, options.kernels.files);
 
   catch_interrupts();
   std::vector<Verdict> verdicts;
   std::string lines;
   bool has_results = false;
   std::exception_ptr failure;
-  for (const auto& [own, name, workload] : groups) {
+  for (const auto& [target, name, workload] : groups) {
     const JobOutcome outcome =
-        interrupt_signal() == 0 ? check_winners(own, workload) : JobOutcome{};
-    const std::vector<Verdict> judged = judge_all(own, workload, outcome);
+        interrupt_signal() == 0 ? check_winners(options, target, workload) : JobOutcome{};
+    const std::vector<Verdict> judged = judge_all(options.gates, workload, outcome);
     verdicts.insert(verdicts.end(), judged.begin(), judged.end());
     lines += verdicts_json(workload, judged);
     has_results |= !outcome.results.empty();
@@ -114,14 +121,31 @@ int run_verify(const Options& options) {
     for (const Verdict& verdict : verdicts) {
       if (verdict.kind != Kind::ok) std::cerr << verdict.reason + '\n';
     }
-    std::cerr << note_on_missing_database(options);
+    std::cerr << note_on_missing_database(options.store);
   }
-  if (!options.junit.empty()) {
-    const std::string xml = junit_xml(verdicts, seconds_used(options));
-    replace_file(options.junit, [&](const std::filesystem::path& path) { write_file(path, xml); });
-  }
+  if (!options.junit.empty()) write_file(options.junit, junit_xml(verdicts, seconds_used()));
   if (failure) std::rethrow_exception(failure);
   return exit_status(verdicts);
+}
+
+}  // namespace
+
+void add_verify(Command root) {
+  const auto options = std::make_shared<VerifyOptions>();
+  root.add("verify", "Check and time stored winners again", run_verify, options)
+      .with(kernel_options, options->kernels)
+      .with(store_options, options->store)
+      .with(target_options, options->target)
+      .value("--max-slowdown", "FACTOR", "Fail if a kernel takes over this times its stored time",
+             options->gates.max_slowdown, parse_ratio)
+      .value("--max-time", "TIME", "Fail if a kernel takes longer than this",
+             options->gates.max_time_ms, parse_milliseconds)
+      .text("--junit", "FILE", "Also write the verdicts as JUnit XML", options->junit)
+      .with(job_options, options->job)
+      .with(reconnect_option, options->store)
+      .json(options->json)
+      .examples({"model.kern --max-slowdown 1.15 --junit report.xml", "gemm.kern --max-time 8ms",
+                 "manifest.json"});
 }
 
 }  // namespace kerntune::cli

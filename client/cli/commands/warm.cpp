@@ -10,12 +10,22 @@
 #include "client/cli/connection/interrupt.h"
 #include "client/cli/connection/job_run.h"
 #include "client/cli/input/manifest.h"
+#include "client/cli/output/log.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
 #include "tuner/base/figures.h"
 
 namespace kerntune::cli {
 namespace {
+
+struct WarmOptions {
+  std::string manifest;
+  StoreOptions store;
+  TargetOptions target;
+  TuningOptions search;
+  JobOptions job;
+  bool json = false;
+};
 
 // One target's part of the manifest, and how it stands.
 struct Part : ManifestGroup {
@@ -34,10 +44,10 @@ bool has_job_of_size(const Client& client, size_t kernels) {
   });
 }
 
-Part look_up(ManifestGroup group) {
+Part look_up(const StoreOptions& store, ManifestGroup group) {
   Part part{std::move(group)};
   const std::vector<Kernel>& kernels = part.workload.kernels;
-  const Connection connection(part.options, Connection::Purpose::read);
+  const Connection connection(store, part.target);
   const Client& client = connection.client();
   part.results = client.lookup({kernels, connection.target()});
   for (int i = 0; i < std::ssize(kernels); ++i) {
@@ -47,8 +57,7 @@ Part look_up(ManifestGroup group) {
     }
   }
   // Another warm-up may be half-way through these kernels. Only an equal request merges with it.
-  if (!part.wanted.empty() && !part.options.server.empty() &&
-      has_job_of_size(client, kernels.size())) {
+  if (!part.wanted.empty() && !store.server.empty() && has_job_of_size(client, kernels.size())) {
     part.wanted.resize(kernels.size());
     std::iota(part.wanted.begin(), part.wanted.end(), 0);
   }
@@ -60,23 +69,22 @@ Part look_up(ManifestGroup group) {
 double with_grace(double seconds) { return seconds * 1.05 + 1; }
 
 // Gives the part that fraction of the time that is left.
-void tune(Part& part, double fraction, const std::string& prefix) {
-  Options options = part.options;
+void tune(const WarmOptions& options, Part& part, double fraction, const std::string& prefix) {
+  TuningOptions search = options.search;
   JobManner manner{.prefix = prefix};
-  if (options.time.count() > 0) {
-    const double limit = seconds_in(options.time);
-    const double used = seconds_used(options);
-    if (used >= limit) return;
-    const double end = used + (limit - used) * fraction;
-    options.time = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(end));
-    manner.stop_after = used + with_grace(end - used);
+  if (search.seconds > 0) {
+    const double used = seconds_used();
+    if (used >= search.seconds) return;
+    search.seconds = used + (search.seconds - used) * fraction;
+    manner.stop_after = used + with_grace(search.seconds - used);
   }
   Workload workload;
   for (const int index : part.wanted) {
     workload.kernels.push_back(part.workload.kernels[index]);
     workload.labels.push_back(part.workload.labels[index]);
   }
-  JobOutcome outcome = run_job(options, workload, request_for(options, workload), manner);
+  JobOutcome outcome = run_job(options.store, part.target, workload,
+                               request_for(workload, options.job, search), manner);
   for (KernelResult& result : outcome.results) {
     result.index = part.wanted.at(result.index);
     if (result.status != ResultStatus::missing) part.results[result.index] = result;
@@ -89,26 +97,27 @@ void tune(Part& part, double fraction, const std::string& prefix) {
 }
 
 // This machine's devices take turns, since compiling for one would disturb the timing of another.
-void tune_in_turns(const std::vector<Part*>& parts) {
+void tune_in_turns(const WarmOptions& options, const std::vector<Part*>& parts) {
   size_t kernels_left = 0;
   for (const Part* part : parts) kernels_left += part->wanted.size();
   for (Part* part : parts) {
     if (interrupt_signal() != 0) return;
-    tune(*part, static_cast<double>(part->wanted.size()) / kernels_left, "");
+    tune(options, *part, static_cast<double>(part->wanted.size()) / kernels_left, "");
     kernels_left -= part->wanted.size();
   }
 }
 
-void tune_side_by_side(const std::vector<Part*>& parts) {
+void tune_side_by_side(const WarmOptions& options, const std::vector<Part*>& parts) {
   std::vector<std::future<void>> jobs;
   jobs.reserve(parts.size());
   for (Part* part : parts) {
-    jobs.push_back(std::async(std::launch::async, [part] { tune(*part, 1, part->name + ": "); }));
+    jobs.push_back(
+        std::async(std::launch::async, [&, part] { tune(options, *part, 1, part->name + ": "); }));
   }
   for (std::future<void>& job : jobs) job.get();
 }
 
-void print_results(const Options& options, const Part& part) {
+void print_results(const WarmOptions& options, const Part& part) {
   if (options.json) {
     std::cout << results_json(part.workload, part.results);
   } else if (const std::string table = results_table(part.workload, part.results); !table.empty()) {
@@ -148,12 +157,10 @@ int print_shortfall(const std::vector<Part>& parts) {
   return ready == kernels ? kExitDone : kExitNotCached;
 }
 
-}  // namespace
-
-int run_warm(const Options& options) {
+int run_warm(const WarmOptions& options) {
   std::vector<Part> parts;
-  for (ManifestGroup& group : load_manifest(options.operand, options)) {
-    parts.push_back(look_up(std::move(group)));
+  for (ManifestGroup& group : load_manifest(options.manifest, options.target)) {
+    parts.push_back(look_up(options.store, std::move(group)));
   }
   std::vector<Part*> cold;
   for (Part& part : parts) {
@@ -161,14 +168,33 @@ int run_warm(const Options& options) {
   }
 
   catch_interrupts();
-  if (options.server.empty() || cold.size() == 1) {
-    tune_in_turns(cold);
+  if (options.store.server.empty() || cold.size() == 1) {
+    tune_in_turns(options, cold);
   } else {
-    tune_side_by_side(cold);
+    tune_side_by_side(options, cold);
   }
   for (const Part& part : parts) print_results(options, part);
   std::cout << std::flush;
   return print_shortfall(parts);
+}
+
+}  // namespace
+
+void add_warm(Command root) {
+  const auto options = std::make_shared<WarmOptions>();
+  root.add("warm", "Tune whatever is missing from a list of files, sizes and devices", run_warm,
+           options)
+      .operand(
+          "MANIFEST",
+          R"(JSON such as [{"files": ["a.kern"], "sizes": {"N": [1, 8]}, "devices": ["cpu"]}])",
+          options->manifest)
+      .with(store_options, options->store)
+      .with(target_options, options->target)
+      .with(search_options, options->search)
+      .with(job_options, options->job)
+      .with(reconnect_option, options->store)
+      .json(options->json)
+      .examples({"kernels.json --time 5m", "kernels.json --time 20m --server tuner:7373"});
 }
 
 }  // namespace kerntune::cli

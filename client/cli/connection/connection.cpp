@@ -9,6 +9,7 @@
 
 #include "client/cli/connection/local_target.h"
 #include "client/cli/input/files.h"
+#include "client/cli/output/log.h"
 #include "tuner/base/error.h"
 
 namespace kerntune::cli {
@@ -41,23 +42,23 @@ std::string token_in(const std::string& text, const std::string& source) {
 
 }  // namespace
 
-Connection::Connection(const Options& options, Purpose purpose)
-    : target_{.threads = options.threads, .cache = options.cache, .tf32 = options.tf32} {
-  if (!options.server.empty()) {
-    target_.selector = options.device;
-    client_ = connect_to_daemon(options);
+Connection::Connection(const StoreOptions& store, const TargetOptions& target, Purpose purpose)
+    : target_{.threads = target.threads, .cache = target.cache, .tf32 = target.tf32} {
+  if (!store.server.empty()) {
+    target_.selector = target.device;
+    client_ = connect_to_daemon(store);
     return;
   }
   const char* hint = purpose == Purpose::read
                          ? "to read another machine's results, name its daemon with --server"
                          : "to tune on another machine, name its daemon with --server";
-  local_device_ = local_devices(options.device, hint).front();
+  local_device_ = local_devices(target.device, hint).front();
   target_.exact = local_device_->target;
   const Log log = [](const LogRecord& record) {
     if (record.event == "network_database") print_warning(record.message);
   };
   server_.emplace(ServerOptions{
-      .db_path = database_path(options), .read_only = purpose == Purpose::read, .log = log});
+      .db_path = database_path(store), .read_only = purpose == Purpose::read, .log = log});
   client_ = std::make_unique<Client>(server_->address());
 }
 
@@ -68,20 +69,20 @@ void Connection::keep_worker_running() {
   worker_->check();
 }
 
-std::unique_ptr<Client> connect_to_daemon(const Options& options) {
-  return std::make_unique<Client>(
-      options.server, ClientOptions{credentials_of(options), seconds_in(options.reconnect)});
+std::unique_ptr<Client> connect_to_daemon(const StoreOptions& store) {
+  return std::make_unique<Client>(store.server,
+                                  ClientOptions{credentials_of(store), store.reconnect_seconds});
 }
 
-void require_daemon(const Options& options, std::string_view what) {
-  if (!options.server.empty()) return;
+void require_daemon(const StoreOptions& store, std::string_view what) {
+  if (!store.server.empty()) return;
   throw InputError(
       fmt::format("{} needs a daemon; give its address with --server or KERNTUNE_SERVER", what));
 }
 
-Credentials credentials_of(const Options& options) {
-  Credentials credentials = options.credentials;
-  if (const std::string& path = options.token_file; !path.empty()) {
+Credentials credentials_of(const StoreOptions& store) {
+  Credentials credentials = store.credentials;
+  if (const std::string& path = store.token_file; !path.empty()) {
     if (std::error_code error; path.starts_with("kt_") && !std::filesystem::exists(path, error)) {
       throw InputError("--token-file takes a file's name; put the token itself in KERNTUNE_TOKEN");
     }
@@ -97,22 +98,22 @@ Credentials credentials_of(const Options& options) {
   return credentials;
 }
 
-std::string database_path(const Options& options) {
-  return options.db.empty() ? (cache_home() / "kerntune" / "cache.db").string() : options.db;
+std::string database_path(const StoreOptions& store) {
+  return store.db.empty() ? (cache_home() / "kerntune" / "cache.db").string() : store.db;
 }
 
-std::string existing_database(const Options& options) {
-  std::string path = database_path(options);
+std::string existing_database(const StoreOptions& store) {
+  std::string path = database_path(store);
   if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
     throw InputError(fmt::format("there is no database {}; name one with --db", path));
   }
   return path;
 }
 
-std::string note_on_missing_database(const Options& options) {
+std::string note_on_missing_database(const StoreOptions& store) {
   std::error_code error;
-  if (options.db.empty() || std::filesystem::exists(options.db, error)) return "";
-  return fmt::format("the database {} does not exist\n", options.db);
+  if (store.db.empty() || std::filesystem::exists(store.db, error)) return "";
+  return fmt::format("the database {} does not exist\n", store.db);
 }
 
 }  // namespace kerntune::cli

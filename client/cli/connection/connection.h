@@ -1,3 +1,6 @@
+// This folder gets a command's work done by a server. That is the daemon which the options name, or
+// else the same server and a worker, run inside this process on this machine's devices. A job is
+// followed until it ends or is interrupted.
 #pragma once
 
 #include <cstdint>
@@ -12,15 +15,15 @@
 
 namespace kerntune::cli {
 
-// A command's way to its results: the daemon that the options name, or else the same server run
-// inside this process. Not thread-safe.
+// A command's way to its results. Not thread-safe.
 class Connection {
  public:
   // A command that only reads neither creates nor changes a database.
   enum class Purpose : uint8_t { read, tune };
 
   // Without a daemon, the local device and compiler are checked before the database is opened.
-  Connection(const Options& options, Purpose purpose);
+  Connection(const StoreOptions& store, const TargetOptions& target,
+             Purpose purpose = Purpose::read);
 
   const Client& client() const { return *client_; }
   // What --device, --threads, --cache and --tf32 ask for.
@@ -38,17 +41,17 @@ class Connection {
 };
 
 // Connects to the daemon that the options name.
-std::unique_ptr<Client> connect_to_daemon(const Options& options);
+std::unique_ptr<Client> connect_to_daemon(const StoreOptions& store);
 // Throws InputError, saying that `what` needs one, unless the options name a daemon.
-void require_daemon(const Options& options, std::string_view what);
+void require_daemon(const StoreOptions& store, std::string_view what);
 // With the token of --token-file, if that was given.
-Credentials credentials_of(const Options& options);
+Credentials credentials_of(const StoreOptions& store);
 
 // The path that the options give, or else the default one.
-std::string database_path(const Options& options);
+std::string database_path(const StoreOptions& store);
 // The same, but throws InputError if there is no such file, so that a mistyped path is noticed.
-std::string existing_database(const Options& options);
+std::string existing_database(const StoreOptions& store);
 // A line that explains misses by a mistyped --db, or nothing.
-std::string note_on_missing_database(const Options& options);
+std::string note_on_missing_database(const StoreOptions& store);
 
 }  // namespace kerntune::cli

@@ -6,8 +6,9 @@
 #include <csignal>
 #include <cstdint>
 #include <ctime>
+#include <thread>
 
-#include "client/cli/commands/commands.h"
+#include "client/cli/arguments/parser.h"
 
 namespace kerntune::cli {
 namespace {
@@ -41,5 +42,9 @@ void catch_interrupts() {
 }
 
 int interrupt_signal() { return caught_signal; }
+
+void wait_for_interrupt(const std::function<void()>& check) {
+  for (; caught_signal == 0; std::this_thread::sleep_for(std::chrono::milliseconds(50))) check();
+}
 
 }  // namespace kerntune::cli

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 namespace kerntune::cli {
 
 // From here on, a first SIGINT or SIGTERM only sets interrupt_signal(), so that the command can
@@ -8,5 +10,8 @@ void catch_interrupts();
 
 // The signal that was caught, or 0. Any thread may ask.
 int interrupt_signal();
+
+// Waits until one is caught, and calls `check` many times a second meanwhile.
+void wait_for_interrupt(const std::function<void()>& check = [] {});
 
 }  // namespace kerntune::cli

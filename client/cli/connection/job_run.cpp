@@ -14,6 +14,7 @@
 #include "client/cli/connection/interrupt.h"
 #include "client/cli/connection/test_gaps.h"
 #include "client/cli/input/space_file.h"
+#include "client/cli/output/log.h"
 #include "client/cli/output/progress.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
@@ -99,57 +100,82 @@ std::string client_name() {
                      host.data());
 }
 
-// Start-up counts against the limit. What is left stays positive, as 0 would ask for the default.
-double time_limit_of(const Options& options) {
-  if (options.time.count() == 0) return 0;
-  return std::max(seconds_in(options.time) - seconds_used(options), 1e-3);
+// Returns whether there were any.
+bool print_failures(const Workload& workload, const std::vector<KernelResult>& results) {
+  std::vector<std::string> unreached;
+  bool failed = false;
+  for (const KernelResult& result : results) {
+    const std::string& label = workload.labels.at(result.index);
+    if (result.status == ResultStatus::missing) unreached.push_back(label);
+    if (result.status != ResultStatus::failed) continue;
+    print_error(fmt::format("cannot tune {}: {}", label, result.error));
+    failed = true;
+  }
+  if (!unreached.empty()) std::cerr << "stopped before measuring " + listed(unreached) + '\n';
+  return failed || !unreached.empty();
 }
+
+const auto kProgramStart = std::chrono::steady_clock::now();
 
 }  // namespace
 
-double seconds_used(const Options& options) {
-  return seconds_in(std::chrono::steady_clock::now() - options.start);
-}
+double seconds_used() { return seconds_in(std::chrono::steady_clock::now() - kProgramStart); }
 
-TuneRequest request_for(const Options& options, const Workload& workload) {
+TuneRequest request_for(const Workload& workload, const JobOptions& job,
+                        const TuningOptions& search) {
   return {.kernels = workload.kernels,
-          .time_limit_seconds = time_limit_of(options),
-          .trials = options.trials,
-          .trial_timeout_seconds = seconds_in(options.trial_timeout),
-          .search = {options.strategy, options.seed, read_space(options.space_file),
-                     options.schedule, options.named_space},
-          .retune = options.retune,
-          .priority = options.priority,
+          .time_limit_seconds = search.seconds,
+          .trials = search.trials,
+          .trial_timeout_seconds = job.trial_timeout_seconds,
+          .search = {search.strategy, search.seed, read_space(search.space_file), search.schedule,
+                     search.named_space},
+          .priority = job.priority,
           .client = client_name()};
 }
 
-JobOutcome run_job(const Options& options, const Workload& workload, TuneRequest request,
-                   const JobManner& manner) {
+JobOutcome run_job(const StoreOptions& store, const TargetOptions& target, const Workload& workload,
+                   TuneRequest request, const JobManner& manner) {
   warn_of_test_gaps(workload);
   std::optional<Connection> connection;
   const auto run = [&](const TuneObserver& observer) {
-    connection.emplace(options, Connection::Purpose::tune);
+    connection.emplace(store, target, Connection::Purpose::tune);
     request.target = connection->target();
-    request.time_limit_seconds = time_limit_of(options);
+    // What is left stays positive, as 0 would ask for the default.
+    double& limit = request.time_limit_seconds;
+    if (limit > 0) limit = std::max(limit - seconds_used(), 1e-3);
     connection->client().tune(request, observer);
   };
   const auto should_stop = [&] {
     connection->keep_worker_running();
-    return manner.stop_after && seconds_used(options) >= *manner.stop_after;
+    return manner.stop_after && seconds_used() >= *manner.stop_after;
   };
-  return JobView(workload.labels, manner.prefix)
-      .follow(
-          run, [&] { return seconds_used(options); }, should_stop);
+  return JobView(workload.labels, manner.prefix).follow(run, seconds_used, should_stop);
 }
 
 JobOutcome watch_job(const Client& client, const JobStatus& job) {
-  const auto start = std::chrono::steady_clock::now();
-  const auto clock = [&] {
-    return job.elapsed_seconds + seconds_in(std::chrono::steady_clock::now() - start);
+  const auto clock = [before = job.elapsed_seconds - seconds_used()] {
+    return before + seconds_used();
   };
   return JobView(std::vector<std::string>(job.kernels), "")
       .follow([&](const TuneObserver& observer) { client.watch(job.id, observer); }, clock,
               [] { return false; });
+}
+
+int print_outcome(bool json, const Workload& workload, const JobOutcome& outcome,
+                  std::string_view if_interrupted) {
+  const auto& [results, failure] = outcome;
+  std::cout << (json ? results_json(workload, results) : results_table(workload, results))
+            << std::flush;
+  if (!json && !results.empty() && results.front().target) {
+    std::cerr << "target: " << describe(*results.front().target) << '\n';
+  }
+  const bool incomplete = print_failures(workload, results);
+  if (failure) std::rethrow_exception(failure);
+  if (const int signal = interrupt_signal(); signal != 0) {
+    std::cerr << "interrupted; " << if_interrupted << '\n';
+    return kExitInterrupted + signal;
+  }
+  return incomplete ? kExitFailed : kExitDone;
 }
 
 }  // namespace kerntune::cli

@@ -18,23 +18,29 @@ struct JobOutcome {
 };
 
 struct JobManner {
-  // Seconds from the options' start at which the job is stopped, even among its baselines.
+  // Seconds from the program's start at which the job is stopped, even among its baselines.
   std::optional<double> stop_after{};
   // For a job that shares the terminal with others: it starts each line, and there is no bar.
   std::string prefix{};
 };
 
-double seconds_used(const Options& options);
+// Since the program's start.
+double seconds_used();
 
-// What the options ask for, with the time that is left of --time. It has no target yet. Reads the
-// --space file.
-TuneRequest request_for(const Options& options, const Workload& workload);
+// What the options ask for. It has no target yet. Reads the --space file.
+TuneRequest request_for(const Workload& workload, const JobOptions& job,
+                        const TuningOptions& search = {});
 
-// Connects as the options say. An interrupt stops the job, which then gives its best so far.
-JobOutcome run_job(const Options& options, const Workload& workload, TuneRequest request,
-                   const JobManner& manner = {});
+// The request's time limit counts from the program's start. An interrupt stops the job, which then
+// gives its best so far.
+JobOutcome run_job(const StoreOptions& store, const TargetOptions& target, const Workload& workload,
+                   TuneRequest request, const JobManner& manner = {});
 
 // An interrupt only ends the watching.
 JobOutcome watch_job(const Client& client, const JobStatus& job);
+
+// Prints the results and failures, and returns the exit status. Rethrows what ended the job early.
+int print_outcome(bool json, const Workload& workload, const JobOutcome& outcome,
+                  std::string_view if_interrupted);
 
 }  // namespace kerntune::cli

@@ -127,7 +127,7 @@ std::vector<LocalDevice> local_devices(const std::string& device, const std::str
   return matches;
 }
 
-Target untimed_target(const Options& options) {
+Target untimed_target(const TargetOptions& options) {
   const DeviceSelector selector(options.device);
   const std::vector<LocalDevice> matches = matches_of(selector, survey_for(selector));
   std::optional<Target> target = matches.empty() ? built_in_target(selector) : matches[0].target;

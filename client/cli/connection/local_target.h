@@ -22,6 +22,6 @@ std::vector<LocalDevice> local_devices(const std::string& device, const std::str
 // The target to generate code for when nothing is timed, with the options applied. It is this
 // machine's device, or failing that, the built-in description that --device names. It needs no C
 // compiler.
-Target untimed_target(const Options& options);
+Target untimed_target(const TargetOptions& options);
 
 }  // namespace kerntune::cli

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <tuple>
 
-#include "client/cli/arguments/device_options.h"
 #include "client/cli/input/files.h"
 #include "client/cli/input/json_file.h"
 #include "client/cli/input/kernel_file.h"
@@ -22,20 +21,20 @@ namespace fs = std::filesystem;
 constexpr std::string_view kExample =
     R"([{"files": ["gemm.kern"], "sizes": {"M": [1, 8]}, "devices": ["cpu"]}])";
 
-auto target_of(const Options& options) {
-  return std::tie(options.device, options.threads, options.cache, options.tf32);
+auto target_of(const TargetOptions& target) {
+  return std::tie(target.device, target.threads, target.cache, target.tf32);
 }
 
-std::string target_name(const Options& options) {
-  std::string name = options.device.empty() ? "the best device" : options.device;
-  if (options.threads > 0) name += fmt::format(", threads {}", options.threads);
-  if (options.cache) name += fmt::format(", cache {}", name_of(*options.cache));
-  return options.tf32 ? name + ", tf32" : name;
+std::string target_name(const TargetOptions& target) {
+  std::string name = target.device.empty() ? "the best device" : target.device;
+  if (target.threads > 0) name += fmt::format(", threads {}", target.threads);
+  if (target.cache) name += fmt::format(", cache {}", name_of(*target.cache));
+  return target.tf32 ? name + ", tf32" : name;
 }
 
 class ManifestReader {
  public:
-  ManifestReader(const std::string& path, const Options& defaults)
+  ManifestReader(const std::string& path, const TargetOptions& defaults)
       : source_(read_input(path), path),
         folder_(fs::path(path).parent_path()),
         defaults_(defaults) {}
@@ -55,28 +54,29 @@ class ManifestReader {
       source_.fail(entry.offset,
                    fmt::format("a manifest is a list of objects, such as {}", kExample));
     }
-    Options options = defaults_;
+    KernelOptions kernels;
+    TargetOptions target = defaults_;
     std::vector<std::string> devices;
     std::vector<int> thread_counts;
     for (const JsonValue& field : entry.items) {
       if (field.key == "files") {
-        for (const JsonValue& file : list(field)) options.files.push_back(path_of(file));
+        for (const JsonValue& file : list(field)) kernels.files.push_back(path_of(file));
       } else if (field.key == "kernels") {
         for (const JsonValue& name : list(field))
-          options.kernels.push_back(text(name, "a kernel's name"));
+          kernels.names.push_back(text(name, "a kernel's name"));
       } else if (field.key == "sizes") {
-        options.sweeps = sweeps_of(field);
+        kernels.sweeps = sweeps_of(field);
       } else if (field.key == "devices") {
         for (const JsonValue& device : list(field)) devices.push_back(device_of(device));
       } else if (field.key == "threads") {
         for (const JsonValue& count : list(field)) thread_counts.push_back(threads_of(count));
       } else if (field.key == "cache") {
-        options.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
+        target.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
       } else if (field.key == "tf32") {
         if (field.kind != JsonValue::Kind::boolean) {
           source_.fail(field.offset, "'tf32' takes true or false");
         }
-        options.tf32 = field.number != 0;
+        target.tf32 = field.number != 0;
       } else {
         source_.fail(field.key_offset,
                      fmt::format("unknown field '{}'; an entry has files, kernels, sizes, devices, "
@@ -84,33 +84,32 @@ class ManifestReader {
                                  field.key));
       }
     }
-    if (options.files.empty()) source_.fail(entry.offset, "this entry has no 'files'");
+    if (kernels.files.empty()) source_.fail(entry.offset, "this entry has no 'files'");
     if (devices.empty()) devices = {defaults_.device};
     if (thread_counts.empty()) thread_counts = {defaults_.threads};
 
-    const Workload workload = at(entry, [&] { return load_workload(options); });
+    const Workload workload = at(entry, [&] { return load_workload(kernels); });
     for (const std::string& device : devices) {
       for (const int threads : thread_counts) {
-        at(entry, [&] { add(on_device(options, device, threads), workload); });
+        at(entry, [&] { add(on_device(target, device, threads), workload); });
       }
     }
   }
 
   // One entry may name several kinds of device, so each takes only the settings that suit it.
-  static Options on_device(Options options, const std::string& device, int threads) {
+  static TargetOptions on_device(TargetOptions target, const std::string& device, int threads) {
     const std::optional<DeviceKind> kind = DeviceSelector(device).kind();
-    options.device = device;
-    options.threads = kind.value_or(DeviceKind::cpu) == DeviceKind::cpu ? threads : 0;
-    options.tf32 = options.tf32 && kind.value_or(DeviceKind::cuda) == DeviceKind::cuda;
-    settle_device(options);
-    return options;
+    target.device = device;
+    target.threads = kind.value_or(DeviceKind::cpu) == DeviceKind::cpu ? threads : 0;
+    target.tf32 = target.tf32 && kind.value_or(DeviceKind::cuda) == DeviceKind::cuda;
+    target.settle();
+    return target;
   }
 
-  void add(const Options& options, const Workload& workload) {
-    auto group = std::ranges::find_if(groups_, [&](const ManifestGroup& g) {
-      return target_of(g.options) == target_of(options);
-    });
-    if (group == groups_.end()) group = groups_.insert(group, {options, target_name(options)});
+  void add(const TargetOptions& target, const Workload& workload) {
+    auto group = std::ranges::find_if(
+        groups_, [&](const ManifestGroup& g) { return target_of(g.target) == target_of(target); });
+    if (group == groups_.end()) group = groups_.insert(group, {target, target_name(target)});
     Workload& all = group->workload;
     const auto earlier = std::ssize(all.kernels);
     for (size_t i = 0; i < workload.kernels.size(); ++i) {
@@ -187,7 +186,7 @@ class ManifestReader {
 
   SourceText source_;
   fs::path folder_;
-  const Options& defaults_;
+  const TargetOptions& defaults_;
   std::vector<ManifestGroup> groups_;
 };
 
@@ -201,7 +200,7 @@ bool is_manifest_file(const std::string& path) {
 
 }  // namespace
 
-std::vector<ManifestGroup> load_manifest(const std::string& path, const Options& defaults) {
+std::vector<ManifestGroup> load_manifest(const std::string& path, const TargetOptions& defaults) {
   if (has_suffix(path, ".kern")) {
     throw InputError(
         fmt::format("{} is a kernel file, which `kerntune tune` takes; a manifest looks like {}",
@@ -210,16 +209,14 @@ std::vector<ManifestGroup> load_manifest(const std::string& path, const Options&
   return ManifestReader(path, defaults).read();
 }
 
-std::vector<ManifestGroup> load_groups(const Options& options) {
-  if (options.files.size() != 1 || !is_manifest_file(options.files[0])) {
-    return {{options, "", load_workload(options)}};
+std::vector<ManifestGroup> load_groups(const KernelOptions& kernels, const TargetOptions& target) {
+  if (kernels.files.size() != 1 || !is_manifest_file(kernels.files[0])) {
+    return {{target, "", load_workload(kernels)}};
   }
-  if (!options.kernels.empty() || !options.sweeps.empty()) {
+  if (!kernels.names.empty() || !kernels.sweeps.empty()) {
     throw InputError("--kernel and --set are for kernel files; a manifest names its own");
   }
-  Options defaults = options;
-  defaults.files.clear();
-  std::vector<ManifestGroup> groups = load_manifest(options.files[0], defaults);
+  std::vector<ManifestGroup> groups = load_manifest(kernels.files[0], target);
   if (groups.size() == 1) return groups;
   for (ManifestGroup& group : groups) {
     for (std::string& label : group.workload.labels) label += " on " + group.name;

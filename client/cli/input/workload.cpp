@@ -32,7 +32,7 @@ struct Choice {
   }
 };
 
-std::vector<KernelFile> read_files(const Options& options) {
+std::vector<KernelFile> read_files(const KernelOptions& options) {
   std::vector<KernelFile> files;
   for (const std::string& path : options.files) {
     // Patterns that overlap name a file twice, which must not double its weight in the total.
@@ -40,7 +40,7 @@ std::vector<KernelFile> read_files(const Options& options) {
       std::error_code ignored;
       return std::filesystem::equivalent(file.path(), path, ignored);
     });
-    if (!repeated) files.emplace_back(path, options.kernels);
+    if (!repeated) files.emplace_back(path, options.names);
   }
   return files;
 }
@@ -110,11 +110,11 @@ std::string label_at(const Choice& choice, const std::vector<Sweep>& sweeps,
 
 }  // namespace
 
-Workload load_workload(const Options& options) {
+Workload load_workload(const KernelOptions& options) {
   SizeOverrides first;
   for (const Sweep& sweep : options.sweeps) first[sweep.size] = sweep.values.front();
   std::vector<KernelFile> files = read_files(options);
-  const std::vector<Choice> choices = choose(files, options.kernels, first);
+  const std::vector<Choice> choices = choose(files, options.names, first);
   for (const Sweep& sweep : options.sweeps) check_settable(choices, sweep.size);
 
   std::map<std::string, int> uses_of_name;

@@ -1,3 +1,6 @@
+// This folder reads the files that a user writes: kernels, manifests, spaces and recordings. Kernel
+// files and manifests become a Workload, the list of kernels that a command works on. A fault in a
+// file is an InputError that gives its place.
 #pragma once
 
 #include <string>
@@ -8,7 +11,7 @@
 
 namespace kerntune::cli {
 
-// The kernels that a command works on, in the order of their files.
+// The kernels, in the order of their files.
 struct Workload {
   std::vector<Kernel> kernels;
   // One for each kernel: its name, the sizes that `--set` gave it, and its file if the name is in
@@ -18,7 +21,7 @@ struct Workload {
 
 // Reads the files, keeps the kernels that `--kernel` names, and gives each one every combination of
 // the `--set` values for the sizes that it has. Never empty. Throws InputError.
-Workload load_workload(const Options& options);
+Workload load_workload(const KernelOptions& options);
 
 // "gemm", or "gemm[M=8,N=4]".
 std::string label_of(const std::string& name, const std::vector<Size>& sizes);

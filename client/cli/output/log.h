@@ -1,14 +1,12 @@
 // What goes to standard error. All functions are thread-safe.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
+#include "client/cli/arguments/options.h"
 #include "server/farm/log.h"
 
 namespace kerntune::cli {
-
-enum class LogFormat : uint8_t { text, json };
 
 // "error: message". A message that starts with `file:line:column: error:` is printed as it is, so
 // that editors can jump there.

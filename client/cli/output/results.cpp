@@ -47,6 +47,8 @@ std::string json_line(const Json& object) {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json target_json(const Target& target) {
   return {
       {"kind", name_of(target.kind)}, {"model", target.model},          {"isa", target.isa},
@@ -151,29 +153,6 @@ std::string results_json(const Workload& workload, const std::vector<KernelResul
   std::string text;
   for (const KernelResult& result : results) {
     text += json_line(result_json(workload.kernels.at(result.index), result));
-  }
-  return text;
-}
-
-std::string devices_table(const std::vector<Device>& devices) {
-  if (devices.empty()) return "";
-  Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
-  for (const Device& device : devices) {
-    const auto& [target, index, worker] = device;
-    table.add({device.name(), target.model, target.isa,
-               target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
-               worker.empty() ? "none (stored results only)" : worker});
-  }
-  return table.text();
-}
-
-std::string devices_json(const std::vector<Device>& devices) {
-  std::string text;
-  for (const Device& device : devices) {
-    const auto& [target, index, worker] = device;
-    text += json_line({{"device", device.name()},
-                       {"target", target_json(target)},
-                       {"worker", worker.empty() ? Json() : Json(worker)}});
   }
   return text;
 }

@@ -1,4 +1,6 @@
-// Results as text for people and as JSON Lines. Every text ends in a line break, or is empty.
+// This folder makes what a command shows or writes: tables, JSON Lines, progress, the log and
+// files. It asks no server and measures nothing. Here are results as text for people and as JSON
+// Lines, and each such text ends in a line break or is empty.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -13,6 +15,8 @@ namespace kerntune::cli {
 using Json = nlohmann::ordered_json;
 
 std::string json_line(const Json& object);
+// Null in place of an empty text.
+Json or_null(const std::string& text);
 Json target_json(const Target& target);
 // The `in`, `out` and `inout` tensors.
 Json arguments_json(const Kernel& kernel);
@@ -26,9 +30,6 @@ inline bool is_adapted(const KernelResult& result) { return !result.adapted_from
 std::string results_table(const Workload& workload, const std::vector<KernelResult>& results);
 // Also has a line for each result that is missing or failed.
 std::string results_json(const Workload& workload, const std::vector<KernelResult>& results);
-
-std::string devices_table(const std::vector<Device>& devices);
-std::string devices_json(const std::vector<Device>& devices);
 
 // Says that a kernel has no stored result, and for which target. One line with no line break.
 std::string describe_miss(const std::string& label, const KernelResult& result);

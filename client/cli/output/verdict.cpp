@@ -52,7 +52,7 @@ std::string_view name_of(Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-Verdict judge(const Options& options, const std::string& label, const KernelResult& result) {
+Verdict judge(const Gates& gates, const std::string& label, const KernelResult& result) {
   const auto verdict = [&](Kind kind, std::string reason) {
     return Verdict{label, kind, std::move(reason), result};
   };
@@ -64,16 +64,16 @@ Verdict judge(const Options& options, const std::string& label, const KernelResu
   if (result.time_ms <= 0 || result.stored_ms <= 0) {
     return verdict(Kind::unchecked, label + " was not checked, as its job was stopped");
   }
-  if (options.max_time_ms > 0 && result.time_ms > options.max_time_ms) {
+  if (gates.max_time_ms > 0 && result.time_ms > gates.max_time_ms) {
     return verdict(Kind::slow, fmt::format("{} takes {} ms, and --max-time is {} ms", label,
-                                           figure(result.time_ms), figure(options.max_time_ms)));
+                                           figure(result.time_ms), figure(gates.max_time_ms)));
   }
-  if (options.max_slowdown > 0 && result.time_ms > options.max_slowdown * result.stored_ms) {
+  if (gates.max_slowdown > 0 && result.time_ms > gates.max_slowdown * result.stored_ms) {
     return verdict(
         Kind::slow,
         fmt::format("{} takes {} ms, {} its stored {} ms, and --max-slowdown is {:g}", label,
                     figure(result.time_ms), gain(result.time_ms, result.stored_ms),
-                    figure(result.stored_ms), options.max_slowdown));
+                    figure(result.stored_ms), gates.max_slowdown));
   }
   if (result.reopened) {
     return verdict(Kind::reopened,

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/arguments/options.h"
 #include "proto/tuner_types.h"
 
 namespace kerntune::cli {
@@ -25,8 +24,13 @@ struct Verdict {
 
 std::string_view name_of(Verdict::Kind kind);
 
-// Applies --max-slowdown and --max-time.
-Verdict judge(const Options& options, const std::string& label, const KernelResult& result);
+// --max-slowdown and --max-time. Zero is no limit.
+struct Gates {
+  double max_slowdown = 0;
+  double max_time_ms = 0;
+};
+
+Verdict judge(const Gates& gates, const std::string& label, const KernelResult& result);
 
 // One test case for each verdict. It is well-formed whatever bytes the reasons hold.
 std::string junit_xml(const std::vector<Verdict>& verdicts, double seconds);

@@ -81,8 +81,8 @@ TEST_CASE("an adapted schedule is marked, and has no time") {
 TEST_CASE("each gate of verify applies only past its limit") {
   KernelResult result = found(0, 3, 0, "s");
   result.stored_ms = 2;
-  const auto verdict = [&](const Options& options) {
-    return std::string(name_of(judge(options, "a", result).kind));
+  const auto verdict = [&](const Gates& gates) {
+    return std::string(name_of(judge(gates, "a", result).kind));
   };
   CHECK(verdict({}) == "ok");
   CHECK(verdict({.max_slowdown = 1.5, .max_time_ms = 3}) == "ok");

@@ -2,6 +2,7 @@
 #include "client/cli/input/manifest.h"
 #include "client/cli/input/space_file.h"
 #include "client/cli/input/workload.h"
+#include "client/cli/output/files.h"
 #include "proto/kernel_json.h"
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
@@ -92,13 +93,14 @@ TEST_CASE("a manifest and a kernel file are told apart") {
   const std::string kernels = folder.write("k.kern", kKernels);
   const std::string manifest = folder.write(
       "m.json", R"({"files": "k.kern", "kernels": "grid", "devices": "cpu", "threads": [1, 2]})");
-  CHECK(load_groups({.files = {manifest}}).at(1).workload.labels ==
+  CHECK(load_groups({.files = {manifest}}, {}).at(1).workload.labels ==
         Names{"grid on cpu, threads 2"});
-  CHECK(load_groups({.files = {kernels}}).size() == 1);
+  CHECK(load_groups({.files = {kernels}}, {}).size() == 1);
   CHECK_THROWS_WITH(load_workload({.files = {manifest}}), has_text("this is a manifest"));
   CHECK_THROWS_WITH(load_manifest(kernels, {}), has_text("is a kernel file"));
-  CHECK_THROWS_WITH(load_groups({.files = {folder.write("list.json", R"([{"name": "files"}])")}}),
-                    !has_text("manifest") && !has_text("unknown field"));
+  CHECK_THROWS_WITH(
+      load_groups({.files = {folder.write("list.json", R"([{"name": "files"}])")}}, {}),
+      !has_text("manifest") && !has_text("unknown field"));
 }
 
 TEST_CASE("the example manifest names files and sizes that exist") {
@@ -142,19 +144,19 @@ TEST_CASE("a sweep crosses only the sizes that each kernel has") {
 
 TEST_CASE("a size need not suit the kernels that are not selected") {
   const testing::TempDir dir;
-  Options options{.files = {dir.write("k.kern", kKernels)}, .sweeps = {{"N", {1, 2}}}};
+  KernelOptions options{.files = {dir.write("k.kern", kKernels)}, .sweeps = {{"N", {1, 2}}}};
   CHECK_THROWS_WITH(load_workload(options), has_text("k.kern:12:"));
-  options.kernels = {"grid"};
+  options.names = {"grid"};
   CHECK(load_workload(options).labels == Names{"grid[N=1]", "grid[N=2]"});
 }
 
 TEST_CASE("an unknown kernel or size is answered with those that exist") {
   const testing::TempDir dir;
   const Names files{dir.write("k.kern", kKernels)};
-  CHECK_THROWS_WITH(load_workload({.files = files, .kernels = {"Grid"}}),
+  CHECK_THROWS_WITH(load_workload({.files = files, .names = {"Grid"}}),
                     has_text("'Grid'") && has_text("grid, last_of_four"));
   CHECK_THROWS_WITH(
-      load_workload({.files = files, .kernels = {"last_of_four"}, .sweeps = {{"M", {1}}}}),
+      load_workload({.files = files, .names = {"last_of_four"}, .sweeps = {{"M", {1}}}}),
       has_text("size M") && has_text("sizes are: N"));
 
   std::vector<int64_t> many(101);
@@ -196,7 +198,7 @@ TEST_CASE("a file is replaced whole or not at all") {
   CHECK(std::distance(std::filesystem::directory_iterator(dir.path()), {}) == 1);
 
   std::filesystem::create_symlink(path, dir.file("link.c"));
-  replace_file(dir.file("link.c"), [](const auto& partial) { write_file(partial, "new"); });
+  write_file(dir.file("link.c"), "new");
   CHECK(testing::read_text(path) == "new");
   CHECK(std::filesystem::is_symlink(dir.file("link.c")));
 }

@@ -1,7 +1,8 @@
 #include <cstdlib>
 
 #include "client/cli/arguments/values.h"
-#include "client/cli/command_line.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/serve.h"
 #include "client/cli/connection/connection.h"
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
@@ -26,8 +27,39 @@ class ScopedVariable {
   std::optional<std::string> old_;
 };
 
-Options parsed(const std::vector<std::string>& arguments) {
-  return parse_command_line(arguments).options;
+struct Groups {
+  KernelOptions kernels;
+  StoreOptions store;
+  TargetOptions target;
+  TuningOptions search;
+  ServerOptions daemon;
+};
+
+// The shared groups, as commands compose them.
+Groups parsed(const std::vector<std::string>& arguments) {
+  Groups groups;
+  Parser parser("");
+  const Action nothing = printing("");
+  parser.root()
+      .add("serve", "", nothing)
+      .with(db_option, groups.store)
+      .with(daemon_options, groups.daemon);
+  parser.root().add("status", "", nothing).with(server_options, groups.store);
+  parser.root()
+      .add("tune", "", nothing)
+      .with(kernel_options, groups.kernels)
+      .with(store_options, groups.store)
+      .with(target_options, groups.target)
+      .with(search_options, groups.search);
+  parser.parse(arguments);
+  return groups;
+}
+
+// With the program's own commands. None is run.
+void parse_only(const std::vector<std::string>& arguments) {
+  Parser parser("");
+  for (const auto add : kCommands) add(parser.root());
+  parser.parse(arguments);
 }
 
 TEST_CASE("durations are read with their units") {
@@ -90,7 +122,7 @@ TEST_CASE("serve's options reach the server") {
                                       "a",
                                       "--http",
                                       "localhost:0"})
-                                  .serve;
+                                  .daemon;
   CHECK(serve.listen == "127.0.0.1:7373");
   CHECK(serve.policy.lease_seconds == 3);
   CHECK(serve.drain_seconds == 60);
@@ -108,12 +140,13 @@ TEST_CASE("credentials come from the environment unless an option gives them") {
   const ScopedVariable token("KERNTUNE_TOKEN", " secret\r\n");
   const ScopedVariable authority("KERNTUNE_TLS_CA", "env.pem");
   const std::vector<std::string> status{"status", "--server", "unix:s"};
-  CHECK(credentials_of(parsed(status)).token == "secret");
-  CHECK(credentials_of(parsed(status)).ca_file == "env.pem");
+  CHECK(credentials_of(parsed(status).store).token == "secret");
+  CHECK(credentials_of(parsed(status).store).ca_file == "env.pem");
   const testing::TempDir folder;
   const Credentials given =
       credentials_of(parsed({"status", "--server", "unix:s", "--tls-ca", "flag.pem", "--token-file",
-                             folder.write("token", "\xef\xbb\xbfother\r\n")}));
+                             folder.write("token", "\xef\xbb\xbfother\r\n")})
+                         .store);
   CHECK(given.token == "other");
   CHECK(given.ca_file == "flag.pem");
 }
@@ -130,16 +163,15 @@ TEST_CASE("sweeps keep their order and drop repeats") {
 }
 
 TEST_CASE("options may stand anywhere among the files") {
-  const Options options =
+  const Groups options =
       parsed({"tune", "--kernel", "a,b", "x.kern", "--set", "N=1,8", "y.json", "--kernel", "c",
-              "--set=M=2", "--time", "2m", "--trials", "010", "--cache", "cold", "--retune"});
-  CHECK(options.files == std::vector<std::string>{"x.kern", "y.json"});
-  CHECK(options.kernels == std::vector<std::string>{"a", "b", "c"});
-  CHECK(options.sweeps == std::vector<Sweep>{{"N", {1, 8}}, {"M", {2}}});
-  CHECK(options.time.count() == 120'000);
-  CHECK(options.trials == 10);
-  CHECK(options.cache == CacheMode::cold);
-  CHECK(options.retune);
+              "--set=M=2", "--time", "2m", "--trials", "010", "--cache", "cold"});
+  CHECK(options.kernels.files == std::vector<std::string>{"x.kern", "y.json"});
+  CHECK(options.kernels.names == std::vector<std::string>{"a", "b", "c"});
+  CHECK(options.kernels.sweeps == std::vector<Sweep>{{"N", {1, 8}}, {"M", {2}}});
+  CHECK(options.search.seconds == 120);
+  CHECK(options.search.trials == 10);
+  CHECK(options.target.cache == CacheMode::cold);
 }
 
 TEST_CASE("a bad value is refused by its option's name") {
@@ -158,34 +190,39 @@ TEST_CASE("a bad value is refused by its option's name") {
                                                 {"--priority", "101"},
                                                 {"--db", ""}}));
   const std::vector<std::string> arguments{"tune", "x.kern", option, value};
-  CHECK_THROWS_AS(parsed(arguments), InputError);
-  CHECK_THROWS_WITH(parsed(arguments), has_text(option));
+  CHECK_THROWS_AS(parse_only(arguments), InputError);
+  CHECK_THROWS_WITH(parse_only(arguments), has_text(option));
 }
 
 TEST_CASE("an option that suits one kind of device chooses it") {
-  CHECK(parsed({"tune", "x.kern"}).device.empty());
-  CHECK(parsed({"tune", "x.kern", "--threads", "4"}).device == "cpu");
-  CHECK(parsed({"tune", "x.kern", "--tf32"}).device == "cuda");
-  CHECK(parsed({"emit", "x.kern", "-o", "-"}).device.empty());
-  CHECK(parsed({"emit", "x.kern", "-o", "x.so"}).device == "cpu");
-  CHECK(parsed({"emit", "x.kern", "-o", "x.cl"}).device == "opencl");
-  CHECK(parsed({"emit", "x.kern", "-o", "x.cu", "--device", "CUDA:1"}).device == "CUDA:1");
-  CHECK_THROWS_WITH(parsed({"emit", "x.kern", "-o", "x.cl", "--tf32"}),
+  CHECK(parsed({"tune", "x.kern"}).target.device.empty());
+  CHECK(parsed({"tune", "x.kern", "--threads", "4"}).target.device == "cpu");
+  CHECK(parsed({"tune", "x.kern", "--tf32"}).target.device == "cuda");
+  CHECK_NOTHROW(parse_only({"emit", "x.kern", "-o", "-", "--tf32"}));
+  CHECK_NOTHROW(parse_only({"emit", "x.kern", "-o", "x.cu", "--device", "CUDA:1"}));
+  CHECK_THROWS_WITH(parse_only({"emit", "x.kern", "-o", "x.so", "--device", "opencl"}),
+                    has_text("is for a cpu device") && has_text("--device opencl"));
+  CHECK_THROWS_WITH(parse_only({"emit", "x.kern", "-o", "x.cl", "--tf32"}),
                     has_text("--tf32") && has_text("-o x.cl"));
 }
 
 TEST_CASE("flags beat the environment, where the server beats the database") {
   const ScopedVariable server("KERNTUNE_SERVER", "localhost:1");
   const ScopedVariable db("KERNTUNE_DB", "env.db");
-  CHECK(parsed({"lookup", "x.kern"}).server == "localhost:1");
-  CHECK(parsed({"lookup", "x.kern", "--server", "unix:s"}).server == "unix:s");
-  CHECK(parsed({"lookup", "x.kern", "--db", "flag.db"}).server.empty());
-  CHECK(parsed({"lookup", "x.kern", "--db", "flag.db"}).db == "flag.db");
-  CHECK(parsed({"serve"}).db == "env.db");
-  CHECK_THROWS_AS(parsed({"lookup", "x.kern", "--db", "a", "--server", "unix:s"}), InputError);
+  CHECK(parsed({"tune", "x.kern"}).store.server == "localhost:1");
+  CHECK(parsed({"tune", "x.kern", "--server", "unix:s"}).store.server == "unix:s");
+  CHECK(parsed({"tune", "x.kern", "--db", "flag.db"}).store.server.empty());
+  CHECK(parsed({"tune", "x.kern", "--db", "flag.db"}).store.db == "flag.db");
+  CHECK(parsed({"serve"}).store.db == "env.db");
+  CHECK_THROWS_AS(parsed({"tune", "x.kern", "--db", "a", "--server", "unix:s"}), InputError);
 
+  const ScopedVariable no_db("KERNTUNE_DB", nullptr);
+  CHECK_THROWS_WITH(parse_only({"db", "export"}), has_text("not through KERNTUNE_SERVER"));
+  CHECK_NOTHROW(parse_only({"serve"}));
+
+  const ScopedVariable db_again("KERNTUNE_DB", "env.db");
   const ScopedVariable no_server("KERNTUNE_SERVER", "");
-  CHECK(parsed({"lookup", "x.kern"}).db == "env.db");
+  CHECK(parsed({"tune", "x.kern"}).store.db == "env.db");
 }
 
 TEST_CASE("the default database lies in the user's cache folder") {

@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The folders that each folder of tuner/ and server/ builds on. It may include those, and whatever
-// they may. docs/architecture.md draws the same graph.
+// The folders that each folder of tuner/, server/ and client/cli/ builds on. It may include those,
+// and whatever they may. docs/architecture.md draws the same graph.
 const std::map<std::string, std::vector<std::string>> kBuildsOn{
     {"tuner/base", {}},
     {"tuner/search", {"tuner/base"}},
@@ -34,7 +34,13 @@ const std::map<std::string, std::vector<std::string>> kBuildsOn{
     {"server/farm", {"server/tuning"}},
     {"server/rpc", {"server/farm"}},
     {"server/page", {"server/rpc"}},
-    {"server", {"server/page"}}};
+    {"server", {"server/page"}},
+    {"client/cli/arguments", {}},
+    {"client/cli/input", {"client/cli/arguments"}},
+    {"client/cli/output", {"client/cli/input"}},
+    {"client/cli/connection", {"client/cli/output"}},
+    {"client/cli/commands", {"client/cli/connection"}},
+    {"client/cli", {"client/cli/commands"}}};
 
 bool builds_on(const std::string& folder, const std::string& other) {
   std::set<std::string> reached{folder};
@@ -65,7 +71,7 @@ bool may_include(const std::string& file, const std::string& header) {
   const std::string to = fs::path(header).parent_path();
   // A CPU's heuristics and a GPU's share only what lies above both.
   if (from.starts_with("tuner/space/") && to.starts_with("tuner/space/")) return from == to;
-  for (const char* top : {"tuner/", "server/"}) {
+  for (const char* top : {"tuner/", "server/", "client/cli/"}) {
     if (file.starts_with(top) && header.starts_with(top)) return builds_on(from, to);
   }
   // gRPC takes seconds to compile, so it stays out of headers.
@@ -92,6 +98,7 @@ TEST_CASE("the rule refuses includes that point the wrong way") {
   CHECK_FALSE(may_include("tuner/lower/a.cpp", "tuner/kernel/evaluate/value.h"));
   CHECK_FALSE(may_include("tuner/space/cpu/a.cpp", "tuner/space/gpu/plan.h"));
   CHECK_FALSE(may_include("server/cache/a.cpp", "server/farm/daemon.h"));
+  CHECK_FALSE(may_include("client/cli/input/a.cpp", "client/cli/output/table.h"));
   CHECK_FALSE(may_include("server/a.cpp", "worker/agent.h"));
   CHECK_FALSE(may_include("worker/runner/a.cpp", "grpcpp/grpcpp.h"));
 }
