@@ -18,3 +18,7 @@ kerntune_library(kerntune_tunable tunable kerntune_render kerntune_space kerntun
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_library(XGBOOST_LIBRARY xgboost REQUIRED)
 target_link_libraries(kerntune_search PRIVATE Eigen3::Eigen ${XGBOOST_LIBRARY})
+
+find_path(UTF8CPP_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+target_include_directories(kerntune_base SYSTEM PRIVATE ${UTF8CPP_DIR})
+target_include_directories(kerntune_syntax SYSTEM PRIVATE ${UTF8CPP_DIR})

@@ -172,6 +172,9 @@ TEST_CASE("a faulty declaration or statement is refused at its cause") {
   CHECK_THAT(file_refusal("kernel k {\n"), has_text("expected '}' to close the '{' on line 1"));
   CHECK_THAT(file_refusal(repeated(kCopy, 2)), has_text(":6:8: error: a kernel named 'k'"));
   CHECK_THAT(file_refusal(utf16(u"kernel", false)), has_text("UTF-16 with no byte-order mark"));
+  CHECK_THAT(file_refusal(utf16(u"\uFEFFkernel", false) + '\n'),
+             has_text("UTF-16, but is damaged"));
+  CHECK_THAT(file_refusal(utf16(u"\uFEFF# \xD83D", true)), has_text("UTF-16, but is damaged"));
 }
 
 TEST_CASE("input past a limit is refused") {

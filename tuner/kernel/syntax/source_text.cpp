@@ -1,73 +1,31 @@
 #include "tuner/kernel/syntax/source_text.h"
 
 #include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
 #include "tuner/kernel/limits.h"
 
 namespace kerntune {
 namespace {
 
-constexpr char32_t kReplacement = 0xFFFD;
-
-struct Character {
-  char32_t code = kReplacement;
-  size_t bytes = 1;
-
-  bool is_invalid() const { return code == kReplacement && bytes == 1; }
-};
-
-// The character that starts the non-empty `text`. A byte that is not UTF-8 stands alone.
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const size_t bytes = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC2 || lead > 0xF4 || bytes > text.size()) return {};
-  char32_t code = lead & (0x7F >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return {};
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  const bool overlong = code < (bytes == 4 ? 0x10000 : bytes == 3 ? 0x800 : 0x80);
-  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return {};
-  return {code, bytes};
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  const unsigned marker = tail == 0 ? 0 : 0xFF80U >> tail;
-  text += static_cast<char>(marker | code >> 6 * tail);
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return kReplacement;
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
+// Throws utf8::exception for UTF-16 with half a character.
 std::string to_utf8(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
-  return std::string(bytes);
+  const bool big_endian = bytes.starts_with("\xFE\xFF");
+  if (!big_endian && !bytes.starts_with("\xFF\xFE")) return std::string(bytes);
+  if (bytes.size() % 2 != 0) throw utf8::not_enough_room();
+  std::u16string units;
+  for (size_t at = 2; at < bytes.size(); at += 2) {
+    const uint8_t first = bytes[at], second = bytes[at + 1];
+    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
+  }
+  return utf8::utf16to8(units);
 }
 
 std::string with_unix_line_ends(std::string_view text) {
@@ -86,12 +44,11 @@ std::string excerpt(std::string_view line, size_t column) {
   std::string shown = first > 0 ? "..." : "";
   std::string indent(shown.size(), ' ');
   for (size_t at = 0; !line.empty() && at < first + kWidth; ++at) {
-    const auto [code, bytes] = first_character(line);
-    line.remove_prefix(bytes);
-    if (at < first) continue;
-    const bool control = (code < ' ' && code != '\t') || (code >= 0x7F && code < 0xA0);
-    append_utf8(shown, control ? kReplacement : code);
-    if (at < column) indent += code == '\t' ? '\t' : ' ';
+    const Utf8Character next = first_character(line);
+    const bool is_tab = line[0] == '\t';
+    if (at >= first) shown += next.is_printable() || is_tab ? line.substr(0, next.bytes) : "\uFFFD";
+    if (at >= first && at < column) indent += is_tab ? '\t' : ' ';
+    line.remove_prefix(next.bytes);
   }
   return fmt::format("{}{}\n{}^", shown, line.empty() ? "" : "...", indent);
 }
@@ -100,10 +57,13 @@ std::string excerpt(std::string_view line, size_t column) {
 
 SourceText::SourceText(std::string_view bytes, std::string_view file_name) : file_name_(file_name) {
   if (std::ssize(bytes) > kMaxFileBytes) {
-    throw InputError(fmt::format("{}:1:1: error: the file is larger than the limit of {} MiB",
-                                 file_name, kMaxFileBytes >> 20));
+    fail(0, fmt::format("the file is larger than the limit of {} MiB", kMaxFileBytes >> 20));
   }
-  text_ = with_unix_line_ends(to_utf8(bytes));
+  try {
+    text_ = with_unix_line_ends(to_utf8(bytes));
+  } catch (const utf8::exception&) {
+    fail(0, "the file starts as UTF-16, but is damaged or cut short; save it again as UTF-8");
+  }
   if (const size_t nul = text_.find('\0'); nul != std::string::npos) {
     fail(nul, "NUL byte: the file is binary, UTF-32, or UTF-16 with no byte-order mark; use UTF-8");
   }
@@ -146,14 +106,15 @@ std::string SourceText::describe_character(size_t offset) const {
       {0xFEFF, "byte-order mark"},
   }};
   if (offset >= text_.size()) return "the end of the file";
-  const Character character = first_character(std::string_view(text_).substr(offset));
-  if (character.is_invalid()) {
+  const std::optional<char32_t> found =
+      first_character(std::string_view(text_).substr(offset)).code;
+  if (!found) {
     return fmt::format("byte 0x{:02X} (not UTF-8)", static_cast<unsigned char>(text_[offset]));
   }
-  if (character.code >= ' ' && character.code < 0x7F) return fmt::format("'{}'", text_[offset]);
-  std::string description = fmt::format("U+{:04X}", static_cast<uint32_t>(character.code));
+  if (*found >= ' ' && *found < 0x7F) return fmt::format("'{}'", text_[offset]);
+  std::string description = fmt::format("U+{:04X}", static_cast<uint32_t>(*found));
   for (const auto& [code, name] : kLookalikes) {
-    if (code == character.code) description += fmt::format(" ({})", name);
+    if (code == *found) description += fmt::format(" ({})", name);
   }
   return description;
 }
