@@ -4,7 +4,7 @@ target_compile_definitions(kerntune_base PRIVATE KERNTUNE_VERSION="${PROJECT_VER
 kerntune_library(kerntune_kernel kernel kerntune_base)
 # As one object each, these would make the runner load OpenSSL, which it never calls.
 set_target_properties(kerntune_base kerntune_kernel PROPERTIES UNITY_BUILD OFF)
-kerntune_library(kerntune_syntax kernel/syntax kerntune_kernel)
+kerntune_library(kerntune_syntax kernel/syntax kerntune_kernel nlohmann_json::nlohmann_json)
 kerntune_library(kerntune_evaluate kernel/evaluate kerntune_kernel)
 kerntune_library(kerntune_target target kerntune_kernel)
 kerntune_library(kerntune_pipeline pipeline kerntune_target)

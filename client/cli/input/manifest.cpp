@@ -7,11 +7,11 @@
 #include <tuple>
 
 #include "client/cli/input/files.h"
-#include "client/cli/input/json_file.h"
 #include "client/cli/input/kernel_file.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
 #include "tuner/base/text.h"
+#include "tuner/kernel/syntax/json.h"
 
 namespace kerntune::cli {
 namespace {

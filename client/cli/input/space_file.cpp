@@ -5,7 +5,7 @@
 #include <set>
 
 #include "client/cli/input/files.h"
-#include "client/cli/input/json_file.h"
+#include "tuner/kernel/syntax/json.h"
 
 namespace kerntune::cli {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "tuner/kernel/syntax/source_text.h"
 
-namespace kerntune::cli {
+namespace kerntune {
 
 struct JsonValue {
   enum class Kind : uint8_t { null, boolean, number, string, list, object };
@@ -34,4 +34,4 @@ struct JsonValue {
 // place, for bad syntax, a repeated key or absurdly deep nesting.
 JsonValue parse_json(const SourceText& source);
 
-}  // namespace kerntune::cli
+}  // namespace kerntune

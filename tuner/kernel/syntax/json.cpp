@@ -1,4 +1,4 @@
-#include "client/cli/input/json_file.h"
+#include "tuner/kernel/syntax/json.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 
 #include "tuner/base/text.h"
 
-namespace kerntune::cli {
+namespace kerntune {
 namespace {
 
 constexpr size_t kDeepestNesting = 16;
@@ -143,4 +143,4 @@ std::optional<int64_t> JsonValue::as_integer() const {
 
 JsonValue parse_json(const SourceText& source) { return Reader(source).read(); }
 
-}  // namespace kerntune::cli
+}  // namespace kerntune
