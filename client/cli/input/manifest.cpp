@@ -40,10 +40,8 @@ class ManifestReader {
         defaults_(defaults) {}
 
   std::vector<ManifestGroup> read() {
-    if (source_.text().find_first_not_of(" \t\n") == std::string::npos) {
-      source_.fail(0, fmt::format("the file is empty; a manifest looks like {}", kExample));
-    }
-    const JsonValue manifest = parse_json(source_);
+    const JsonValue manifest =
+        parse_json(source_, fmt::format("a manifest looks like {}", kExample));
     for (const JsonValue& entry : list(manifest, "the manifest")) read_entry(entry);
     return std::move(groups_);
   }

@@ -36,10 +36,7 @@ std::vector<int64_t> values_of(const SourceText& source, const JsonValue& knob) 
 
 KnobChoices parse_space(std::string_view bytes, std::string_view file_name) {
   const SourceText source(bytes, file_name);
-  if (source.text().find_first_not_of(" \t\n") == std::string::npos) {
-    source.fail(0, fmt::format("the file is empty; a space looks like {}", kSpaceExample));
-  }
-  const JsonValue space = parse_json(source);
+  const JsonValue space = parse_json(source, fmt::format("a space looks like {}", kSpaceExample));
   if (space.kind != JsonValue::Kind::object) {
     source.fail(space.offset,
                 fmt::format("a space is an object from knob to values, such as {}", kSpaceExample));

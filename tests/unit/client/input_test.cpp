@@ -113,6 +113,12 @@ TEST_CASE("a fault in a space is located") {
   const auto [bytes, place, cause] = GENERATE(table<std::string, std::string, std::string>({
       {"{\n  \"a\": [2 4]\n}", "s.json:2:11", "not valid JSON"},
       {"{\r\n  \"a\": [2],\r\n}", "s.json:3:1", "remove the comma before this '}'"},
+      {R"({"a": [2] "b": [1]})", "s.json:1:13", "unexpected value; check the commas"},
+      {R"({"a": [2}})", "s.json:1:9", "unexpected '}'"},
+      {R"({"a": [2)", "s.json:1:9", "ends too soon"},
+      {"{\"a: [2]\n}", "s.json:1:9", "closing quote is missing"},
+      {R"({"C:\kernels": 2})", "s.json:1:6", "a backslash is written"},
+      {R"( {"a": 1e999})", "s.json:1:12", "too large"},
       {"# tiles\n{}", "s.json:1:1", "a comment starts with //"},
       {"{'a': 2}", "s.json:1:2", "plain double quotes"},
       {"{\"a\":\u00A02}", "s.json:1:6", "non-breaking space"},

@@ -85,6 +85,8 @@ TEST_CASE("faulty JSON is refused at its place") {
   CHECK_THAT(json_refusal("kernel k {}"), has_text("f.json:1:1: error: expected '{'"));
   CHECK_THAT(json_refusal("{\n \"name\": \"k\",\n}"), has_text("f.json:3:1: error: syntax error"));
   CHECK_THAT(json_refusal("{\"name\": \"k\\"), has_text("f.json:1:13: error: syntax error"));
+  CHECK_THAT(json_refusal("{}\n{} // b"),
+             has_text("f.json:2:4: error: syntax error") && has_text("no comments"));
   CHECK_THAT(json_refusal("{\"repeat\": 1e999}"), has_text("too large"));
   CHECK_THAT(json_refusal(repeated("[", 1'000'000)), has_text(":1:17: error: the JSON nests"));
   CHECK_THAT(edited_refusal("\"real\"", "\"reel\""), has_text("reel"));

@@ -14,15 +14,28 @@ namespace kerntune {
 namespace {
 
 constexpr size_t kDeepestNesting = 16;
+constexpr int kNumberOverflow = 406;  // The id of nlohmann's exception.
 
-class Reader : public nlohmann::json_sax<nlohmann::json> {
+// The text that the parser read last starts with a string or a number, and may go on past it.
+bool ends_in_quotes(std::string_view token) {
+  if (!token.starts_with('"')) return false;
+  size_t at = 1;
+  while (at < token.size() && token[at] != '"') at += token[at] == '\\' ? 2 : 1;
+  return at >= token.size();
+}
+
+class JsonTreeBuilder : public nlohmann::json_sax<nlohmann::json> {
  public:
-  explicit Reader(const SourceText& source) : source_(source), input_(source.text()) {}
+  JsonTreeBuilder(const SourceText& source, bool is_sequence)
+      : source_(source), is_sequence_(is_sequence), input_(source.text()) {}
 
-  JsonValue read() {
-    nlohmann::json::sax_parse(input_, this, nlohmann::json::input_format_t::json, /*strict=*/true,
-                              /*ignore_comments=*/true);
-    return std::move(open_.front().value.items.front());
+  std::vector<JsonValue> read() {
+    while (!(input_ >> std::ws).eof()) {
+      start_ = input_.tellg();
+      nlohmann::json::sax_parse(input_, this, nlohmann::json::input_format_t::json,
+                                /*strict=*/!is_sequence_, /*ignore_comments=*/!is_sequence_);
+    }
+    return std::move(open_.front().value.items);
   }
 
   bool start_object(size_t /*size*/) override { return open(JsonValue::Kind::object); }
@@ -34,7 +47,7 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   bool key(std::string& name) override {
     name = std::string(trimmed(name));
     Container& object = open_.back();
-    if (!object.keys.insert(name).second) {
+    if (!is_sequence_ && !object.keys.insert(name).second) {
       source_.fail(offset(), fmt::format("'{}' is given twice", name));
     }
     object.next_key = name;
@@ -56,9 +69,14 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
-  bool parse_error(size_t position, const std::string& /*token*/,
+  bool parse_error(size_t position, const std::string& token,
                    const nlohmann::json::exception& error) override {
-    source_.fail(position - 1, "not valid JSON: " + cause_of(error, position - 1));
+    const size_t at = start_ + position - 1;
+    if (error.id == kNumberOverflow) {
+      source_.fail(at, is_sequence_ ? "this number is too large; infinity is written \"Infinity\""
+                                    : "this number is too large");
+    }
+    source_.fail(at, (is_sequence_ ? "syntax error: " : "not valid JSON: ") + cause_of(token, at));
   }
 
  private:
@@ -69,36 +87,45 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
     size_t next_key_offset = 0;
   };
 
-  std::string cause_of(const nlohmann::json::exception& error, size_t at) const {
-    // The library's own prefix holds an error code and a position in bytes.
-    std::string_view cause = error.what();
-    if (const size_t dash = cause.find(" - "); dash != std::string_view::npos) {
-      cause.remove_prefix(dash + 3);
-    }
+  // `at` is the last character of the token that does not fit, or the first that fits no token.
+  std::string cause_of(const std::string& token, size_t at) const {
     const std::string& text = source_.text();
-    const char found = at < text.size() ? text[at] : '\0';
-    if (cause.starts_with("invalid literal")) {
-      if (found == '#') return "a comment starts with //, not #";
-      return fmt::format("unexpected {}; names and text go in plain double quotes",
-                         source_.describe_character(at));
+    if (at >= text.size()) return "it ends too soon; close every bracket and quote";
+    const char found = text[at];
+    const std::string unexpected = "unexpected " + source_.describe_character(at);
+    if (ends_in_quotes(token)) {
+      if (found == '\n') return "the closing quote is missing";
+      return unexpected + R"( in quotes; a backslash is written \\, and a tab \t)";
     }
-    if ((found == ']' || found == '}') && at > 0) {
-      const size_t before = text.find_last_not_of(" \t\n", at - 1);
-      if (before != std::string::npos && text[before] == ',') {
-        return fmt::format("remove the comma before this '{}'", found);
-      }
+    if (found == '#' || found == '/') {
+      return is_sequence_ ? "this file takes no comments" : "a comment starts with //";
     }
-    return std::string(cause.substr(0, cause.find("; last read")));
+    const size_t before = text.find_last_not_of(" \t\n", at - 1);
+    if ((found == ']' || found == '}') && before < at && text[before] == ',') {
+      return fmt::format("remove the comma before this '{}'", found);
+    }
+    const bool is_value = nlohmann::json::accept(token) && token.ends_with(found);
+    if (is_value || std::string_view("{}[],:").find(found) != std::string_view::npos) {
+      return fmt::format("unexpected {}; check the commas, colons and brackets before it",
+                         is_value ? "value" : source_.describe_character(at));
+    }
+    return unexpected + "; names and text go in plain double quotes";
   }
 
   bool open(JsonValue::Kind kind) {
-    if (open_.size() > kDeepestNesting) source_.fail(offset(), "this is nested too deeply");
+    if (open_.size() > kDeepestNesting) {
+      source_.fail(offset(),
+                   is_sequence_
+                       ? fmt::format("the JSON nests deeper than the limit of {}", kDeepestNesting)
+                       : "this is nested too deeply");
+    }
     open_.push_back({{kind, offset()}});
     return true;
   }
 
   bool close() {
     JsonValue value = std::move(open_.back().value);
+    value.end = offset() + 1;
     open_.pop_back();
     return add(std::move(value));
   }
@@ -123,7 +150,9 @@ class Reader : public nlohmann::json_sax<nlohmann::json> {
   }
 
   const SourceText& source_;
+  bool is_sequence_;
   std::istringstream input_;
+  size_t start_ = 0;                // Of the value that is being read.
   std::vector<Container> open_{1};  // The first holds the whole document.
 };
 
@@ -134,13 +163,21 @@ std::optional<int64_t> JsonValue::as_integer() const {
     return static_cast<int64_t>(number);
   }
   if (kind != Kind::string) return std::nullopt;
-  const char* end = text.data() + text.size();
+  const char* last = text.data() + text.size();
   // Not a float: "1.024" in quotes may be a thousand and twenty-four.
   int64_t value = 0;
-  const auto parsed = std::from_chars(text.data(), end, value);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(value) : std::nullopt;
+  const auto parsed = std::from_chars(text.data(), last, value);
+  return parsed.ec == std::errc() && parsed.ptr == last ? std::optional(value) : std::nullopt;
 }
 
-JsonValue parse_json(const SourceText& source) { return Reader(source).read(); }
+JsonValue parse_json(const SourceText& source, std::string_view example) {
+  std::vector<JsonValue> values = JsonTreeBuilder(source, /*is_sequence=*/false).read();
+  if (values.empty()) source.fail(0, fmt::format("the file is empty; {}", example));
+  return std::move(values.front());
+}
+
+std::vector<JsonValue> parse_json_sequence(const SourceText& source) {
+  return JsonTreeBuilder(source, /*is_sequence=*/true).read();
+}
 
 }  // namespace kerntune

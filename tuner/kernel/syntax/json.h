@@ -21,6 +21,7 @@ struct JsonValue {
   std::vector<JsonValue> items{};  // Of a list, or an object's members in order.
   std::string key{};               // If it is a member.
   size_t key_offset = 0;
+  size_t end = 0;  // Of a list or an object: just past its closing bracket.
 
   // A list's items. Any other value stands for a list of itself.
   std::span<const JsonValue> as_list() const {
@@ -31,7 +32,12 @@ struct JsonValue {
 };
 
 // Comments are allowed, and blanks around a string or key are dropped. Throws InputError, with the
-// place, for bad syntax, a repeated key or absurdly deep nesting.
-JsonValue parse_json(const SourceText& source);
+// place, for bad syntax, a repeated key or absurdly deep nesting. For an empty file, the error
+// shows the `example`.
+JsonValue parse_json(const SourceText& source, std::string_view example);
+
+// Any number of values, one after another, as programs write them. It takes no comments, and leaves
+// repeated keys to the caller.
+std::vector<JsonValue> parse_json_sequence(const SourceText& source);
 
 }  // namespace kerntune
