@@ -30,6 +30,14 @@ constexpr std::array<Unit, 7> kUnits{{{"us", 1e-3},
                                       {"h", 3600e3},
                                       {"d", 86400e3}}};
 
+// Empty unless all of `text` is one number.
+template <typename Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
 std::optional<double> milliseconds_in(std::string_view text) {
   double total = 0;
   bool first = true;
@@ -76,13 +84,8 @@ Sweep parse_sweep(std::string_view setting) {
 }  // namespace
 
 int64_t parse_integer(std::string_view option, std::string_view text, int64_t low, int64_t high) {
-  const std::string_view digits = trimmed(text);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error == std::errc() && end == digits.data() + digits.size() && low <= value &&
-      value <= high) {
-    return value;
-  }
+  const std::optional<int64_t> value = whole_text_as<int64_t>(trimmed(text));
+  if (value && low <= *value && *value <= high) return *value;
   const bool any = low == std::numeric_limits<int64_t>::min();
   throw InputError(fmt::format("{} takes a whole number{}, not '{}'", option,
                                any ? " of 64 bits" : fmt::format(" from {} to {}", low, high),
@@ -116,12 +119,8 @@ double parse_milliseconds(std::string_view option, std::string_view text) {
 double parse_ratio(std::string_view option, std::string_view text) {
   std::string_view digits = trimmed(text);
   if (digits.ends_with('x')) digits.remove_suffix(1);
-  double ratio = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), ratio);
-  if (error == std::errc() && end == digits.data() + digits.size() && std::isfinite(ratio) &&
-      ratio > 0) {
-    return ratio;
-  }
+  const double ratio = whole_text_as<double>(digits).value_or(0);
+  if (std::isfinite(ratio) && ratio > 0) return ratio;
   throw InputError(fmt::format("{} takes a factor such as 1.15, not '{}'", option, text));
 }
 

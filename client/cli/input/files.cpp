@@ -13,13 +13,6 @@
 namespace kerntune::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-[[noreturn]] void fail_too_long(const std::string& path) {
-  throw InputError(
-      fmt::format("{} is larger than the limit of {} MiB for a file", path, kMaxFileBytes >> 20));
-}
-
 [[noreturn]] void fail_to_read(const std::string& path) {
   throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
 }
@@ -27,7 +20,7 @@ namespace fs = std::filesystem;
 }  // namespace
 
 std::ifstream open_input(const std::string& path) {
-  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
     throw InputError(fmt::format("{} is a folder; name the files in it", path));
   }
   std::ifstream file(path, std::ios::binary);
@@ -37,16 +30,15 @@ std::ifstream open_input(const std::string& path) {
 
 std::string read_input(const std::string& path) {
   std::ifstream file = open_input(path);
-  std::error_code error;
-  if (const uintmax_t size = fs::file_size(path, error); !error && size > kMaxFileBytes) {
-    fail_too_long(path);
-  }
   std::string bytes;
   std::array<char, 1 << 16> block{};
   while (file) {
     file.read(block.data(), block.size());
     bytes.append(block.data(), file.gcount());
-    if (bytes.size() > kMaxFileBytes) fail_too_long(path);
+    if (bytes.size() > kMaxFileBytes) {
+      throw InputError(fmt::format("{} is larger than the limit of {} MiB for a file", path,
+                                   kMaxFileBytes >> 20));
+    }
   }
   if (!file.eof()) fail_to_read(path);
   return bytes;

@@ -9,7 +9,7 @@ namespace kerntune::cli {
 std::ifstream open_input(const std::string& path);
 
 // The bytes of a file or pipe. Throws InputError if it is missing, unreadable, a folder, or longer
-// than kMaxFileBytes; a file that long is not read at all.
+// than kMaxFileBytes.
 std::string read_input(const std::string& path);
 
 }  // namespace kerntune::cli
