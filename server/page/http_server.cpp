@@ -5,6 +5,7 @@
 #include <future>
 
 #include "server/rpc/rpc_call.h"
+#include "tuner/base/error.h"
 
 namespace kerntune {
 namespace {
