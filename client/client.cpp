@@ -342,7 +342,7 @@ std::vector<KernelResult> Client::lookup(const LookupRequest& request) const {
                           request.kernels.size() + request.keys.size(), state_->server.address());
 }
 
-TrialList Client::list_trials(const Kernel& kernel, const TargetQuery& target,
+TrialList Client::list_trials(const Tunable& kernel, const TargetQuery& target,
                               bool include_context) const {
   v1::ListTrialsRequest request;
   request.set_include_context(include_context);

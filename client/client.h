@@ -78,7 +78,7 @@ class Client {
 
   // One result for each kernel, in the request's order. Measures nothing.
   std::vector<KernelResult> lookup(const LookupRequest& request) const;
-  TrialList list_trials(const Kernel& kernel, const TargetQuery& target,
+  TrialList list_trials(const Tunable& kernel, const TargetQuery& target,
                         bool include_context = false) const;
   std::vector<Device> list_devices() const;
 

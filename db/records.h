@@ -9,8 +9,7 @@
 #include "tuner/search/phase.h"
 #include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
-#include "tuner/tunable/kernel_search.h"
-#include "tuner/tunable/likeness.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune {
 

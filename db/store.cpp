@@ -7,7 +7,6 @@
 #include <set>
 
 #include "db/columns.h"
-#include "tuner/kernel/key.h"
 
 // Statements on one kernel and target take the two keys as their first parameters.
 #define KERNEL_ID "(SELECT id FROM kernels WHERE key = ?)"
@@ -142,8 +141,8 @@ int64_t unix_milliseconds() {
 
 Store::Store(const std::string& path, Access access) : connection_(open_database(path, access)) {}
 
-void Store::add_kernel(const Kernel& kernel, std::string_view definition) {
-  add_kernel({kernel_key(kernel), kernel.name, std::string(definition), likeness_of(kernel)});
+void Store::add_kernel(const Tunable& kernel, std::string_view definition) {
+  add_kernel({kernel->key(), kernel->name(), std::string(definition), kernel->likeness()});
 }
 
 void Store::add_kernel(const StoredKernel& kernel) {

@@ -30,7 +30,7 @@ class Store {
 
   // A kernel and a target must be added before anything is filed under their keys.
   // `definition` is the serialised kerntune.v1.Kernel. A known kernel is left as it is.
-  void add_kernel(const Kernel& kernel, std::string_view definition);
+  void add_kernel(const Tunable& kernel, std::string_view definition);
   void add_kernel(const StoredKernel& kernel);
   std::optional<StoredKernel> kernel(std::string_view key);
   // Also marks the target as the most recently seen.

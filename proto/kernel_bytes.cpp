@@ -6,9 +6,9 @@
 
 namespace kerntune {
 
-std::string kernel_bytes(const Kernel& kernel) { return to_message(kernel).SerializeAsString(); }
+std::string kernel_bytes(const Tunable& kernel) { return to_message(kernel).SerializeAsString(); }
 
-Kernel kernel_from_bytes(std::string_view bytes) {
+Tunable kernel_from_bytes(std::string_view bytes) {
   return from_message(parse_message<v1::Kernel>(bytes));
 }
 

@@ -6,12 +6,11 @@
 #include <string_view>
 
 #include "proto/tuner_types.h"
-#include "tuner/kernel/kernel.h"
 
 namespace kerntune {
 
-std::string kernel_bytes(const Kernel& kernel);
-Kernel kernel_from_bytes(std::string_view bytes);
+std::string kernel_bytes(const Tunable& kernel);
+Tunable kernel_from_bytes(std::string_view bytes);
 
 std::string request_bytes(const TuneRequest& request);
 TuneRequest request_from_bytes(std::string_view bytes);

@@ -11,6 +11,7 @@
 
 #include "tuner/kernel/builder.h"
 #include "tuner/kernel/vocabulary.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {
@@ -240,7 +241,8 @@ class MessageReader {
 
 }  // namespace
 
-v1::Kernel to_message(const Kernel& kernel) {
+v1::Kernel to_message(const Tunable& tunable) {
+  const Kernel& kernel = formula_of(tunable);
   Message message;
   message.set_name(kernel.name);
   message.set_repeat(kernel.repeat);

@@ -5,7 +5,7 @@
 
 #include "kerntune/v1/kernel.pb.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/kernel.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune {
 
@@ -23,7 +23,7 @@ class KernelEntryError : public InputError {
   int index_;
 };
 
-v1::Kernel to_message(const Kernel& kernel);
+v1::Kernel to_message(const Tunable& tunable);
 
 // Applies every check and limit of the language, so the message may come from anyone. Throws
 // InputError. from_message(to_message(kernel)) == kernel.

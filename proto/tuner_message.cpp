@@ -13,12 +13,12 @@ namespace {
 
 using KernelMessages = google::protobuf::RepeatedPtrField<v1::Kernel>;
 
-void write_kernels(const std::vector<Kernel>& kernels, KernelMessages& messages) {
-  for (const Kernel& kernel : kernels) *messages.Add() = to_message(kernel);
+void write_kernels(const std::vector<Tunable>& kernels, KernelMessages& messages) {
+  for (const Tunable& kernel : kernels) *messages.Add() = to_message(kernel);
 }
 
-std::vector<Kernel> read_kernels(const KernelMessages& messages) {
-  std::vector<Kernel> kernels;
+std::vector<Tunable> read_kernels(const KernelMessages& messages) {
+  std::vector<Tunable> kernels;
   kernels.reserve(messages.size());
   for (const v1::Kernel& message : messages) {
     try {

@@ -8,14 +8,13 @@
 #include <variant>
 #include <vector>
 
-#include "tuner/kernel/kernel.h"
 #include "tuner/render/program.h"
 #include "tuner/search/knobs.h"
 #include "tuner/search/measurement.h"
 #include "tuner/search/phase.h"
 #include "tuner/target/roofline.h"
 #include "tuner/target/target.h"
-#include "tuner/tunable/kernel_search.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune {
 
@@ -34,7 +33,7 @@ struct TargetQuery {
 };
 
 struct TuneRequest {
-  std::vector<Kernel> kernels;
+  std::vector<Tunable> kernels;
   TargetQuery target;
   double time_limit_seconds = 0;     // For the whole job; 0 for the default.
   int64_t trials = 0;                // Per kernel; 0 for no limit.
@@ -101,7 +100,7 @@ struct KernelResult {
 using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;
 
 struct LookupRequest {
-  std::vector<Kernel> kernels;
+  std::vector<Tunable> kernels;
   TargetQuery target;
   bool include_program = false;
   bool nearest = false;
@@ -130,7 +129,7 @@ struct TrialList {
 
 // All that is stored of one kernel on one target.
 struct KernelRecord {
-  Kernel kernel;
+  Tunable kernel;
   KernelResult result;  // With its program.
   TrialList history;
 };

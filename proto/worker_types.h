@@ -7,10 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "tuner/kernel/kernel.h"
-#include "tuner/render/program.h"
 #include "tuner/search/measurement.h"
-#include "tuner/target/target.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune {
 
@@ -26,7 +24,7 @@ struct Trial {
 
 struct Batch {
   uint64_t id = 0;
-  Kernel kernel;
+  Tunable kernel;
   Target target;
   std::vector<Trial> trials;
   double trial_timeout_seconds = 0;

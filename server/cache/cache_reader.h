@@ -20,7 +20,7 @@ class CacheReader {
   ~CacheReader();
 
   std::vector<KernelResult> lookup(const LookupRequest& request, const std::vector<Device>& live);
-  TrialList trials(const Kernel& kernel, const TargetQuery& query, const std::vector<Device>& live,
+  TrialList trials(const Tunable& kernel, const TargetQuery& query, const std::vector<Device>& live,
                    bool include_context = false);
   std::vector<Device> devices(const std::vector<Device>& live);
   std::optional<KernelRecord> record(const std::string& kernel_key, const std::string& target_key);

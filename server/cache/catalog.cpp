@@ -7,8 +7,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/key.h"
-#include "tuner/kernel/work.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {
@@ -46,15 +45,15 @@ Device device_of(const StoredTarget& stored) {
 }
 
 // Another release's schedule may not parse in this one, and is then shown as it is stored.
-Candidate in_own_names(const Kernel& kernel, const Candidate& candidate) {
+Candidate in_own_names(const Tunable& kernel, const Candidate& candidate) {
   try {
-    return named_candidate(kernel, candidate);
+    return kernel->named(candidate);
   } catch (const InputError&) {
     return candidate;
   }
 }
 
-std::vector<KernelResult> winners_elsewhere(const Kernel& kernel, const CacheKey& here,
+std::vector<KernelResult> winners_elsewhere(const Tunable& kernel, const CacheKey& here,
                                             Store& store) {
   std::vector<KernelResult> results;
   for (const StoredTarget& stored : store.targets()) {
@@ -128,40 +127,40 @@ void note_variants(KernelResult& result, const ResolvedTarget& on, Store& store)
   }
 }
 
-std::optional<Winner> winner_to_serve(const CacheKey& key, const Kernel& kernel,
+std::optional<Winner> winner_to_serve(const CacheKey& key, const Tunable& kernel,
                                       const Target& target, Store& store) {
   std::optional<Winner> winner = store.winner(key);
   if (!winner || !winner->program.source.empty()) return winner;
   try {
-    winner->program = generate(kernel, target, winner->score.candidate.schedule);
+    winner->program = kernel->program(target, winner->score.candidate.schedule);
   } catch (const InputError&) {
     return std::nullopt;
   }
   return winner;
 }
 
-Kernel load_kernel(const std::string& key, Store& store) try {
-  Kernel kernel = kernel_from_bytes(store.kernel(key).value_or(StoredKernel{}).definition);
-  if (kernel_key(kernel) != key) throw InputError("its definition has another key");
+Tunable load_kernel(const std::string& key, Store& store) try {
+  Tunable kernel = kernel_from_bytes(store.kernel(key).value_or(StoredKernel{}).definition);
+  if (kernel->key() != key) throw InputError("its definition has another key");
   return kernel;
 } catch (const InputError& error) {
   throw DatabaseError(store.connection().path(),
                       fmt::format("is corrupt: kernel {}: {}", key, error.what()));
 }
 
-KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target) {
+KernelResult missing_result(const Tunable& kernel, int index, const std::optional<Target>& target) {
   return {.index = index,
-          .kernel = kernel.name,
-          .sizes = kernel.sizes,
-          .key = kernel_key(kernel),
+          .kernel = kernel->name(),
+          .sizes = kernel->sizes(),
+          .key = kernel->key(),
           .target = target,
-          .repeat = kernel.repeat,
+          .repeat = kernel->repeat(),
           .generator = kGeneratorVersion};
 }
 
-void set_score(KernelResult& result, const Kernel& kernel, const Score& score) {
+void set_score(KernelResult& result, const Tunable& kernel, const Score& score) {
   Candidate named = in_own_names(kernel, score.candidate);
-  const Work work = work_of(kernel);
+  const Work work = kernel->work();
   result.status = ResultStatus::found;
   result.schedule = std::move(named.schedule);
   result.config = std::move(named.config);
@@ -177,11 +176,11 @@ std::vector<KernelResult> look_up(const LookupRequest& request, const std::vecto
   return look_up_on(resolve_for_lookup(request.target, live, store), request, store);
 }
 
-TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
+TrialList list_trials(const Tunable& kernel, const TargetQuery& query,
                       const std::vector<Device>& live, Store& store) {
   TrialList list{.target = resolve(query, live, store)};
   if (!list.target) return list;
-  const CacheKey key{kernel_key(kernel), target_key(*list.target)};
+  const CacheKey key{kernel->key(), target_key(*list.target)};
   list.searched = std::ranges::any_of(store.searches(key), [](const StoredSearch& search) {
     return search.generator == kGeneratorVersion && search.ending != SearchEnding::stopped &&
            search.had.trials > 1;
@@ -198,8 +197,8 @@ TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
   return list;
 }
 
-void add_context(TrialList& list, const Kernel& kernel, Store& store) {
-  const CacheKey key{kernel_key(kernel), list.target ? target_key(*list.target) : ""};
+void add_context(TrialList& list, const Tunable& kernel, Store& store) {
+  const CacheKey key{kernel->key(), list.target ? target_key(*list.target) : ""};
   list.roofline = store.roofline(key.target);
   list.elsewhere = winners_elsewhere(kernel, key, store);
   list.exhausted = std::ranges::any_of(store.searches(key), [&](const StoredSearch& search) {
@@ -212,7 +211,7 @@ std::optional<KernelRecord> find_record(const CacheKey& key, Store& store) {
   const std::optional<StoredKernel> stored = store.kernel(key.kernel);
   for (const StoredTarget& known : store.targets()) {
     if (!stored || target_key(known.target) != key.target) continue;
-    const Kernel kernel = kernel_from_bytes(stored->definition);
+    const Tunable kernel = kernel_from_bytes(stored->definition);
     const LookupRequest request{{kernel}, {.exact = known.target}, /*include_program=*/true};
     KernelRecord record{kernel, look_up(request, {}, store).at(0),
                         list_trials(kernel, request.target, {}, store)};

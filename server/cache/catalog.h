@@ -36,27 +36,27 @@ ResolvedTarget resolve_for_lookup(const TargetQuery& query, const std::vector<De
                                   Store& store);
 
 // A result with status `missing`, which names the kernel.
-KernelResult missing_result(const Kernel& kernel, int index, const std::optional<Target>& target);
+KernelResult missing_result(const Tunable& kernel, int index, const std::optional<Target>& target);
 // Tells such a result of the target's variants that do have a winner.
 void note_variants(KernelResult& result, const ResolvedTarget& on, Store& store);
 // Turns such a result into a found one, in the kernel's own names.
-void set_score(KernelResult& result, const Kernel& kernel, const Score& score);
+void set_score(KernelResult& result, const Tunable& kernel, const Score& score);
 
 // The stored winner, with a program that can be trusted: its own, or else a new one from its
 // schedule. Empty if there is none, or if this generator cannot follow that schedule.
-std::optional<Winner> winner_to_serve(const CacheKey& key, const Kernel& kernel,
+std::optional<Winner> winner_to_serve(const CacheKey& key, const Tunable& kernel,
                                       const Target& target, Store& store);
 // Throws DatabaseError if it is missing or damaged.
-Kernel load_kernel(const std::string& key, Store& store);
+Tunable load_kernel(const std::string& key, Store& store);
 
 std::vector<KernelResult> look_up(const LookupRequest& request, const std::vector<Device>& live,
                                   Store& store);
 // The same, where the request's target is resolved already.
 std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupRequest& request,
                                      Store& store);
-TrialList list_trials(const Kernel& kernel, const TargetQuery& query,
+TrialList list_trials(const Tunable& kernel, const TargetQuery& query,
                       const std::vector<Device>& live, Store& store);
-void add_context(TrialList& list, const Kernel& kernel, Store& store);
+void add_context(TrialList& list, const Tunable& kernel, Store& store);
 // Empty unless both the kernel and the target are stored.
 std::optional<KernelRecord> find_record(const CacheKey& key, Store& store);
 // The `live` ones, then those that only the store knows.

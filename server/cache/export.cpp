@@ -28,7 +28,7 @@ class Exporter {
         "SELECT kernels.key, targets.key FROM ({}) CROSS JOIN kernels ON kernels.id = kernel_id "
         "CROSS JOIN targets ON targets.id = target_id",
         subjects()));
-    Kernel kernel;
+    Tunable kernel;
     for (std::string last_kernel; keys.next();) {
       const CacheKey key{keys.text(), keys.text()};
       if (!targets_.contains(key.target)) continue;
@@ -81,15 +81,15 @@ class Exporter {
     }
   }
 
-  void write_results(const CacheKey& key, const Kernel& kernel) {
+  void write_results(const CacheKey& key, const Tunable& kernel) {
     const ExportedTarget& on = targets_.at(key.target);
     const auto write_record = [&](const auto& record, const Candidate& candidate) {
       const auto check = [&] {
-        if (record.generator == kGeneratorVersion) checked_candidate(kernel, on.target, candidate);
+        if (record.generator == kGeneratorVersion) kernel->checked(on.target, candidate);
       };
       using Record = std::decay_t<decltype(record)>;
       return write_if_sound(Filed<Record>{{key.kernel, on.key}, record},
-                            "a result of " + kernel.name, check)
+                            "a result of " + kernel->name(), check)
                  ? 1
                  : 0;
     };

@@ -10,10 +10,7 @@
 #include "db/columns.h"
 #include "tuner/base/error.h"
 #include "tuner/base/printable.h"
-#include "tuner/kernel/key.h"
 #include "tuner/kernel/limits.h"
-#include "tuner/kernel/syntax/parse.h"
-#include "tuner/kernel/syntax/print.h"
 #include "tuner/target/foreign_target.h"
 
 namespace kerntune {
@@ -64,8 +61,8 @@ Json json_of(const StoredTarget& stored) {
           {"default_cache", name_of(stored.default_cache)}};
 }
 
-Json json_of(const Kernel& kernel) {
-  return {{"type", "kernel"}, {"key", kernel_key(kernel)}, {"text", print_kernel(kernel)}};
+Json json_of(const Tunable& kernel) {
+  return {{"type", "kernel"}, {"key", kernel->key()}, {"text", kernel->text()}};
 }
 
 Json json_of(const Filed<Winner>& line) {
@@ -249,11 +246,10 @@ StoredTarget read_target(const Fields& line) {
   return stored;
 }
 
-Kernel read_kernel(const Fields& line) {
-  std::vector<Kernel> kernels = parse_kernels(line.text("text"), "text");
-  if (kernels.size() != 1) throw InputError("'text' must hold one kernel");
-  check_key(line, "kernel", kernel_key(kernels.front()));
-  return std::move(kernels.front());
+Tunable read_kernel(const Fields& line) {
+  Tunable kernel = tunable_from_text(line.text("text"));
+  check_key(line, "kernel", kernel->key());
+  return kernel;
 }
 
 Candidate read_candidate(const Fields& line) {

@@ -26,7 +26,7 @@ struct Filed {
 };
 
 // A winner's program is neither written nor read.
-using ExportLine = std::variant<ExportHeader, StoredTarget, Kernel, Filed<Winner>,
+using ExportLine = std::variant<ExportHeader, StoredTarget, Tunable, Filed<Winner>,
                                 Filed<StoredSearch>, Filed<StoredTrial>, ExportEnd>;
 
 // Without a line break.

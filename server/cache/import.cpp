@@ -10,7 +10,6 @@
 #include "server/cache/export_import.h"
 #include "server/cache/export_line.h"
 #include "server/cache/possible_time.h"
-#include "tuner/kernel/key.h"
 #include "tuner/kernel/limits.h"
 
 namespace kerntune {
@@ -114,10 +113,10 @@ class Importer {
     if (targets_.emplace(key, stored.target).second) staged_.add_target(stored);
   }
 
-  void add(Kernel kernel) {
-    kernel_key_ = kernel_key(kernel);
+  void add(Tunable kernel) {
+    kernel_key_ = kernel->key();
     kernel_ = std::move(kernel);
-    staged_.add_kernel({kernel_key_, kernel_.name, kernel_bytes(kernel_), likeness_of(kernel_)});
+    staged_.add_kernel({kernel_key_, kernel_->name(), kernel_bytes(kernel_), kernel_->likeness()});
   }
 
   void add(Filed<Winner> line) {
@@ -130,7 +129,7 @@ class Importer {
     if (holder && !outranks(winner, *holder)) return;
     // A stale one gets its code when it is served.
     if (!winner.stale()) {
-      winner.program = generate(kernel_, select(line.key), winner.score.candidate.schedule);
+      winner.program = kernel_->program(select(line.key), winner.score.candidate.schedule);
     }
     staged_.set_winner(line.key, winner);
   }
@@ -158,7 +157,7 @@ class Importer {
     const Target& target = select(key);
     bool is_understood = generator <= kGeneratorVersion;
     try {
-      if (is_understood) candidate = checked_candidate(kernel_, target, candidate);
+      if (is_understood) candidate = kernel_->checked(target, candidate);
     } catch (const InputError&) {
       if (generator == kGeneratorVersion) throw;
       is_understood = false;
@@ -192,7 +191,7 @@ class Importer {
   Store& staged_;
   std::map<std::string, DeviceLimits> known_limits_;
   std::map<std::string, Target> targets_;
-  Kernel kernel_;  // Records mostly follow their kernel, so only the latest is kept in memory.
+  Tunable kernel_;  // Records mostly follow their kernel, so only the latest is kept in memory.
   std::string kernel_key_;
   bool began_ = false;
   bool open_ = false;  // Between a header and its end.

@@ -6,32 +6,29 @@
 #include "proto/kernel_bytes.h"
 #include "server/cache/catalog.h"
 #include "tuner/base/error.h"
-#include "tuner/kernel/syntax/print.h"
-#include "tuner/pipeline/least_time.h"
-#include "tuner/tunable/likeness.h"
 
 namespace kerntune {
 namespace {
 
 constexpr size_t kKeyDigits = 64;
 
-void adapt_nearest(KernelResult& result, const Kernel& kernel, const ResolvedTarget& on,
+void adapt_nearest(KernelResult& result, const Tunable& kernel, const ResolvedTarget& on,
                    bool include_program, Store& store) {
-  const std::optional<std::string> key = store.most_similar_kernel(likeness_of(kernel), on.id);
+  const std::optional<std::string> key = store.most_similar_kernel(kernel->likeness(), on.id);
   if (!key || !on.target) return;
   const std::optional<Winner> winner = store.winner({*key, on.key});
   const std::optional<StoredKernel> donor = store.kernel(*key);
   if (!winner || !donor) return;
-  const Candidate adapted = adapt_candidate(kernel, *on.target, winner->score.candidate.config);
-  const Candidate named = named_candidate(kernel, adapted);
+  const Candidate adapted = kernel->adapted(*on.target, winner->score.candidate.config);
+  const Candidate named = kernel->named(adapted);
   result.status = ResultStatus::found;
   result.schedule = named.schedule;
   result.config = named.config;
   result.adapted_from = name_with_sizes(kernel_from_bytes(donor->definition));
-  if (include_program) result.program = generate(kernel, *on.target, adapted.schedule);
+  if (include_program) result.program = kernel->program(*on.target, adapted.schedule);
 }
 
-KernelResult by_kernel(const Kernel& kernel, int index, const ResolvedTarget& on,
+KernelResult by_kernel(const Tunable& kernel, int index, const ResolvedTarget& on,
                        const LookupRequest& request, Store& store) {
   KernelResult result = missing_result(kernel, index, on.target);
   const CacheKey key{result.key, on.key};
@@ -102,9 +99,9 @@ std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupReque
   std::vector<KernelResult> results;
   results.reserve(request.kernels.size() + request.keys.size());
   const Roofline roofline = request.kernels.empty() ? Roofline{} : store.roofline(on.key);
-  for (const Kernel& kernel : request.kernels) {
+  for (const Tunable& kernel : request.kernels) {
     results.push_back(by_kernel(kernel, static_cast<int>(results.size()), on, request, store));
-    if (!roofline.empty()) results.back().roofline_ms = least_ms(kernel, roofline);
+    if (!roofline.empty()) results.back().roofline_ms = kernel->least_ms(roofline);
   }
   for (const std::string& key : request.keys) {
     results.push_back(

@@ -17,7 +17,7 @@ bool reinstate(const CacheKey& key, const Target& target, Store& store) {
   if (holder && holder->score.time_ms <= fastest.score.time_ms) return false;
   try {
     fastest.program =
-        generate(load_kernel(key.kernel, store), target, fastest.score.candidate.schedule);
+        load_kernel(key.kernel, store)->program(target, fastest.score.candidate.schedule);
   } catch (const InputError&) {
     return false;
   }

@@ -224,7 +224,7 @@ std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
   return reader().lookup(request, *state_->live_devices());
 }
 
-TrialList Daemon::trials(const Kernel& kernel, const TargetQuery& query, bool include_context) {
+TrialList Daemon::trials(const Tunable& kernel, const TargetQuery& query, bool include_context) {
   return reader().trials(kernel, query, *state_->live_devices(), include_context);
 }
 

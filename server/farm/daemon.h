@@ -50,7 +50,7 @@ class Daemon {
 
   // These three read the database side by side, and never wait for the lock.
   std::vector<KernelResult> lookup(const LookupRequest& request);
-  TrialList trials(const Kernel& kernel, const TargetQuery& query, bool include_context = false);
+  TrialList trials(const Tunable& kernel, const TargetQuery& query, bool include_context = false);
   std::vector<Device> devices();
   // For questions that do not depend on which workers are live.
   CacheReader& reader();

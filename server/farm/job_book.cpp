@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <random>
 
-#include "tuner/kernel/key.h"
-
 namespace kerntune {
 namespace {
 
@@ -39,9 +37,9 @@ bool answers(const Job& running, const TuneRequest& wanted) {
 }
 
 std::string outline_of(const TuneRequest& request) {
-  return fmt::format(
-      "{} {} {} {} {}", request.kernels.empty() ? "" : kernel_key(request.kernels[0]),
-      request.kernels.size(), request.trials, request.search.seed, request.search.schedule);
+  return fmt::format("{} {} {} {} {}", request.kernels.empty() ? "" : request.kernels[0]->key(),
+                     request.kernels.size(), request.trials, request.search.seed,
+                     request.search.schedule);
 }
 
 std::string message_of(const std::exception_ptr& error) {

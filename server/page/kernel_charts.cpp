@@ -5,8 +5,6 @@
 #include "server/page/chart.h"
 #include "server/page/search_course.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/work.h"
-#include "tuner/pipeline/least_time.h"
 
 namespace kerntune::page {
 namespace {
@@ -71,7 +69,7 @@ std::string roofline_share(const KernelRecord& record) {
   const KernelResult& result = record.result;
   if (result.roofline_ms <= 0) return "-";
   return percent(result.roofline_ms / result.time_ms) +
-         (is_bound_by_peak(record.kernel) ? "" : " (memory only)");
+         (record.kernel->is_bound_by_peak() ? "" : " (memory only)");
 }
 
 Html roofline_chart(const KernelRecord& record) {
@@ -82,12 +80,12 @@ Html roofline_chart(const KernelRecord& record) {
         "<p>This device's peaks are not measured yet. Run <code>kerntune tune --retune --time "
         "30s</code> on any kernel, with the same device and threads.</p>");
   }
-  const Work work = work_of(record.kernel);
+  const Work work = record.kernel->work();
   const double gbps = gbps_for(roofline, work.bytes);
   if (work.operations == 0 || roofline.gflops == 0) {
     return Html::of("<p>It moves {} GB/s. {}</p>", figure(result.gbps), bound_text(result));
   }
-  if (!is_bound_by_peak(record.kernel)) {
+  if (!record.kernel->is_bound_by_peak()) {
     return Html::of(
         "<p>It does {} GFLOP/s and moves {} GB/s. The peak of arithmetic is measured only for f32, "
         "so memory alone bounds this kernel. {}</p>",

@@ -5,7 +5,6 @@
 #include "server/page/kernel_charts.h"
 #include "server/page/search_course.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/syntax/print.h"
 
 namespace kerntune::page {
 namespace {
@@ -123,7 +122,7 @@ Html kernel_view(const KernelRecord& record, Setting setting) {
   if (found) charts += section("Roofline", roofline_chart(record));
   view += Html::of(R"(<div class="charts">{}</div>)", charts);
   view += section("Kernel", Html::of(R"({}<p class="faint">Key: <code>{}</code></p>)",
-                                     preformatted(print_kernel(record.kernel)), result.key));
+                                     preformatted(record.kernel->text()), result.key));
   if (found) {
     view += section("Winner", winner_view(result));
     view += section("Closest rivals", rivals_view(result, trials));

@@ -12,7 +12,7 @@ namespace {
 
 // 0 for a miss.
 double weighted_ms(const ReportedKernel& one) {
-  return one.record.result.time_ms * one.record.kernel.repeat;
+  return one.record.result.time_ms * one.record.kernel->repeat();
 }
 
 Html time_by_kernel(const std::vector<ReportedKernel>& kernels) {
@@ -30,7 +30,7 @@ Html time_by_kernel(const std::vector<ReportedKernel>& kernels) {
     const KernelResult& result = kernels[i].record.result;
     const Html name = Html::of(R"(<a href="#kernel-{}">{}</a>{})", i + 1, kernels[i].label,
                                result.stale ? " (stale)" : "");
-    const Html repeat = Html::of("{}", kernels[i].record.kernel.repeat);
+    const Html repeat = Html::of("{}", kernels[i].record.kernel->repeat());
     if (result.status != ResultStatus::found) {
       table.add({name, Html(R"(<span class="warning">not tuned</span>)"), {}, repeat, {}, {}, {}});
       continue;

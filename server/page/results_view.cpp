@@ -7,8 +7,6 @@
 #include "proto/kernel_bytes.h"
 #include "server/page/kernel_view.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/syntax/print.h"
-#include "tuner/kernel/work.h"
 
 namespace kerntune::page {
 namespace {
@@ -60,8 +58,8 @@ Html results_table(const ResultList& list, const std::map<std::string, std::stri
                           {"Device"},
                           {"Stored, UTC"}});
   for (const ListedResult& row : list.rows) {
-    const Kernel kernel = kernel_from_bytes(row.definition);
-    const Work work = work_of(kernel);
+    const Tunable kernel = kernel_from_bytes(row.definition);
+    const Work work = kernel->work();
     table.add({Html::of(R"(<a href="{}">{}</a>{})", kernel_url(row.kernel_key, row.target_key),
                         name_with_sizes(kernel), row.stale ? " (stale)" : ""),
                text(figure(row.time_ms)), text(figure(work.operations / row.time_ms / 1e6)),

@@ -7,7 +7,6 @@
 #include "server/page/farm_view.h"
 #include "server/page/kernel_view.h"
 #include "server/page/results_view.h"
-#include "tuner/kernel/syntax/print.h"
 
 namespace kerntune {
 namespace {

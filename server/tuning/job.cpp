@@ -10,7 +10,6 @@
 #include "server/cache/possible_time.h"
 #include "server/tuning/winner_rules.h"
 #include "tuner/base/interval.h"
-#include "tuner/pipeline/least_time.h"
 
 namespace kerntune {
 namespace {
@@ -21,8 +20,8 @@ constexpr double kStartSeconds = 0.5;
 constexpr int64_t kTrialsPerChallenger = 10;
 constexpr int64_t kFewestChallengers = 3;
 constexpr int64_t kMostChallengers = 6;
-// The roofline probes take a second or two, which a shorter job would miss. A client's start-up comes off its
-// limit, so this is what is left of 30.
+// The roofline probes take a second or two, which a shorter job would miss. A client's start-up
+// comes off its limit, so this is what is left of 30.
 constexpr double kSecondsWorthProbing = 28;
 // Of a kernel's time, what is taken to be there to gain even at the roofline.
 constexpr double kLeastGainShare = 0.05;
@@ -125,9 +124,9 @@ bool Job::weigh_kernels() {
   std::vector<double> gains;
   for (const PlannedKernel& kernel : plan_.to_tune) {
     double repeat = 0;
-    for (const int index : kernel.indices) repeat += request_.kernels[index].repeat;
+    for (const int index : kernel.indices) repeat += request_.kernels[index]->repeat();
     const double best_ms = kernel.tuning->best_ms();
-    const double spare_ms = best_ms - least_ms(kernel.tuning->kernel(), roofline_);
+    const double spare_ms = best_ms - kernel.tuning->kernel()->least_ms(roofline_);
     gains.push_back(repeat * std::max(spare_ms, kLeastGainShare * best_ms));
   }
   budget_.weigh(gains);
@@ -142,7 +141,7 @@ double Job::search_progress(size_t kernel) {
   if (!is_greedy(request_.search.strategy)) return by_time;
   Stall& stall = turns_[kernel].stall;
   stall.note(own.trials(), by_time, own.best_ms());
-  return std::max(by_time, stall.fraction(least_ms(own.kernel(), roofline_)));
+  return std::max(by_time, stall.fraction(own.kernel()->least_ms(roofline_)));
 }
 
 Budget::Allowance Job::prepare_search(size_t kernel, size_t workers) {
@@ -246,7 +245,7 @@ std::optional<TimedProgram> Job::best_of_batch(uint64_t batch) const {
 }
 
 std::string Job::why_unbelievable(const TrialResult& result, int worker_generator) const {
-  const Kernel* kernel = probes_.kernel_of(result.trial_id);
+  const Tunable* kernel = probes_.kernel_of(result.trial_id);
   for (size_t i = 0; i < turns_.size() && kernel == nullptr; ++i) {
     if (turns_[i].queue.contains(result.trial_id)) kernel = &tuning(i).kernel();
   }
@@ -255,7 +254,7 @@ std::string Job::why_unbelievable(const TrialResult& result, int worker_generato
   if (measured.ok()) return why_impossible(measured.time_ms, *kernel, target_.value());
   if (can_convict(worker_generator, *kernel, measured.outcome, request_.verify)) return "";
   return fmt::format("it is too old to tell whether {} is at fault; upgrade it ({}: {})",
-                     kernel->name, name_of(measured.outcome), measured.message);
+                     (*kernel)->name(), name_of(measured.outcome), measured.message);
 }
 
 std::vector<Outcome> Job::accept(const std::vector<TrialResult>& results) {
@@ -330,7 +329,7 @@ void Job::count_loss(uint64_t batch, size_t kernel) {
   if (turn.queue.count_loss(batch, options_.max_losses) == 0) return;
   const std::string cause =
       fmt::format("lost a worker {} times over one trial of {}; see the workers' logs",
-                  options_.max_losses, tuning(kernel).kernel().name);
+                  options_.max_losses, tuning(kernel).kernel()->name());
   if (turn.phase == Phase::baseline || request_.verify) return give_up(kernel, cause);
   turn.dropped_a_trial = true;
   notify(cause + (turn.phase == Phase::race ? ". Its race is skipped" : ". The trial is dropped"));
@@ -347,7 +346,7 @@ void Job::give_up(size_t kernel, const std::string& cause) {
   turn.search_is_over = true;
   tuning(kernel).give_up(cause);
   if (tuning(kernel).best_ms() > 0 && !request_.verify) {
-    notify(fmt::format("{} keeps its best so far: {}", tuning(kernel).kernel().name, cause));
+    notify(fmt::format("{} keeps its best so far: {}", tuning(kernel).kernel()->name(), cause));
   }
 }
 

@@ -37,7 +37,8 @@ std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const T
   std::set<std::string> known_to_any;
   for (size_t i = 0; i < options.size(); ++i) {
     std::set<std::string> known;
-    for (const Knob& knob : default_knobs(request.kernels[i], target)) known.insert(knob.name);
+    const CandidateSpace whole = request.kernels[i]->candidates(target, {});
+    for (const Knob& knob : whole.named_knobs) known.insert(knob.name);
     std::erase_if(options[i].space, [&](const auto& knob) { return !known.contains(knob.first); });
     known_to_any.merge(known);
   }
@@ -51,14 +52,14 @@ std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const T
   return options;
 }
 
-std::unique_ptr<KernelTuning> make_tuning(Store& store, const Kernel& kernel, const Target& target,
+std::unique_ptr<KernelTuning> make_tuning(Store& store, const Tunable& kernel, const Target& target,
                                           const SearchOptions& options) {
   try {
     return std::make_unique<KernelTuning>(store, kernel, target, options);
   } catch (const InputError& error) {
-    if (std::string_view(error.what()).find("kernel " + kernel.name) != std::string_view::npos)
+    if (std::string_view(error.what()).find("kernel " + kernel->name()) != std::string_view::npos)
       throw;
-    throw InputError(fmt::format("kernel {}: {}", kernel.name, error.what()));
+    throw InputError(fmt::format("kernel {}: {}", kernel->name(), error.what()));
   }
 }
 

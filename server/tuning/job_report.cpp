@@ -4,7 +4,6 @@
 
 #include "server/cache/catalog.h"
 #include "server/tuning/job.h"
-#include "tuner/pipeline/least_time.h"
 
 namespace kerntune {
 
@@ -17,7 +16,7 @@ int64_t Job::trials() const {
 void Job::add_results(const PlannedKernel& kernel, std::vector<KernelResult>& results) const {
   for (const int index : kernel.indices) {
     results.push_back(kernel.tuning->result(request_.kernels[index], index));
-    results.back().roofline_ms = least_ms(request_.kernels[index], roofline_);
+    results.back().roofline_ms = request_.kernels[index]->least_ms(roofline_);
   }
 }
 
@@ -63,7 +62,7 @@ void Job::report_progress(size_t kernel) {
                                 .baseline_ms = own.baseline_ms(),
                                 .fraction = std::min(1.0, std::max(by_kernels, by_time)),
                                 .elapsed_seconds = now,
-                                .kernel = request_.kernels[index].name});
+                                .kernel = request_.kernels[index]->name()});
 }
 
 std::vector<TuneEvent> Job::take_events() { return std::exchange(events_, {}); }

@@ -11,7 +11,6 @@
 #include "server/tuning/related_searches.h"
 #include "server/tuning/winner_rules.h"
 #include "tuner/base/thread_pool.h"
-#include "tuner/kernel/key.h"
 
 namespace kerntune {
 namespace {
@@ -28,12 +27,12 @@ std::string cause_of(const Measurement& failure) {
 
 }  // namespace
 
-KernelTuning::KernelTuning(Store& store, const Kernel& kernel, const Target& target,
+KernelTuning::KernelTuning(Store& store, const Tunable& kernel, const Target& target,
                            const SearchOptions& options)
     : store_(store),
       kernel_(kernel),
       target_(target),
-      key_{kernel_key(kernel), target_key(target)},
+      key_{kernel->key(), target_key(target)},
       search_(kernel, target, options),
       space_key_(search_.space_key()),
       narrowed_(!options.space.empty() || !options.named_space.empty() ||
@@ -140,7 +139,7 @@ void KernelTuning::add_generated(const std::vector<Candidate>& candidates,
   for_each_in_parallel(made.size(), [&](size_t i) {
     made[i].contender.candidate = candidates[i];
     try {
-      made[i].contender.program = generate(kernel_, target_, candidates[i].schedule);
+      made[i].contender.program = kernel_->program(target_, candidates[i].schedule);
     } catch (const std::exception& error) {
       made[i].measurement = {.outcome = Outcome::compile_error,
                              .message = fmt::format("cannot generate code: {}", error.what())};
@@ -191,7 +190,7 @@ void KernelTuning::replace_faulty_winner() {
     // Another runner-up has had only samples of its output checked.
     if (!next->raced && !is_same(next->candidate, baseline_) && baseline_ms() > 0) continue;
     store_.set_winner(key_, {.score = score_of(*next),
-                             .program = generate(kernel_, target_, next->candidate.schedule)});
+                             .program = kernel_->program(target_, next->candidate.schedule)});
     return;
   }
 }
@@ -222,7 +221,7 @@ std::vector<Contender> KernelTuning::build(const std::vector<Score>& scores) con
   std::vector<Contender> contenders;
   contenders.reserve(scores.size());
   for (const Score& score : scores) {
-    contenders.push_back({score.candidate, generate(kernel_, target_, score.candidate.schedule)});
+    contenders.push_back({score.candidate, kernel_->program(target_, score.candidate.schedule)});
   }
   return contenders;
 }
@@ -230,7 +229,7 @@ std::vector<Contender> KernelTuning::build(const std::vector<Score>& scores) con
 std::optional<Program> KernelTuning::reference() {
   const Standing* baseline = standings_.find(baseline_.schedule);
   if (baseline != nullptr && !baseline->measurement.ok()) return std::nullopt;
-  if (!baseline_program_) baseline_program_ = generate(kernel_, target_, baseline_.schedule);
+  if (!baseline_program_) baseline_program_ = kernel_->program(target_, baseline_.schedule);
   return baseline_program_;
 }
 
@@ -272,7 +271,7 @@ void KernelTuning::record_verification(const std::vector<Measured>& results) {
   transaction.commit();
 }
 
-void KernelTuning::set_verified(KernelResult& result, const Kernel& named) const {
+void KernelTuning::set_verified(KernelResult& result, const Tunable& named) const {
   if (!incumbent_) {
     return note_variants(result, resolve_for_lookup({.exact = target_}, {}, store_), store_);
   }
@@ -334,7 +333,7 @@ void KernelTuning::conclude(SearchEnding ending, double seconds) {
   const std::optional<Winner> winner = store_.winner(key_);
   if (!winner || (winner->stale() && !narrowed_ && !stopped)) {
     store_.set_winner(key_, {.score = *best,
-                             .program = generate(kernel_, target_, best->candidate.schedule),
+                             .program = kernel_->program(target_, best->candidate.schedule),
                              .raced = settled_.has_value()});
   }
   store_.add_search(key_, {.space = space_key_,
@@ -345,7 +344,7 @@ void KernelTuning::conclude(SearchEnding ending, double seconds) {
   transaction.commit();
 }
 
-KernelResult KernelTuning::result(const Kernel& named, int index) {
+KernelResult KernelTuning::result(const Tunable& named, int index) {
   KernelResult result = missing_result(named, index, target_);
   if (verifying_) {
     set_verified(result, named);

@@ -8,6 +8,7 @@
 #include "proto/tuner_types.h"
 #include "server/tuning/standings.h"
 #include "server/tuning/trial_queue.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 
@@ -22,10 +23,10 @@ struct Measured {
 class KernelTuning {
  public:
   // Throws InputError as KernelSearch does. Reads nothing yet.
-  KernelTuning(Store& store, const Kernel& kernel, const Target& target,
+  KernelTuning(Store& store, const Tunable& kernel, const Target& target,
                const SearchOptions& options);
 
-  const Kernel& kernel() const { return kernel_; }
+  const Tunable& kernel() const { return kernel_; }
   const CacheKey& key() const { return key_; }
   const std::string& space_key() const { return space_key_; }
 
@@ -64,7 +65,7 @@ class KernelTuning {
   // Commits what this job did, so that later ones can tell whether the kernel is tuned.
   void conclude(SearchEnding ending, double seconds);
   // The best so far, for this kernel or an equal one under other names.
-  KernelResult result(const Kernel& named, int index);
+  KernelResult result(const Tunable& named, int index);
 
   int64_t trials() const { return trials_; }
   std::optional<Score> best_in_space() const;
@@ -78,14 +79,14 @@ class KernelTuning {
   Score score_of(const Standing& standing) const;
   void load_trials(bool retune, int64_t resumed_since);
   void record_verification(const std::vector<Measured>& results);
-  void set_verified(KernelResult& result, const Kernel& named) const;
+  void set_verified(KernelResult& result, const Tunable& named) const;
   void add_generated(const std::vector<Candidate>& candidates, std::vector<Contender>& batch);
   void add_trial(const Measured& result, bool raced);
   void replace_faulty_winner();
   std::string why_failed() const;
 
   Store& store_;
-  const Kernel& kernel_;
+  const Tunable& kernel_;
   Target target_;
   CacheKey key_;
   KernelSearch search_;

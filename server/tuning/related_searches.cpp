@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "tuner/kernel/key.h"
-
 namespace kerntune {
 namespace {
 
@@ -25,9 +23,9 @@ struct Source {
 };
 
 // A CPU's knobs say nothing of a GPU's.
-std::vector<Source> sources_for(Store& store, const Kernel& kernel, const Target& target) {
-  const Likeness likeness = likeness_of(kernel);
-  const CacheKey own{kernel_key(kernel), target_key(target)};
+std::vector<Source> sources_for(Store& store, const Tunable& kernel, const Target& target) {
+  const Likeness likeness = kernel->likeness();
+  const CacheKey own{kernel->key(), target_key(target)};
   std::vector<Source> sources;
   const auto add = [&](const std::string& on, double distance) {
     for (const Relative& relative :
@@ -67,7 +65,8 @@ PastSearch search_of(const Winner& winner, const std::vector<StoredTrial>& trial
 
 }  // namespace
 
-std::vector<PastSearch> related_searches(Store& store, const Kernel& kernel, const Target& target) {
+std::vector<PastSearch> related_searches(Store& store, const Tunable& kernel,
+                                         const Target& target) {
   std::vector<PastSearch> searches;
   for (const Source& source : sources_for(store, kernel, target)) {
     if (const std::optional<Winner> winner = store.winner(source.key)) {

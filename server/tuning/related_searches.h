@@ -9,6 +9,6 @@ namespace kerntune {
 
 // What the store knows that can start this kernel's search: the trials of the most similar kernels
 // on the target, and of this kernel or a similar one on other devices. The most alike come first.
-std::vector<PastSearch> related_searches(Store& store, const Kernel& kernel, const Target& target);
+std::vector<PastSearch> related_searches(Store& store, const Tunable& kernel, const Target& target);
 
 }  // namespace kerntune

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "tuner/tunable/kernel_search.h"
+#include "tuner/search/measurement.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune {
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "proto/worker_types.h"
-#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 

@@ -24,21 +24,6 @@ bool covers(const StoredSearch& search, Effort granted) {
          within_twice(granted.trials, search.granted.trials);
 }
 
-// Generator 2 mended float `//`, and the rounding of wide numbers to 16 bits.
-bool rounds_unlike_generator_1(const Kernel& kernel) {
-  const auto narrows = [&](NodeId value, DType to) {
-    return kernel.nodes[value].type != DType::f32 && (to == DType::f16 || to == DType::bf16);
-  };
-  const auto changed = [&](const Node& node) {
-    return (node.op == Op::floor_div && is_float(node.type)) ||
-           (node.op == Op::cast && narrows(node.operands[0], node.cast_to));
-  };
-  return std::ranges::any_of(kernel.nodes, changed) ||
-         std::ranges::any_of(kernel.statements, [&](const Statement& statement) {
-           return narrows(statement.value, kernel.tensors[statement.target].type);
-         });
-}
-
 }  // namespace
 
 bool is_tuned(const std::vector<StoredSearch>& searches, Effort granted) {
@@ -57,11 +42,11 @@ bool is_fault(Outcome outcome) {
 }
 
 // The first release's workers also blamed a winner without testing their own machine.
-bool can_convict(int worker_generator, const Kernel& kernel, Outcome outcome,
+bool can_convict(int worker_generator, const Tunable& kernel, Outcome outcome,
                  bool is_stored_winner) {
-  if (worker_generator > 1 || !is_fault(outcome)) return true;
-  return !is_stored_winner &&
-         !(outcome == Outcome::wrong_result && rounds_unlike_generator_1(kernel));
+  if (!is_fault(outcome)) return true;
+  if (is_stored_winner && worker_generator < 2) return false;
+  return outcome != Outcome::wrong_result || worker_generator >= kernel->oldest_checker();
 }
 
 bool displaces(const Score& unraced, const Winner& winner) {

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "db/records.h"
-#include "tuner/kernel/kernel.h"
 
 namespace kerntune {
 
@@ -17,7 +16,7 @@ bool is_tuned(const std::vector<StoredSearch>& searches, Effort granted);
 bool is_fault(Outcome outcome);
 
 // Whether a worker's word for such a failure counts, given the generator of its release.
-bool can_convict(int worker_generator, const Kernel& kernel, Outcome outcome,
+bool can_convict(int worker_generator, const Tunable& kernel, Outcome outcome,
                  bool is_stored_winner);
 
 // Whether a result that was timed alone takes the stored winner's place.

@@ -1,12 +1,10 @@
-// What makes two kernels similar, and how one's schedule is carried over to the other.
+// What makes two kernels similar.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <vector>
-
-#include "tuner/kernel/kernel.h"
-#include "tuner/target/target.h"
-#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 
@@ -18,13 +16,16 @@ struct Likeness {
   std::vector<int64_t> extents{};  // Of each stage's axes.
 };
 
-Likeness likeness_of(const Kernel& kernel);
-
 // How many doublings and halvings turn one list of extents into the other.
-double shape_distance(const std::vector<int64_t>& from, const std::vector<int64_t>& to);
-
-// The candidate of the kernel's default space that keeps as much of another kernel's knob values
-// as is legal. At worst it is one of the heuristic's. `config` may hold anything.
-Candidate adapt_candidate(const Kernel& kernel, const Target& target, const KnobValues& config);
+inline double shape_distance(const std::vector<int64_t>& from, const std::vector<int64_t>& to) {
+  const auto at = [](const std::vector<int64_t>& extents, size_t i) {
+    return static_cast<double>(i < extents.size() ? extents[i] : 1);
+  };
+  double distance = 0;
+  for (size_t i = 0; i < std::max(from.size(), to.size()); ++i) {
+    distance += std::abs(std::log2(at(from, i) / at(to, i)));
+  }
+  return distance;
+}
 
 }  // namespace kerntune

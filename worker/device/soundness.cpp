@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {

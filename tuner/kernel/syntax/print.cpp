@@ -215,10 +215,4 @@ std::string print_expression(const Kernel& kernel, NodeId node) {
   return StatementPrinter(kernel, statement).print(node);
 }
 
-std::string name_with_sizes(const Kernel& kernel) {
-  std::string name = kernel.name;
-  for (const Size& size : kernel.sizes) name += fmt::format(" {}={}", size.name, size.value);
-  return name;
-}
-
 }  // namespace kerntune

@@ -14,7 +14,4 @@ std::string print_kernel(const Kernel& kernel);
 // One node that is no literal, for a message.
 std::string print_expression(const Kernel& kernel, NodeId node);
 
-// "gemm M=512 N=64".
-std::string name_with_sizes(const Kernel& kernel);
-
 }  // namespace kerntune

@@ -1,13 +1,10 @@
-#include "tuner/tunable/likeness.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
 
-#include "tuner/search/warm_start.h"
-#include "tuner/space/schedule_space.h"
+#include "tuner/pipeline/pipeline.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {
@@ -55,25 +52,6 @@ Likeness likeness_of(const Kernel& kernel) {
   }
   likeness.outline = hash_of(outline);
   return likeness;
-}
-
-double shape_distance(const std::vector<int64_t>& from, const std::vector<int64_t>& to) {
-  const auto at = [](const std::vector<int64_t>& extents, size_t i) {
-    return static_cast<double>(i < extents.size() ? extents[i] : 1);
-  };
-  double distance = 0;
-  for (size_t i = 0; i < std::max(from.size(), to.size()); ++i) {
-    distance += std::abs(std::log2(at(from, i) / at(to, i)));
-  }
-  return distance;
-}
-
-Candidate adapt_candidate(const Kernel& kernel, const Target& target, const KnobValues& config) {
-  const Pipeline pipeline = split_into_stages(kernel);
-  const ScheduleSpace schedules(pipeline, target, {});
-  const Space& space = schedules.space();
-  const Point point = adapt(space, config);
-  return {space.identify(point).value_or(""), schedules.values_at(point)};
 }
 
 }  // namespace kerntune

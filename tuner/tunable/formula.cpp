@@ -1,0 +1,201 @@
+#include "tuner/tunable/formula.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "tuner/base/error.h"
+#include "tuner/kernel/key.h"
+#include "tuner/kernel/syntax/print.h"
+#include "tuner/lower/lower.h"
+#include "tuner/lower/print.h"
+#include "tuner/pipeline/least_time.h"
+#include "tuner/render/render.h"
+#include "tuner/schedule/legality.h"
+#include "tuner/schedule/text.h"
+#include "tuner/search/warm_start.h"
+#include "tuner/space/schedule_space.h"
+
+namespace kerntune {
+namespace {
+
+Schedule parse_legal(const Pipeline& pipeline, Spelling spelling, std::string_view text,
+                     const Target& target) {
+  Schedule schedule = parse_schedule(pipeline, stage_names(pipeline, spelling), text);
+  if (const auto fault =
+          why_illegal(pipeline, stage_names(pipeline, Spelling::named), schedule, target)) {
+    throw InputError(
+        fmt::format("illegal schedule for kernel {}: {}", pipeline.kernel.name, *fault));
+  }
+  return schedule;
+}
+
+std::string positional_text(const Pipeline& pipeline, const Schedule& schedule) {
+  return print_schedule(pipeline, stage_names(pipeline, Spelling::positional), schedule);
+}
+
+std::string respell(const Kernel& kernel, std::string_view text, Spelling from, Spelling to) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  return print_schedule(pipeline, stage_names(pipeline, to),
+                        parse_schedule(pipeline, stage_names(pipeline, from), text));
+}
+
+KnobValues respell(const KnobValues& config, const std::vector<StageNames>& positional,
+                   const std::vector<StageNames>& named) {
+  KnobValues result;
+  for (const auto& [knob, value] : config) result[named_knob(positional, named, knob)] = value;
+  return result;
+}
+
+struct Schedules {
+  Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options)
+      : pipeline(split_into_stages(kernel)),
+        knobs(pipeline, target, options.space, options.named_space) {}
+
+  Pipeline pipeline;
+  ScheduleSpace knobs;
+};
+
+class Formula final : public TunableKind {
+ public:
+  explicit Formula(Kernel kernel) : kernel_(std::move(kernel)) {}
+
+  const Kernel& kernel() const { return kernel_; }
+  const std::string& name() const override { return kernel_.name; }
+  const std::vector<Size>& sizes() const override { return kernel_.sizes; }
+  int64_t repeat() const override { return kernel_.repeat; }
+  std::string key() const override { return kernel_key(kernel_); }
+  std::string text() const override { return print_kernel(kernel_); }
+  Likeness likeness() const override { return likeness_of(kernel_); }
+  Work work() const override { return work_of(kernel_); }
+  bool is_bound_by_peak() const override { return kerntune::is_bound_by_peak(kernel_); }
+  double least_ms(const Roofline& peaks) const override {
+    return kerntune::least_ms(kernel_, peaks);
+  }
+
+  bool equals(const TunableKind& other) const override {
+    const auto* formula = dynamic_cast<const Formula*>(&other);
+    return formula != nullptr && formula->kernel_ == kernel_;
+  }
+
+  CandidateSpace candidates(const Target& target, const SearchOptions& options) const override {
+    const auto owner = std::make_shared<Schedules>(kernel_, target, options);
+    const auto& [pipeline, knobs] = *owner;
+    CandidateSpace all{
+        .space = knobs.space(),
+        .values_at = [owner](const Point& point) { return owner->knobs.values_at(point); },
+        .named_knobs = knobs.named_knobs(),
+        .baseline = {positional_text(pipeline, knobs.baseline()),
+                     knobs.values_of(knobs.heuristic())}};
+    if (options.schedule.empty()) return all;
+    const Schedule schedule = parse_legal(pipeline, Spelling::named, options.schedule, target);
+    all.forced = {positional_text(pipeline, schedule), knobs_shown_by(pipeline, schedule, target)};
+    return all;
+  }
+
+  Program program(const Target& target, std::string_view schedule) const override {
+    return generate(kernel_, target, schedule);
+  }
+
+  Candidate checked(const Target& target, const Candidate& candidate) const override {
+    const Pipeline pipeline = split_into_stages(kernel_);
+    const Schedule legal = parse_legal(pipeline, Spelling::positional, candidate.schedule, target);
+    return {positional_text(pipeline, legal), candidate.config};
+  }
+
+  Candidate named(const Candidate& candidate) const override {
+    const Pipeline pipeline = split_into_stages(kernel_);
+    const std::vector<StageNames> positional = stage_names(pipeline, Spelling::positional);
+    const std::vector<StageNames> own = stage_names(pipeline, Spelling::named);
+    return {print_schedule(pipeline, own, parse_schedule(pipeline, positional, candidate.schedule)),
+            respell(candidate.config, positional, own)};
+  }
+
+  Candidate adapted(const Target& target, const KnobValues& config) const override {
+    const Schedules all(kernel_, target, {});
+    const Point point = adapt(all.knobs.space(), config);
+    return {all.knobs.space().identify(point).value_or(""), all.knobs.values_at(point)};
+  }
+
+  // Inputs may be read in part, a loop over integers may have a closed form, and a condition may
+  // rule out nearly all terms.
+  double unavoidable_ms(double peak) const override {
+    double written = 0;
+    for (const Tensor& tensor : kernel_.tensors) {
+      if (tensor.role == TensorRole::out) written += static_cast<double>(tensor.bytes());
+    }
+    const bool may_fold = std::ranges::any_of(kernel_.nodes, [](const Node& node) {
+      return node.op == Op::where || (is_reduction(node.op) && !is_float(node.type));
+    });
+    return std::max(written / peak / 1e6, may_fold ? 0 : least_ms({.gflops = peak}));
+  }
+
+  // Generator 2 mended float `//`, and the rounding of wide numbers to 16 bits.
+  int oldest_checker() const override {
+    const auto narrows = [&](NodeId value, DType to) {
+      return kernel_.nodes[value].type != DType::f32 && (to == DType::f16 || to == DType::bf16);
+    };
+    const auto changed = [&](const Node& node) {
+      return (node.op == Op::floor_div && is_float(node.type)) ||
+             (node.op == Op::cast && narrows(node.operands[0], node.cast_to));
+    };
+    const auto stores_narrower = [&](const Statement& statement) {
+      return narrows(statement.value, kernel_.tensors[statement.target].type);
+    };
+    const bool is_mended = std::ranges::any_of(kernel_.nodes, changed) ||
+                           std::ranges::any_of(kernel_.statements, stores_narrower);
+    return is_mended ? 2 : 1;
+  }
+
+ private:
+  Kernel kernel_;
+};
+
+}  // namespace
+
+Tunable::Tunable(Kernel formula) : kind_(std::make_shared<Formula>(std::move(formula))) {}
+
+const Kernel& formula_of(const Tunable& tunable) {
+  return dynamic_cast<const Formula&>(*tunable).kernel();
+}
+
+std::vector<std::string_view> space_names() { return {kKoptSpace}; }
+
+std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target) {
+  return Schedules(kernel, target, {}).knobs.named_knobs();
+}
+
+Program generate(const Kernel& kernel, const Target& target, std::string_view schedule) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  return render(
+      lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target),
+      target);
+}
+
+std::string named_schedule(const Kernel& kernel, std::string_view schedule) {
+  return respell(kernel, schedule, Spelling::positional, Spelling::named);
+}
+
+std::string positional_schedule(const Kernel& kernel, std::string_view schedule) {
+  return respell(kernel, schedule, Spelling::named, Spelling::positional);
+}
+
+KnobValues named_config(const Kernel& kernel, const KnobValues& config) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  return respell(config, stage_names(pipeline, Spelling::positional),
+                 stage_names(pipeline, Spelling::named));
+}
+
+Explanation explain(const Kernel& kernel, const Target& target, const KnobChoices& space,
+                    std::string_view schedule, std::string_view named_space) {
+  const Pipeline pipeline = split_into_stages(kernel);
+  Explanation explanation{ScheduleSpace(pipeline, target, space, named_space).named_knobs()};
+  lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target,
+        [&](std::string_view pass, const LoopNest& nest) {
+          explanation.passes.push_back({std::string(pass), print_loop_nest(nest)});
+        });
+  return explanation;
+}
+
+}  // namespace kerntune

@@ -1,0 +1,112 @@
+// What is tuned. A Tunable has a key that its results are filed under, a space of candidates on
+// each target, and a program for each candidate. That is all that the server and the search know
+// of it. A formula (formula.h) is one kind, and another kind is another TunableKind.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tuner/kernel/work.h"
+#include "tuner/render/program.h"
+#include "tuner/search/space.h"
+#include "tuner/target/roofline.h"
+#include "tuner/target/target.h"
+#include "tuner/tunable/likeness.h"
+
+namespace kerntune {
+
+// Knobs and schedules here are in the named spelling.
+struct SearchOptions {
+  std::string strategy;  // As for make_strategy().
+  uint64_t seed = 0;
+  KnobChoices space;          // A knob that is not named keeps its default range.
+  std::string schedule;       // If not empty, the only candidate.
+  std::string named_space{};  // One of space_names(), or empty for the default. `space` narrows it.
+  bool operator==(const SearchOptions&) const = default;
+};
+
+// The built-in spaces other than the default: "kopt".
+std::vector<std::string_view> space_names();
+
+// A schedule and the knob values that gave it, in the positional spelling. For one kernel and
+// target, the schedule's text identifies a candidate.
+struct Candidate {
+  std::string schedule;
+  KnobValues config;
+};
+
+// The candidates of one tunable on one target.
+struct CandidateSpace {
+  // A point's identity is its candidate's schedule. Its functions work while this object lives.
+  Space space;
+  std::function<KnobValues(const Point&)> values_at;
+  std::vector<Knob> named_knobs;
+  Candidate baseline;               // Chosen without measuring. A narrowed space may lack it.
+  std::optional<Candidate> forced;  // By SearchOptions::schedule.
+};
+
+// Every method is thread-safe, and throws InputError for a schedule that is malformed or illegal.
+class TunableKind {
+ public:
+  virtual ~TunableKind() = default;
+
+  virtual const std::string& name() const = 0;
+  virtual const std::vector<Size>& sizes() const = 0;
+  // How often a model calls it.
+  virtual int64_t repeat() const = 0;
+  // Equal for two that differ only in names, so that they share results.
+  virtual std::string key() const = 0;
+  virtual bool equals(const TunableKind& other) const = 0;
+  // What people read, and tunable_from_text() too.
+  virtual std::string text() const = 0;
+
+  // Also throws InputError for an unknown knob, or a space with no legal candidate.
+  virtual CandidateSpace candidates(const Target& target, const SearchOptions& options) const = 0;
+  virtual Program program(const Target& target, std::string_view schedule) const = 0;
+  // A candidate from elsewhere, in its one spelling.
+  virtual Candidate checked(const Target& target, const Candidate& candidate) const = 0;
+  // From the positional spelling to its own names.
+  virtual Candidate named(const Candidate& candidate) const = 0;
+
+  virtual Likeness likeness() const = 0;
+  // The legal candidate that keeps the most of another's knob values, which may hold anything.
+  virtual Candidate adapted(const Target& target, const KnobValues& config) const = 0;
+
+  virtual Work work() const = 0;
+  // The time below which no candidate can go. 0 if the roofline does not tell.
+  virtual double least_ms(const Roofline& roofline) const = 0;
+  // Whether the roofline's f32 peak binds it. Narrower types may have faster units.
+  virtual bool is_bound_by_peak() const = 0;
+  // The time of only that work which no compiler can skip, at `peak` GFLOP/s and GB/s.
+  virtual double unavoidable_ms(double peak) const = 0;
+  // The oldest generator whose workers expect of it the values that today's programs give.
+  virtual int oldest_checker() const = 0;
+};
+
+// An immutable value, so copies are cheap and threads may share it.
+class Tunable {
+ public:
+  // Fit only to be assigned to.
+  Tunable() = default;
+  explicit Tunable(std::shared_ptr<const TunableKind> kind) : kind_(std::move(kind)) {}
+  Tunable(Kernel formula);  // NOLINT(google-explicit-constructor): a formula is a Tunable.
+
+  const TunableKind* operator->() const { return kind_.get(); }
+  const TunableKind& operator*() const { return *kind_; }
+  bool operator==(const Tunable& other) const { return kind_->equals(*other); }
+
+ private:
+  std::shared_ptr<const TunableKind> kind_;
+};
+
+// Such as "matmul M=64 N=32".
+std::string name_with_sizes(const Tunable& kernel);
+// Reads what text() gives. Throws InputError.
+Tunable tunable_from_text(std::string_view text);
+
+}  // namespace kerntune
