@@ -1,5 +1,6 @@
 #include "server/farm/daemon.h"
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <map>
@@ -10,11 +11,13 @@
 #include "db/location.h"
 #include "server/cache/cache_reader.h"
 #include "server/farm/dispatcher.h"
+#include "tuner/base/thread_pool.h"
 
 namespace kerntune {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{100};
+constexpr int kMostPreparers = 8;
 
 std::exception_ptr shutting_down() {
   return std::make_exception_ptr(UnavailableError("the server is shutting down"));
@@ -43,8 +46,23 @@ struct Daemon::State {
         location(db_path),
         sole(policy.durable ? std::make_unique<DaemonLock>(db_path) : nullptr),
         reader(db_path),
-        dispatcher(store, clock, policy, log),
+        dispatcher(store, clock, policy, log, std::bind_front(&State::put_off, this)),
         ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
+
+  ~State() {
+    const std::lock_guard lock(mutex);
+    closed = true;
+  }
+
+  void put_off(std::function<void()> work) {
+    preparing.post([this, slow = std::move(work)] {
+      if (!closed) slow();
+      const std::lock_guard lock(mutex);
+      if (closed) return;
+      answer_idle_calls();
+      publish();
+    });
+  }
 
   void keep_time(const std::stop_token& stop) {
     std::unique_lock lock(mutex);
@@ -134,8 +152,10 @@ struct Daemon::State {
   std::map<Ticket, Stream> streams;
   std::set<std::pair<std::string, Ticket>> followers;  // The same streams, by job.
   std::map<Ticket, IdleCall> idle_calls;
-  bool closed = false;
-  std::jthread ticker;  // Last, so that it ends first.
+  std::atomic<bool> closed = false;
+  // Last, so that they end first.
+  ThreadPool preparing{std::clamp<int>(std::thread::hardware_concurrency(), 2, kMostPreparers)};
+  std::jthread ticker;
 };
 
 Daemon::Daemon(const std::string& db_path, bool read_only, const FarmPolicy& policy, Log log)

@@ -1,3 +1,6 @@
+// The farm shares workers among jobs. The Roster knows the workers, the JobBook the jobs, and the
+// Dispatcher matches them. None of the three is thread-safe or ever waits. The Daemon puts them
+// behind one lock, gives them the time, and runs their slow work on threads outside that lock.
 #pragma once
 
 #include <exception>

@@ -30,13 +30,14 @@ bool is_fit_for(const Worker& worker, const JobWork& work) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log)
+Dispatcher::Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log,
+                       Background background)
     : store_(store),
       clock_(clock),
       policy_(policy),
       log_(std::move(log)),
       roster_(clock, policy_, log_, counters_),
-      jobs_(store, clock, policy_, log_, counters_) {}
+      jobs_(store, clock, policy_, log_, counters_, std::move(background)) {}
 
 std::string Dispatcher::submit(TuneRequest request, const Caller& caller) {
   if (draining_) throw UnavailableError("the server is shutting down");
@@ -211,12 +212,25 @@ void Dispatcher::release(Worker& worker, BatchEnding ending) {
 std::optional<Batch> Dispatcher::lease(Worker& worker) {
   if (draining_) return std::nullopt;
   jobs_.settle();
+  // A worker waits for the batch that it asked for. A lone one then times nothing meanwhile.
+  if (const auto owing = jobs_.works().find(std::exchange(worker.awaits, 0));
+      owing != jobs_.works().end() && may_run(worker, owing->second)) {
+    std::optional<Batch> batch = lease_from(owing->second, worker);
+    if (batch || worker.awaits != 0) return batch;
+    jobs_.settle();
+  }
+  // A job that is preparing for another worker lets only its equals in priority go first.
+  int least_priority = -kMaxPriority;
   for (const JobQueue::Lane* lane : jobs_.queue().lanes()) {
+    if (lane->begin()->second->priority() < least_priority) break;
     // One of a lane's jobs speaks for all, unless a worker has failed it.
     for (const auto& [turn, work] : *lane) {
       if (!may_run(worker, *work)) {
         if (work->failed_workers.empty() || !offers_target(worker, *work)) break;
-      } else if (std::optional<Batch> batch = lease_from(*work, worker)) {
+      } else if (work->job->is_preparing()) {
+        least_priority = work->priority();
+      } else if (std::optional<Batch> batch = lease_from(*work, worker);
+                 batch || worker.awaits != 0) {
         return batch;
       }
     }
@@ -235,13 +249,14 @@ std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker) {
     std::optional<Batch> next = job.next_batch(worker.device, workers);
     work.trouble.clear();
     if (next && roster_.is_due_for_probe(worker)) {
-      if (std::optional<TimedProgram> known = job.best_of_batch(next->id)) {
+      if (std::optional<TimedProgram> known = job.known_good(next->id)) {
         // No trial has a batch's id.
         worker.probe = {next->id, known->time_ms};
         next->trials.insert(next->trials.begin(), {next->id, std::move(known->program)});
       }
     }
     batch = std::move(next);
+    if (job.owes_batch()) worker.awaits = work.number;
   });
   if (!batch) return std::nullopt;
   worker.batch = batch->id;
@@ -303,7 +318,7 @@ void Dispatcher::watch_for_worker(JobWork& work) {
 
 std::string Dispatcher::why_waiting(const JobWork& work) {
   if (!work.trouble.empty()) return work.trouble;
-  if (work.job->batches_out() > 0) return "";
+  if (work.job->batches_out() > 0 || work.job->is_preparing()) return "";
   if (draining_) return "the server is shutting down";
   if (!has_worker(work)) {
     const bool has_unfit = std::ranges::any_of(

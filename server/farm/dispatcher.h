@@ -15,8 +15,11 @@ namespace kerntune {
 // wrong within a job touches that job alone. Not thread-safe.
 class Dispatcher {
  public:
-  // The store and the clock must outlive it.
-  Dispatcher(Store& store, const Clock& clock, const FarmPolicy& policy, Log log);
+  // The store and the clock must outlive it. When work that `background` put off is done, idle
+  // workers are to claim() again.
+  Dispatcher(
+      Store& store, const Clock& clock, const FarmPolicy& policy, Log log,
+      Background background = [](const std::function<void()>& work) { work(); });
 
   // These four are as JobBook's.
   std::string submit(TuneRequest request, const Caller& caller = {});

@@ -86,19 +86,20 @@ std::string JobWork::wanted_device() const {
 }
 
 JobBook::JobBook(Store& store, const Clock& clock, const FarmPolicy& policy, const Log& log,
-                 FarmCounters& counters)
+                 FarmCounters& counters, Background background)
     : store_(store),
       stored_jobs_(store.connection()),
       clock_(clock),
       policy_(policy),
       log_(log),
       counters_(counters),
+      background_(std::move(background)),
       random_(fresh_seed()) {
   if (policy.durable) resume_stored();
 }
 
 std::unique_ptr<Job> JobBook::make_job(TuneRequest request, const Resumption& resumption) {
-  const Job::Options options{random_.next() / 2 + 1, policy_.max_losses, resumption};
+  const Job::Options options{random_.next() / 2 + 1, policy_.max_losses, resumption, background_};
   return std::make_unique<Job>(std::move(request), options, store_, clock_);
 }
 

@@ -1,3 +1,7 @@
+// The daemon's record of jobs. Each Tune call is a Submission, which has an id and a client. Equal
+// submissions share one JobWork: the Job that does the tuning, its EventLog, and its place in the
+// JobQueue. Every step of a job runs inside attempt(), which contains its failures, and settle()
+// then passes on what those steps changed. The daemon's lock guards all of it.
 #pragma once
 
 #include <deque>
@@ -84,9 +88,9 @@ struct JobWork {
 // restart. It knows nothing of workers. Only save_all() looks at every job. Not thread-safe.
 class JobBook {
  public:
-  // All five must outlive it. If jobs are durable, it resumes those in the store.
+  // What it takes by reference must outlive it. If jobs are durable, it resumes the store's.
   JobBook(Store& store, const Clock& clock, const FarmPolicy& policy, const Log& log,
-          FarmCounters& counters);
+          FarmCounters& counters, Background background);
 
   // Returns the job's id. Throws InputError, QuotaError or DatabaseError.
   std::string submit(TuneRequest request, const Caller& caller,
@@ -147,6 +151,7 @@ class JobBook {
   const FarmPolicy& policy_;
   const Log& log_;
   FarmCounters& counters_;
+  Background background_;
   Random random_;
   std::list<Submission> submissions_;  // Oldest first.
   std::unordered_map<std::string, std::list<Submission>::iterator> by_id_;

@@ -12,7 +12,7 @@ void JobQueue::file(JobWork& work) {
   Place place{.lane = {work.priority(), work.client(), job.request().target.selector,
                        job.target() ? target_key(*job.target()) : ""},
               .turn = {work.last_served, -work.number},
-              .workers = job.batches_out()};
+              .workers = job.batches_out() + (job.owes_batch() ? 1 : 0)};
   // Before the old place goes, so that the account stays open.
   Account& account = account_of(work.client());
   ++account.jobs;

@@ -25,6 +25,7 @@ struct Worker {
 
   uint64_t batch = 0;  // The one that it holds, or 0.
   double leased = 0;
+  int64_t awaits = 0;  // The number of the job that prepares a batch for it, or 0.
   std::optional<Probe> probe{};
   bool ran_probe = false;
   bool broke_probe = false;  // Its word on the rest of the batch is then worth nothing.

@@ -1,18 +1,16 @@
+// A job is one Tune request on its way to its results. Its plan gives each distinct kernel a Task,
+// which leases candidates to workers in batches and stores what they measure. The Job orders those
+// batches and keeps the time, and a Budget shares the time out. Nothing in this folder waits, or
+// knows which worker holds a batch.
 #pragma once
 
 #include <exception>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "db/store.h"
-#include "proto/tuner_types.h"
-#include "proto/worker_types.h"
-#include "server/tuning/budget.h"
 #include "server/tuning/job_plan.h"
-#include "server/tuning/roofline_probes.h"
-#include "server/tuning/stall.h"
-#include "server/tuning/trial_queue.h"
 #include "tuner/base/clock.h"
 
 namespace kerntune {
@@ -23,22 +21,9 @@ struct Resumption {
   double seconds_used = 0;
 };
 
-// How a batch came back.
-enum class BatchEnding : uint8_t {
-  returned,
-  excused,  // The worker left or failed, which says nothing about its trials.
-  lost,
-};
-
-// A candidate whose time is known.
-struct TimedProgram {
-  Program program;
-  double time_ms = 0;
-};
-
-// One Tune request on its way from baselines to results, on any number of workers. Every kernel's
-// baseline goes out first. Then kernels search in turn, and each races once its batches are back.
-// It computes only when a batch is asked for or ends, so never while a lone worker times a kernel.
+// Every kernel's baseline goes out first. Then kernels search in turn, and each races once its
+// batches are back. Code is prepared only when a batch is asked for or ends, so never while a lone
+// worker times a kernel.
 //
 // Methods may throw Error; the caller then calls fail(). Not thread-safe.
 class Job {
@@ -47,6 +32,7 @@ class Job {
     uint64_t first_id = 1;  // Trial and batch ids count up from it.
     int max_losses = 3;
     Resumption resumption{};
+    Background background;
   };
 
   // The store and the clock must outlive the job.
@@ -54,8 +40,8 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  const TuneRequest& request() const { return request_; }
-  uint64_t first_id() const { return options_.first_id; }
+  const TuneRequest& request() const { return context_.request; }
+  uint64_t first_id() const { return first_id_; }
   // Empty until aim() is called.
   const std::optional<Target>& target() const { return target_; }
   // Whether a worker has asked it for a batch. From then on its target is fixed.
@@ -63,30 +49,34 @@ class Job {
   bool finished() const { return finished_; }
   // Why it failed; null otherwise.
   const std::exception_ptr& error() const { return error_; }
-  size_t batches_out() const { return leases_.size() + probes_.batches_out(); }
-  bool holds(uint64_t batch) const { return leases_.contains(batch) || probes_.holds(batch); }
+  size_t batches_out() const { return leases_.size(); }
+  bool holds(uint64_t batch) const { return leases_.contains(batch); }
   int64_t trials() const;
   // Against its time limit. A detached job's time passes only while it has a batch out.
   double elapsed() const;
 
   // Whether enforce_limit() may come to do something with no other call between.
-  bool is_on_the_clock() const { return started_ && counting_since_ && budget_.limit() > 0; }
+  bool is_on_the_clock() const {
+    return started_ && counting_since_ && context_.budget.limit() > 0;
+  }
+  // Whether the last next_batch() left a batch to be prepared, and whether that is still going on.
+  bool owes_batch() const { return owed_.has_value(); }
+  bool is_preparing() const { return owed_ && task(owed_->task).is_preparing(); }
 
   // Plans the job for a target, and finishes it if everything is cached.
   void aim(const Target& target);
   // Needs a target. Empty if it has nothing to lease just now. `workers` could take its batches.
   std::optional<Batch> next_batch(const Device& device, size_t workers);
-  // The best so far of a search batch's kernel.
-  std::optional<TimedProgram> best_of_batch(uint64_t batch) const;
-  // Empty unless the result gives one of its trials a time that no device could reach, or a fault
-  // that a worker of that generator cannot be trusted to find.
+  // These three are as Task's.
+  std::optional<TimedProgram> known_good(uint64_t batch) const {
+    return holder(batch).known_good();
+  }
   std::string why_unbelievable(const TrialResult& result, int worker_generator) const;
-  // Commits those of the results that the job waits for, and returns their outcomes.
+  void give_up_kernel(uint64_t batch, const std::string& cause) { holder(batch).give_up(cause); }
+  // Commits those of the results that the job waits for. Returns the outcomes that it stored.
   std::vector<Outcome> accept(const std::vector<TrialResult>& results);
   // Takes back the batch's unreported trials.
   void end_batch(uint64_t batch, BatchEnding ending);
-  // Measures no more of the batch's kernel.
-  void give_up_kernel(uint64_t batch, const std::string& cause);
   // Finishes the job if it is too far past its time limit to wait for its batches.
   void enforce_limit();
   // Finishes now, with the best so far.
@@ -95,83 +85,48 @@ class Job {
   std::vector<KernelResult> unreported_results() const;
   void fail(std::exception_ptr error);
 
-  void notify(std::string text) { events_.emplace_back(Notice{std::move(text)}); }
-  std::vector<TuneEvent> take_events();
+  void notify(std::string text) { context_.events.emplace_back(Notice{std::move(text)}); }
+  std::vector<TuneEvent> take_events() { return std::exchange(context_.events, {}); }
 
  private:
-  // One of plan_.to_tune.
-  struct Turn {
-    Phase phase = Phase::baseline;
-    TrialQueue queue;
-    Stall stall;
-    size_t batches_out = 0;
-    bool has_slice = false;
-    bool search_is_over = false;
-    bool space_used_up = false;
-    bool dropped_a_trial = false;
-    bool concluded = false;
-    double race_seconds = 0;
-    std::vector<Measured> race_results;
-  };
   struct Lease {
-    size_t kernel = 0;
-    double since = 0;
-    size_t unreported = 0;
+    size_t task = 0;
+    double since = 0;  // When it was asked for, so that preparing it counts in its cost.
     std::vector<uint64_t> trials{};
+    size_t results = 0;
   };
 
-  KernelTuning& tuning(size_t kernel) const { return *plan_.to_tune[kernel].tuning; }
+  Task& task(size_t index) const { return *plan_.tasks[index].task; }
+  Task& holder(uint64_t batch) const { return task(leases_.at(batch).task); }
 
   void start(const Device& device);
-  bool is_worth_probing() const;
-  void open(size_t kernel);
   // Shares out the time, once all that it rests on has been measured. Returns whether it has been.
   bool weigh_kernels();
-  // From 0 to 1, by whichever will end the search first.
-  double search_progress(size_t kernel);
-  // What to lease of the kernel's queue, which it tops up.
-  Budget::Allowance prepare_search(size_t kernel, size_t workers);
-  void prepare_race(size_t kernel);
-  // Moves the kernel on to each next phase that needs no result first.
-  void advance(size_t kernel);
-  Batch lease(size_t kernel, Budget::Allowance allowance, double since);
-  void pause_if_idle();
-  void commit_race(size_t kernel);
-  void count_loss(uint64_t batch, size_t kernel);
-  void give_up(size_t kernel, const std::string& cause);
-  void conclude(size_t kernel, SearchEnding ending);
+  void conclude_if_done(size_t index);
+  void conclude(size_t index, SearchEnding ending);
   void finish(SearchEnding ending);
-  void add_results(const PlannedKernel& kernel, std::vector<KernelResult>& results) const;
-  void report(const PlannedKernel& kernel);
+  void add_results(const PlannedTask& planned, std::vector<KernelResult>& results) const;
+  void report(const PlannedTask& planned);
   void report_cached();
-  void report_progress(size_t kernel);
+  void report_progress(size_t index);
 
-  TuneRequest request_;
-  Options options_;
-  Store& store_;
+  JobContext context_;
+  uint64_t first_id_;
   const Clock& clock_;
   double seconds_used_;
   double seconds_served_;                 // By all its workers together.
   std::optional<double> counting_since_;  // While its time passes.
   std::optional<Target> target_;
   JobPlan plan_;
-  Budget budget_{0, 0};
-
-  RooflineProbes probes_;
-  std::map<uint64_t, double> probes_since_;  // By batch.
-  Roofline roofline_;
+  size_t kernels_ = 0;    // The first so many tasks answer the request, and any others are probes.
+  size_t concluded_ = 0;  // Of those.
+  std::map<uint64_t, Lease> leases_;  // By batch.
+  std::optional<Lease> owed_;
 
   bool started_ = false;
   bool weighed_ = false;
-  bool on_gpu_ = false;
   bool finished_ = false;
   std::exception_ptr error_;
-  std::vector<TuneEvent> events_;
-
-  std::vector<Turn> turns_;  // Of the kernels that have been opened.
-  size_t concluded_ = 0;
-  uint64_t next_id_;
-  std::map<uint64_t, Lease> leases_;  // By batch.
 };
 
 }  // namespace kerntune

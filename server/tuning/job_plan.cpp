@@ -52,10 +52,9 @@ std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const T
   return options;
 }
 
-std::unique_ptr<KernelTuning> make_tuning(Store& store, const Tunable& kernel, const Target& target,
-                                          const SearchOptions& options) {
+KernelSearch search_of(const Tunable& kernel, const Target& target, const SearchOptions& options) {
   try {
-    return std::make_unique<KernelTuning>(store, kernel, target, options);
+    return {kernel, target, options};
   } catch (const InputError& error) {
     if (std::string_view(error.what()).find("kernel " + kernel->name()) != std::string_view::npos)
       throw;
@@ -63,17 +62,25 @@ std::unique_ptr<KernelTuning> make_tuning(Store& store, const Tunable& kernel, c
   }
 }
 
-std::vector<PlannedKernel> distinct_kernels(const TuneRequest& request, const Target& target,
-                                            Store& store) {
+// One of the request's kernels, and the later ones that its search answers too.
+struct Distinct {
+  KernelSearch search;
+  bool narrowed = false;
+  std::vector<int> indices{};
+};
+
+std::vector<Distinct> distinct_kernels(const TuneRequest& request, const Target& target) {
   const std::vector<SearchOptions> options = options_by_kernel(request, target);
-  std::vector<PlannedKernel> distinct;
+  std::vector<Distinct> distinct;
   std::map<std::string, size_t> positions;
   for (size_t i = 0; i < options.size(); ++i) {
+    const SearchOptions& own = options[i];
     // Under other names, one space or schedule can mean something else to an equal kernel.
-    auto tuning = make_tuning(store, request.kernels[i], target, options[i]);
+    KernelSearch search = search_of(request.kernels[i], target, own);
     const auto [position, added] =
-        positions.emplace(tuning->key().kernel + tuning->space_key(), distinct.size());
-    if (added) distinct.push_back({.tuning = std::move(tuning)});
+        positions.emplace(request.kernels[i]->key() + search.space_key(), distinct.size());
+    const bool narrowed = !own.space.empty() || !own.named_space.empty() || !own.schedule.empty();
+    if (added) distinct.push_back({std::move(search), narrowed});
     distinct[position->second].indices.push_back(static_cast<int>(i));
   }
   return distinct;
@@ -100,24 +107,25 @@ void check_request(const TuneRequest& request) {
   check_name(request.search.named_space, space_names(), "space");
 }
 
-JobPlan make_job_plan(const TuneRequest& request, const Target& target, Store& store,
-                      int64_t resumed_since) {
-  std::vector<PlannedKernel> distinct = distinct_kernels(request, target, store);
+JobPlan make_job_plan(JobContext& job) {
+  const TuneRequest& request = job.request;
+  std::vector<Distinct> distinct = distinct_kernels(request, job.target);
   const bool by_default = request.time_limit_seconds == 0 && request.trials == 0;
   // Cached kernels count in the share, so that a request grants the same whatever is stored.
   const double share = request.time_limit_seconds / static_cast<double>(distinct.size());
   const Effort granted{by_default ? kDefaultSecondsPerKernel : share, request.trials};
   JobPlan plan;
   double turns = 0;
-  for (PlannedKernel& kernel : distinct) {
-    if (request.verify) {
-      kernel.tuning->load_to_verify();
-    } else {
-      kernel.tuning->load(granted, request.retune, resumed_since);
-    }
-    turns += !kernel.tuning->cached() || kernel.tuning->trials() > 0 ? 1 : 0;
-    if (kernel.tuning->cached()) plan.trials_of_finished += kernel.tuning->trials();
-    (kernel.tuning->cached() ? plan.cached : plan.to_tune).push_back(std::move(kernel));
+  for (auto& [search, narrowed, indices] : distinct) {
+    const Tunable& kernel = request.kernels[indices.front()];
+    std::unique_ptr<Task> task = request.verify
+                                     ? make_verify_task(job, kernel, std::move(search))
+                                     : make_search_task(job, kernel, std::move(search), narrowed,
+                                                        granted, plan.tasks.size());
+    const bool cached = task->is_done();
+    turns += !cached || task->trials() > 0 ? 1 : 0;
+    if (cached) plan.trials_of_finished += task->trials();
+    (cached ? plan.cached : plan.tasks).push_back({std::move(task), std::move(indices)});
   }
   if (!request.verify) {
     plan.time_limit_seconds =

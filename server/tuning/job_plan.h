@@ -1,24 +1,23 @@
-// Turns a request into the kernels that need tuning.
+// Turns a request into tasks.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "db/store.h"
-#include "proto/tuner_types.h"
-#include "server/tuning/kernel_tuning.h"
+#include "server/tuning/task.h"
 
 namespace kerntune {
 
-// One tuning, and the kernels of the request that it answers.
-struct PlannedKernel {
-  std::unique_ptr<KernelTuning> tuning;
-  std::vector<int> indices;  // The first is the tuning's own kernel.
+struct PlannedTask {
+  std::unique_ptr<Task> task;
+  // The kernels of the request that it answers, its own first. A probe answers none.
+  std::vector<int> indices{};
+  bool concluded = false;
 };
 
 struct JobPlan {
-  std::vector<PlannedKernel> cached;
-  std::vector<PlannedKernel> to_tune;
+  std::vector<PlannedTask> cached;
+  std::vector<PlannedTask> tasks;
   int64_t trials_of_finished = 0;  // Of the kernels that an earlier attempt at the job finished.
   double time_limit_seconds = 0;   // 0 for none.
 };
@@ -26,9 +25,7 @@ struct JobPlan {
 // Throws InputError for whatever is wrong with the request on any target.
 void check_request(const TuneRequest& request);
 
-// Throws InputError for a space or a schedule that does not suit. The request and the store must
-// outlive the plan. `resumed_since` is as KernelTuning::load() takes it.
-JobPlan make_job_plan(const TuneRequest& request, const Target& target, Store& store,
-                      int64_t resumed_since);
+// Throws InputError for a space or a schedule that does not suit the job's target.
+JobPlan make_job_plan(JobContext& job);
 
 }  // namespace kerntune

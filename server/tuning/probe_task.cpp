@@ -1,73 +1,76 @@
-#include "server/tuning/roofline_probes.h"
-
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "tuner/tunable/kernel_search.h"
+#include "server/tuning/task.h"
+#include "tuner/tunable/roofline_probe.h"
 
 namespace kerntune {
 namespace {
 
 constexpr size_t kTrialsPerProbe = 2;
 constexpr double kTimeoutSeconds = 10;
+// The probes take a second or two, which a shorter job would miss. A client's start-up comes off
+// its limit, so this is what is left of 30.
+constexpr double kSecondsWorthProbing = 28;
+
+// What a job's probes have found. It is stored only if each of them has given a time.
+struct Peaks {
+  Roofline roofline;
+  size_t missing = 0;
+};
+
+// It goes out once, whether or not it comes back.
+class ProbeTask final : public Task {
+ public:
+  ProbeTask(JobContext& job, const RooflineProbe& probe, std::shared_ptr<Peaks> peaks)
+      : Task(job, probe.kernel, Phase::baseline), probe_(probe), peaks_(std::move(peaks)) {}
+
+ private:
+  Recipe open() override {
+    const SearchOptions options{.strategy = "evolution", .space = probe_.space};
+    return {.search = std::make_shared<KernelSearch>(kernel(), job_.target, options),
+            .wanted = kTrialsPerProbe};
+  }
+
+  void complete(Batch& batch) override { batch.trial_timeout_seconds = kTimeoutSeconds; }
+  void note_batch(BatchEnding, double, size_t) override { queue_.clear(); }
+
+  void record(const std::vector<Measured>& results) override {
+    const double amount = probe_.bytes > 0 ? kernel()->work().bytes : kernel()->work().operations;
+    for (const auto& [contender, measurement] : results) {
+      if (measurement.ok()) rate_ = std::max(rate_, amount / measurement.time_ms / 1e6);
+    }
+  }
+
+  bool move_on() override {
+    if (!queue_.empty() || rate_ == 0) return queue_.empty();
+    (probe_.bytes > 0 ? peaks_->roofline.gbps[probe_.bytes] : peaks_->roofline.gflops) = rate_;
+    if (--peaks_->missing == 0) {
+      job_.roofline = higher_of(job_.roofline, peaks_->roofline);
+      job_.store.set_roofline(target_key(job_.target), job_.roofline);
+    }
+    return true;
+  }
+
+  RooflineProbe probe_;
+  std::shared_ptr<Peaks> peaks_;
+  double rate_ = 0;  // The best so far, in GB/s or GFLOP/s.
+};
 
 }  // namespace
 
-RooflineProbes::RooflineProbes(const Target& target) : target_(target) {
-  for (const RooflineProbe& probe : roofline_probes(target)) probes_.push_back({probe});
-}
-
-bool RooflineProbes::finished() const { return std::ranges::all_of(probes_, &Probe::ended); }
-
-bool RooflineProbes::is_complete() const {
-  return roofline_.gflops > 0 && 1 + roofline_.gbps.size() == probes_.size();
-}
-
-size_t RooflineProbes::batches_out() const {
-  return std::ranges::count_if(probes_, [](const Probe& p) { return p.batch != 0 && !p.ended; });
-}
-
-bool RooflineProbes::holds(uint64_t batch) const {
-  return batch != 0 &&
-         std::ranges::any_of(probes_, [&](const Probe& p) { return p.batch == batch && !p.ended; });
-}
-
-const Tunable* RooflineProbes::kernel_of(uint64_t trial) const {
-  const auto probe = std::ranges::find_if(probes_, [&](const Probe& p) { return p.has(trial); });
-  return probe == probes_.end() ? nullptr : &probe->kernel;
-}
-
-std::optional<Batch> RooflineProbes::next_batch(uint64_t& next_id) {
-  const auto probe = std::ranges::find(probes_, 0, &Probe::batch);
-  if (probe == probes_.end()) return std::nullopt;
-  Batch batch{.id = probe->batch = next_id++,
-              .kernel = probe->kernel,
-              .target = target_,
-              .trial_timeout_seconds = kTimeoutSeconds};
-  KernelSearch search(probe->kernel, target_, {.strategy = "evolution", .space = probe->space});
-  for (; probe->trials < kTrialsPerProbe; ++probe->trials) {
-    const std::optional<Candidate> candidate = search.ask();
-    if (!candidate) break;
-    batch.trials.push_back({next_id++, probe->kernel->program(target_, candidate->schedule)});
+std::vector<std::unique_ptr<Task>> make_probe_tasks(JobContext& job, size_t searches) {
+  const TuneRequest& request = job.request;
+  const bool has_use = request.trials == 0 && request.search.schedule.empty() &&
+                       (searches > 1 || is_greedy(request.search.strategy));
+  const bool is_known = !job.roofline.empty() && !request.retune;
+  if (!has_use || is_known || job.budget.limit() < kSecondsWorthProbing) return {};
+  const auto peaks = std::make_shared<Peaks>();
+  std::vector<std::unique_ptr<Task>> tasks;
+  for (const RooflineProbe& probe : roofline_probes(job.target)) {
+    tasks.push_back(std::make_unique<ProbeTask>(job, probe, peaks));
+    ++peaks->missing;
   }
-  return batch;
-}
-
-void RooflineProbes::accept(const std::vector<TrialResult>& results) {
-  for (const Probe& probe : probes_) {
-    for (const auto& [id, measurement] : results) {
-      if (!probe.has(id) || !measurement.ok()) continue;
-      double& best = probe.bytes > 0 ? roofline_.gbps[probe.bytes] : roofline_.gflops;
-      const Work work = probe.kernel->work();
-      best = std::max(best,
-                      (probe.bytes > 0 ? work.bytes : work.operations) / measurement.time_ms / 1e6);
-    }
-  }
-}
-
-void RooflineProbes::end_batch(uint64_t batch) {
-  for (Probe& probe : probes_) probe.ended |= probe.batch == batch;
+  return tasks;
 }
 
 }  // namespace kerntune

@@ -5,14 +5,9 @@
 #include <vector>
 
 #include "proto/worker_types.h"
+#include "server/tuning/recipe.h"
 
 namespace kerntune {
-
-// A candidate with its code.
-struct Contender {
-  Candidate candidate;
-  Program program;
-};
 
 // The contenders that await a result. Each keeps its id however often it is leased, so the first
 // result wins, whichever worker sends it.

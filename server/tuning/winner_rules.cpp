@@ -41,12 +41,9 @@ bool is_fault(Outcome outcome) {
   return outcome != Outcome::ok && outcome != Outcome::too_slow && outcome != Outcome::timeout;
 }
 
-// The first release's workers also blamed a winner without testing their own machine.
-bool can_convict(int worker_generator, const Tunable& kernel, Outcome outcome,
-                 bool is_stored_winner) {
-  if (!is_fault(outcome)) return true;
-  if (is_stored_winner && worker_generator < 2) return false;
-  return outcome != Outcome::wrong_result || worker_generator >= kernel->oldest_checker();
+std::string cause_of(const Measurement& failure) {
+  return std::string(name_of(failure.outcome)) + (failure.message.empty() ? "" : ": ") +
+         failure.message;
 }
 
 bool displaces(const Score& unraced, const Winner& winner) {

@@ -14,10 +14,8 @@ bool is_tuned(const std::vector<StoredSearch>& searches, Effort granted);
 
 // Whether the outcome shows that the code is broken, and not merely slow.
 bool is_fault(Outcome outcome);
-
-// Whether a worker's word for such a failure counts, given the generator of its release.
-bool can_convict(int worker_generator, const Tunable& kernel, Outcome outcome,
-                 bool is_stored_winner);
+// Such as "crash: SIGSEGV".
+std::string cause_of(const Measurement& failure);
 
 // Whether a result that was timed alone takes the stored winner's place.
 bool displaces(const Score& unraced, const Winner& winner);
