@@ -12,7 +12,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import groupby
@@ -40,6 +40,7 @@ RESERVE_SECONDS = 30
 
 Built = list[tuple[Case, Path]]
 OpenDevice = Callable[[], Cpu | Cuda]
+Suites = Mapping[str, Callable[[], list[Case]]]
 
 
 def tuning_seconds(left: list[Case]) -> float:
@@ -70,7 +71,7 @@ def compare_all(built: Built, open_device: OpenDevice) -> Iterator[tuple[Case, C
         writer.close()
         try:
             while left:
-                comparison = receive(reader)
+                comparison = receive(reader, PATIENCE_SECONDS + left[0][0].seconds)
                 yield left.pop(0)[0], comparison
                 if comparison.status == "failed":
                     break
@@ -79,9 +80,9 @@ def compare_all(built: Built, open_device: OpenDevice) -> Iterator[tuple[Case, C
             child.join()
 
 
-def receive(results: Connection) -> Comparison:
-    if not results.poll(PATIENCE_SECONDS):
-        return Comparison("failed", f"checking and timing took over {PATIENCE_SECONDS} s")
+def receive(results: Connection, seconds: float) -> Comparison:
+    if not results.poll(seconds):
+        return Comparison("failed", f"checking and timing took over {seconds:g} s")
     try:
         return results.recv()
     except EOFError:
@@ -100,36 +101,48 @@ def build_all(cases: list[Case], tools: Tools, report: Report) -> Built:
     return built
 
 
-def benchmark(cases: list[Case], seconds: float | None, tools: Tools, report: Report) -> None:
+def tune(job: list[Case], seconds: float, tools: Tools, report: Report) -> list[Case]:
+    """Returns the kernels that were tuned, which is all or none."""
+    try:
+        for case, result in zip(job, tools.tune(job, seconds), strict=True):
+            report.tuned(case, seconds / len(job), result)
+        return job
+    except ToolError as error:
+        for case in job:
+            report.add(case, Comparison("failed", str(error)))
+        return []
+
+
+def benchmark(cases: list[Case], options: argparse.Namespace, tools: Tools, report: Report) -> None:
     """Takes one family at a time, so that rows come early and nothing builds while one is timed."""
 
     def open_device() -> Cpu | Cuda:
         return Cuda() if tools.nvcc else Cpu(tools.threads)
 
+    if options.pooled:
+        cases = tune(cases, sum(options.seconds or case.seconds for case in cases), tools, report)
     for _, family in groupby(cases, lambda case: case.family):
         tuned = []
         for case in family:
-            granted = seconds or tuning_seconds(cases[cases.index(case) :])
-            try:
-                report.tuned(case, granted, tools.tune(case, granted))
-                tuned.append(case)
-            except ToolError as error:
-                report.add(case, Comparison("failed", str(error)))
+            granted = options.seconds or tuning_seconds(cases[cases.index(case) :])
+            tuned += [case] if options.pooled else tune([case], granted, tools, report)
         for case, comparison in compare_all(build_all(tuned, tools, report), open_device):
             report.add(case, comparison)
 
 
-def parse_options() -> tuple[argparse.Namespace, list[Case]]:
+def parse_options(arguments: list[str], suites: Suites) -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
+    add("--suite", choices=["bundle", *suites], default="bundle", help="default: bundle")
     add("--device", choices=["cuda", "cpu"], default="cuda", help="default: cuda")
     add("--only", default="", metavar="REGEX", help="take the kernels or families that match")
     add("--seconds", type=float, help="tune each kernel this long, with no limit on the whole")
+    add("--pooled", action="store_true", help="tune all in one job, which shares out their time")
     add("--threads", type=int, help="for a CPU (default: all cores)")
     add("--json", action="store_true", help="print one JSON object a line")
     add("--keep", type=Path, metavar="FOLDER", help="keep the sources and cache in a new folder")
     add("--kerntune", default=default_kerntune(), metavar="PATH")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if options.seconds is not None and not options.seconds >= 0.001:
         parser.error("--seconds must be positive")
     if options.threads is not None and (options.threads < 1 or options.device != "cpu"):
@@ -138,15 +151,16 @@ def parse_options() -> tuple[argparse.Namespace, list[Case]]:
         only = re.compile(options.only)
     except re.error as error:
         parser.error(f"--only: {error}")
-    every = gpu_cases() if options.device == "cuda" else cpu_cases()
+    every = suites.get(options.suite, gpu_cases if options.device == "cuda" else cpu_cases)()
     cases = [case for case in every if only.search(case.name) or only.fullmatch(case.family)]
     if not cases:
         parser.error(f"--only matches none of: {', '.join(case.name for case in every)}")
     return options, cases
 
 
-def main() -> int:
-    options, cases = parse_options()
+def main(arguments: list[str], suites: Suites) -> int:
+    """`suites` are offered beside the bundle's own kernels."""
+    options, cases = parse_options(arguments, suites)
     with (
         gpus_awake() if options.device == "cuda" else nullcontext(),
         tempfile.TemporaryDirectory(prefix="kerntune-benchmark-") as temporary,
@@ -161,9 +175,9 @@ def main() -> int:
             print(f"error: {error}", file=sys.stderr)
             return 2
         report = Report(tools.target, tools.threads, options.json)
-        benchmark(cases, options.seconds, tools, report)
+        benchmark(cases, options, tools, report)
     return 0 if report.finish(time.monotonic() - STARTED) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:], {}))

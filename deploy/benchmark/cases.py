@@ -1,5 +1,7 @@
 """The benchmark's kernels, each beside the PyTorch call that computes the same."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -7,69 +9,76 @@ import torch
 from torch.nn import functional
 
 Shape = tuple[int, ...]
+# Takes the kernel's arguments in declared order. Returns the written ones, in the given tensors
+# where PyTorch allows, so that its time holds no needless allocation.
+PyTorch = Callable[..., torch.Tensor | tuple[torch.Tensor, ...]]
+
+DECLARATION = re.compile(r"(inout|in|out) \w+: (\w+)(\[.*?\])(?: range\((.*)\))?")
+
+
+@dataclass(frozen=True)
+class Argument:
+    role: str
+    dtype: str
+    shape: list[int]
+    range: list[float]  # Empty if none is declared.
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     family: str
-    inputs: Mapping[str, Shape]
-    output: Shape  # Of Y.
-    statements: str
-    # Takes the inputs, then a tensor for the result, which it uses where PyTorch allows.
-    pytorch: Callable[..., torch.Tensor]
-    dtype: str = "f32"
+    lines: list[str]  # Of the kernel's body, with every size written out.
+    pytorch: PyTorch
+    repeat: int = 1
     seconds: float = 10  # For tuning.
     # A sum this long would hide a lost term in its rounding. It gets whole numbers as inputs, and
     # must then be exact.
     exact: bool = False
+    ranked_from_ms: float = 0  # If PyTorch takes less, the summary leaves the speed out.
 
     def text(self) -> str:
-        lines = [f"in {name}: {self.dtype}{list(shape)}" for name, shape in self.inputs.items()]
-        lines += [f"out Y: {self.dtype}{list(self.output)}", self.statements]
+        lines = [f"repeat {self.repeat}", *self.lines]
         return "\n".join([f"kernel {self.name} {{", *lines, "}\n"])
+
+    def arguments(self) -> list[Argument]:
+        found = filter(None, map(DECLARATION.fullmatch, self.lines))
+        return [
+            Argument(m[1], m[2], json.loads(m[3]), json.loads(f"[{m[4] or ''}]")) for m in found
+        ]
+
+
+def declared(inputs: Mapping[str, Shape], output: Shape, dtype: str = "f32") -> list[str]:
+    lines = [f"in {name}: {dtype}{list(shape)}" for name, shape in inputs.items()]
+    return [*lines, f"out Y: {dtype}{list(output)}"]
 
 
 def gemm(m: int, n: int, k: int, dtype: str = "f32", seconds: float = 10) -> Case:
-    return Case(
-        f"gemm_{dtype}_{m}x{n}x{k}",
-        "matmul",
-        {"A": (m, k), "B": (k, n)},
-        (m, n),
-        f"Y[i, j] = sum(k < {k}: A[i, k] * B[k, j])",
-        lambda a, b, y: torch.mm(a, b, out=y),
-        dtype,
-        seconds,
-    )
+    lines = declared({"A": (m, k), "B": (k, n)}, (m, n), dtype)
+    lines.append(f"Y[i, j] = sum(k < {k}: A[i, k] * B[k, j])")
+    name = f"gemm_{dtype}_{m}x{n}x{k}"
+    return Case(name, "matmul", lines, lambda a, b, y: torch.mm(a, b, out=y), seconds=seconds)
 
 
 def conv(image: Shape, filters: int, taps: int, stride: int = 1, dtype: str = "f32") -> Case:
     """Padded so that a stride of 1 keeps the image's size."""
     batch, channels, height, width = image
     pad = taps // 2
-    pixel = f"X[n, c, {stride} * y + r - {pad}, {stride} * x + s - {pad} else 0]"
-    return Case(
-        f"conv{taps}x{taps}_{dtype}_{batch}x{channels}x{height}",
-        "conv",
-        {"X": image, "W": (filters, channels, taps, taps)},
-        (batch, filters, (height - 1) // stride + 1, (width - 1) // stride + 1),
-        f"Y[n, k, y, x] = sum(c < {channels}, r < {taps}, s < {taps}: {pixel} * W[k, c, r, s])",
-        lambda x, w, _: functional.conv2d(x, w, stride=stride, padding=pad),
-        dtype,
-    )
+    term = f"X[n, c, {stride} * y + r - {pad}, {stride} * x + s - {pad} else 0] * W[k, c, r, s]"
+    output = (batch, filters, (height - 1) // stride + 1, (width - 1) // stride + 1)
+    lines = declared({"X": image, "W": (filters, channels, taps, taps)}, output, dtype)
+    lines.append(f"Y[n, k, y, x] = sum(c < {channels}, r < {taps}, s < {taps}: {term})")
+    name = f"conv{taps}x{taps}_{dtype}_{batch}x{channels}x{height}"
+    return Case(name, "conv", lines, lambda x, w, _: functional.conv2d(x, w, None, stride, pad))
 
 
 def conv_bias_relu(channels: int, size: int) -> Case:
     image = (1, channels, size, size)
     term = "X[n, c, y + r - 1, x + s - 1 else 0] * W[k, c, r, s]"
-    return Case(
-        f"conv3x3_bias_relu_1x{channels}x{size}",
-        "fused",
-        {"X": image, "W": (channels, channels, 3, 3), "B": (channels,)},
-        image,
-        f"Y[n, k, y, x] = maximum(0, B[k] + sum(c < {channels}, r < 3, s < 3: {term}))",
-        lambda x, w, b, _: functional.conv2d(x, w, b, padding=1).relu_(),
-    )
+    lines = declared({"X": image, "W": (channels, channels, 3, 3), "B": (channels,)}, image)
+    lines.append(f"Y[n, k, y, x] = maximum(0, B[k] + sum(c < {channels}, r < 3, s < 3: {term}))")
+    name = f"conv3x3_bias_relu_1x{channels}x{size}"
+    return Case(name, "fused", lines, lambda x, w, b, _: functional.conv2d(x, w, b, 1, 1).relu_())
 
 
 def softmax(n: int) -> Case:
@@ -78,14 +87,8 @@ def softmax(n: int) -> Case:
         Top[i] = max(j < {n}: X[i, j])
         Total[i] = sum(j < {n}: exp(X[i, j] - Top[i]))
         Y[i, j] = exp(X[i, j] - Top[i]) / Total[i]"""
-    return Case(
-        f"softmax_{n}",
-        "fused",
-        {"X": (n, n)},
-        (n, n),
-        statements,
-        lambda x, y: torch.softmax(x, 1, out=y),
-    )
+    lines = [*declared({"X": (n, n)}, (n, n)), statements]
+    return Case(f"softmax_{n}", "fused", lines, lambda x, y: torch.softmax(x, 1, out=y))
 
 
 def memory_family(n: int) -> list[Case]:
@@ -95,14 +98,8 @@ def memory_family(n: int) -> list[Case]:
     with_vector = {"A": square, "X": row}
     both = f"i < {n}, j < {n}"
 
-    def case(
-        name: str,
-        inputs: Mapping[str, Shape],
-        output: Shape,
-        statement: str,
-        pytorch: Callable[..., torch.Tensor],
-    ) -> Case:
-        return Case(f"{name}_{n}", "memory", inputs, output, statement, pytorch, exact=not output)
+    def case(name: str, inputs: Mapping[str, Shape], output: Shape, text: str, f: PyTorch) -> Case:
+        return Case(f"{name}_{n}", "memory", [*declared(inputs, output), text], f, exact=not output)
 
     # fmt: off
     return [

@@ -4,16 +4,19 @@ import ctypes
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import nan, prod
 from pathlib import Path
 from statistics import median
 
 import torch
-from cases import Case
+from cases import Argument, Case
 
-DTYPES = {"f32": torch.float32, "f16": torch.float16}
-# Of an element's size plus a typical one's. TF32 would miss the first, and the second is four
-# roundings to f16.
-TOLERANCES = {"f32": 1e-4, "f16": 2e-3}
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+DTYPES |= {"i8": torch.int8, "u8": torch.uint8, "i32": torch.int32, "i64": torch.int64}
+# Of an element's size plus a typical one's. TF32 would miss the first, and the others are four
+# roundings. Integers must be exact.
+TOLERANCES = {torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
+GUARD_VALUE = 99
 
 Call = Callable[[], object]
 
@@ -29,6 +32,7 @@ class Comparison:
 class Cpu:
     name = "cpu"
     rounds = 7
+    guard = 65  # Elements. An odd count also misaligns the tensor between the guards.
     ROUND_SECONDS = 0.1
     # Each side's idle threads spin for a while, which would slow the other.
     SETTLE_SECONDS = 0.25
@@ -50,7 +54,8 @@ class Cpu:
         if torch.get_num_threads() > 1:
             time.sleep(self.SETTLE_SECONDS)
         times: list[float] = []
-        while sum(times) < self.ROUND_SECONDS or len(times) < 3:
+        until = time.perf_counter() + self.ROUND_SECONDS
+        while time.perf_counter() < until or len(times) < 3:
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
@@ -60,6 +65,7 @@ class Cpu:
 class Cuda:
     name = "cuda:0"
     rounds = 31
+    guard = 64
     # Many times any L2 cache, and long enough to read that the host can queue a call meanwhile.
     FLUSH_BYTES = 1 << 30
 
@@ -100,7 +106,7 @@ def fault_in(got: torch.Tensor, expected: torch.Tensor, tolerance: float) -> str
     """What is wrong with a whole output, or an empty string."""
     if got.shape != expected.shape:
         return f"the shape is {list(got.shape)}, but PyTorch's is {list(expected.shape)}"
-    got, expected = got.double().flatten(), expected.flatten()
+    got, expected = got.double().flatten(), expected.double().flatten()
     allowed = tolerance * (expected.abs() + expected.square().mean().sqrt())
     wrong = (~((got - expected).abs() <= allowed)).nonzero()  # Negated, so that NaN is wrong.
     if len(wrong) == 0:
@@ -112,49 +118,77 @@ def fault_in(got: torch.Tensor, expected: torch.Tensor, tolerance: float) -> str
     )
 
 
-@dataclass(frozen=True)
+def filled(flat: torch.Tensor, argument: Argument, whole: bool) -> torch.Tensor:
+    if argument.role == "out":
+        flat.fill_(nan if flat.is_floating_point() else 77)
+    elif not flat.is_floating_point():
+        low, high = argument.range or (0, 7)
+        flat.random_(int(low), int(high) + 1)
+    elif argument.range:
+        flat.uniform_(*argument.range)
+    elif whole:
+        flat.random_(0, 2).mul_(2).sub_(1)[-1] = 3  # A lone maximum, which a lost tail misses.
+    else:
+        flat.normal_()
+    return flat.view(argument.shape)
+
+
 class Loaded:
-    """A built kernel, with random inputs."""
+    """A built kernel with random inputs. Strict ones are whole numbers, and lie between guards."""
 
-    inputs: list[torch.Tensor]
-    output: torch.Tensor
-    scratch: torch.Tensor
-    call: Call
+    def __init__(self, case: Case, path: Path, device: Cpu | Cuda, strict: bool = False) -> None:
+        torch.manual_seed(0)
+        self.guard = guard = device.guard if strict else 0
+        self.buffers, self.tensors = [], []
+        for argument in case.arguments():
+            size, dtype = prod(argument.shape), DTYPES[argument.dtype]
+            buffer = torch.full([size + 2 * guard], GUARD_VALUE, dtype=dtype, device=device.name)
+            tensor = filled(buffer[guard : guard + size], argument, strict)
+            self.buffers.append(buffer)
+            self.tensors.append(tensor.round_() if case.exact else tensor)
+        library = ctypes.CDLL(str(path))
+        scratch_bytes = ctypes.c_size_t.in_dll(library, f"{case.name}_scratch_bytes").value
+        self.scratch = torch.full([scratch_bytes + 1], 0xFF, dtype=torch.uint8, device=device.name)
+        pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in [*self.tensors, self.scratch]]
+        self.call = device.bind(library, case.name, pointers)
 
 
-def loaded(case: Case, path: Path, device: Cpu | Cuda) -> Loaded:
-    torch.manual_seed(0)
-    placed = {"dtype": DTYPES[case.dtype], "device": device.name}
-    inputs = [torch.randn(shape, **placed) for shape in case.inputs.values()]
-    if case.exact:
-        inputs = [tensor.round() for tensor in inputs]
-    output = torch.full(case.output, float("nan"), **placed)
-    library = ctypes.CDLL(str(path))
-    scratch_bytes = ctypes.c_size_t.in_dll(library, f"{case.name}_scratch_bytes").value
-    scratch = torch.full([scratch_bytes + 1], 0xFF, dtype=torch.uint8, device=device.name)
-    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in [*inputs, output, scratch]]
-    return Loaded(inputs, output, scratch, device.bind(library, case.name, pointers))
+def checker(case: Case, kernel: Loaded) -> Callable[[], str]:
+    """Takes PyTorch's result in float64. The function says what is wrong after a call, if any."""
+    pairs = list(zip(case.arguments(), kernel.tensors, strict=True))
+    inputs = [(tensor, tensor.clone()) for argument, tensor in pairs if argument.role == "in"]
+    outputs = [tensor for argument, tensor in pairs if argument.role != "in"]
+    result = case.pytorch(*(t.double() if t.is_floating_point() else t.clone() for _, t in pairs))
+    expected = result if isinstance(result, tuple) else (result,)
+    guards = [(b[: kernel.guard], b[len(b) - kernel.guard :]) for b in kernel.buffers]
+
+    def check() -> str:
+        for got, wanted in zip(outputs, expected, strict=True):
+            if fault := fault_in(got, wanted, 0 if case.exact else TOLERANCES.get(got.dtype, 0)):
+                return fault
+        if any((torch.cat(pair) != GUARD_VALUE).any() for pair in guards):
+            return "it wrote outside a tensor"
+        return "" if all(torch.equal(*pair) for pair in inputs) else "it wrote to an input"
+
+    return check
 
 
 def compare(case: Case, path: Path, device: Cpu | Cuda) -> Comparison:
-    kernel = loaded(case, path, device)
-    inputs, our_output, ours = kernel.inputs, kernel.output, kernel.call
-    their_output = torch.empty_like(our_output)
-    expected = case.pytorch(*(tensor.double() for tensor in [*inputs, their_output]))
+    for strict in (True, False):
+        kernel = Loaded(case, path, device, strict)
+        check = checker(case, kernel)
+        kernel.call()
+        if fault := check():
+            return Comparison("wrong", fault)
+    roles = [argument.role for argument in case.arguments()]
+    own = [t if role == "in" else t.clone() for role, t in zip(roles, kernel.tensors, strict=True)]
 
     def theirs() -> None:
-        case.pytorch(*inputs, their_output)
-
-    def check() -> str:
-        return fault_in(our_output, expected, 0 if case.exact else TOLERANCES[case.dtype])
-
-    ours()
-    if fault := check():
-        return Comparison("wrong", fault)
+        case.pytorch(*own)
 
     theirs()  # The first call loads libraries and picks an algorithm.
-    rounds = [(device.time_ms(ours), device.time_ms(theirs)) for _ in range(device.rounds)]
-    if fault := check():
+    rounds = [(device.time_ms(kernel.call), device.time_ms(theirs)) for _ in range(device.rounds)]
+    if "inout" not in roles and (fault := check()):
         return Comparison("wrong", f"after timing, {fault}")
     ms, pytorch_ms = map(median, zip(*rounds, strict=True))
     return Comparison("ok", ms=ms, pytorch_ms=pytorch_ms)

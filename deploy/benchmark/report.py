@@ -12,9 +12,9 @@ from compare import Comparison
 
 METHODS = {
     "cuda": "TF32 off, L2 flushed, timed by events",
-    "cpu": "warm caches; the sizes are scaled down from those for a GPU",
+    "cpu": "warm caches",
 }
-ROW = "{:32}{:>9}{:>8}{:>11}{:>12}{:>9}  {}"
+ROW = "{:38}{:>9}{:>8}{:>11}{:>12}{:>9}  {}"
 
 
 class Report:
@@ -22,7 +22,8 @@ class Report:
         self.as_json = as_json
         self.tunings: dict[str, dict[str, Any]] = {}
         self.speeds: dict[str, list[float]] = {}
-        self.rows = 0
+        self.rows = self.right = 0
+        self.total_ms = self.total_pytorch_ms = 0.0
         detail = f"{threads} thread(s)" if target["kind"] == "cpu" else f"driver {target['driver']}"
         self.print(
             {"target": target | {"threads": threads}, "pytorch": torch.__version__},
@@ -52,24 +53,32 @@ class Report:
             f"{tuning['seconds']:.3g}" if tuning else "-",
             tuning.get("trials", "-"),
         ]
-        speed = None
+        speed, ranked = None, False
         if comparison.ms and comparison.pytorch_ms:
+            self.right += 1
             speed = comparison.pytorch_ms / comparison.ms
-            self.speeds.setdefault(case.family, []).append(speed)
-            cells += [f"{comparison.ms:.4f}", f"{comparison.pytorch_ms:.4f}", f"{speed:.2f}x", "ok"]
+            if ranked := comparison.pytorch_ms >= case.ranked_from_ms:
+                self.speeds.setdefault(case.family, []).append(speed)
+                self.total_ms += case.repeat * comparison.ms
+                self.total_pytorch_ms += case.repeat * comparison.pytorch_ms
+            cells += [f"{comparison.ms:.4f}", f"{comparison.pytorch_ms:.4f}", f"{speed:.2f}x"]
+            cells.append("ok" if ranked else "ok, unranked")
         else:
             cells += ["-", "-", "-", f"{comparison.status.upper()}: {comparison.cause}"]
         fields = {"kernel": case.name, "family": case.family, **asdict(comparison), "speed": speed}
-        self.print(fields | tuning, ROW.format(*cells))
+        self.print(fields | tuning | {"ranked": ranked}, ROW.format(*cells))
 
     def finish(self, seconds: float) -> bool:
         """Returns whether every kernel was right."""
         means = {family: geometric_mean(speeds) for family, speeds in self.speeds.items()}
-        right = sum(map(len, self.speeds.values()))
+        slowest = min(map(min, self.speeds.values()), default=None)
+        total = self.total_pytorch_ms / self.total_ms if means else None
         listed = ", ".join(f"{family} {mean:.2f}x" for family, mean in means.items())
         self.print(
-            {"geometric_means": means, "right": right, "kernels": self.rows, "seconds": seconds},
+            {"geometric_means": means, "slowest": slowest, "total": total}
+            | {"right": self.right, "kernels": self.rows, "seconds": seconds},
             f"\ngeometric means: {listed or 'none'}\n"
-            f"{right} of {self.rows} kernels are right, in {seconds:.0f} s",
+            + (f"slowest {slowest:.2f}x, total {total:.2f}x\n" if means else "")
+            + f"{self.right} of {self.rows} kernels are right, in {seconds:.0f} s",
         )
-        return right == self.rows
+        return self.right == self.rows

@@ -81,12 +81,13 @@ class Tools:
     def file(self, case: Case, suffix: str) -> Path:
         return self.folder / (case.name + suffix)
 
-    def tune(self, case: Case, seconds: float) -> dict[str, Any]:
-        """Returns what `tune --json` prints."""
-        kernel = self.file(case, ".kern")
-        kernel.write_text(case.text())
-        command = [self.kerntune, "tune", str(kernel), f"--time={seconds:.3f}", "--json"]
-        return json.loads(run(command + self.options, seconds).stdout)
+    def tune(self, cases: list[Case], seconds: float) -> list[dict[str, Any]]:
+        """Tunes them as one job, and returns what `tune --json` prints for each."""
+        command = [self.kerntune, "tune", f"--time={seconds:.3f}", "--json", *self.options]
+        for case in cases:
+            self.file(case, ".kern").write_text(case.text())
+            command.append(str(self.file(case, ".kern")))
+        return [json.loads(line) for line in run(command, seconds).stdout.splitlines()]
 
     def build(self, case: Case) -> Path:
         library = self.file(case, ".so")

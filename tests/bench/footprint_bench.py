@@ -37,7 +37,7 @@ def finish(command: psutil.Popen) -> None:
 
 
 def print_memory(kerntune: str, name: str, cases: list[Case], seconds: int, root: str) -> None:
-    sizes = [sum(map(prod, [*case.inputs.values(), case.output])) for case in cases]
+    sizes = [sum(prod(argument.shape) for argument in case.arguments()) for case in cases]
     tensors = 4 * max(sizes) / MB
     command = start_tuning(kerntune, cases, f"--time={seconds}", Path(mkdtemp(dir=root)))
     peak = 0

@@ -51,7 +51,7 @@ def measure(subject: Subject, tuner: Tuner, strategies: list[str], long_trials: 
 
 def print_row(name: str, cells: list[str] | list[float]) -> None:
     texts = (f"{cell:11.3f}" if isinstance(cell, float) else f"{cell:>11}" for cell in cells)
-    print(f"{name:24}{''.join(texts)}", flush=True)
+    print(f"{name:34}{''.join(texts)}", flush=True)
 
 
 def print_summary(rows: list[Row]) -> None:

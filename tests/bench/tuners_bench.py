@@ -8,16 +8,16 @@ import json
 import re
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
 
-from cases import Case, gemm, memory_family
-from compare import Cpu, compare, loaded
+from cases import Case, memory_family
+from compare import Cpu, Loaded, compare
 from peer_process import Peer, searched
+from suites.kernels import conv, gemm
 from tools import Tools, default_kerntune
-from torch.nn import functional
 
 ROUNDS = 7
 
@@ -55,28 +55,20 @@ CONTESTS = {
 }
 
 
-def unpadded_conv(batch: int, channels: int, size: int, filters: int, taps: int) -> Case:
-    term = "X[n, c, y + r, x + s] * W[k, c, r, s]"
-    return Case(
-        f"conv{taps}x{taps}",
-        "conv",
-        {"X": (batch, channels, size, size), "W": (filters, channels, taps, taps)},
-        (batch, filters, size - taps + 1, size - taps + 1),
-        f"Y[n, k, y, x] = sum(c < {channels}, r < {taps}, s < {taps}: {term})",
-        lambda x, w, _: functional.conv2d(x, w),
-    )
+def input_shapes(case: Case) -> list[list[int]]:
+    return [argument.shape for argument in case.arguments() if argument.role == "in"]
 
 
-def kernels() -> list[tuple[Case, str, list[tuple[int, ...]]]]:
+def kernels() -> list[tuple[Case, str, list[list[int]]]]:
     """Each with the operation and the shapes that peers know it by."""
     memory = {case.name: case for case in memory_family(4096)}
-    products = [replace(gemm(n, n, n), name=f"gemm_{n}") for n in (256, 1024)]
-    convs = [unpadded_conv(32, 64, 34, 32, 3), unpadded_conv(1, 256, 56, 64, 1)]
+    products = [gemm(n, n, n) for n in (256, 1024)]
+    convs = [conv(32, 64, 34, 32, 3), conv(1, 256, 56, 64, 1)]
     return [
-        *((case, "product", list(case.inputs.values())) for case in products),
-        *((case, "conv", list(case.inputs.values())) for case in convs),
-        (memory["vecmat_4096"], "product", [(1, 4096), (4096, 4096)]),
-        (memory["transpose_4096"], "permute", [(4096, 4096)]),
+        *((case, "product", input_shapes(case)) for case in products),
+        *((case, "conv", input_shapes(case)) for case in convs),
+        (memory["vecmat_4096"], "product", [[1, 4096], [4096, 4096]]),
+        (memory["transpose_4096"], "permute", [[4096, 4096]]),
     ]
 
 
@@ -90,17 +82,17 @@ def hold(contest: Contest, case: Case, arguments: list[str], tools: Tools) -> st
         peer = min(sessions, key=lambda one: min(one.time_ms() for _ in range(3)))
         start = time.perf_counter()
         # The rest is for starting and stopping the command.
-        tools.tune(case, 0.8 * contest.share * peer.seconds)
+        tools.tune([case], 0.8 * contest.share * peer.seconds)
         seconds = time.perf_counter() - start
         library = tools.build(case)
-        ours = loaded(case, library, cpu)
+        ours = Loaded(case, library, cpu)
         rounds = [(cpu.time_ms(ours.call), peer.time_ms()) for _ in range(ROUNDS)]
     ms, peer_ms = map(median, zip(*rounds, strict=True))
     checked = compare(case, library, cpu)
     if checked.status != "ok":
         raise SystemExit(f"{case.name}: {checked.cause}")
     return (
-        f"{case.name:16}{peer.name:16}{peer_ms:9.3f}{ms:9.3f}{peer_ms / ms:8.2f}x"
+        f"{case.name:24}{peer.name:16}{peer_ms:9.3f}{ms:9.3f}{peer_ms / ms:8.2f}x"
         f"{peer.seconds:9.1f}{seconds:9.1f}{peer.seconds / seconds:8.1f}x{checked.pytorch_ms:12.3f}"
     )
 
@@ -112,7 +104,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression on kernel names")
     parser.add_argument("--peer", choices=CONTESTS, action="append", help="default: all")
     options = parser.parse_args()
-    print(f"{'':32}  peer ms   our ms   faster   peer s    our s    ratio  PyTorch ms")
+    print(f"{'':40}  peer ms   our ms   faster   peer s    our s    ratio  PyTorch ms")
     with TemporaryDirectory() as root:
         for contest in (CONTESTS[name] for name in options.peer or CONTESTS):
             for case, operation, shapes in kernels():

@@ -106,7 +106,7 @@ def race(case: Case, tunings: Sequence[Tuning]) -> list[float]:
     """The winners' times in ms, on the same buffers."""
     libraries = [ctypes.CDLL(str(tuning.library)) for tuning in tunings]
     sizes = [ctypes.c_size_t.in_dll(one, f"{case.name}_scratch_bytes").value for one in libraries]
-    buffers = [torch.randn(shape) for shape in [*case.inputs.values(), case.output]]
+    buffers = [torch.randn(argument.shape) for argument in case.arguments()]
     buffers.append(torch.empty(max(sizes) + 1, dtype=torch.uint8))
     pointers = [ctypes.c_void_p(buffer.data_ptr()) for buffer in buffers]
     return in_turns([partial(library[case.name], *pointers) for library in libraries])
