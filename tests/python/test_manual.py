@@ -83,6 +83,14 @@ def test_getting_started_runs_from_top_to_bottom():
     assert "layer" in Path("report.html").read_text()
 
 
+def test_the_listings_of_lowering_are_the_real_output():
+    blocks = blocks_of("lowering")
+    Path("scores.kern").write_text(next(text for _, text in blocks if text.startswith("# scores")))
+    output = "".join(run("sh", "-c", command).stdout for command in commands_of("lowering"))
+    listed = {line for kind, text in blocks if kind in ("text", "c") for line in text.splitlines()}
+    assert listed and listed - set(output.splitlines()) == set()
+
+
 def anchors_of(path):
     headings = re.findall("^#+ (.*)", path.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
