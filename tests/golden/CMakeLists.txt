@@ -1,1 +1,1 @@
-kerntune_test(golden_tests kerntune_tunable)
+kerntune_test(golden_tests kerntune_tunable kerntune_verifier)

@@ -5,6 +5,7 @@
 
 #include "tests/catch.h"
 #include "tests/support/temp_dir.h"
+#include "tests/verifier/verifier.h"
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/tunable/kernel_search.h"
 
@@ -26,6 +27,12 @@ Target two_threads(std::string_view isa) {
   return target;
 }
 
+Program verified(const Kernel& kernel, const Target& target, const std::string& named) {
+  const std::string schedule = positional_schedule(kernel, named);
+  CHECK_NOTHROW(testing::verify_lowering(kernel, target, schedule));
+  return generate(kernel, target, schedule);
+}
+
 void check_golden(const std::string& file, const std::string& text) {
   if (std::getenv("KERNTUNE_UPDATE_GOLDEN") != nullptr) std::ofstream(kFolder / file) << text;
   INFO(file << " differs; see the top of golden_test.cpp");
@@ -44,8 +51,7 @@ TEST_CASE("generated source is as reviewed") {
            Case{"smooth", "avx2", "T: inline; Y: x/8 s:unroll x%8:vector"},
        }) {
     const Kernel kernel = kernel_named(name);
-    const Program program =
-        generate(kernel, two_threads(isa), positional_schedule(kernel, schedule));
+    const Program program = verified(kernel, two_threads(isa), schedule);
     check_golden(name + ".c", export_source(program, kernel, name));
   }
 }
@@ -66,7 +72,7 @@ TEST_CASE("generated GPU source is as reviewed") {
        }) {
     const Kernel kernel = kernel_named(name);
     const Target target = generic_gpu(isa).value_or(Target{});
-    const Program program = generate(kernel, target, positional_schedule(kernel, schedule));
+    const Program program = verified(kernel, target, schedule);
     check_golden(name + (isa == "opencl" ? ".cl" : ".cu"),
                  export_source(program, kernel, name, target.kind));
   }

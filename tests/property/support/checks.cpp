@@ -8,6 +8,7 @@
 
 #include "tests/catch.h"
 #include "tests/property/support/random_schedule.h"
+#include "tests/verifier/verifier.h"
 #include "tuner/schedule/text.h"
 #include "tuner/tunable/kernel_search.h"
 
@@ -74,6 +75,7 @@ void require_correct(Backend& backend, const Kernel& kernel, const Target& targe
   programs.reserve(schedules.size());
   for (const std::string& schedule : schedules) {
     INFO(named_schedule(kernel, schedule));
+    CHECK_NOTHROW(verify_lowering(kernel, target, schedule));
     programs.push_back(generate(kernel, target, schedule));
   }
   const Measurements results = backend.measure(

@@ -16,8 +16,8 @@ std::vector<uint64_t> seeds(uint64_t count);
 std::vector<std::string> random_schedules(const Kernel& kernel, const Target& target, int count,
                                           Random& random);
 
-// Checks each schedule's results against the evaluator, also on data far outside range(),
-// infinities and NaN.
+// Verifies each schedule's nest after every pass. Then checks its results against the evaluator,
+// also on data far outside range(), infinities and NaN.
 void require_correct(Backend& backend, const Kernel& kernel, const Target& target,
                      const std::vector<std::string>& schedules);
 

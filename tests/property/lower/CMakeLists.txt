@@ -1,0 +1,1 @@
+kerntune_test(lower_properties kerntune_property_support)

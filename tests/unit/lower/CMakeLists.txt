@@ -1,0 +1,1 @@
+kerntune_test(lower_tests kerntune_verifier)
