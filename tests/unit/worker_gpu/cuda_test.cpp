@@ -1,4 +1,4 @@
-// The CUDA back end against the test double of the driver, and the real NVRTC where there is one.
+// The CUDA back end against the test double of the driver.
 #include <future>
 #include <thread>
 
@@ -8,7 +8,6 @@
 #include "tuner/base/error.h"
 #include "worker/device/device_lock.h"
 #include "worker/gpu/nvrtc.h"
-#include "worker/gpu/service_kernels.h"
 
 namespace kerntune::testing {
 namespace {
@@ -284,35 +283,6 @@ TEST_CASE_METHOD(WorkerEnvironment, "NVRTC is found in pip's wheels") {
   const ScopedVariable packages("PYTHONPATH", folder.path());
   const Nvrtc nvrtc(/*newest_major=*/11);
   CHECK_THAT(read_text("/proc/self/maps"), has_text(lib.string()));
-}
-
-TEST_CASE("the real NVRTC compiles without a GPU, and reports registers and spills") {
-  if (!has_nvrtc()) {
-    WARN("NVRTC is not installed");
-    return;
-  }
-  const Nvrtc nvrtc;
-  const std::vector<std::string> flags = generic_cuda(80).flags;
-  const CudaBinary services =
-      nvrtc.compile(std::string(kServiceHeadingForCuda) + std::string(kServiceKernels), flags);
-  CAPTURE(services.log);
-  CHECK(services.cubin.starts_with("\177ELF"));
-  CHECK_THAT(services.ptx, has_text(".entry kt_delay"));
-  CHECK(services.registers > 0);
-  CHECK(services.spill_bytes == 0);
-
-  const CudaBinary spilling = nvrtc.compile(R"(
-      extern "C" __global__ void __launch_bounds__(1024) reverse(volatile float *x) {
-        float held[100];
-        _Pragma("unroll") for (int i = 0; i < 100; ++i) held[i] = x[i];
-        _Pragma("unroll") for (int i = 0; i < 100; ++i) x[i] = held[99 - i];
-      })",
-                                            flags);
-  CHECK(spilling.registers == 64);
-  CHECK(spilling.spill_bytes >= 4 * (100 - 64));
-
-  CHECK_THAT(nvrtc.compile("not CUDA", flags).log, has_text("kernel.cu(1): error"));
-  CHECK_THROWS_WITH(nvrtc.compile("", {"--no-such-flag"}), has_text("INVALID_OPTION"));
 }
 
 }  // namespace

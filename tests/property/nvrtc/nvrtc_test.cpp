@@ -3,19 +3,27 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/tunable/kernel_search.h"
+#include "worker/gpu/service_kernels.h"
 
 namespace kerntune {
 namespace {
 
-bool can_compile() {
-  if (!has_nvrtc()) WARN("NVRTC is not installed, so generated CUDA was not compiled with it");
-  return has_nvrtc();
-}
+// Without NVRTC the program ends as skipped, unless KERNTUNE_REQUIRE_NVRTC makes that a failure.
+struct NeedsNvrtc {
+  NeedsNvrtc() {
+    if (has_nvrtc()) return;
+    if (std::getenv("KERNTUNE_REQUIRE_NVRTC") != nullptr) FAIL("NVRTC is required, and not found");
+    fmt::print("Skipped: NVRTC is not installed.\n");
+    std::exit(KERNTUNE_SKIPPED);
+  }
+};
 
 CudaBinary compiled(const Kernel& kernel, const Target& target, const std::string& schedule) {
   CudaBinary binary = Nvrtc().compile(generate(kernel, target, schedule).source, target.flags);
@@ -38,8 +46,34 @@ Kernel large_gemm(const std::string& type, int size = 3072) {
                   type, size));
 }
 
-TEST_CASE("a large product stages wide loads, and uses tensor cores where it may", "[nvrtc]") {
-  if (!can_compile()) return;
+TEST_CASE_METHOD(NeedsNvrtc,
+                 "the real NVRTC compiles without a GPU, and reports registers and spills") {
+  const Nvrtc nvrtc;
+  const std::vector<std::string> flags = generic_cuda(80).flags;
+  const CudaBinary services =
+      nvrtc.compile(std::string(kServiceHeadingForCuda) + std::string(kServiceKernels), flags);
+  CAPTURE(services.log);
+  CHECK(services.cubin.starts_with("\177ELF"));
+  CHECK_THAT(services.ptx, has_text(".entry kt_delay"));
+  CHECK(services.registers > 0);
+  CHECK(services.spill_bytes == 0);
+
+  const CudaBinary spilling = nvrtc.compile(R"(
+      extern "C" __global__ void __launch_bounds__(1024) reverse(volatile float *x) {
+        float held[100];
+        _Pragma("unroll") for (int i = 0; i < 100; ++i) held[i] = x[i];
+        _Pragma("unroll") for (int i = 0; i < 100; ++i) x[i] = held[99 - i];
+      })",
+                                            flags);
+  CHECK(spilling.registers == 64);
+  CHECK(spilling.spill_bytes >= 4 * (100 - 64));
+
+  CHECK_THAT(nvrtc.compile("not CUDA", flags).log, has_text("kernel.cu(1): error"));
+  CHECK_THROWS_WITH(nvrtc.compile("", {"--no-such-flag"}), has_text("INVALID_OPTION"));
+}
+
+TEST_CASE_METHOD(NeedsNvrtc,
+                 "a large product stages wide loads, and uses tensor cores where it may") {
   Target target = generic_cuda(80);
   const std::string plain = heuristic_ptx(large_gemm("f32"), target);
   CHECK(plain.find("ld.global.nc.v4.f32") != std::string::npos);
@@ -54,8 +88,7 @@ TEST_CASE("a large product stages wide loads, and uses tensor cores where it may
         std::string::npos);
 }
 
-TEST_CASE("random kernels under random schedules compile with NVRTC", "[nvrtc]") {
-  if (!can_compile()) return;
+TEST_CASE_METHOD(NeedsNvrtc, "random kernels under random schedules compile with NVRTC") {
   for (uint64_t seed : testing::seeds(12)) {
     INFO("seed " << seed);
     Random random(seed);
@@ -66,8 +99,7 @@ TEST_CASE("random kernels under random schedules compile with NVRTC", "[nvrtc]")
   }
 }
 
-TEST_CASE("only a sum's products can be fused", "[nvrtc]") {
-  if (!can_compile()) return;
+TEST_CASE_METHOD(NeedsNvrtc, "only a sum's products can be fused") {
   const Target target = generic_cuda(90);
   const std::string tensors = "in X: f32[64, 64]\nout Y: f32[64]\n";
   // ptxas may fuse a `mul` and an `add` that have no rounding mode.
@@ -79,8 +111,7 @@ TEST_CASE("only a sum's products can be fused", "[nvrtc]") {
       has_text("fma.rn.f32"));
 }
 
-TEST_CASE("a long product's totals do not make it spill", "[nvrtc]") {
-  if (!can_compile()) return;
+TEST_CASE_METHOD(NeedsNvrtc, "a long product's totals do not make it spill") {
   for (const std::string type : {"f32", "f16"}) {
     const Kernel kernel = large_gemm(type, 8192);
     const Target target = generic_cuda(90);
