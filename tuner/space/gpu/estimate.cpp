@@ -6,11 +6,19 @@
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/estimator.h"
-#include "tuner/space/gpu/rates.h"
 
 namespace kerntune {
 namespace {
 
+// What one compute unit does in a cycle, and what waiting costs.
+constexpr double kWarpInstructionsPerCycle = 4;
+constexpr double kMatricesPerCycle = 0.6;
+constexpr double kSharedBytesPerCycle = 128;
+constexpr double kGlobalBytesPerCycle = 24;
+constexpr double kMemoryLatency = 700;
+constexpr double kBarrierCycles = 80;
+constexpr double kLaunchCycles = 4000;
+constexpr double kWarpsToStayBusy = 8;
 constexpr double kSectorBytes = 32;
 constexpr double kResidentThreads = 2048;
 constexpr double kResidentBlocks = 32;
@@ -21,7 +29,8 @@ struct BlockWork {
   double matrices = 0;
   double global_bytes = 0;
   double shared_bytes = 0;
-  double waits = 1;  // For memory, one after another.
+  double waits = 1;   // For memory, one after another.
+  double copies = 0;  // To shared memory, of the operand with the most.
   double barriers = 0;
 };
 
@@ -100,8 +109,14 @@ class Block {
     work.global_bytes += copied * std::max(1.0, kSectorBytes / row_bytes);
     // Lanes that read the same address share its cost.
     work.shared_bytes += copied + read * (schedule_.uses_matrix_unit() ? 1 : kWarpThreads / 2);
-    work.instructions += copies * runs / kWarpThreads * (4 + access.operations) +
+    // A transposed run is stored piecemeal, and a side with divisions or tests has dear addresses.
+    double per_run = 3 + access.operations + (staging.along ? static_cast<double>(tile.run) : 0);
+    for (const TileSide& side : tile.sides) {
+      if (!access.stride(side.dimension) || access.is_guarded(side.dimension)) per_run += 8;
+    }
+    work.instructions += copies * runs / kWarpThreads * per_run +
                          (schedule_.uses_matrix_unit() ? 0 : read / kWidestAccessBytes);
+    work.copies = std::max(work.copies, copies);
     work.waits = std::max(work.waits, copies / staging.buffers);
     work.barriers = std::max(work.barriers, copies * (staging.buffers > 1 ? 1 : 2));
   }
@@ -123,8 +138,8 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
   const auto shared =
       static_cast<double>(shared_bytes_of(facts.pipeline, facts.stage, schedule, target));
   const double grid = schedule.count(Role::grid);
-  const double blocks =
-      std::ceil(grid / std::max(1, limits.compute_units));  // Of the busiest unit.
+  const double units = std::max(1, limits.compute_units);
+  const double blocks = std::ceil(grid / units);  // Of the busiest unit.
   const double resident = std::max(
       1.0, std::floor(std::min({blocks, kResidentBlocks, kResidentThreads / (warps * kWarpThreads),
                                 limits.block_registers / (registers * warps * kWarpThreads),
@@ -142,9 +157,16 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
   const double waiting =
       std::ceil(blocks / resident) * (work.waits * kMemoryLatency + work.barriers * kBarrierCycles);
   const double idling = std::sqrt(std::max(1.0, kWarpsToStayBusy / (resident * warps)));
-  const double cycles = std::max({issue * idling, global, local, waiting}) +
-                        (issue + global + local + waiting) / 8 +
-                        kLaunchCycles * (parts > 1 ? 2 : 1);
+  // A second launch reads the parts of a split reduction, which the first one wrote.
+  const double combining =
+      kLaunchCycles +
+      4 * split_results(facts.pipeline, facts.stage, schedule) / kGlobalBytesPerCycle / units;
+  // Nothing overlaps a block's first copy to shared memory, or the wait at a barrier.
+  const double filling = work.copies > 0 ? 1 + 1 / work.copies : 1;
+  const double busy = std::max({issue, global, local}) + blocks * work.barriers * kBarrierCycles;
+  const double cycles = std::max(busy * idling, waiting) * filling +
+                        (issue + global + local + waiting) / 32 + kLaunchCycles +
+                        (parts > 1 ? combining : 0);
   return {
       {doublings(issue, 1), doublings(global, 2), doublings(1 + local / issue, 1),
        doublings(waiting, 3), doublings(threads, 3), doublings(grid, 5),

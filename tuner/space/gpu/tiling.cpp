@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <span>
 
-#include "tuner/base/interval.h"
-#include "tuner/pipeline/addressing.h"
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
+#include "tuner/space/estimator.h"
 #include "tuner/space/gpu/plan.h"
-#include "tuner/space/gpu/rates.h"
 
 namespace kerntune {
 namespace {
@@ -78,6 +75,7 @@ class Tiler {
         stage_(stage),
         fused_(fused),
         target_(target),
+        facts_(pipeline, stage, target.limits),
         sides_{reuse.rows, reuse.columns},
         depth_(dimensions_of(pipeline, stage, fused).back()),
         term_instructions_(term_instructions(pipeline, stage)) {}
@@ -90,7 +88,7 @@ class Tiler {
       for (int64_t steps :
            unit != nullptr ? std::vector<int64_t>{4, 2, 1} : std::vector<int64_t>{16, 8, 4}) {
         for (int64_t buffers = unit != nullptr ? 3 : 2; buffers >= 2; --buffers) {
-          add_splits(plan_of(shape, unit, steps, buffers), unit, variants);
+          add_splits(plan_of(shape, unit, steps, buffers), variants);
         }
       }
       if (!variants.empty()) found.push_back(std::ranges::min(variants, {}, &RankedPlan::cycles));
@@ -129,7 +127,7 @@ class Tiler {
     return plan;
   }
 
-  void add_splits(StagePlan plan, const MatrixUnit* unit, std::vector<RankedPlan>& variants) const {
+  void add_splits(StagePlan plan, std::vector<RankedPlan>& variants) const {
     for (int64_t split = 1; split <= 64; split *= 2) {
       plan.axes[depth_.last].split = split;
       const StageSchedule schedule = gpu_schedule_of(pipeline_, stage_, plan, target_);
@@ -140,7 +138,7 @@ class Tiler {
           !fits_registers(pipeline_, stage_, schedule, target_)) {
         return;
       }
-      variants.push_back({plan, cycles(schedule, unit)});
+      variants.push_back({plan, gpu_estimate(facts_, schedule, target_).cost});
       if (schedule.count(Role::grid) >= 2 * target_.limits.compute_units ||
           schedule.count(Role::serial) < 8) {
         return;
@@ -148,64 +146,11 @@ class Tiler {
     }
   }
 
-  // To fetch one run and put it into shared memory.
-  double copy_instructions(const Staging& staging, const SharedTile& tile) const {
-    const Addressing source = addressing_of(pipeline_, stage_, stage_.operands[staging.operand]);
-    double instructions = 3 + (staging.along ? static_cast<double>(tile.run) : 0);
-    for (const TileSide& side : tile.sides) {
-      if (!source.stride(side.dimension) || source.is_guarded(side.dimension)) instructions += 8;
-    }
-    return instructions;
-  }
-
-  double cycles(const StageSchedule& schedule, const MatrixUnit* unit) const {
-    const double warps = std::ceil(
-        static_cast<double>(thread_block_of(schedule.loops, target_).threads) / kWarpThreads);
-    const double products = warps * schedule.count(Role::upcast) * schedule.count(Role::unroll);
-    // What one block takes for each pair of copies.
-    double instructions = products * term_instructions_ + 20 * warps;
-    double global_bytes = 0;
-    double shared_bytes = 0;
-    for (const Staging& staging : schedule.stagings) {
-      const SharedTile tile = shared_tile_of(pipeline_, stage_, schedule, staging);
-      const auto runs = static_cast<double>(tile.runs());
-      instructions += runs / kWarpThreads * copy_instructions(staging, tile);
-      global_bytes += runs * static_cast<double>(tile.run * bytes_of(tile.type));
-      double read = warps * bytes_of(tile.type);
-      for (const Loop& loop : staged_loops(pipeline_, stage_, schedule, staging)) {
-        if (in_tile(loop.role)) read *= static_cast<double>(loop.extent);
-      }
-      // Lanes that read the same address share its cost.
-      shared_bytes += unit != nullptr ? read : read * kWarpThreads / 2;
-      if (unit == nullptr) instructions += read / kWidestAccessBytes;
-    }
-    const double step = std::max({instructions / kWarpInstructionsPerCycle,
-                                  unit != nullptr ? products / kMatricesPerCycle : 0,
-                                  (shared_bytes + global_bytes) / kSharedBytesPerCycle,
-                                  global_bytes / kGlobalBytesPerCycle}) +
-                        global_bytes / kSharedBytesPerCycle / 4 + kBarrierCycles;
-    const double blocks = std::ceil(schedule.count(Role::grid) / target_.limits.compute_units);
-    const double idling = std::sqrt(std::max(1.0, kWarpsToStayBusy / (blocks * warps)));
-    const double waiting = kMemoryLatency / std::max(1, schedule.stagings[0].buffers - 1);
-    double total = (schedule.count(Role::serial) + 1) * std::max(blocks * step * idling, waiting);
-
-    double parts = 1;
-    for (const Loop& loop : schedule.loops) {
-      if (loop.role == Role::grid && is_reduced(stage_, loop.dimension))
-        parts *= static_cast<double>(loop.extent);
-    }
-    if (parts > 1) {
-      const auto outputs = static_cast<double>(pipeline_.kernel.tensors[stage_.target].elements());
-      total +=
-          kLaunchCycles + 8 * parts * outputs / kGlobalBytesPerCycle / target_.limits.compute_units;
-    }
-    return total;
-  }
-
   const Pipeline& pipeline_;
   const Stage& stage_;
   const StagePlan& fused_;
   const Target& target_;
+  StageFacts facts_;
   std::array<Dimension, 2> sides_;
   Dimension depth_;
   double term_instructions_;

@@ -1,4 +1,4 @@
-// Chooses block tiles for a stage that reuses two of its operands, from a rough count of cycles.
+// Lists block tiles for a stage that reuses two of its operands, in the estimator's order.
 #pragma once
 
 #include <vector>
