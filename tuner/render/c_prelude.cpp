@@ -6,7 +6,7 @@
 #include <map>
 
 #include "tuner/render/c_helpers.h"
-#include "tuner/render/gpu_helpers.h"
+#include "tuner/render/dialect.h"
 
 namespace kerntune {
 namespace {

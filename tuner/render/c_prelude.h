@@ -43,7 +43,7 @@ class CPrelude {
   // A function of libm, such as "exp", of one or two arguments. It gives the same bits at any
   // width.
   std::string math(std::string_view name, int arguments, const CType& type);
-  // Those of gpu_helpers.h.
+  // Those of dialect.h.
   std::string gpu_function(std::string_view name);
   std::string matrix_function(const MatrixUnit& unit);
 

@@ -3,7 +3,7 @@
 
 #include "tuner/render/buffer_use.h"
 #include "tuner/render/c_writer.h"
-#include "tuner/render/gpu_helpers.h"
+#include "tuner/render/dialect.h"
 #include "tuner/render/render.h"
 
 namespace kerntune {

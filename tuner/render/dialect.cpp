@@ -1,4 +1,4 @@
-#include "tuner/render/gpu_helpers.h"
+#include "tuner/render/dialect.h"
 
 #include <fmt/format.h>
 
