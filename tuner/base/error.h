@@ -1,3 +1,6 @@
+// tuner/base holds small tools that know nothing of kernels: errors, clocks, intervals, hashes,
+// random numbers and a thread pool. Every other folder may use them. A failure that the user should
+// read is thrown as one of the exceptions here.
 #pragma once
 
 #include <stdexcept>

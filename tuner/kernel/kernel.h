@@ -1,4 +1,6 @@
-// The checked, typed form of a kernel, with every size resolved.
+// A Kernel says what to compute, and nothing of how: tensors, and formulas over their indices. It
+// is checked and typed, with every size resolved, and its nodes are in a canonical order, so
+// kernels that differ only in names have one key. KernelBuilder makes one, from text or a message.
 #pragma once
 
 #include <cstdint>

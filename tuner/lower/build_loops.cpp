@@ -1,9 +1,9 @@
-#include "tuner/lower/build_stage.h"
 #include "tuner/lower/passes.h"
 
 namespace kerntune {
 
-LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const Target& target) {
+LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const Target& target,
+                     StageBuilder* build_stage) {
   LoopNest nest;
   Lowering lowering{pipeline, nest, target};
   for (size_t index = 0; index < pipeline.stages.size(); ++index) {
@@ -26,8 +26,7 @@ LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const T
   }
   for (size_t index = 0; index < pipeline.stages.size(); ++index) {
     if (schedule.stages[index].inlined) continue;
-    (target.is_gpu() ? build_gpu_stage : build_cpu_stage)(lowering, pipeline.stages[index],
-                                                          schedule.stages[index]);
+    build_stage(lowering, pipeline.stages[index], schedule.stages[index]);
   }
   return nest;
 }

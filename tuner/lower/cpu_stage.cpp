@@ -1,7 +1,7 @@
 // A stage's launches on a CPU.
-#include "tuner/lower/build_stage.h"
 #include "tuner/lower/long_sum.h"
 #include "tuner/lower/pack.h"
+#include "tuner/lower/passes.h"
 #include "tuner/lower/stage_result.h"
 
 namespace kerntune {

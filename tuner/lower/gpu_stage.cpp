@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "tuner/lower/build_stage.h"
 #include "tuner/lower/group_reduction.h"
 #include "tuner/lower/long_sum.h"
 #include "tuner/lower/matrix_tile.h"
+#include "tuner/lower/passes.h"
 #include "tuner/lower/staged_loop.h"
 
 namespace kerntune {

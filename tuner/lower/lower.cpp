@@ -1,8 +1,5 @@
 #include "tuner/lower/lower.h"
 
-#include <array>
-#include <span>
-
 #include "tuner/lower/passes.h"
 
 namespace kerntune {
@@ -13,27 +10,33 @@ struct Pass {
   void (*run)(LoopNest&);
 };
 
-constexpr std::array kCpuPasses{
-    Pass{"split_edges", split_edges},
-    Pass{"unroll_tiles", unroll_tiles},
-    Pass{"split_gathers", split_gathers},
-    Pass{"shuffle_vectors", shuffle_vectors},
+// How one family of schedules is lowered.
+struct LoweringSteps {
+  StageBuilder* build_stage;
+  std::vector<Pass> passes;
 };
 
-constexpr std::array kGpuPasses{
-    Pass{"split_edges", split_edges},
-    Pass{"unroll_tiles", unroll_tiles},
-    Pass{"widen_accesses", widen_accesses},
-};
+const LoweringSteps& steps_for(const Target& target) {
+  static const LoweringSteps cpu{build_cpu_stage,
+                                 {{"split_edges", split_edges},
+                                  {"unroll_tiles", unroll_tiles},
+                                  {"split_gathers", split_gathers},
+                                  {"shuffle_vectors", shuffle_vectors}}};
+  static const LoweringSteps gpu{build_gpu_stage,
+                                 {{"split_edges", split_edges},
+                                  {"unroll_tiles", unroll_tiles},
+                                  {"widen_accesses", widen_accesses}}};
+  return target.is_gpu() ? gpu : cpu;
+}
 
 }  // namespace
 
 LoopNest lower(const Pipeline& pipeline, const Schedule& schedule, const Target& target,
                const PassObserver& observe) {
-  LoopNest nest = build_loops(pipeline, schedule, target);
+  const LoweringSteps& steps = steps_for(target);
+  LoopNest nest = build_loops(pipeline, schedule, target, steps.build_stage);
   if (observe) observe("build_loops", nest);
-  using Passes = std::span<const Pass>;
-  for (const Pass& pass : target.is_gpu() ? Passes(kGpuPasses) : Passes(kCpuPasses)) {
+  for (const Pass& pass : steps.passes) {
     pass.run(nest);
     if (observe) observe(pass.name, nest);
   }

@@ -1,3 +1,6 @@
+// Lowering turns a pipeline and its schedule into a LoopNest of launches, loops and masked
+// accesses. The first nest is already correct, and each later pass only makes it faster. The passes
+// are in passes.h.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,6 @@
-// Cuts a kernel into stages, the units that are scheduled.
+// A Pipeline is a kernel cut into stages, each of which writes one tensor with at most one
+// reduction. A stage is the unit that is scheduled. This folder makes the cut, rewrites stages into
+// cheaper ones of the same meaning, and tells how their addresses move with their axes.
 #pragma once
 
 #include <cstdint>

@@ -17,9 +17,10 @@ std::string CWriter::opaque(const std::string& value, const CType& type) {
 
 // OpenCL's heading turns fusing off.
 std::string CWriter::rounded(Op op, const std::string& a, const std::string& b, const CType& type) {
-  if (prelude_.kind() == DeviceKind::cuda && op != Op::div) {
+  if (!prelude_.dialect().rounded.empty() && op != Op::div) {
     const std::string_view name = op == Op::add ? "add" : op == Op::sub ? "sub" : "mul";
-    return fmt::format("__{}{}_rn({}, {})", type.element == "f32" ? 'f' : 'd', name, a, b);
+    return fmt::format(fmt::runtime(prelude_.dialect().rounded), type.element == "f32" ? 'f' : 'd',
+                       name, a, b);
   }
   const std::string plain = fmt::format("{} {} {}", a, name_of(op), b);
   // Compilers turn `a / 4` and `a + a` into products.
@@ -34,9 +35,8 @@ std::string CWriter::accumulated(const std::string& total, Expr term, const CTyp
   }
   const std::string a = value_as(node.operands[0], type);
   const std::string b = value_as(node.operands[1], type);
-  return prelude_.kind() == DeviceKind::opencl
-             ? fmt::format("{}({}, {}, {})", prelude_.helper("multiply_add", type), a, b, total)
-             : fmt::format("{} + {} * {}", total, a, b);
+  if (prelude_.dialect().fuses_products) return fmt::format("{} + {} * {}", total, a, b);
+  return fmt::format("{}({}, {}, {})", prelude_.helper("multiply_add", type), a, b, total);
 }
 
 std::string CWriter::float_function(Op op, const std::vector<std::string>& operands,

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <bit>
 #include <map>
 
 #include "tuner/render/c_helpers.h"
-#include "tuner/render/dialect.h"
 
 namespace kerntune {
 namespace {
@@ -15,21 +14,10 @@ std::string suffix_of(const CType& type) {
   return type.lanes == 1 ? type.element : fmt::format("{}x{}", type.element, type.lanes);
 }
 
-// NVRTC and OpenCL have no <stdint.h>.
-std::string scalar_name(const CType& type, DeviceKind kind) {
-  static const std::map<std::string_view, std::array<std::string_view, 3>> by_kind{
-      {"f32", {"float", "float", "float"}},
-      {"f64", {"double", "double", "double"}},
-      {"i8", {"int8_t", "signed char", "char"}},
-      {"u8", {"uint8_t", "unsigned char", "uchar"}},
-      {"i16", {"int16_t", "short", "short"}},
-      {"u16", {"uint16_t", "unsigned short", "ushort"}},
-      {"i32", {"int32_t", "int", "int"}},
-      {"u32", {"uint32_t", "unsigned", "uint"}},
-      {"i64", {"int64_t", "long long", "long"}},
-      {"u64", {"uint64_t", "unsigned long long", "ulong"}},
-  };
-  return std::string(by_kind.at(type.element)[static_cast<size_t>(kind)]);
+std::string scalar_name(const CType& type, const Dialect& dialect) {
+  if (type.is_float()) return type.element == "f32" ? "float" : "double";
+  const int width = std::countr_zero(static_cast<unsigned>(type.element_bytes()));
+  return std::string(dialect.integers[2 * width + (type.element[0] == 'u' ? 1 : 0)]);
 }
 
 // glibc's vector maths for this type, if there is any, as the first branch of a function's body.
@@ -62,34 +50,27 @@ CType stored_as(DType type, int lanes) {
 }
 
 std::string CPrelude::type(const CType& type) {
-  std::string scalar = scalar_name(type, kind_);
+  std::string scalar = scalar_name(type, dialect_);
   if (type.lanes == 1) return scalar;
-  if (kind_ == DeviceKind::opencl) return scalar + std::to_string(type.lanes);
-  std::string name = "kt_" + suffix_of(type);
-  if (!defined_.insert(name).second) return name;
-  if (kind_ == DeviceKind::cuda) {
-    text_ += fmt::format("struct __align__({}) {} {{ {} e[{}]; }};\n",
-                         type.lanes * type.element_bytes(), name, scalar, type.lanes);
-  } else {
-    text_ += fmt::format(
-        "typedef {0} {1} __attribute__((vector_size({2})));\n"
-        "typedef {0} {1}u __attribute__((vector_size({2}), aligned(1), may_alias));\n",
-        scalar, name, type.lanes * type.element_bytes());
+  std::string name =
+      fmt::format(fmt::runtime(dialect_.vector_name), scalar, type.lanes, type.element);
+  if (defined_.insert(name).second) {
+    text_ += fmt::format(fmt::runtime(dialect_.vector_definition), scalar, name,
+                         type.lanes * type.element_bytes(), type.lanes);
   }
   return name;
 }
 
 std::string CPrelude::pointer(const Buffer& buffer, int lanes) {
-  const std::string_view space = kind_ != DeviceKind::opencl       ? ""
-                                 : buffer.memory == Memory::shared ? "__local "
-                                                                   : "__global ";
+  const std::string_view space =
+      buffer.memory == Memory::shared ? dialect_.shared_space : dialect_.global_space;
   return fmt::format("{}{}{} *", space, buffer.read_only ? "const " : "",
                      type(stored_as(buffer.type, lanes)));
 }
 
 std::string CPrelude::gpu_function(std::string_view name) {
   std::string symbol = fmt::format("kt_{}", name);
-  if (defined_.insert(symbol).second) text_ += gpu_helper(kind_, name);
+  if (defined_.insert(symbol).second) text_ += dialect_.helper(name);
   return symbol;
 }
 
@@ -110,7 +91,7 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
     switch (pattern[++at]) {
       case 'F': result += symbol; break;
       case 'V': result += this->type(type); break;
-      case 'S': result += scalar_name(type, kind_); break;
+      case 'S': result += scalar_name(type, dialect_); break;
       case 'I': result += this->type(type.as_signed()); break;
       case 'U': result += this->type(type.as_unsigned()); break;
       case 'M': result += this->type(type.with("i32")); break;
@@ -154,10 +135,9 @@ std::string CPrelude::each_lane(std::string_view name, int arguments, const CTyp
 }
 
 std::string CPrelude::math(std::string_view name, int arguments, const CType& type) {
-  if (kind_ == DeviceKind::opencl) return std::string(name);
-  std::string scalar = fmt::format("{}{}{}", kind_ == DeviceKind::cpu ? "__builtin_" : "", name,
-                                   type.element == "f32" ? "f" : "");
-  if (kind_ == DeviceKind::cuda) return scalar;
+  std::string scalar =
+      fmt::format(fmt::runtime(dialect_.math), name, type.element == "f32" ? "f" : "");
+  if (on_gpu_) return scalar;
   if (name == "fabs" || name == "floor" || name == "fmod" || name == "sqrt") {
     return lane_by_lane(name, scalar, arguments, type, type);
   }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "tuner/lower/loop_nest.h"
-#include "tuner/target/target.h"
+#include "tuner/render/dialect.h"
 
 namespace kerntune {
 
@@ -30,8 +30,9 @@ class CPrelude {
  public:
   // `vector_bytes` is a CPU's widest.
   explicit CPrelude(DeviceKind kind = DeviceKind::cpu, int vector_bytes = 16)
-      : kind_(kind), vector_bytes_(vector_bytes) {}
-  DeviceKind kind() const { return kind_; }
+      : dialect_(dialect_of(kind)), on_gpu_(traits_of(kind).is_gpu), vector_bytes_(vector_bytes) {}
+  const Dialect& dialect() const { return dialect_; }
+  bool on_gpu() const { return on_gpu_; }
 
   // Each gives the name to use. On a CPU, a vector type's name plus "u" is the same type,
   // unaligned.
@@ -56,7 +57,8 @@ class CPrelude {
   // math(), by way of the same function for `other` lanes: more of them, or half as many.
   std::string resized(std::string_view name, int arguments, const CType& type, const CType& other);
 
-  DeviceKind kind_;
+  const Dialect& dialect_;
+  bool on_gpu_;
   int vector_bytes_;
   std::set<std::string> defined_;
   std::string text_;

@@ -34,7 +34,7 @@ class CWriter {
     int made_at;
   };
 
-  bool on_gpu() const { return prelude_.kind() != DeviceKind::cpu; }
+  bool on_gpu() const { return prelude_.on_gpu(); }
   static bool is_loaded(const ExprNode& node) {
     return node.kind == ExprKind::load || node.kind == ExprKind::element;
   }

@@ -24,9 +24,8 @@ std::string CWriter::gpu_element(BufferId id, Expr index) {
 
 std::string CWriter::as_stored(const ExprNode& node) {
   if (node.kind == ExprKind::element) {
-    const std::string vector = value(node.operands[0]);
-    return prelude_.kind() == DeviceKind::cuda ? fmt::format("{}.e[{}]", vector, node.integer)
-                                               : fmt::format("{}.s{:x}", vector, node.integer);
+    return fmt::format(fmt::runtime(prelude_.dialect().vector_element), value(node.operands[0]),
+                       node.integer);
   }
   std::string element = gpu_element(static_cast<BufferId>(node.integer), node.operands[0]);
   if (exprs_.is_true(node.operands[1])) return element;
@@ -36,9 +35,8 @@ std::string CWriter::as_stored(const ExprNode& node) {
 }
 
 std::string CWriter::vector_of(const CType& type, const std::vector<std::string>& elements) {
-  return prelude_.kind() == DeviceKind::cuda
-             ? fmt::format("{}{{{{{}}}}}", prelude_.type(type), fmt::join(elements, ", "))
-             : fmt::format("({})({})", prelude_.type(type), fmt::join(elements, ", "));
+  return fmt::format(fmt::runtime(prelude_.dialect().vector_literal), prelude_.type(type),
+                     fmt::join(elements, ", "));
 }
 
 // A value that was loaded in the same type is copied as it is, with no conversion there and back.
@@ -84,8 +82,7 @@ void CWriter::write_instruction(const Instruction& instruction) {
       for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
         if (nest_.buffers[id].memory == Memory::shared) forget_reads_of(id);
       }
-      return line(prelude_.kind() == DeviceKind::cuda ? "__syncthreads();"
-                                                      : "barrier(CLK_LOCAL_MEM_FENCE);");
+      return line(std::string(prelude_.dialect().barrier));
     case Opcode::commit_copies: function = prelude_.gpu_function("commit_copies"); break;
     case Opcode::copy_async:
     case Opcode::await_copies:

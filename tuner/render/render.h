@@ -1,3 +1,6 @@
+// Rendering writes a LoopNest out as a Program: source in C, CUDA or OpenCL, with what is needed to
+// launch it. It makes no choice of schedule. What differs between the languages is in the table of
+// dialect.h.
 #pragma once
 
 #include <utility>

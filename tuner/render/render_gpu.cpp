@@ -9,21 +9,6 @@
 namespace kerntune {
 namespace {
 
-// The placeholders are in the order of the comments.
-struct Dialect {
-  std::string_view function;  // threads, name, parameters, the rest of CUDA's launch bounds
-  std::string_view restrict_word;
-  std::string_view shared;  // element type, name, elements, offset in bytes
-  std::string_view block;
-  std::string_view thread;
-};
-
-constexpr Dialect kCuda{"KT_KERNEL void __launch_bounds__({0}{3}) {1}({2})", "__restrict__",
-                        "{0} *const {1} = ({0} *)(kt_shared + {3});", "blockIdx.x", "threadIdx.x"};
-constexpr Dialect kOpenCl{"__kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({})",
-                          "restrict", "__local {0} {1}[{2}] __attribute__((aligned(16)));",
-                          "get_group_id(0)", "get_local_id(0)"};
-
 int64_t registers_in(const LoopNest& nest, Block& block) {
   int64_t count = 0;
   for (Stmt& stmt : block) {
@@ -38,10 +23,7 @@ int64_t registers_in(const LoopNest& nest, Block& block) {
 class GpuRenderer {
  public:
   GpuRenderer(LoopNest nest, DeviceKind kind)
-      : nest_(std::move(nest)),
-        dialect_(kind == DeviceKind::cuda ? kCuda : kOpenCl),
-        prelude_(kind),
-        scratch_(nest_) {}
+      : nest_(std::move(nest)), dialect_(dialect_of(kind)), prelude_(kind), scratch_(nest_) {}
 
   Program run() {
     Program program{.scratch_bytes = scratch_.common_bytes};
@@ -64,8 +46,7 @@ class GpuRenderer {
                                writer.text());
       program.launches.push_back(std::move(call));
     }
-    program.source =
-        fmt::format("{}{}{}", gpu_heading(prelude_.kind()), prelude_.text(), functions);
+    program.source = fmt::format("{}{}{}", dialect_.heading, prelude_.text(), functions);
     return program;
   }
 
@@ -91,7 +72,7 @@ class GpuRenderer {
         writer.line(fmt::format("{0}{1} {2} = ({0})(scratch + {3});", prelude_.pointer(buffer),
                                 dialect_.restrict_word, name, scratch_.offsets[id]));
       } else if (buffer.memory == Memory::shared) {
-        writer.line(fmt::format(fmt::runtime(dialect_.shared),
+        writer.line(fmt::format(fmt::runtime(dialect_.shared_array),
                                 prelude_.type(stored_as(buffer.type)), name, buffer.elements,
                                 shared_bytes));
         shared_bytes += round_up(buffer.elements * bytes_of(buffer.type), 16);

@@ -15,10 +15,36 @@ namespace {
 using Fault = std::optional<std::string>;
 
 // These bound the generated code's size, and so the compiler's time, and the scratch memory.
-constexpr double kMostTileCopies = 512;
-constexpr double kMostGpuTileCopies = 2048;
 constexpr double kMostInlinedNodes = 2000;
 constexpr double kMostBufferElements = 1 << 28;
+
+// What differs between the families of schedules. The rest of a GPU's is in gpu_legality.cpp.
+struct FamilyRules {
+  std::string_view other_family;
+  std::vector<Role> foreign_roles;
+  std::string_view nesting;
+  double most_tile_copies;
+  bool streams = false;
+  bool stages_in_shared_memory = false;
+  decltype(&why_illegal_on_gpu) check_rest = nullptr;
+};
+
+const FamilyRules& rules_for(const Target& target) {
+  static const FamilyRules cpu{
+      .other_family = "GPU",
+      .foreign_roles = {Role::grid, Role::local, Role::group, Role::matrix},
+      .nesting = "thread, serial, unroll or upcast, then at most one vector",
+      .most_tile_copies = 512,
+      .streams = true};
+  static const FamilyRules gpu{
+      .other_family = "CPU",
+      .foreign_roles = {Role::thread, Role::vector},
+      .nesting = "grid, local or group, serial, unroll or upcast, then matrix",
+      .most_tile_copies = 2048,
+      .stages_in_shared_memory = true,
+      .check_rest = why_illegal_on_gpu};
+  return target.is_gpu() ? gpu : cpu;
+}
 
 class StageChecker {
  public:
@@ -40,8 +66,8 @@ class StageChecker {
         return fmt::format("pack({}) {}", names_.operands[staging.operand], *fault);
       }
     }
-    if (!target_.is_gpu()) return std::nullopt;
-    return why_illegal_on_gpu(pipeline_, stage_, names_, schedule_, target_);
+    if (rules_.check_rest == nullptr) return std::nullopt;
+    return rules_.check_rest(pipeline_, stage_, names_, schedule_, target_);
   }
 
  private:
@@ -79,15 +105,13 @@ class StageChecker {
   }
 
   Fault check_device() const {
-    if (schedule_.streams && (target_.is_gpu() || !can_stream(pipeline_, stage_))) {
+    if (schedule_.streams && (!rules_.streams || !can_stream(pipeline_, stage_))) {
       return "stream() is for a CPU, and a stage that writes an out tensor";
     }
     for (const Loop& loop : schedule_.loops) {
-      const bool for_cpu = loop.role == Role::thread || loop.role == Role::vector;
-      const bool for_gpu = !for_cpu && (is_parallel(loop.role) || loop.role == Role::matrix);
-      if (target_.is_gpu() ? for_cpu : for_gpu) {
+      if (std::ranges::count(rules_.foreign_roles, loop.role) > 0) {
         return fmt::format("the role {} is for a {}, and the device is {}", name_of(loop.role),
-                           for_cpu ? "CPU" : "GPU", name_of(target_.kind));
+                           rules_.other_family, name_of(target_.kind));
       }
     }
     return std::nullopt;
@@ -100,10 +124,7 @@ class StageChecker {
     Role previous = Role::thread;
     for (const Loop& loop : schedule_.loops) {
       if (previous == Role::vector || depth(loop.role) < depth(previous)) {
-        return target_.is_gpu()
-                   ? "loops must nest as grid, local or group, serial, unroll or upcast, then "
-                     "matrix"
-                   : "loops must nest as thread, serial, unroll or upcast, then at most one vector";
+        return fmt::format("loops must nest as {}", rules_.nesting);
       }
       previous = loop.role;
       if (loop.role == Role::thread && loop.span() < extent_of(pipeline_, stage_, loop.dimension)) {
@@ -122,7 +143,7 @@ class StageChecker {
 
   Fault check_sizes() const {
     const double copies = schedule_.count(Role::unroll) * schedule_.count(Role::upcast);
-    const double most_copies = target_.is_gpu() ? kMostGpuTileCopies : kMostTileCopies;
+    const double most_copies = rules_.most_tile_copies;
     if (copies > most_copies) {
       return fmt::format("the tile has {} copies, and at most {} are allowed", copies, most_copies);
     }
@@ -138,7 +159,7 @@ class StageChecker {
       return "appears twice";
     }
     if (staging.level > schedule_.outer_loops()) return "must stand before the tile";
-    if (target_.is_gpu()) {
+    if (rules_.stages_in_shared_memory) {
       if (staging.level < schedule_.parallel_loops()) {
         return "must stand after all grid, local and group loops";
       }
@@ -162,6 +183,7 @@ class StageChecker {
   const StageNames& names_;
   const StageSchedule& schedule_;
   const Target& target_;
+  const FamilyRules& rules_ = rules_for(target_);
 };
 
 // Each load of an inlined tensor is a copy of its expression, so a chain of them multiplies.

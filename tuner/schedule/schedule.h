@@ -1,4 +1,7 @@
-// A schedule is the loop structure itself, never a list of edits. See docs/schedules.md.
+// A Schedule is the loop structure of each stage, never a list of edits. Each loop is one digit of
+// an axis with a role, such as thread or vector, and an operand may be copied at any loop. This
+// folder holds the structure, its one spelling as text, and the rules of legality; see
+// docs/schedules.md.
 #pragma once
 
 #include <array>

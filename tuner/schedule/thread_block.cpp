@@ -63,7 +63,7 @@ ThreadBlock thread_block_of(const std::vector<Loop>& loops, const Target& target
     block.threads *= loop->extent;
   }
   // A shuffle flips one bit of the lane, which must be a bit of that digit alone.
-  if (!has_warp_shuffles(target) || block.threads % kWarpThreads != 0) return block;
+  if (!traits_of(target.kind).has_warp_shuffles || block.threads % kWarpThreads != 0) return block;
   for (ThreadDigit& digit : block.digits) {
     if (digit.is_group && kWarpThreads % digit.stride == 0) {
       digit.shuffled = std::gcd(digit.extent, kWarpThreads / digit.stride);

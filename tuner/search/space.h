@@ -1,3 +1,6 @@
+// A search looks for the fastest point of a Space: discrete knobs, a test of which points are
+// valid, and an estimate of each. A Strategy proposes points and is told their measured times.
+// Nothing in this folder knows of tensors, schedules or devices.
 #pragma once
 
 #include <functional>

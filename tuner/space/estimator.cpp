@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tuner/space/family.h"
+
 namespace kerntune {
 namespace {
 
@@ -26,9 +28,7 @@ Estimator::Estimator(const Pipeline& pipeline, Target target, const Schedule& ba
 }
 
 Estimate Estimator::estimate_stage(size_t index, const Schedule& schedule) const {
-  const StageSchedule& own = schedule.stages[index];
-  return target_.is_gpu() ? gpu_estimate(facts_[index], own, target_)
-                          : cpu_estimate(facts_[index], own, target_.threads);
+  return family_of(target_).estimate(facts_[index], schedule.stages[index], target_);
 }
 
 Estimate Estimator::estimate(const Schedule& schedule) const {

@@ -27,7 +27,7 @@ class Estimator {
   std::vector<Estimate> baseline_;
 };
 
-Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, int threads);
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
 Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
 
 // A feature that moves by 1 when the value changes by that many doublings.

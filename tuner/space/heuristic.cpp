@@ -2,15 +2,10 @@
 #include "tuner/space/heuristic.h"
 
 #include "tuner/schedule/legality.h"
-#include "tuner/space/cpu/heuristic.h"
-#include "tuner/space/gpu/heuristic.h"
+#include "tuner/space/family.h"
 
 namespace kerntune {
 namespace {
-
-constexpr size_t kMostAlternatives = 4;
-// A GPU's alternatives include those with tensor cores and without.
-constexpr size_t kMostGpuAlternatives = 6;
 
 // Inlining saves a trip through memory, unless elements would then be computed many times.
 bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
@@ -40,8 +35,7 @@ std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target
   std::vector<std::vector<StagePlan>> options;
   Plan best;
   for (const Stage& stage : pipeline.stages) {
-    options.push_back(
-        (target.is_gpu() ? gpu_stage_plans : cpu_stage_plans)(pipeline, stage, target));
+    options.push_back(family_of(target).stage_plans(pipeline, stage, target));
     best.push_back(options.back().back());
     options.back().pop_back();
   }
@@ -51,7 +45,7 @@ std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target
     const Stage& stage = pipeline.stages[index];
     size_t found = 0;
     for (const StagePlan& option : options[index]) {
-      if (found > (target.is_gpu() ? kMostGpuAlternatives : kMostAlternatives)) break;
+      if (found > family_of(target).most_alternatives) break;
       Plan trial = best;
       trial[index] = option;
       if (!is_legal(trial)) continue;

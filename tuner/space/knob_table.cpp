@@ -48,37 +48,23 @@ Values one_and_divisors(int64_t extent, int64_t least, int64_t most) {
 
 class KnobTableBuilder {
  public:
-  KnobTableBuilder(const Pipeline& pipeline, const Stage& stage, const Target& target)
-      : pipeline_(pipeline),
-        stage_(stage),
-        target_(target),
-        neutral_(target.is_gpu() ? neutral_plan(stage) : plain_plan(pipeline, stage)) {}
+  KnobTableBuilder(const Pipeline& pipeline, const Stage& stage, const Target& target,
+                   StagePlan neutral)
+      : pipeline_(pipeline), stage_(stage), target_(target), neutral_(std::move(neutral)) {}
 
-  std::vector<KnobSpec> run() && {
-    if (stage_.inlinable) add({"inline", nullptr, &StagePlan::inlined, -1, {0, 1}, kFlag});
-    for (int position = 0; position < stage_.rank(); ++position) {
-      const bool reduced = position >= stage_.output_rank;
-      const int first = reduced ? stage_.output_rank : 0;
-      const int last = (reduced ? stage_.rank() : stage_.output_rank) - 1;
-      const int64_t extent = pipeline_.extent(stage_, position);
-      const Axis axis{position, reduced, extent,
-                      extent == 1 ? 1 : extent_of(pipeline_, stage_, {first, position}),
-                      from_to(0, extent == 1 ? 0 : std::min(2, last - first))};
-      if (position < last) {
-        add(axis, "fuse", &AxisPlan::fuse, from_to(0, fusing_keeps_reuse(position) ? 1 : 0), kFlag);
-      }
-      target_.is_gpu() ? add_gpu_axis(axis) : add_cpu_axis(axis);
-    }
-    const Interval packs{kPackNever, target_.is_gpu() ? kPackTransposed : kPackWhole};
-    for (int operand = 0; operand < std::ssize(stage_.operands); ++operand) {
-      add({"pack", nullptr, nullptr, operand, from_to(packs.low, packs.high), packs});
-    }
-    if (!target_.is_gpu() && can_stream(pipeline_, stage_)) {
+  std::vector<KnobSpec> for_cpu() && {
+    add_common(&KnobTableBuilder::add_cpu_axis, kPackWhole);
+    if (can_stream(pipeline_, stage_)) {
       const bool is_large =
           pipeline_.kernel.tensors[stage_.target].bytes() > target_.limits.l2_bytes;
       add({"stream", nullptr, &StagePlan::stream, -1, from_to(0, is_large ? 1 : 0), kFlag});
     }
-    if (target_.is_gpu() && stage_.reduces()) {
+    return std::move(knobs_);
+  }
+
+  std::vector<KnobSpec> for_gpu() && {
+    add_common(&KnobTableBuilder::add_gpu_axis, kPackTransposed);
+    if (stage_.reduces()) {
       add({"buffers", nullptr, &StagePlan::buffers, -1, {1, 2, 3, 4}, {1, kMostBuffers}});
       const int64_t has_unit = matrix_unit_for(pipeline_, stage_, target_) != nullptr ? 1 : 0;
       add({"matrix", nullptr, &StagePlan::matrix, -1, from_to(0, has_unit), {0, has_unit}});
@@ -94,6 +80,27 @@ class KnobTableBuilder {
     int64_t reach;  // The last axis of a fused run speaks for all of it.
     Values ranks;
   };
+
+  void add_common(void (KnobTableBuilder::*add_axis)(const Axis&), int64_t last_pack) {
+    if (stage_.inlinable) add({"inline", nullptr, &StagePlan::inlined, -1, {0, 1}, kFlag});
+    for (int position = 0; position < stage_.rank(); ++position) {
+      const bool reduced = position >= stage_.output_rank;
+      const int first = reduced ? stage_.output_rank : 0;
+      const int last = (reduced ? stage_.rank() : stage_.output_rank) - 1;
+      const int64_t extent = pipeline_.extent(stage_, position);
+      const Axis axis{position, reduced, extent,
+                      extent == 1 ? 1 : extent_of(pipeline_, stage_, {first, position}),
+                      from_to(0, extent == 1 ? 0 : std::min(2, last - first))};
+      if (position < last) {
+        add(axis, "fuse", &AxisPlan::fuse, from_to(0, fusing_keeps_reuse(position) ? 1 : 0), kFlag);
+      }
+      (this->*add_axis)(axis);
+    }
+    const Interval packs{kPackNever, last_pack};
+    for (int operand = 0; operand < std::ssize(stage_.operands); ++operand) {
+      add({"pack", nullptr, nullptr, operand, from_to(packs.low, packs.high), packs});
+    }
+  }
 
   void add(KnobSpec knob) {
     knob.neutral = knob.in(neutral_);
@@ -154,7 +161,8 @@ class KnobTableBuilder {
     } else {
       add(axis, "upcast", &AxisPlan::upcast, up_to(axis.reach, {1, 2, 3, 4, 6, 7, 8, 12, 16}));
       add(axis, "local", &AxisPlan::local, threads);
-      add(axis, "lanes", &AxisPlan::lanes, up_to(axis.reach, powers_of_two(kWarpThreads)));
+      add(axis, "lanes", &AxisPlan::lanes,
+          up_to(axis.reach, powers_of_two(warp_of(target_.limits))));
       const bool has_rows = axis.position + 1 < stage_.output_rank && axis.extent > 1;
       add(axis, "swizzle", &AxisPlan::swizzle,
           up_to(has_rows ? axis.reach / 64 : 1, {1, 4, 8, 16}));
@@ -178,8 +186,14 @@ std::string KnobSpec::name(const StageNames& names) const {
                      (axis_field != nullptr ? names.axes : names.operands)[position]);
 }
 
-std::vector<KnobSpec> knobs_of(const Pipeline& pipeline, const Stage& stage, const Target& target) {
-  return KnobTableBuilder(pipeline, stage, target).run();
+std::vector<KnobSpec> cpu_knobs(const Pipeline& pipeline, const Stage& stage,
+                                const Target& target) {
+  return KnobTableBuilder(pipeline, stage, target, plain_plan(pipeline, stage)).for_cpu();
+}
+
+std::vector<KnobSpec> gpu_knobs(const Pipeline& pipeline, const Stage& stage,
+                                const Target& target) {
+  return KnobTableBuilder(pipeline, stage, target, neutral_plan(stage)).for_gpu();
 }
 
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

@@ -28,7 +28,8 @@ struct KnobSpec {
   std::string name(const StageNames& names) const;
 };
 
-std::vector<KnobSpec> knobs_of(const Pipeline& pipeline, const Stage& stage, const Target& target);
+std::vector<KnobSpec> cpu_knobs(const Pipeline& pipeline, const Stage& stage, const Target& target);
+std::vector<KnobSpec> gpu_knobs(const Pipeline& pipeline, const Stage& stage, const Target& target);
 
 // The knob's values in the classic space. Empty if that leaves it as it is.
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "tuner/space/cpu/plan.h"
-#include "tuner/space/gpu/plan.h"
+#include "tuner/space/family.h"
 
 namespace kerntune {
 namespace {
@@ -54,14 +53,10 @@ AxisPlan fused_plan(const StagePlan& plan, Dimension dimension, int64_t extent) 
 Schedule schedule_of(const Pipeline& pipeline, const Plan& plan, const Target& target) {
   Schedule schedule;
   for (size_t index = 0; index < plan.size(); ++index) {
-    const Stage& stage = pipeline.stages[index];
-    if (plan[index].inlined != 0) {
-      schedule.stages.push_back({.inlined = true});
-    } else if (target.is_gpu()) {
-      schedule.stages.push_back(gpu_schedule_of(pipeline, stage, plan[index], target));
-    } else {
-      schedule.stages.push_back(cpu_schedule_of(pipeline, stage, plan[index], target.threads));
-    }
+    schedule.stages.push_back(
+        plan[index].inlined != 0
+            ? StageSchedule{.inlined = true}
+            : family_of(target).schedule_of(pipeline, pipeline.stages[index], plan[index], target));
   }
   return schedule;
 }

@@ -9,7 +9,7 @@
 #include "tuner/base/random.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
-#include "tuner/schedule/thread_block.h"
+#include "tuner/space/family.h"
 #include "tuner/space/heuristic.h"
 
 namespace kerntune {
@@ -59,7 +59,8 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
 void ScheduleSpace::add_knobs(const std::vector<Plan>& plans) {
   const std::vector<StageNames> named = stage_names(pipeline_, Spelling::named);
   for (int index = 0; index < std::ssize(named); ++index) {
-    for (const KnobSpec& spec : knobs_of(pipeline_, pipeline_.stages[index], target_)) {
+    for (const KnobSpec& spec :
+         family_of(target_).knobs(pipeline_, pipeline_.stages[index], target_)) {
       slots_.push_back({spec, spec.name(named[index]), index});
       Knob knob{spec.name(names_[index]), spec.values};
       for (const Plan& plan : plans) knob.values.push_back(slots_.back().in(plan));
@@ -182,31 +183,20 @@ bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) con
   const Stage& stage = pipeline_.stages[index];
   const StageSchedule& baseline = baseline_.stages[index];
   if (schedule.inlined || schedule == baseline) return false;
-  if (target_.is_gpu() ? !fits_registers(pipeline_, stage, schedule, target_)
-                       : !chosen(&AxisPlan::upcast) &&
-                             schedule.count(Role::upcast) > target_.limits.vector_registers) {
+  const ScheduleFamily& family = family_of(target_);
+  if (family.fits_registers != nullptr
+          ? !family.fits_registers(pipeline_, stage, schedule, target_)
+          : !chosen(&AxisPlan::upcast) &&
+                schedule.count(Role::upcast) > target_.limits.vector_registers) {
     return true;
   }
-  if (!narrowed_fields_.empty() ||
-      extent_of(pipeline_, stage, {0, stage.rank() - 1}) < kLargeStagePoints) {
-    return false;
-  }
-  if (target_.is_gpu()) {
-    const auto threads = [&](const StageSchedule& of) {
-      return thread_block_of(of.loops, target_).threads;
-    };
-    return threads(schedule) < std::min<int64_t>(target_.limits.warp_threads, threads(baseline)) ||
-           schedule.count(Role::grid) <
-               std::min<double>(target_.limits.compute_units, baseline.count(Role::grid)) / 8;
-  }
-  const auto drops = [&](Role role) {
-    return schedule.count(role) == 1 && baseline.count(role) > 1;
-  };
-  return drops(Role::vector) || drops(Role::thread);
+  return narrowed_fields_.empty() &&
+         extent_of(pipeline_, stage, {0, stage.rank() - 1}) >= kLargeStagePoints &&
+         family.idles(schedule, baseline, target_);
 }
 
 bool ScheduleSpace::is_wasteful(const Schedule& schedule) const {
-  if (target_.is_gpu() || !narrowed_fields_.empty()) return false;
+  if (!family_of(target_).limits_scratch || !narrowed_fields_.empty()) return false;
   return scratch_bytes(pipeline_, schedule, target_.threads) > most_scratch_bytes_;
 }
 
@@ -241,6 +231,7 @@ std::string named_knob(const std::vector<StageNames>& positional,
 KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule,
                           const Target& target) {
   const std::vector<StageNames> all_names = stage_names(pipeline, Spelling::positional);
+  const ScheduleFamily& family = family_of(target);
   KnobValues values;
   for (size_t index = 0; index < all_names.size(); ++index) {
     const Stage& stage = pipeline.stages[index];
@@ -252,11 +243,8 @@ KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule,
     if (stage.inlinable)
       values[names.knob_prefix + "inline"] = schedule.stages[index].inlined ? 1 : 0;
     for (int axis = 0; axis < stage.rank(); ++axis) {
-      const bool reduced = axis >= stage.output_rank;
-      if (!target.is_gpu()) knob("vector", axis) = knob("upcast", axis) = 1;
-      if (reduced) knob("unroll", axis) = knob("group", axis) = 1;
-      if (target.is_gpu() && reduced) knob("split", axis) = 1;
-      if (target.is_gpu() && !reduced) knob("upcast", axis) = knob("local", axis) = 1;
+      const auto& kinds = axis < stage.output_rank ? family.output_knobs : family.reduction_knobs;
+      for (std::string_view kind : kinds) knob(kind, axis) = 1;
     }
     for (const Loop& loop : schedule.stages[index].loops) {
       if (loop.role == Role::matrix) {
@@ -264,7 +252,7 @@ KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule,
       } else if (in_tile(loop.role) || in_block(loop.role)) {
         knob(name_of(loop.role), loop.dimension.last) *= loop.extent;
       } else if (is_parallel(loop.role) && is_reduced(stage, loop.dimension)) {
-        knob(target.is_gpu() ? "split" : "group", loop.dimension.last) *= loop.extent;
+        knob(family.reduction_knobs.back(), loop.dimension.last) *= loop.extent;
       }
     }
   }

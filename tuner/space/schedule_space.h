@@ -1,3 +1,6 @@
+// A ScheduleSpace offers the schedules of one pipeline on one target to a search, as knobs with a
+// few values each. Knob values make a Plan, and a plan makes a Schedule. Heuristics list the plans
+// to start from, and an estimator ranks schedules before any is measured.
 #pragma once
 
 #include <optional>

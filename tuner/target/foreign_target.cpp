@@ -10,15 +10,12 @@
 namespace kerntune {
 namespace {
 
-// A worker adds it where the device supports it.
-constexpr std::string_view kExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt";
 constexpr int kMostCapability = 999;
 
 std::optional<Target> built_in_like(const Target& target) {
-  if (target.kind == DeviceKind::cpu) return generic_cpu(target.isa);
-  if (target.kind == DeviceKind::opencl) return generic_gpu("opencl");
+  if (!target.is_gpu()) return generic_cpu(target.isa);
   const int capability = compute_capability(target);
-  if (capability < 1 || capability > kMostCapability) return std::nullopt;
+  if (capability < 1 || capability > kMostCapability) return generic_gpu(target.isa);
   return generic_cuda(capability);
 }
 
@@ -68,20 +65,20 @@ void check_labels(const Target& target) {
 
 void check_foreign_target(const Target& target) {
   const std::optional<Target> usual = built_in_like(target);
-  if (!usual || usual->isa != target.isa) {
+  if (!usual || usual->kind != target.kind || usual->isa != target.isa) {
     throw InputError(
         fmt::format("no {} target has the instruction set '{}'", name_of(target.kind), target.isa));
   }
   std::vector<std::string> flags = target.flags;
-  if (target.kind == DeviceKind::opencl && !flags.empty() && flags.back() == kExactDivision)
-    flags.pop_back();
+  const KindTraits& traits = traits_of(target.kind);
+  const std::string_view optional = traits.exact_division_flag;
+  if (!optional.empty() && !flags.empty() && flags.back() == optional) flags.pop_back();
   if (flags != usual->flags) {
     throw InputError(fmt::format(
         "the target has the compiler flags '{}', and only kerntune's own are accepted: '{}'",
         fmt::join(target.flags, " "), fmt::join(usual->flags, " ")));
   }
-  if (target.tf32 && target.kind != DeviceKind::cuda)
-    throw InputError("only a CUDA device has TF32");
+  if (target.tf32 && !traits.has_tf32) throw InputError("only a CUDA device has TF32");
   check_range("threads", target.threads, 1, target.is_gpu() ? 1 : kMostForeignThreads);
   check_limits(target, usual->limits);
 }

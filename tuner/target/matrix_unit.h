@@ -9,6 +9,7 @@
 
 namespace kerntune {
 
+// The warp that tensor cores and shuffles are written for. Heuristics use the target's own.
 inline constexpr int kWarpThreads = 32;
 
 // How a warp holds a matrix. Register r of lane l has `run` neighbours of one row, starting at
@@ -40,7 +41,5 @@ const MatrixUnit* matrix_unit(const Target& target, DType input);
 
 // Whether the target copies from global to shared memory in the background.
 bool has_async_copies(const Target& target);
-// Whether the threads of a warp can read each other's registers.
-inline bool has_warp_shuffles(const Target& target) { return target.kind == DeviceKind::cuda; }
 
 }  // namespace kerntune

@@ -26,50 +26,47 @@ constexpr std::array<Isa, 4> kIsas{{
 }};
 
 struct Gpu {
+  DeviceKind kind;
   std::string_view isa;
   int capability;
   int compute_units;
+  int warp_threads;
   int block_threads;
   int64_t shared_bytes;
   int64_t l2_bytes;
+  std::string_view language_flag = "--std=c++17";
 };
 
 // A100, RTX 4090 and H100 SXM, then what nearly every OpenCL GPU offers.
 constexpr std::array<Gpu, 4> kGpus{{
-    {"sm_80", 80, 108, 1024, 163 << 10, 40 << 20},
-    {"sm_89", 89, 128, 1024, 99 << 10, 72 << 20},
-    {"sm_90", 90, 132, 1024, 227 << 10, 50 << 20},
-    {"opencl", 0, 32, 256, 32 << 10, 4 << 20},
+    {DeviceKind::cuda, "sm_80", 80, 108, 32, 1024, 163 << 10, 40 << 20},
+    {DeviceKind::cuda, "sm_89", 89, 128, 32, 1024, 99 << 10, 72 << 20},
+    {DeviceKind::cuda, "sm_90", 90, 132, 32, 1024, 227 << 10, 50 << 20},
+    {DeviceKind::opencl, "opencl", 0, 32, 32, 256, 32 << 10, 4 << 20, "-cl-std=CL1.2"},
 }};
 
 Target gpu_target(const Gpu& gpu, int capability) {
-  Target target{.kind = DeviceKind::opencl,
+  Target target{.kind = gpu.kind,
                 .model = "generic",
-                .isa = "opencl",
+                .isa = std::string(gpu.isa),
                 .cache = CacheMode::cold,
-                .flags = {"-cl-std=CL1.2"},
+                .flags = {std::string(gpu.language_flag)},
                 .limits = {.l2_bytes = gpu.l2_bytes,
                            .compute_units = gpu.compute_units,
-                           .warp_threads = 32,
+                           .warp_threads = gpu.warp_threads,
                            .block_threads = gpu.block_threads,
                            .thread_registers = 255,
                            .block_registers = 64 << 10,
                            .shared_bytes = gpu.shared_bytes,
                            .grid_blocks = INT32_MAX}};
   if (capability > 0) {
-    target.kind = DeviceKind::cuda;
     target.isa = fmt::format("sm_{}", capability);
-    target.flags = {"--gpu-architecture=" + target.isa, "--std=c++17"};
+    target.flags.insert(target.flags.begin(), "--gpu-architecture=" + target.isa);
   }
   return target;
 }
 
 }  // namespace
-
-std::string_view name_of(DeviceKind kind) {
-  constexpr std::array<std::string_view, 3> kNames{"cpu", "cuda", "opencl"};
-  return kNames[static_cast<size_t>(kind)];
-}
 
 std::string_view name_of(CacheMode mode) { return mode == CacheMode::warm ? "warm" : "cold"; }
 
@@ -82,7 +79,7 @@ std::string target_key(const Target& target) {
 
 std::string describe(const Target& target) {
   std::string text = fmt::format("{}:{}", name_of(target.kind), target.model);
-  if (target.kind != DeviceKind::opencl) text += ", " + target.isa;
+  if (traits_of(target.kind).has_isas) text += ", " + target.isa;
   if (!target.is_gpu()) {
     text += fmt::format(", {} thread{}", target.threads, target.threads == 1 ? "" : "s");
   }
@@ -125,7 +122,9 @@ std::optional<Target> generic_gpu(std::string_view isa) {
 }
 
 Target generic_cuda(int capability) {
-  const auto distance = [&](const Gpu& gpu) { return std::abs(gpu.capability - capability); };
+  const auto distance = [&](const Gpu& gpu) {
+    return std::pair(gpu.kind != DeviceKind::cuda, std::abs(gpu.capability - capability));
+  };
   return gpu_target(*std::ranges::min_element(kGpus, {}, distance), capability);
 }
 

@@ -1,5 +1,9 @@
+// A Target describes a device and its compiler: all that a measured time depends on, and the limits
+// that shape a schedule. This folder holds what is known of devices as tables, of their kinds, of
+// built-in models and of tensor cores. Finding the real ones is the worker's job.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,10 +13,46 @@
 namespace kerntune {
 
 enum class DeviceKind : uint8_t { cpu, cuda, opencl };
+
+// What is true of every device of a kind. Each kind also has a Dialect, and a GPU's a GpuDriver.
+struct KindTraits {
+  DeviceKind kind;
+  std::string_view name;
+  bool is_gpu = true;
+  bool has_isas = true;            // Whether its devices differ in their instruction sets.
+  bool has_warp_shuffles = false;  // Whether a warp's threads can read each other's registers.
+  bool has_tf32 = false;
+  // The worst documented error of a function in the language, and of f32 `/` and sqrt.
+  double function_ulps;
+  double division_ulps = 0;
+  std::string_view exact_division_flag{};  // A worker adds it where the device supports it.
+  bool flushes_subnormals = false;
+};
+
+// In the order of DeviceKind.
+inline constexpr std::array<KindTraits, 3> kDeviceKinds{{
+    {.kind = DeviceKind::cpu, .name = "cpu", .is_gpu = false, .function_ulps = 4},
+    {.kind = DeviceKind::cuda,
+     .name = "cuda",
+     .has_warp_shuffles = true,
+     .has_tf32 = true,
+     .function_ulps = 9},  // CUDA 11's powf.
+    {.kind = DeviceKind::opencl,
+     .name = "opencl",
+     .has_isas = false,
+     .function_ulps = 16,
+     .division_ulps = 3,
+     .exact_division_flag = "-cl-fp32-correctly-rounded-divide-sqrt",
+     .flushes_subnormals = true},
+}};
+
+constexpr const KindTraits& traits_of(DeviceKind kind) {
+  return kDeviceKinds[static_cast<size_t>(kind)];
+}
+constexpr std::string_view name_of(DeviceKind kind) { return traits_of(kind).name; }
+
 // Whether caches are flushed before each timed run.
 enum class CacheMode : uint8_t { warm, cold };
-
-std::string_view name_of(DeviceKind kind);
 std::string_view name_of(CacheMode mode);
 
 // What schedules are shaped by. It follows from the model and instruction set, so is not in the
@@ -48,7 +88,7 @@ struct Target {
   DeviceLimits limits;
   bool tf32 = false;  // Whether tensor cores may round the factors of f32 products to TF32.
 
-  bool is_gpu() const { return kind != DeviceKind::cpu; }
+  bool is_gpu() const { return traits_of(kind).is_gpu; }
   bool operator==(const Target&) const = default;
 };
 

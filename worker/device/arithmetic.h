@@ -6,9 +6,6 @@
 
 namespace kerntune {
 
-// Without it, OpenCL's f32 `/` and sqrt need not round correctly.
-inline constexpr const char* kExactDivisionFlag = "-cl-fp32-correctly-rounded-divide-sqrt";
-
 // How far correct code for the kernel may stray from IEEE 754 on the target.
 Arithmetic arithmetic_of(const Kernel& kernel, const Target& target);
 

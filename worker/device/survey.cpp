@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "worker/device/arithmetic.h"
 #include "worker/device/backend.h"
 #include "worker/device/cpu_target.h"
 #include "worker/device/disturbance.h"
@@ -45,13 +44,13 @@ void adopt_limits(const DeviceLimits& reported, DeviceLimits& limits) {
 }
 
 LocalDevice local_device(DeviceKind kind, const GpuDescription& gpu) {
-  Target target = kind == DeviceKind::cuda ? generic_cuda(gpu.capability)
-                                           : generic_gpu("opencl").value_or(Target{});
+  Target target = gpu.capability > 0 ? generic_cuda(gpu.capability)
+                                     : generic_gpu(name_of(kind)).value_or(Target{});
   target.model = gpu.model;
   target.compiler = gpu.compiler;
   target.driver = gpu.driver;
   adopt_limits(gpu.limits, target.limits);
-  if (gpu.exact_division) target.flags.emplace_back(kExactDivisionFlag);
+  if (gpu.exact_division) target.flags.emplace_back(traits_of(kind).exact_division_flag);
   if (gpu.identity == kHostIdentity) target.cache = CacheMode::warm;
   return {fmt::format("{}:{}", name_of(kind), gpu.index), gpu.index, target, gpu.identity};
 }
@@ -63,7 +62,7 @@ bool is_apart_from_host(const LocalDevice& device) { return device.identity != k
 void add_devices(DeviceKind kind, DeviceSurvey& survey) {
   GpuSurvey found;
   std::unique_ptr<RunnerChannel> channel;
-  if (kind != DeviceKind::cpu) {
+  if (traits_of(kind).is_gpu) {
     found = ask_driver(kind, channel);
   } else {
     try {
@@ -86,8 +85,8 @@ void add_devices(DeviceKind kind, DeviceSurvey& survey) {
 
 DeviceSurvey survey_devices(std::optional<DeviceKind> only) {
   DeviceSurvey survey;
-  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::cpu, DeviceKind::opencl}) {
-    if (only.value_or(kind) == kind) add_devices(kind, survey);
+  for (const KindTraits& traits : kDeviceKinds) {
+    if (only.value_or(traits.kind) == traits.kind) add_devices(traits.kind, survey);
   }
   std::stable_partition(survey.devices.begin(), survey.devices.end(), is_apart_from_host);
   return survey;
@@ -97,8 +96,8 @@ LocalDevice find_device(std::string_view name) {
   if (name == "cpu") return local_cpu();
   const std::string_view prefix = name.substr(0, name.find(':'));
   std::optional<DeviceKind> only;
-  for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
-    if (prefix == name_of(kind)) only = kind;
+  for (const KindTraits& traits : kDeviceKinds) {
+    if (traits.is_gpu && prefix == traits.name) only = traits.kind;
   }
   const DeviceSurvey survey = survey_devices(only);
   std::vector<std::string> offered;

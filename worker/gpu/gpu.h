@@ -133,7 +133,18 @@ struct GpuBinary {
 // Throws Error for a failure that is not the source's fault.
 using GpuCompiler = std::function<GpuBinary(const std::string& source)>;
 
-// These load a driver into the process, so only the runner calls them. They throw Error.
+// How the runner reaches one kind of GPU. The functions load a driver into the process, so only the
+// runner calls them. They throw Error.
+struct GpuDriver {
+  DeviceKind kind;
+  GpuSurvey (*survey)();
+  std::unique_ptr<Gpu> (*open)(const DeviceChoice& choice);
+  GpuCompiler (*compiler)(const DeviceChoice& choice);
+  std::string_view service_heading;  // What kServiceKernels needs before it.
+  bool reports_last_cache;           // Whether `l2_bytes` can be trusted.
+};
+const GpuDriver& driver_of(DeviceKind kind);
+
 GpuSurvey survey_cuda();
 GpuSurvey survey_opencl();
 std::unique_ptr<Gpu> open_cuda(const DeviceChoice& choice);

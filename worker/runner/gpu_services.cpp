@@ -18,7 +18,7 @@ constexpr int64_t kBlocksPerComputeUnit = 8;
 // Caches do not evict strictly the oldest line, so a flush reads several times their size.
 constexpr int64_t kFlushFactor = 4;
 // OpenCL does not tell the size of a GPU's last cache reliably, and a CPU may report its socket's.
-constexpr int64_t kOpenClFlushBytes = 256 << 20;
+constexpr int64_t kBlindFlushBytes = 256 << 20;
 
 // A step is one dependent multiply-add, so this is about 10 us: twice what a launch costs the host.
 constexpr uint64_t kDelayStepsPerCommand = 4096;
@@ -33,8 +33,7 @@ uint64_t in_each_element(uint64_t bits, int element_bytes) {
 
 GpuModule& GpuServices::module() {
   if (module_) return *module_;
-  const bool cuda = choice_.kind == DeviceKind::cuda;
-  module_ = gpu_.build(std::string(cuda ? kServiceHeadingForCuda : kServiceHeadingForOpenCl) +
+  module_ = gpu_.build(std::string(driver_of(choice_.kind).service_heading) +
                        std::string(kServiceKernels));
   for (const char* function : {"kt_digest", "kt_find", "kt_gather", "kt_delay"}) {
     module_->prepare({function});
@@ -100,8 +99,8 @@ Observed GpuServices::gather(GpuBuffer& output, DType type, std::span<const int6
 
 int64_t GpuServices::flush_bytes() const {
   const int64_t bytes = round_up(kFlushFactor * choice_.limits.l2_bytes, kWordBytes);
-  if (choice_.kind == DeviceKind::cuda) return bytes;
-  return choice_.on_host() ? std::min(bytes, kOpenClFlushBytes) : kOpenClFlushBytes;
+  if (driver_of(choice_.kind).reports_last_cache) return bytes;
+  return choice_.on_host() ? std::min(bytes, kBlindFlushBytes) : kBlindFlushBytes;
 }
 
 void GpuServices::prepare_for_timing() {

@@ -10,9 +10,7 @@ namespace kerntune::runner {
 std::string Session::answer(const Message& request) {
   const std::string& payload = request.payload;
   switch (request.header.kind) {
-    case Kind::survey:
-      return pack(unpack<DeviceKind>(payload) == DeviceKind::cuda ? survey_cuda()
-                                                                  : survey_opencl());
+    case Kind::survey: return pack(driver_of(unpack<DeviceKind>(payload)).survey());
     case Kind::compile: return pack(compile(unpack<Compile>(payload)));
     case Kind::load: load(unpack<Load>(payload)); return "";
     case Kind::unload:
@@ -29,12 +27,12 @@ std::string Session::answer(const Message& request) {
 void Session::load(Load request) {
   const DeviceChoice& device = request.device;
   if (device.on_host()) hide_from_crash_reporters();
-  if (device.kind == DeviceKind::cpu) {
+  if (!traits_of(device.kind).is_gpu) {
     workspace_ = std::make_unique<CpuWorkspace>(std::move(request.arguments));
     return;
   }
   if (!gpu_) {
-    gpu_ = device.kind == DeviceKind::cuda ? open_cuda(device) : open_opencl(device);
+    gpu_ = driver_of(device.kind).open(device);
     services_ = std::make_unique<GpuServices>(*gpu_, device);
   }
   workspace_ = std::make_unique<GpuWorkspace>(std::move(request.arguments), *gpu_, *services_,
@@ -42,10 +40,7 @@ void Session::load(Load request) {
 }
 
 GpuBinary Session::compile(const Compile& request) {
-  const DeviceChoice& device = request.device;
-  if (!compiler_) {
-    compiler_ = device.kind == DeviceKind::cuda ? cuda_compiler(device) : opencl_compiler(device);
-  }
+  if (!compiler_) compiler_ = driver_of(request.device.kind).compiler(request.device);
   return compiler_(request.source);
 }
 

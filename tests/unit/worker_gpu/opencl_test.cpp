@@ -22,7 +22,7 @@ TEST_CASE_METHOD(PoclBench, "PoCL ranks after the CPU, and shares its lock") {
   CHECK(devices[1].name == "opencl:0");
   CHECK(devices[1].identity == devices[0].identity);
   CHECK(target.cache == CacheMode::warm);
-  CHECK(target.flags.back() == kExactDivisionFlag);
+  CHECK(target.flags.back() == "-cl-fp32-correctly-rounded-divide-sqrt");
   CHECK(target.limits.block_threads > 256);
 }
 

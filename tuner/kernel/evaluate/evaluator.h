@@ -1,5 +1,6 @@
-// The reference meaning of a kernel. It shares no code with lowering or rendering, so that a fault
-// there cannot hide here.
+// The evaluator gives a kernel its reference meaning: the values of outputs, and how far a correct
+// program may stray from them. Workers check generated code against it. It shares no code with
+// lowering or rendering, so that a fault there cannot hide here.
 #pragma once
 
 #include <cstdint>

@@ -249,8 +249,9 @@ class Nest {
 
 }  // namespace
 
-Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, int threads) {
-  return Nest(facts, schedule, threads).estimate();
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
+                      const Target& target) {
+  return Nest(facts, schedule, target.threads).estimate();
 }
 
 }  // namespace kerntune

@@ -174,14 +174,14 @@ double repacking_cycles(const StageFacts& facts, const Tiling& tiling,
 }
 
 // The best complete plan of each family, best first.
-std::vector<Tiling> rank_plans(const StageFacts& facts, int threads) {
+std::vector<Tiling> rank_plans(const StageFacts& facts, const Target& target) {
   std::vector<Tiling> ranked;
   for (TilingFamily& family : find_tilings(facts)) {
     for (Tiling& tiling : family) {
-      const int team = tiling.cycles < kCyclesWorthThreads ? 1 : threads;
+      const int team = tiling.cycles < kCyclesWorthThreads ? 1 : target.threads;
       tiling.plan = Blocker(facts, tiling.plan, team).run();
       const StageSchedule schedule =
-          cpu_schedule_of(facts.pipeline, facts.stage, tiling.plan, threads);
+          cpu_schedule_of(facts.pipeline, facts.stage, tiling.plan, target);
       tiling.cycles += repacking_cycles(facts, tiling, schedule);
       if (team == 1) continue;
       tiling.cycles = tiling.cycles * busiest_share(facts, schedule, team) +
@@ -207,7 +207,7 @@ std::vector<int64_t> block_sizes(int64_t extent) {
 
 std::vector<StagePlan> cpu_stage_plans(const Pipeline& pipeline, const Stage& stage,
                                        const Target& target) {
-  const std::vector<Tiling> tilings = rank_plans({pipeline, stage, target.limits}, target.threads);
+  const std::vector<Tiling> tilings = rank_plans({pipeline, stage, target.limits}, target);
   std::vector<StagePlan> plans;
   for (const Tiling& tiling : tilings) {
     if (tiling.cycles <= kAlternativeSlack * tilings[0].cycles) plans.push_back(tiling.plan);

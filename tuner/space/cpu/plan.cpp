@@ -81,12 +81,12 @@ int staging_level(const Pipeline& pipeline, const Stage& stage, NodeId operand, 
 }  // namespace
 
 StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
-                              int threads) {
+                              const Target& target) {
   std::vector<PlacedLoop> loops;
   for (Dimension dimension : dimensions_of(pipeline, stage, plan)) {
     const int64_t extent = extent_of(pipeline, stage, dimension);
     place_dimension(dimension, extent, is_reduced(stage, dimension),
-                    fused_plan(plan, dimension, extent), threads, loops);
+                    fused_plan(plan, dimension, extent), target.threads, loops);
   }
   std::erase_if(loops, [](const PlacedLoop& placed) { return placed.loop.extent == 1; });
   std::ranges::stable_sort(

@@ -16,6 +16,6 @@ StagePlan plain_plan(const Pipeline& pipeline, const Stage& stage);
 // The canonical schedule, which may be illegal. Its nest is: threads, output blocks, reduction
 // blocks, the tiles of a block, the reduction within a block, and the tile.
 StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
-                              int threads);
+                              const Target& target);
 
 }  // namespace kerntune

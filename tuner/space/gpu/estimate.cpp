@@ -6,6 +6,7 @@
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/estimator.h"
+#include "tuner/space/gpu/plan.h"
 
 namespace kerntune {
 namespace {
@@ -79,9 +80,9 @@ class Block {
     double run = access.bytes;
     double lanes = 1;
     for (auto loop = schedule_.loops.rbegin(); loop != schedule_.loops.rend(); ++loop) {
-      if (!in_tile(loop->role) && !(in_block(loop->role) && lanes < kWarpThreads)) continue;
+      if (!in_tile(loop->role) && !(in_block(loop->role) && lanes < warp_)) continue;
       auto extent = static_cast<double>(loop->extent);
-      if (in_block(loop->role)) extent = std::min(extent, kWarpThreads / lanes);
+      if (in_block(loop->role)) extent = std::min(extent, warp_ / lanes);
       if (in_block(loop->role)) lanes *= extent;
       if (!access.moves_with(loop->dimension)) continue;
       distinct *= extent;
@@ -91,7 +92,7 @@ class Block {
     }
     work.global_bytes +=
         warps_ * steps * distinct * access.bytes * std::max(1.0, kSectorBytes / run);
-    const double lane_values = values(access) / (schedule_.uses_matrix_unit() ? kWarpThreads : 1);
+    const double lane_values = values(access) / (schedule_.uses_matrix_unit() ? warp_ : 1);
     work.instructions += warps_ * steps * lane_values * (1 + access.operations);
   }
 
@@ -108,13 +109,13 @@ class Block {
     const double read = warps_ * steps * values(access) * access.bytes;
     work.global_bytes += copied * std::max(1.0, kSectorBytes / row_bytes);
     // Lanes that read the same address share its cost.
-    work.shared_bytes += copied + read * (schedule_.uses_matrix_unit() ? 1 : kWarpThreads / 2);
+    work.shared_bytes += copied + read * (schedule_.uses_matrix_unit() ? 1 : warp_ / 2);
     // A transposed run is stored piecemeal, and a side with divisions or tests has dear addresses.
     double per_run = 3 + access.operations + (staging.along ? static_cast<double>(tile.run) : 0);
     for (const TileSide& side : tile.sides) {
       if (!access.stride(side.dimension) || access.is_guarded(side.dimension)) per_run += 8;
     }
-    work.instructions += copies * runs / kWarpThreads * per_run +
+    work.instructions += copies * runs / warp_ * per_run +
                          (schedule_.uses_matrix_unit() ? 0 : read / kWidestAccessBytes);
     work.copies = std::max(work.copies, copies);
     work.waits = std::max(work.waits, copies / staging.buffers);
@@ -124,6 +125,7 @@ class Block {
   const StageFacts& facts_;
   const StageSchedule& schedule_;
   double warps_;
+  double warp_ = static_cast<double>(warp_of(facts_.limits));
 };
 
 }  // namespace
@@ -132,7 +134,8 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
                       const Target& target) {
   const DeviceLimits& limits = target.limits;
   const auto threads = static_cast<double>(thread_block_of(schedule.loops, target).threads);
-  const double warps = std::ceil(threads / kWarpThreads);
+  const auto warp = static_cast<double>(warp_of(limits));
+  const double warps = std::ceil(threads / warp);
   const auto registers =
       static_cast<double>(registers_of(facts.pipeline, facts.stage, schedule, target));
   const auto shared =
@@ -140,10 +143,10 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
   const double grid = schedule.count(Role::grid);
   const double units = std::max(1, limits.compute_units);
   const double blocks = std::ceil(grid / units);  // Of the busiest unit.
-  const double resident = std::max(
-      1.0, std::floor(std::min({blocks, kResidentBlocks, kResidentThreads / (warps * kWarpThreads),
-                                limits.block_registers / (registers * warps * kWarpThreads),
-                                limits.shared_bytes / std::max(1.0, shared)})));
+  const double resident =
+      std::max(1.0, std::floor(std::min({blocks, kResidentBlocks, kResidentThreads / (warps * warp),
+                                         limits.block_registers / (registers * warps * warp),
+                                         limits.shared_bytes / std::max(1.0, shared)})));
   double parts = 1;
   for (const Loop& loop : schedule.loops) {
     if (loop.role == Role::grid && is_reduced(facts.stage, loop.dimension)) parts *= loop.extent;

@@ -55,7 +55,7 @@ class Planner {
         tiled.empty() ? std::nullopt
                       : reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, tiled[0]));
     const bool is_thin = reuse && (std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
-                                   extent(reuse->rows) * extent(reuse->columns) < 4 * kWarpThreads);
+                                   extent(reuse->rows) * extent(reuse->columns) < 4 * warp_);
     plans.insert(is_thin ? plans.end() : plans.begin(), tiled.begin(), tiled.end());
     plans.push_back(streaming(
         fused([&](Dimension run) { return !is_reduced(stage_, run) || lies_evenly(run); })));
@@ -133,7 +133,7 @@ class Planner {
     if (is_reduced(stage_, coalesced)) {
       const int64_t runs = ceil_div(extent(coalesced), run);
       const int64_t wanted =
-          std::max<int64_t>(kWarpThreads, power_of_two_from(ceil_div(wanted_threads_, outputs)));
+          std::max<int64_t>(warp_, power_of_two_from(ceil_div(wanted_threads_, outputs)));
       axis.group =
           std::min({block_threads_, wanted,
                     power_of_two_up_to(std::max<int64_t>(runs / 2, std::min<int64_t>(runs, 8)))});
@@ -142,15 +142,14 @@ class Planner {
     }
     // Where accesses cannot be wide, a thread keeps several in flight.
     const bool is_large = !stage_.reduces() && outputs >= 8 * wanted_threads_;
-    axis.upcast =
-        is_large && extent(coalesced) >= 4 * kWarpThreads ? std::max<int64_t>(4, run) : run;
+    axis.upcast = is_large && extent(coalesced) >= 4 * warp_ ? std::max<int64_t>(4, run) : run;
     const int64_t tiles = ceil_div(extent(coalesced), axis.upcast);
     const int64_t most = needs_sharing(outputs / axis.upcast, terms)
-                             ? std::min<int64_t>(block_threads_, kWarpThreads)
+                             ? std::min<int64_t>(block_threads_, warp_)
                              : block_threads_;
     axis.local =
         tiles <= most && axis.upcast == run ? tiles : std::min(most, power_of_two_from(tiles));
-    axis.lanes = kWarpThreads;
+    axis.lanes = warp_;
     return axis.local;
   }
 
@@ -225,9 +224,9 @@ class Planner {
     if (!read || std::min(extent(*read), extent(written)) < kShortestTileSide) return {};
     std::vector<StagePlan> plans;
     for (int64_t upcast : {2, 1}) {
-      plan.axes[written.last] = {.upcast = upcast, .local = kWarpThreads, .lanes = kWarpThreads};
+      plan.axes[written.last] = {.upcast = upcast, .local = warp_, .lanes = warp_};
       plan.axes[read->last] = {.upcast = 4 * upcast,
-                               .local = std::max<int64_t>(1, block_threads_ / kWarpThreads)};
+                               .local = std::max<int64_t>(1, block_threads_ / warp_)};
       plans.push_back(plan);
     }
     // Small tiles fill the device sooner.
@@ -240,6 +239,7 @@ class Planner {
   const Pipeline& pipeline_;
   const Stage& stage_;
   const Target& target_;
+  int64_t warp_ = warp_of(target_.limits);
   int64_t block_threads_;
   int64_t wanted_threads_;
   std::vector<Addressing> operands_;

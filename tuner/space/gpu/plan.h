@@ -1,6 +1,8 @@
 // The schedule that a GPU's knobs stand for.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <optional>
 #include <vector>
 
@@ -12,6 +14,11 @@ namespace kerntune {
 // The values of a GPU's `pack` knob, besides kPackNever.
 inline constexpr int64_t kPackAsStored = 1;
 inline constexpr int64_t kPackTransposed = 2;  // Along its last output dimension in the block.
+
+// The target's warp, but at least the threads whose f32 accesses fill a line of 128 bytes.
+inline int64_t warp_of(const DeviceLimits& limits) {
+  return std::bit_floor<unsigned>(std::max(32, limits.warp_threads));
+}
 
 // The two output dimensions along which two of a reduction's operands are reused, in the written
 // order.
