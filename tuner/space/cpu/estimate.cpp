@@ -1,26 +1,85 @@
 // Counts the cycles of a CPU schedule: its tile, its copies, and its traffic through the caches.
+#include "tuner/space/cpu/estimate.h"
+
 #include <algorithm>
 #include <cmath>
 #include <span>
 
 #include "tuner/base/interval.h"
-#include "tuner/space/cpu/tiling.h"
 #include "tuner/space/estimator.h"
 
 namespace kerntune {
 namespace {
 
+constexpr double kLatency = 4;
+constexpr double kDivisionCycles = 2;
+constexpr int64_t kPageBytes = 4096;
 constexpr double kLineBytes = 64;
 constexpr double kUsableCacheShare = 0.75;
 // What prefetching leaves of the time to bring a byte from L2, and from beyond it.
 constexpr double kL2CyclesPerByte = 1.0 / 160;
 constexpr double kMemoryCyclesPerByte = 1.0 / 24;
 constexpr double kTileStartCycles = 15;
-constexpr double kTeamCycles = 4000;
-// A tail is a smaller tile, which costs part of what it leaves out.
-constexpr double kTailShare = 0.3;
+constexpr double kTeamCycles = 6000;
+// A tile slows down with each operation beyond the first of these, by its share of the second.
+constexpr double kFreeInstructions = 64;
 constexpr double kCachedInstructions = 2000;
 constexpr size_t kDetailedOperands = 2;
+
+// To move one vector along `dimension`, given `columns` neighbouring ones to transpose it with.
+double move_cycles(const Addressing& access, Dimension dimension, int64_t lanes, int64_t columns) {
+  const std::optional<int64_t> stride = lanes == 1 ? 0 : access.stride(dimension);
+  const auto width = static_cast<double>(lanes);
+  if (stride == 0 || stride == 1) return 1 / kOperationsPerCycle;
+  if (stride == 2) return 2;
+  if (!stride) {
+    const int64_t row = access.extents[dimension.last];
+    const int64_t step = access.strides[dimension.last].value_or(0);
+    return loads_by_rows(lanes, row, step) ? 2.0 * step * rows_in_vector(lanes, row) : 2.5 * width;
+  }
+  if (columns < std::max<int64_t>(2, lanes / 4)) {
+    // Lanes that lie pages apart miss the TLB, and compete for few sets of the cache.
+    return (std::abs(*stride) * access.bytes >= kPageBytes ? 5 : 2.5) * width;
+  }
+  return (1 + std::log2(width)) * width / static_cast<double>(std::min(columns, lanes));
+}
+
+// The busiest thread's share of the work, when each takes a run of consecutive tasks.
+double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads) {
+  const std::span grid(schedule.loops.data(), schedule.parallel_loops());
+  int64_t tasks = 1;
+  for (const Loop& loop : grid) tasks *= loop.extent;
+  if (tasks > 64 * threads) return 1.0 / threads;
+  double busiest = 0;  // The first thread is, since only the last tasks are short.
+  for (int64_t task = 0; task < ceil_div(tasks, threads); ++task) {
+    double share = 1;
+    int64_t rest = task;
+    for (auto loop = grid.rbegin(); loop != grid.rend(); rest /= loop->extent, ++loop) {
+      const int64_t extent = facts.extent(loop->dimension);
+      const int64_t size = std::min(loop->stride, extent - rest % loop->extent * loop->stride);
+      share *= static_cast<double>(size) / static_cast<double>(extent);
+    }
+    busiest += share;
+  }
+  return busiest;
+}
+
+bool has_guards(const Addressing& access) { return std::ranges::count(access.guarded, true) > 0; }
+
+// Whether its addresses along the dimension take a division.
+bool is_uneven(const Addressing& access, Dimension dimension) {
+  return dimension.first < dimension.last &&
+         (!access.stride(dimension) || access.is_guarded(dimension));
+}
+
+// With its conversions and tests. On a fused dimension, no part of the loop is free of tests.
+double access_cycles(const Addressing& access, Dimension vector, int64_t lanes, int64_t columns) {
+  const bool always_tests = access.is_guarded(vector) && vector.first < vector.last;
+  return move_cycles(access, vector, lanes, columns) + access.operations / kOperationsPerCycle +
+         (always_tests         ? 1.5
+          : has_guards(access) ? 0.4
+                               : 0);
+}
 
 class Nest {
  public:
@@ -39,15 +98,25 @@ class Nest {
     for (const Addressing& access : facts.operands) streams_.push_back({&access});
     for (const Staging& staging : schedule.stagings)
       streams_[staging.operand].packed_at = staging.level;
+    for (auto& [access, packed_at, cycles] : streams_) {
+      cycles = packed_at ? 1 / kOperationsPerCycle
+                         : load_cycles(facts, *access, vector_dimension(), lanes(),
+                                       columns(*access, tile_));
+      // Vectors stream from L2, while a broadcast shares its cache line with the next steps.
+      if (is_vector(*access)) cycles *= 2;
+    }
+  }
+
+  double core_cost() const {
+    return over_threads(weighted(tile_work() + packing_cycles() + store_cycles()));
   }
 
   Estimate estimate() const {
-    const double work = tile_cycles() * runs(tile_) * (1 + kTailShare * (tail_ratio() - 1));
+    const double work = tile_work();
     const double packing = packing_cycles();
-    const double stores = store_cycles();
+    const double stores = store_cycles() + restart_cycles();
     const double from_l2 = traffic(facts_.limits.l1_bytes) * kL2CyclesPerByte;
     const double from_memory = traffic(facts_.limits.l2_bytes) * kMemoryCyclesPerByte;
-    const double cycles = work + packing + stores + from_l2 + from_memory;
     const double share = busiest_share(facts_, schedule_, threads_);
     const double tasks = schedule_.count(Role::thread);
     const double unit =
@@ -64,7 +133,7 @@ class Nest {
          place_of(vector_), place_of(sums_ > 0 ? &loops_[sums_ - 1] : nullptr),
          place_of(tasks > 1 ? loops_.data() : nullptr),
          place_of(tile_ > sums_ ? &loops_[tile_ - 1] : nullptr), schedule_.streams ? 1.0F : 0.0F},
-        cycles * share + (tasks > 1 ? kTeamCycles : 1)};
+        over_threads(weighted(work + packing + stores) + from_l2 + from_memory)};
     for (const Stream& stream :
          std::span(streams_).first(std::min(streams_.size(), kDetailedOperands))) {
       const int level = stream.packed_at.value_or(0);
@@ -81,6 +150,7 @@ class Nest {
   struct Stream {
     const Addressing* access;
     std::optional<int> packed_at{};
+    double cycles = 0;  // Of one load in the tile.
   };
 
   // How often the loops before `level` run their body.
@@ -128,41 +198,84 @@ class Nest {
     return copies([&](const Loop& loop) { return access.moves_with(loop.dimension); });
   }
 
-  // To move one vector, where the loops from `level` on may supply neighbours to transpose it with.
-  double move(const Addressing& access, int level) const {
-    int64_t columns = 1;
-    double divisions = 0;
-    for (const Loop& loop : std::span(loops_).subspan(level)) {
-      if (&loop != vector_ && access.has_columns(loop.dimension)) columns *= loop.extent;
-      if (&loop != vector_ && loop.stride == 1 && !access.stride(loop.dimension)) ++divisions;
-    }
-    const bool guarded = std::ranges::count(access.guarded, true) > 0;
-    return move_cycles(access, vector_ != nullptr ? vector_->dimension : Dimension{}, lanes(),
-                       columns) +
-           access.operations / kOperationsPerCycle + divisions * kDivisionCycles +
-           (guarded ? 0.4 : 0);
+  Dimension vector_dimension() const {
+    return vector_ != nullptr ? vector_->dimension : Dimension{};
+  }
+  bool is_vector(const Addressing& access) const {
+    return vector_ != nullptr && access.moves_with(vector_->dimension);
   }
 
-  double tile_cycles() const {
-    const double terms = copies([](const Loop&) { return true; });
-    const double chain = copies([](const Loop& loop) { return loop.role == Role::unroll; });
-    double memory = 0;
-    double shared_vectors = 0;
-    for (const Stream& stream : streams_) {
-      const Addressing& access = *stream.access;
-      memory += loads(access) * (stream.packed_at ? 1 / kOperationsPerCycle : move(access, tile_));
-      if (vector_ != nullptr && access.moves_with(vector_->dimension) && loads(access) < terms) {
-        shared_vectors += loads(access) / chain;
-      }
+  // The neighbours that the loops from `level` on supply, to transpose a vector with.
+  int64_t columns(const Addressing& access, int level) const {
+    int64_t count = 1;
+    for (const Loop& loop : std::span(loops_).subspan(level)) {
+      if (loop.dimension != vector_dimension() && access.has_columns(loop.dimension))
+        count *= loop.extent;
     }
-    const double spills =
-        schedule_.count(Role::upcast) + shared_vectors + 1 - facts_.limits.vector_registers;
-    if (facts_.stage.reduces()) memory += std::max(0.0, spills) * chain * 2;
+    return count;
+  }
+
+  double over_threads(double cycles) const {
+    return cycles * busiest_share(facts_, schedule_, threads_) +
+           (schedule_.parallel_loops() > 0 ? kTeamCycles : 1);
+  }
+
+  // An operand that is read in place through uneven axes needs a division at every step. Between
+  // near equals, the tile with less code and fewer streams through memory wins.
+  double weighted(double cycles) const {
+    double along = 1;
+    double across = 1;
+    bool divides = false;
+    for (const Loop& loop : loops_) {
+      if (is_upcast(loop)) (loop.dimension == vector_dimension() ? along : across) *= loop.extent;
+      for (const Stream& stream : streams_)
+        divides |= !stream.packed_at && is_uneven(*stream.access, loop.dimension);
+    }
+    return cycles * (divides ? 2 : 1) * (1 + 0.001 * (along + 2 * across));
+  }
+
+  double tile_work() const {
+    std::vector<Loop> tile(loops_.begin() + tile_, loops_.end() - (vector_ != nullptr ? 1 : 0));
+    return runs(tile_) * mean_step_cycles(tile, 0);
+  }
+
+  // Over whole tiles and their tails, which are smaller tiles, along the loops from `first` on.
+  double mean_step_cycles(std::vector<Loop>& tile, size_t first) const {
+    if (first == tile.size()) return step_cycles(tile);
+    const Loop whole = tile[first];
+    const int64_t steps = ceil_div(facts_.extent(whole.dimension), whole.stride);
+    const double cycles = mean_step_cycles(tile, first + 1);
+    if (steps % whole.extent == 0) return cycles;
+    tile[first].extent = steps % whole.extent;
+    const double tail = mean_step_cycles(tile, first + 1);
+    tile[first] = whole;
+    return cycles + (tail - cycles) / static_cast<double>(ceil_div(steps, whole.extent));
+  }
+
+  double step_cycles(const std::vector<Loop>& tile) const {
+    double terms = 1;
+    double chain = 1;
+    for (const Loop& loop : tile) {
+      terms *= loop.extent;
+      if (loop.role == Role::unroll) chain *= loop.extent;
+    }
+    double memory = 0;
+    double registers = terms / chain + 1;
+    for (const Stream& stream : streams_) {
+      double count = 1;
+      for (const Loop& loop : tile)
+        count *= stream.access->moves_with(loop.dimension) ? loop.extent : 1;
+      memory += count * stream.cycles;
+      if (count < terms && is_vector(*stream.access)) registers += count / chain;
+    }
+    if (facts_.stage.reduces())
+      memory += std::max(0.0, registers - facts_.limits.vector_registers) * chain * 2;
     const double arithmetic = terms * facts_.operations / kOperationsPerCycle;
     const double cycles =
         std::max({memory, arithmetic, facts_.stage.reduces() ? kLatency * chain : 0}) +
-        0.2 * std::min(memory, arithmetic) + 0.5;
-    return cycles * (1 + terms * facts_.operations / kCachedInstructions);
+        0.25 * std::min(memory, arithmetic) + 1;
+    return cycles *
+           (1 + std::max(0.0, terms * facts_.operations - kFreeInstructions) / kCachedInstructions);
   }
 
   double packing_cycles() const {
@@ -171,23 +284,42 @@ class Nest {
       if (!stream.packed_at) continue;
       const Addressing& access = *stream.access;
       double moves = runs(*stream.packed_at);
+      double each =
+          move_cycles(access, vector_dimension(), lanes(), columns(access, *stream.packed_at)) +
+          1.5 + (has_guards(access) ? 2 : 0) + access.operations;
       for (size_t i = *stream.packed_at; i < loops_.size(); ++i) {
-        if (&loops_[i] != vector_ && access.moves_with(loops_[i].dimension)) moves *= lengths_[i];
+        const Dimension dimension = loops_[i].dimension;
+        if (&loops_[i] == vector_ || !access.moves_with(dimension)) continue;
+        moves *= lengths_[i];
+        // A vector shares the divisions among its lanes.
+        if (loops_[i].stride == 1 && !is_vector(access) && is_uneven(access, dimension)) {
+          each += (dimension.last - dimension.first) * kDivisionCycles;
+        }
       }
-      cycles += moves * (std::min<double>(move(access, *stream.packed_at), lanes()) + 1);
+      cycles += moves * each;
     }
     return cycles;
   }
 
   double store_cycles() const {
-    const double sums = copies(is_upcast);
-    double finish = 2 * move(facts_.output, tile_);
-    for (const Addressing& access : facts_.epilogue) finish += move(access, tile_);
+    const auto move = [&](const Addressing& access) {
+      return access_cycles(access, vector_dimension(), lanes(), columns(access, tile_));
+    };
+    const double results = tiles() * copies([&](const Loop& loop) {
+                             return !is_reduced(facts_.stage, loop.dimension);
+                           });
     if (vector_ != nullptr && is_reduced(facts_.stage, vector_->dimension)) {
-      finish += 2 * std::log2(static_cast<double>(lanes()));
+      return results * 2 * std::log2(static_cast<double>(lanes())) + tiles() * copies(is_upcast);
     }
-    const double restarts = runs(sums_) - tiles();
-    return sums * (tiles() * finish + 2 * restarts) +
+    // Stores weigh more than loads, so a transposition writes along its vectors.
+    double finish = 3 * move(facts_.output);
+    for (const Addressing& access : facts_.epilogue) finish += move(access);
+    return results * finish;
+  }
+
+  // Each block of a reduction loads and stores the sums again.
+  double restart_cycles() const {
+    return copies(is_upcast) * 2 * (runs(sums_) - tiles()) +
            (sums_ < tile_ ? runs(sums_) * kTileStartCycles : 0);
   }
 
@@ -248,6 +380,23 @@ class Nest {
 };
 
 }  // namespace
+
+double load_cycles(const StageFacts& facts, const Addressing& access, Dimension vector,
+                   int64_t lanes, int64_t columns) {
+  // Caches hold it badly if the reduction walks it in many long steps.
+  double steps = 1;
+  bool long_steps = false;
+  for (int axis = facts.stage.output_rank; axis < facts.stage.rank(); ++axis) {
+    if (access.extents[axis] == 1 || access.strides[axis] == 0) continue;
+    steps *= static_cast<double>(access.extents[axis]);
+    long_steps |= std::abs(access.strides[axis].value_or(1024)) * access.bytes > 256;
+  }
+  return access_cycles(access, vector, lanes, columns) * (long_steps && steps >= 64 ? 4 : 1);
+}
+
+double cpu_core_cycles(const StageFacts& facts, const StageSchedule& schedule, int threads) {
+  return Nest(facts, schedule, threads).core_cost();
+}
 
 Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
                       const Target& target) {

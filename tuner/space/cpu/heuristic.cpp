@@ -2,9 +2,9 @@
 #include "tuner/space/cpu/heuristic.h"
 
 #include <algorithm>
-#include <span>
 
 #include "tuner/base/interval.h"
+#include "tuner/space/cpu/estimate.h"
 #include "tuner/space/cpu/tiling.h"
 
 namespace kerntune {
@@ -159,20 +159,6 @@ class Blocker {
   std::optional<Dimension> vector_;
 };
 
-// Each block of a dimension that an operand ignores packs it again, if its loop is further out.
-double repacking_cycles(const StageFacts& facts, const Tiling& tiling,
-                        const StageSchedule& schedule) {
-  double cycles = 0;
-  for (const Staging& staging : schedule.stagings) {
-    double copies = 1;
-    for (const Loop& loop : std::span(schedule.loops).first(staging.level)) {
-      if (!facts.operands[staging.operand].moves_with(loop.dimension)) copies *= loop.extent;
-    }
-    cycles += (copies - 1) * tiling.packing[staging.operand];
-  }
-  return cycles;
-}
-
 // The best complete plan of each family, best first.
 std::vector<Tiling> rank_plans(const StageFacts& facts, const Target& target) {
   std::vector<Tiling> ranked;
@@ -180,12 +166,11 @@ std::vector<Tiling> rank_plans(const StageFacts& facts, const Target& target) {
     for (Tiling& tiling : family) {
       const int team = tiling.cycles < kCyclesWorthThreads ? 1 : target.threads;
       tiling.plan = Blocker(facts, tiling.plan, team).run();
-      const StageSchedule schedule =
-          cpu_schedule_of(facts.pipeline, facts.stage, tiling.plan, target);
-      tiling.cycles += repacking_cycles(facts, tiling, schedule);
-      if (team == 1) continue;
-      tiling.cycles = tiling.cycles * busiest_share(facts, schedule, team) +
-                      (team - 1) * kCyclesWorthThreads / team;
+      // Unrolling stops at a limit on code size, which should not decide between tiles.
+      StagePlan rolled = tiling.plan;
+      for (AxisPlan& axis : rolled.axes) axis.unroll = 1;
+      tiling.cycles = cpu_core_cycles(
+          facts, cpu_schedule_of(facts.pipeline, facts.stage, rolled, target), team);
     }
     ranked.push_back(std::ranges::min(family, {}, &Tiling::cycles));
   }

@@ -1,4 +1,4 @@
-// Chooses a stage's vector axis, register tile and packed operands from a rough count of cycles.
+// Lists a stage's vector axes, register tiles and packed operands, for the estimator to rank.
 #pragma once
 
 #include <vector>
@@ -8,22 +8,9 @@
 
 namespace kerntune {
 
-// A core that starts two loads and two vector operations a cycle, and takes four to finish one.
-inline constexpr double kOperationsPerCycle = 2;
-inline constexpr double kLatency = 4;
-inline constexpr double kDivisionCycles = 2;
-
-// To move one vector that runs along `dimension`, given `columns` neighbouring ones to transpose it
-// with.
-double move_cycles(const Addressing& access, Dimension dimension, int64_t lanes, int64_t columns);
-
-// The busiest thread's share of the work, when each takes a run of consecutive tasks.
-double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads);
-
 struct Tiling {
   StagePlan plan;  // Only `fuse`, `vector`, `upcast`, `unroll` and `pack` are decided.
   double cycles = 0;
-  std::vector<double> packing{};  // Per operand: the part of `cycles` that copies all of it once.
 };
 
 // Tilings that fuse and vectorise alike: the best for each width of tile. Never empty.
