@@ -51,6 +51,22 @@ Block only(Stmt stmt) {
   return block;
 }
 
+Block with_runs(Block block, const std::function<Block(Block)>& rewrite) {
+  Block result;
+  Block run;
+  for (Stmt& stmt : block) {
+    if (std::holds_alternative<Assign>(stmt)) {
+      run.push_back(std::move(stmt));
+      continue;
+    }
+    append(result, rewrite(std::exchange(run, {})));
+    for (Block* inner : blocks_of(stmt)) *inner = with_runs(std::move(*inner), rewrite);
+    result.push_back(std::move(stmt));
+  }
+  append(result, rewrite(std::move(run)));
+  return result;
+}
+
 }  // namespace
 
 std::string_view name_of(Opcode opcode) {
@@ -81,20 +97,8 @@ std::vector<Block*> blocks_of(Stmt& stmt) {
   return {};
 }
 
-Block rewrite_store_runs(Block block, const std::function<Block(Block)>& rewrite) {
-  Block result;
-  Block run;
-  for (Stmt& stmt : block) {
-    if (std::holds_alternative<Assign>(stmt)) {
-      run.push_back(std::move(stmt));
-      continue;
-    }
-    append(result, rewrite(std::exchange(run, {})));
-    for (Block* inner : blocks_of(stmt)) *inner = rewrite_store_runs(std::move(*inner), rewrite);
-    result.push_back(std::move(stmt));
-  }
-  append(result, rewrite(std::move(run)));
-  return result;
+void rewrite_store_runs(LoopNest& nest, const std::function<Block(Block)>& rewrite) {
+  for (Launch& launch : nest.launches) launch.body = with_runs(std::move(launch.body), rewrite);
 }
 
 void for_each_expr(const ExprPool& exprs, const Block& block,

@@ -117,7 +117,7 @@ void append(Block& block, Block more);
 std::vector<Block*> blocks_of(Stmt& stmt);
 
 // Replaces each run of consecutive stores, at any depth. Unrolling makes one of each tile.
-Block rewrite_store_runs(Block block, const std::function<Block(Block)>& rewrite);
+void rewrite_store_runs(LoopNest& nest, const std::function<Block(Block)>& rewrite);
 
 // Calls `visit` once for each distinct expression in the block, operands included.
 void for_each_expr(const ExprPool& exprs, const Block& block,

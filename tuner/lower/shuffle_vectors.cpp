@@ -51,10 +51,7 @@ class Shuffler {
  public:
   explicit Shuffler(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
-  Block rewrite(Block block) {
-    return rewrite_store_runs(std::move(block),
-                              [&](const Block& run) { return rewrite_stores(rewrite_loads(run)); });
-  }
+  Block rewrite(const Block& run) { return rewrite_stores(rewrite_loads(run)); }
 
  private:
   // Whether replacing the lane number by a constant gives the expression's value in that lane.
@@ -268,7 +265,7 @@ class Shuffler {
 }  // namespace
 
 void shuffle_vectors(LoopNest& nest) {
-  for (Launch& launch : nest.launches) launch.body = Shuffler(nest).rewrite(std::move(launch.body));
+  rewrite_store_runs(nest, [&](const Block& run) { return Shuffler(nest).rewrite(run); });
 }
 
 }  // namespace kerntune

@@ -87,11 +87,7 @@ class GatherSplitter {
 }  // namespace
 
 void split_gathers(LoopNest& nest) {
-  GatherSplitter splitter(nest);
-  for (Launch& launch : nest.launches) {
-    launch.body = rewrite_store_runs(std::move(launch.body),
-                                     [&](const Block& run) { return splitter.rewrite(run); });
-  }
+  rewrite_store_runs(nest, [&](const Block& run) { return GatherSplitter(nest).rewrite(run); });
 }
 
 }  // namespace kerntune

@@ -30,12 +30,8 @@ class Widener {
  public:
   explicit Widener(LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
-  // No barrier falls within a run of stores, so nothing is read before another thread has written
-  // it.
-  Block rewrite(Block block) {
-    return rewrite_store_runs(std::move(block),
-                              [&](const Block& run) { return widen_stores(widen_loads(run)); });
-  }
+  // No barrier falls within a run, so nothing is read before another thread has written it.
+  Block rewrite(const Block& run) { return widen_stores(widen_loads(run)); }
 
  private:
   template <typename Member>
@@ -122,7 +118,7 @@ class Widener {
 }  // namespace
 
 void widen_accesses(LoopNest& nest) {
-  for (Launch& launch : nest.launches) launch.body = Widener(nest).rewrite(std::move(launch.body));
+  rewrite_store_runs(nest, [&](const Block& run) { return Widener(nest).rewrite(run); });
 }
 
 }  // namespace kerntune

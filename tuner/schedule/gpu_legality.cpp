@@ -1,11 +1,10 @@
-#include "tuner/schedule/gpu_legality.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
 
 #include "tuner/base/interval.h"
+#include "tuner/schedule/legality.h"
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/text.h"
 #include "tuner/schedule/thread_block.h"

@@ -6,7 +6,6 @@
 #include <bit>
 #include <map>
 
-#include "tuner/schedule/gpu_legality.h"
 #include "tuner/schedule/text.h"
 
 namespace kerntune {

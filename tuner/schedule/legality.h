@@ -15,4 +15,9 @@ std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const std::vector<StageNames>& names,
                                        const Schedule& schedule, const Target& target);
 
+// The part of why_illegal() that is only for GPUs. The schedule has passed the rest.
+std::optional<std::string> why_illegal_on_gpu(const Pipeline& pipeline, const Stage& stage,
+                                              const StageNames& names,
+                                              const StageSchedule& schedule, const Target& target);
+
 }  // namespace kerntune

@@ -14,10 +14,9 @@ constexpr double kInlinedShare = 0.5;
 
 }  // namespace
 
-Estimator::Estimator(const Pipeline& pipeline, Target target, const Schedule& baseline)
-    : target_(std::move(target)) {
+Estimator::Estimator(const Pipeline& pipeline, const Target& target, const Schedule& baseline) {
   for (const Stage& stage : pipeline.stages) {
-    facts_.emplace_back(pipeline, stage, target_.limits);
+    facts_.emplace_back(pipeline, stage, target);
     baseline_.push_back(estimate_stage(baseline_.size(), baseline));
   }
   for (const Estimate& own : baseline_) {
@@ -28,7 +27,7 @@ Estimator::Estimator(const Pipeline& pipeline, Target target, const Schedule& ba
 }
 
 Estimate Estimator::estimate_stage(size_t index, const Schedule& schedule) const {
-  return family_of(target_).estimate(facts_[index], schedule.stages[index], target_);
+  return family_of(facts_[index].target).estimate(facts_[index], schedule.stages[index]);
 }
 
 Estimate Estimator::estimate(const Schedule& schedule) const {

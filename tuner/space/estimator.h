@@ -9,11 +9,11 @@
 
 namespace kerntune {
 
-// The pipeline must outlive it.
+// The pipeline and the target must outlive it.
 class Estimator {
  public:
   // Only the stages that cost most under `baseline` get all their features.
-  Estimator(const Pipeline& pipeline, Target target, const Schedule& baseline);
+  Estimator(const Pipeline& pipeline, const Target& target, const Schedule& baseline);
 
   // The schedule must be legal. The cost is in cycles.
   Estimate estimate(const Schedule& schedule) const;
@@ -21,14 +21,13 @@ class Estimator {
  private:
   Estimate estimate_stage(size_t index, const Schedule& schedule) const;
 
-  Target target_;
   std::vector<StageFacts> facts_;
   std::vector<bool> detailed_;
   std::vector<Estimate> baseline_;
 };
 
-Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
-Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule, const Target& target);
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule);
+Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule);
 
 // A feature that moves by 1 when the value changes by that many doublings.
 float doublings(double value, double per_unit);

@@ -5,16 +5,15 @@
 
 #include "tuner/search/space.h"
 #include "tuner/space/knob_table.h"
-#include "tuner/space/stage_facts.h"
 
 namespace kerntune {
 
 // All that a space does differently for CPUs and for GPUs. Every GPU vendor shares one family.
 struct ScheduleFamily {
-  std::vector<KnobSpec> (*knobs)(const Pipeline&, const Stage&, const Target&);
+  std::vector<KnobSpec> (*knobs)(const StageFacts&);
   StageSchedule (*schedule_of)(const Pipeline&, const Stage&, const StagePlan&, const Target&);
-  std::vector<StagePlan> (*stage_plans)(const Pipeline&, const Stage&, const Target&);
-  Estimate (*estimate)(const StageFacts&, const StageSchedule&, const Target&);
+  std::vector<StagePlan> (*stage_plans)(const StageFacts&);
+  Estimate (*estimate)(const StageFacts&, const StageSchedule&);
   size_t most_alternatives;  // Of a stage's plans beyond the best, those that a search starts from.
   // Whether a large stage leaves much of the device idle that the baseline uses.
   bool (*idles)(const StageSchedule& schedule, const StageSchedule& baseline, const Target&);

@@ -35,7 +35,7 @@ std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target
   std::vector<std::vector<StagePlan>> options;
   Plan best;
   for (const Stage& stage : pipeline.stages) {
-    options.push_back(family_of(target).stage_plans(pipeline, stage, target));
+    options.push_back(family_of(target).stage_plans({pipeline, stage, target}));
     best.push_back(options.back().back());
     options.back().pop_back();
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tuner/pipeline/addressing.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/cpu/heuristic.h"
@@ -48,15 +47,14 @@ Values one_and_divisors(int64_t extent, int64_t least, int64_t most) {
 
 class KnobTableBuilder {
  public:
-  KnobTableBuilder(const Pipeline& pipeline, const Stage& stage, const Target& target,
-                   StagePlan neutral)
-      : pipeline_(pipeline), stage_(stage), target_(target), neutral_(std::move(neutral)) {}
+  KnobTableBuilder(const StageFacts& facts, StagePlan neutral)
+      : facts_(facts), neutral_(std::move(neutral)) {}
 
   std::vector<KnobSpec> for_cpu() && {
     add_common(&KnobTableBuilder::add_cpu_axis, kPackWhole);
     if (can_stream(pipeline_, stage_)) {
       const bool is_large =
-          pipeline_.kernel.tensors[stage_.target].bytes() > target_.limits.l2_bytes;
+          pipeline_.kernel.tensors[stage_.target].bytes() > facts_.limits.l2_bytes;
       add({"stream", nullptr, &StagePlan::stream, -1, from_to(0, is_large ? 1 : 0), kFlag});
     }
     return std::move(knobs_);
@@ -66,7 +64,7 @@ class KnobTableBuilder {
     add_common(&KnobTableBuilder::add_gpu_axis, kPackTransposed);
     if (stage_.reduces()) {
       add({"buffers", nullptr, &StagePlan::buffers, -1, {1, 2, 3, 4}, {1, kMostBuffers}});
-      const int64_t has_unit = matrix_unit_for(pipeline_, stage_, target_) != nullptr ? 1 : 0;
+      const int64_t has_unit = matrix_unit_for(pipeline_, stage_, facts_.target) != nullptr ? 1 : 0;
       add({"matrix", nullptr, &StagePlan::matrix, -1, from_to(0, has_unit), {0, has_unit}});
     }
     return std::move(knobs_);
@@ -129,8 +127,8 @@ class KnobTableBuilder {
   }
 
   void add_cpu_axis(const Axis& axis) {
-    const int64_t lanes = native_lanes(pipeline_, stage_, target_.limits.vector_bytes);
-    const int64_t threads = target_.threads;
+    const int64_t lanes = facts_.lanes;
+    const int64_t threads = facts_.target.threads;
     add(axis, "vector", &AxisPlan::vector,
         up_to(axis.reach, {1, std::max<int64_t>(1, lanes / 2), lanes}), {1, kMostLanes});
     add(axis, "upcast", &AxisPlan::upcast,
@@ -151,7 +149,7 @@ class KnobTableBuilder {
   }
 
   void add_gpu_axis(const Axis& axis) {
-    const Values threads = up_to(axis.reach, powers_of_two(target_.limits.block_threads));
+    const Values threads = up_to(axis.reach, powers_of_two(facts_.limits.block_threads));
     add(axis, "vector", &AxisPlan::vector, up_to(axis.reach, powers_of_two(8)), {1, kMostLanes});
     if (axis.reduced) {
       add(axis, "unroll", &AxisPlan::unroll, unrolls(axis, 32));
@@ -162,7 +160,7 @@ class KnobTableBuilder {
       add(axis, "upcast", &AxisPlan::upcast, up_to(axis.reach, {1, 2, 3, 4, 6, 7, 8, 12, 16}));
       add(axis, "local", &AxisPlan::local, threads);
       add(axis, "lanes", &AxisPlan::lanes,
-          up_to(axis.reach, powers_of_two(warp_of(target_.limits))));
+          up_to(axis.reach, powers_of_two(warp_of(facts_.limits))));
       const bool has_rows = axis.position + 1 < stage_.output_rank && axis.extent > 1;
       add(axis, "swizzle", &AxisPlan::swizzle,
           up_to(has_rows ? axis.reach / 64 : 1, {1, 4, 8, 16}));
@@ -170,9 +168,9 @@ class KnobTableBuilder {
     add(axis, "order", &AxisPlan::order, axis.ranks, kRank);
   }
 
-  const Pipeline& pipeline_;
-  const Stage& stage_;
-  const Target& target_;
+  const StageFacts& facts_;
+  const Pipeline& pipeline_ = facts_.pipeline;
+  const Stage& stage_ = facts_.stage;
   StagePlan neutral_;
   std::vector<KnobSpec> knobs_;
 };
@@ -186,14 +184,12 @@ std::string KnobSpec::name(const StageNames& names) const {
                      (axis_field != nullptr ? names.axes : names.operands)[position]);
 }
 
-std::vector<KnobSpec> cpu_knobs(const Pipeline& pipeline, const Stage& stage,
-                                const Target& target) {
-  return KnobTableBuilder(pipeline, stage, target, plain_plan(pipeline, stage)).for_cpu();
+std::vector<KnobSpec> cpu_knobs(const StageFacts& facts) {
+  return KnobTableBuilder(facts, plain_plan(facts.pipeline, facts.stage)).for_cpu();
 }
 
-std::vector<KnobSpec> gpu_knobs(const Pipeline& pipeline, const Stage& stage,
-                                const Target& target) {
-  return KnobTableBuilder(pipeline, stage, target, neutral_plan(stage)).for_gpu();
+std::vector<KnobSpec> gpu_knobs(const StageFacts& facts) {
+  return KnobTableBuilder(facts, neutral_plan(facts.stage)).for_gpu();
 }
 
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

@@ -7,6 +7,7 @@
 #include "tuner/base/interval.h"
 #include "tuner/schedule/names.h"
 #include "tuner/space/plan.h"
+#include "tuner/space/stage_facts.h"
 
 namespace kerntune {
 
@@ -28,8 +29,8 @@ struct KnobSpec {
   std::string name(const StageNames& names) const;
 };
 
-std::vector<KnobSpec> cpu_knobs(const Pipeline& pipeline, const Stage& stage, const Target& target);
-std::vector<KnobSpec> gpu_knobs(const Pipeline& pipeline, const Stage& stage, const Target& target);
+std::vector<KnobSpec> cpu_knobs(const StageFacts& facts);
+std::vector<KnobSpec> gpu_knobs(const StageFacts& facts);
 
 // The knob's values in the classic space. Empty if that leaves it as it is.
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

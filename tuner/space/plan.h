@@ -46,6 +46,11 @@ struct StagePlan {
 
 using Plan = std::vector<StagePlan>;
 
+struct RankedPlan {
+  StagePlan plan;
+  double cycles = 0;
+};
+
 // Every knob as its field starts out.
 StagePlan neutral_plan(const Stage& stage);
 

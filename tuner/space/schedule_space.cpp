@@ -60,7 +60,7 @@ void ScheduleSpace::add_knobs(const std::vector<Plan>& plans) {
   const std::vector<StageNames> named = stage_names(pipeline_, Spelling::named);
   for (int index = 0; index < std::ssize(named); ++index) {
     for (const KnobSpec& spec :
-         family_of(target_).knobs(pipeline_, pipeline_.stages[index], target_)) {
+         family_of(target_).knobs({pipeline_, pipeline_.stages[index], target_})) {
       slots_.push_back({spec, spec.name(named[index]), index});
       Knob knob{spec.name(names_[index]), spec.values};
       for (const Plan& plan : plans) knob.values.push_back(slots_.back().in(plan));

@@ -16,11 +16,11 @@ double operations_of(const Kernel& kernel, NodeId id) {
 
 }  // namespace
 
-StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimits& device)
+StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const Target& device)
     : pipeline(whole),
       stage(own),
-      limits(device),
-      lanes(native_lanes(whole, own, device.vector_bytes)),
+      target(device),
+      lanes(native_lanes(whole, own, limits.vector_bytes)),
       output(output_addressing(whole, own)) {
   std::set<NodeId> within_operands;
   for (NodeId operand : stage.operands) {

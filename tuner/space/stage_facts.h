@@ -8,15 +8,16 @@
 
 namespace kerntune {
 
-// What estimates of time need to know of a stage.
+// What knobs, heuristics and estimates need to know of a stage. Its arguments must outlive it.
 struct StageFacts {
-  StageFacts(const Pipeline& whole, const Stage& own, const DeviceLimits& device);
+  StageFacts(const Pipeline& whole, const Stage& own, const Target& device);
 
   int64_t extent(Dimension dimension) const { return extent_of(pipeline, stage, dimension); }
 
   const Pipeline& pipeline;
   const Stage& stage;
-  DeviceLimits limits;
+  const Target& target;
+  const DeviceLimits& limits = target.limits;
   int lanes;
   Addressing output;
   std::vector<Addressing> operands;

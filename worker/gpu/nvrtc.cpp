@@ -178,12 +178,4 @@ CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::stri
   return binary;
 }
 
-bool has_nvrtc() {
-  try {
-    return Nvrtc().major_version() > 0;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 }  // namespace kerntune

@@ -46,7 +46,4 @@ class Nvrtc {
   int minor_ = 0;
 };
 
-// Whether Nvrtc() would find a library.
-bool has_nvrtc();
-
 }  // namespace kerntune

@@ -9,6 +9,7 @@
 #include "tests/property/support/checks.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
+#include "tuner/base/error.h"
 #include "tuner/tunable/kernel_search.h"
 #include "worker/gpu/service_kernels.h"
 
@@ -18,10 +19,13 @@ namespace {
 // Without NVRTC the program ends as skipped, unless KERNTUNE_REQUIRE_NVRTC makes that a failure.
 struct NeedsNvrtc {
   NeedsNvrtc() {
-    if (has_nvrtc()) return;
-    if (std::getenv("KERNTUNE_REQUIRE_NVRTC") != nullptr) FAIL("NVRTC is required, and not found");
-    fmt::print("Skipped: NVRTC is not installed.\n");
-    std::exit(KERNTUNE_SKIPPED);
+    try {
+      const Nvrtc nvrtc;
+    } catch (const Error& error) {
+      if (std::getenv("KERNTUNE_REQUIRE_NVRTC") != nullptr) FAIL(error.what());
+      fmt::print("Skipped: {}\n", error.what());
+      std::exit(KERNTUNE_SKIPPED);
+    }
   }
 };
 

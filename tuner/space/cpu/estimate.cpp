@@ -398,9 +398,8 @@ double cpu_core_cycles(const StageFacts& facts, const StageSchedule& schedule, i
   return Nest(facts, schedule, threads).core_cost();
 }
 
-Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
-                      const Target& target) {
-  return Nest(facts, schedule, target.threads).estimate();
+Estimate cpu_estimate(const StageFacts& facts, const StageSchedule& schedule) {
+  return Nest(facts, schedule, facts.target.threads).estimate();
 }
 
 }  // namespace kerntune

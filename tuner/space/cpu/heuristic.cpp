@@ -1,11 +1,9 @@
-// Adds cache blocks and threads to the tilings.
 #include "tuner/space/cpu/heuristic.h"
 
 #include <algorithm>
 
 #include "tuner/base/interval.h"
 #include "tuner/space/cpu/estimate.h"
-#include "tuner/space/cpu/tiling.h"
 
 namespace kerntune {
 namespace {
@@ -160,21 +158,21 @@ class Blocker {
 };
 
 // The best complete plan of each family, best first.
-std::vector<Tiling> rank_plans(const StageFacts& facts, const Target& target) {
-  std::vector<Tiling> ranked;
-  for (TilingFamily& family : find_tilings(facts)) {
-    for (Tiling& tiling : family) {
-      const int team = tiling.cycles < kCyclesWorthThreads ? 1 : target.threads;
+std::vector<RankedPlan> rank_plans(const StageFacts& facts) {
+  std::vector<RankedPlan> ranked;
+  for (std::vector<RankedPlan>& family : cpu_tilings(facts)) {
+    for (RankedPlan& tiling : family) {
+      const int team = tiling.cycles < kCyclesWorthThreads ? 1 : facts.target.threads;
       tiling.plan = Blocker(facts, tiling.plan, team).run();
       // Unrolling stops at a limit on code size, which should not decide between tiles.
       StagePlan rolled = tiling.plan;
       for (AxisPlan& axis : rolled.axes) axis.unroll = 1;
       tiling.cycles = cpu_core_cycles(
-          facts, cpu_schedule_of(facts.pipeline, facts.stage, rolled, target), team);
+          facts, cpu_schedule_of(facts.pipeline, facts.stage, rolled, facts.target), team);
     }
-    ranked.push_back(std::ranges::min(family, {}, &Tiling::cycles));
+    ranked.push_back(std::ranges::min(family, {}, &RankedPlan::cycles));
   }
-  std::ranges::stable_sort(ranked, {}, &Tiling::cycles);
+  std::ranges::stable_sort(ranked, {}, &RankedPlan::cycles);
   return ranked;
 }
 
@@ -190,20 +188,20 @@ std::vector<int64_t> block_sizes(int64_t extent) {
   return sizes;
 }
 
-std::vector<StagePlan> cpu_stage_plans(const Pipeline& pipeline, const Stage& stage,
-                                       const Target& target) {
-  const std::vector<Tiling> tilings = rank_plans({pipeline, stage, target.limits}, target);
+std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts) {
+  const std::vector<RankedPlan> tilings = rank_plans(facts);
   std::vector<StagePlan> plans;
-  for (const Tiling& tiling : tilings) {
+  for (const RankedPlan& tiling : tilings) {
     if (tiling.cycles <= kAlternativeSlack * tilings[0].cycles) plans.push_back(tiling.plan);
   }
-  const int64_t bytes = pipeline.kernel.tensors[stage.target].bytes();
-  if (can_stream(pipeline, stage) && bytes >= kBytesWorthTryingToStream && !plans.empty()) {
+  const int64_t bytes = facts.pipeline.kernel.tensors[facts.stage.target].bytes();
+  if (can_stream(facts.pipeline, facts.stage) && bytes >= kBytesWorthTryingToStream &&
+      !plans.empty()) {
     // The size of the last cache is not known, so the other choice is the runner-up.
     plans.insert(plans.begin(), StagePlan(plans[0]));
-    plans[bytes >= kBytesWorthStreaming && !stage.reduces() ? 0 : 1].stream = 1;
+    plans[bytes >= kBytesWorthStreaming && !facts.stage.reduces() ? 0 : 1].stream = 1;
   }
-  plans.push_back(plain_plan(pipeline, stage));
+  plans.push_back(plain_plan(facts.pipeline, facts.stage));
   return plans;
 }
 

@@ -1,17 +1,20 @@
+// Lists a CPU's register tiles (tiling.cpp), then adds cache blocks and threads (heuristic.cpp).
 #pragma once
 
 #include <vector>
 
-#include "tuner/space/plan.h"
+#include "tuner/space/cpu/plan.h"
+#include "tuner/space/stage_facts.h"
 
 namespace kerntune {
 
-// Plans for one stage on a CPU, best first. Some may be illegal, but the last is plain loops.
-std::vector<StagePlan> cpu_stage_plans(const Pipeline& pipeline, const Stage& stage,
-                                       const Target& target);
+// Plans for one stage, best first. Some may be illegal, but the last is plain loops.
+std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts);
 
-// The values of a `block` knob for up to `extent` elements: 1, 2, 4, 8, 16, 24, 32, 48, 64 and so
-// on.
+// For each way to fuse and vectorise, the best tile of each width, with no blocks or threads.
+std::vector<std::vector<RankedPlan>> cpu_tilings(const StageFacts& facts);
+
+// The values of a `block` knob for up to `extent` elements: 1, 2, 4, 8, 16, 24, 32, 48, 64, ...
 std::vector<int64_t> block_sizes(int64_t extent);
 
 }  // namespace kerntune

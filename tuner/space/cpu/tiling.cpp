@@ -1,11 +1,10 @@
-#include "tuner/space/cpu/tiling.h"
-
 #include <algorithm>
 #include <bit>
 #include <optional>
 
 #include "tuner/base/interval.h"
 #include "tuner/space/cpu/estimate.h"
+#include "tuner/space/cpu/heuristic.h"
 
 namespace kerntune {
 namespace {
@@ -30,13 +29,11 @@ class TileRanker {
         fused_(fused),
         dimensions_(dimensions_of(facts.pipeline, facts.stage, fused)) {}
 
-  const std::vector<Dimension>& dimensions() const { return dimensions_; }
-
-  std::optional<Tiling> best_for(Dimension vector, int64_t lanes, int64_t along) const {
-    std::optional<Tiling> best;
+  std::optional<RankedPlan> best_for(Dimension vector, int64_t lanes, int64_t along) const {
+    std::optional<RankedPlan> best;
     const auto consider = [&](const Tile& tile) {
       if (!fits(tile)) return;
-      Tiling tiling{plan_of(tile)};
+      RankedPlan tiling{plan_of(tile)};
       tiling.cycles = cycles_of(tiling.plan);
       if (best && tiling.cycles >= best->cycles) return;
       unroll_short_axes(tile, tiling.plan);
@@ -86,16 +83,12 @@ class TileRanker {
   double reuse(const Addressing& access, const Tile& tile) const {
     double tiles = 1;
     for (Dimension dimension : dimensions_) {
-      if (!access.moves_with(dimension)) tiles *= tiles_along(dimension, tile);
+      const int64_t size = dimension == tile.vector  ? tile.lanes * tile.along
+                           : dimension == tile.other ? tile.across
+                                                     : 1;
+      if (!access.moves_with(dimension)) tiles *= ceil_div(facts_.extent(dimension), size);
     }
     return tiles;
-  }
-
-  double tiles_along(Dimension dimension, const Tile& tile) const {
-    const int64_t size = dimension == tile.vector  ? tile.lanes * tile.along
-                         : dimension == tile.other ? tile.across
-                                                   : 1;
-    return static_cast<double>(ceil_div(facts_.extent(dimension), size));
   }
 
   StagePlan plan_of(const Tile& tile) const {
@@ -118,7 +111,7 @@ class TileRanker {
 
   // There are no blocks yet, so each operand counts as packed once.
   double cycles_of(const StagePlan& plan) const {
-    StageSchedule schedule = cpu_schedule_of(facts_.pipeline, facts_.stage, plan, {});
+    StageSchedule schedule = cpu_schedule_of(facts_.pipeline, facts_.stage, plan, facts_.target);
     for (Staging& staging : schedule.stagings) staging.level = 0;
     return cpu_core_cycles(facts_, schedule, 1);
   }
@@ -185,17 +178,17 @@ std::vector<StagePlan> ways_to_fuse(const StageFacts& facts) {
 
 }  // namespace
 
-std::vector<TilingFamily> find_tilings(const StageFacts& facts) {
-  std::vector<TilingFamily> families;
+std::vector<std::vector<RankedPlan>> cpu_tilings(const StageFacts& facts) {
+  std::vector<std::vector<RankedPlan>> families;
   for (const StagePlan& fused : ways_to_fuse(facts)) {
     const TileRanker ranker(facts, fused);
-    for (Dimension dimension : ranker.dimensions()) {
+    for (Dimension dimension : dimensions_of(facts.pipeline, facts.stage, fused)) {
       const int64_t extent = facts.extent(dimension);
       const auto lanes =
           std::min<int64_t>(facts.lanes, std::bit_ceil(static_cast<uint64_t>(extent)));
-      TilingFamily& family = families.emplace_back();
+      auto& family = families.emplace_back();
       for (int64_t along = 1; along <= std::min<int64_t>(8, ceil_div(extent, lanes)); ++along) {
-        if (std::optional<Tiling> tiling = ranker.best_for(dimension, lanes, along)) {
+        if (std::optional<RankedPlan> tiling = ranker.best_for(dimension, lanes, along)) {
           family.push_back(std::move(*tiling));
         }
       }

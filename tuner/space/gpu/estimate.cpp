@@ -130,8 +130,8 @@ class Block {
 
 }  // namespace
 
-Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
-                      const Target& target) {
+Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule) {
+  const Target& target = facts.target;
   const DeviceLimits& limits = target.limits;
   const auto threads = static_cast<double>(thread_block_of(schedule.loops, target).threads);
   const auto warp = static_cast<double>(warp_of(limits));
@@ -147,10 +147,8 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
       std::max(1.0, std::floor(std::min({blocks, kResidentBlocks, kResidentThreads / (warps * warp),
                                          limits.block_registers / (registers * warps * warp),
                                          limits.shared_bytes / std::max(1.0, shared)})));
-  double parts = 1;
-  for (const Loop& loop : schedule.loops) {
-    if (loop.role == Role::grid && is_reduced(facts.stage, loop.dimension)) parts *= loop.extent;
-  }
+  const double partials = split_results(facts.pipeline, facts.stage, schedule);
+  const double parts = std::max(1.0, partials / facts.extent({0, facts.stage.output_rank - 1}));
 
   const BlockWork work = Block(facts, schedule, warps).work();
   const double issue = blocks * std::max(work.instructions / kWarpInstructionsPerCycle,
@@ -161,9 +159,7 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule,
       std::ceil(blocks / resident) * (work.waits * kMemoryLatency + work.barriers * kBarrierCycles);
   const double idling = std::sqrt(std::max(1.0, kWarpsToStayBusy / (resident * warps)));
   // A second launch reads the parts of a split reduction, which the first one wrote.
-  const double combining =
-      kLaunchCycles +
-      4 * split_results(facts.pipeline, facts.stage, schedule) / kGlobalBytesPerCycle / units;
+  const double combining = kLaunchCycles + 4 * partials / kGlobalBytesPerCycle / units;
   // Nothing overlaps a block's first copy to shared memory, or the wait at a barrier.
   const double filling = work.copies > 0 ? 1 + 1 / work.copies : 1;
   const double busy = std::max({issue, global, local}) + blocks * work.barriers * kBarrierCycles;

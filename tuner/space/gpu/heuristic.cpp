@@ -7,10 +7,7 @@
 #include <numeric>
 
 #include "tuner/base/interval.h"
-#include "tuner/pipeline/addressing.h"
 #include "tuner/schedule/shared_tile.h"
-#include "tuner/space/gpu/plan.h"
-#include "tuner/space/gpu/tiling.h"
 
 namespace kerntune {
 namespace {
@@ -32,31 +29,22 @@ int64_t power_of_two_up_to(int64_t value) {
 
 class Planner {
  public:
-  Planner(const Pipeline& pipeline, const Stage& stage, const Target& target)
-      : pipeline_(pipeline),
-        stage_(stage),
-        target_(target),
-        block_threads_(
-            power_of_two_up_to(std::min<int64_t>(kBlockThreads, target.limits.block_threads))),
-        wanted_threads_(kThreadsPerUnit * target.limits.compute_units) {
-    for (NodeId operand : stage.operands)
-      operands_.push_back(addressing_of(pipeline, stage, operand));
-  }
+  explicit Planner(const StageFacts& facts) : facts_(facts) {}
 
   std::vector<StagePlan> plans() const {
-    std::vector<StagePlan> tiled = gpu_tilings(
-        pipeline_, stage_, fused([&](Dimension run) { return keeps_reuse(run); }), target_);
     const StagePlan even = fused([&](Dimension run) { return lies_evenly(run); });
     if (dimensions_of(pipeline_, stage_, even).empty()) return {even};
     std::vector<StagePlan> plans = transposing(even);
     plans.push_back(streaming(even));
-    // With so little reuse, most of a tile would be padding, or a block less than a warp.
-    const std::optional<Reuse> reuse =
-        tiled.empty() ? std::nullopt
-                      : reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, tiled[0]));
-    const bool is_thin = reuse && (std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
-                                   extent(reuse->rows) * extent(reuse->columns) < 4 * warp_);
-    plans.insert(is_thin ? plans.end() : plans.begin(), tiled.begin(), tiled.end());
+    const StagePlan shared = fused([&](Dimension run) { return keeps_reuse(run); });
+    if (const auto reuse = reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, shared))) {
+      // With so little reuse, most of a tile would be padding, or a block less than a warp.
+      const bool is_thin = std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
+                           extent(reuse->rows) * extent(reuse->columns) < 4 * warp_;
+      std::ranges::transform(gpu_tilings(facts_, shared, *reuse),
+                             std::inserter(plans, is_thin ? plans.end() : plans.begin()),
+                             &RankedPlan::plan);
+    }
     plans.push_back(streaming(
         fused([&](Dimension run) { return !is_reduced(stage_, run) || lies_evenly(run); })));
     return plans;
@@ -73,7 +61,7 @@ class Planner {
   }
 
   bool lies_evenly(Dimension run) const {
-    return std::ranges::all_of(operands_, [&](const Addressing& access) {
+    return std::ranges::all_of(facts_.operands, [&](const Addressing& access) {
       return access.stride(run) && !access.is_guarded(run);
     });
   }
@@ -96,11 +84,9 @@ class Planner {
 
   // How many neighbours one access can move.
   int64_t run_along(Dimension dimension) const {
-    int64_t run = is_reduced(stage_, dimension)
-                      ? 8
-                      : kWidestAccessBytes / output_addressing(pipeline_, stage_).bytes;
-    bool is_contiguous = operands_.empty();
-    for (const Addressing& access : operands_) {
+    int64_t run = is_reduced(stage_, dimension) ? 8 : kWidestAccessBytes / facts_.output.bytes;
+    bool is_contiguous = facts_.operands.empty();
+    for (const Addressing& access : facts_.operands) {
       if (!access.moves_with(dimension)) continue;
       if (access.stride(dimension) != 1) return 1;
       is_contiguous = true;
@@ -211,8 +197,8 @@ class Planner {
     const std::vector<Dimension> dimensions = dimensions_of(pipeline_, stage_, plan);
     const Dimension written = dimensions.back();
     std::optional<Dimension> read;
-    for (size_t operand = 0; operand < operands_.size(); ++operand) {
-      const Addressing& access = operands_[operand];
+    for (size_t operand = 0; operand < facts_.operands.size(); ++operand) {
+      const Addressing& access = facts_.operands[operand];
       const Dimension own =
           std::ranges::min(dimensions, {}, [&](Dimension d) { return access.scatter(d); });
       if (access.stride(own) == 1 && access.stride(written).value_or(0) >= kShortestTileSide &&
@@ -236,20 +222,16 @@ class Planner {
     return plans;
   }
 
-  const Pipeline& pipeline_;
-  const Stage& stage_;
-  const Target& target_;
-  int64_t warp_ = warp_of(target_.limits);
-  int64_t block_threads_;
-  int64_t wanted_threads_;
-  std::vector<Addressing> operands_;
+  const StageFacts& facts_;
+  const Pipeline& pipeline_ = facts_.pipeline;
+  const Stage& stage_ = facts_.stage;
+  int64_t warp_ = warp_of(facts_.limits);
+  int64_t block_threads_ = std::min(kBlockThreads, power_of_two_up_to(facts_.limits.block_threads));
+  int64_t wanted_threads_ = kThreadsPerUnit * facts_.limits.compute_units;
 };
 
 }  // namespace
 
-std::vector<StagePlan> gpu_stage_plans(const Pipeline& pipeline, const Stage& stage,
-                                       const Target& target) {
-  return Planner(pipeline, stage, target).plans();
-}
+std::vector<StagePlan> gpu_stage_plans(const StageFacts& facts) { return Planner(facts).plans(); }
 
 }  // namespace kerntune

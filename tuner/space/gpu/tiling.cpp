@@ -1,5 +1,3 @@
-#include "tuner/space/gpu/tiling.h"
-
 #include <algorithm>
 #include <array>
 #include <span>
@@ -7,7 +5,7 @@
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/estimator.h"
-#include "tuner/space/gpu/plan.h"
+#include "tuner/space/gpu/heuristic.h"
 
 namespace kerntune {
 namespace {
@@ -62,23 +60,10 @@ double term_instructions(const Pipeline& pipeline, const Stage& stage) {
   return std::max(1.0, count);
 }
 
-struct RankedPlan {
-  StagePlan plan;
-  double cycles;
-};
-
 class Tiler {
  public:
-  Tiler(const Pipeline& pipeline, const Stage& stage, const StagePlan& fused, const Target& target,
-        Reuse reuse)
-      : pipeline_(pipeline),
-        stage_(stage),
-        fused_(fused),
-        target_(target),
-        facts_(pipeline, stage, target.limits),
-        sides_{reuse.rows, reuse.columns},
-        depth_(dimensions_of(pipeline, stage, fused).back()),
-        term_instructions_(term_instructions(pipeline, stage)) {}
+  Tiler(const StageFacts& facts, const StagePlan& fused, Reuse reuse)
+      : facts_(facts), fused_(fused), sides_{reuse.rows, reuse.columns} {}
 
   // The best depth, buffering and split of each shape, for the best few shapes.
   std::vector<RankedPlan> best(std::span<const Shape> shapes, const MatrixUnit* unit) const {
@@ -138,7 +123,7 @@ class Tiler {
           !fits_registers(pipeline_, stage_, schedule, target_)) {
         return;
       }
-      variants.push_back({plan, gpu_estimate(facts_, schedule, target_).cost});
+      variants.push_back({plan, gpu_estimate(facts_, schedule).cost});
       if (schedule.count(Role::grid) >= 2 * target_.limits.compute_units ||
           schedule.count(Role::serial) < 8) {
         return;
@@ -146,32 +131,25 @@ class Tiler {
     }
   }
 
-  const Pipeline& pipeline_;
-  const Stage& stage_;
+  const StageFacts& facts_;
+  const Pipeline& pipeline_ = facts_.pipeline;
+  const Stage& stage_ = facts_.stage;
+  const Target& target_ = facts_.target;
   const StagePlan& fused_;
-  const Target& target_;
-  StageFacts facts_;
   std::array<Dimension, 2> sides_;
-  Dimension depth_;
-  double term_instructions_;
+  Dimension depth_ = dimensions_of(pipeline_, stage_, fused_).back();
+  double term_instructions_ = term_instructions(pipeline_, stage_);
 };
 
 }  // namespace
 
-std::vector<StagePlan> gpu_tilings(const Pipeline& pipeline, const Stage& stage,
-                                   const StagePlan& fused, const Target& target) {
-  const std::optional<Reuse> reuse =
-      reuse_of(pipeline, stage, dimensions_of(pipeline, stage, fused));
-  if (!reuse) return {};
-  const Tiler tiler(pipeline, stage, fused, target, *reuse);
-  std::vector<RankedPlan> estimates = tiler.best(kThreadShapes, nullptr);
-  if (const MatrixUnit* unit = matrix_unit_for(pipeline, stage, target)) {
-    std::ranges::move(tiler.best(kWarpShapes, unit), std::back_inserter(estimates));
+std::vector<RankedPlan> gpu_tilings(const StageFacts& facts, const StagePlan& fused, Reuse reuse) {
+  const Tiler tiler(facts, fused, reuse);
+  std::vector<RankedPlan> plans = tiler.best(kThreadShapes, nullptr);
+  if (const MatrixUnit* unit = matrix_unit_for(facts.pipeline, facts.stage, facts.target)) {
+    std::ranges::move(tiler.best(kWarpShapes, unit), std::back_inserter(plans));
   }
-  std::ranges::stable_sort(estimates, {}, &RankedPlan::cycles);
-  std::vector<StagePlan> plans;
-  plans.reserve(estimates.size());
-  for (RankedPlan& estimate : estimates) plans.push_back(std::move(estimate.plan));
+  std::ranges::stable_sort(plans, {}, &RankedPlan::cycles);
   return plans;
 }
 
