@@ -10,16 +10,7 @@ namespace {
 class CpuStageBuilder {
  public:
   CpuStageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
-      : lowering_(lowering),
-        nest_(lowering.nest),
-        exprs_(lowering.nest.exprs),
-        stage_(stage),
-        schedule_(schedule),
-        result_(lowering, stage, schedule),
-        cursor_(lowering, stage),
-        threads_(schedule.parallel_loops()),
-        tile_(schedule.outer_loops()),
-        depth_(static_cast<int>(schedule.loops.size())) {
+      : lowering_(lowering), stage_(stage), schedule_(schedule) {
     for (int level = 0; level <= depth_; ++level) {
       for (const Staging& staging : schedule.stagings) {
         if (staging.level == level)
@@ -215,16 +206,16 @@ class CpuStageBuilder {
   }
 
   const Lowering& lowering_;
-  LoopNest& nest_;
-  ExprPool& exprs_;
+  LoopNest& nest_ = lowering_.nest;
+  ExprPool& exprs_ = nest_.exprs;
   const Stage& stage_;
   const StageSchedule& schedule_;
-  StageResult result_;
-  Cursor cursor_;  // Within all the loops.
+  StageResult result_{lowering_, stage_, schedule_};
+  Cursor cursor_{lowering_, stage_};  // Within all the loops.
   // Where in the list of loops the threads end, the tile starts, and all end.
-  int threads_;
-  int tile_;
-  int depth_;
+  int threads_ = schedule_.parallel_loops();
+  int tile_ = schedule_.outer_loops();
+  int depth_ = static_cast<int>(schedule_.loops.size());
   std::vector<PackedOperand> packed_;
 };
 

@@ -21,20 +21,7 @@ class GpuStageBuilder {
  public:
   // The cursor enters a block's threads after the serial loops, since copies share them out anew.
   GpuStageBuilder(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule)
-      : lowering_(lowering),
-        nest_(lowering.nest),
-        exprs_(lowering.nest.exprs),
-        stage_(stage),
-        schedule_(schedule),
-        result_(lowering, stage, schedule),
-        block_(thread_block_of(schedule.loops, lowering.target)),
-        block_number_(
-            exprs_.variable("block", {0, static_cast<int64_t>(schedule.count(Role::grid)) - 1})),
-        thread_(exprs_.variable("thread", {0, block_.threads - 1})),
-        cursor_(lowering, stage),
-        serial_(schedule.parallel_loops()),
-        grid_(serial_ - static_cast<int>(block_.digits.size())),
-        tile_(schedule.outer_loops()) {
+      : lowering_(lowering), stage_(stage), schedule_(schedule) {
     int64_t stride = exprs_.count_of(block_number_);
     for (int level = 0; level < grid_; ++level) {
       const Loop& loop = schedule.loops[level];
@@ -233,19 +220,20 @@ class GpuStageBuilder {
   }
 
   const Lowering& lowering_;
-  LoopNest& nest_;
-  ExprPool& exprs_;
+  LoopNest& nest_ = lowering_.nest;
+  ExprPool& exprs_ = nest_.exprs;
   const Stage& stage_;
   const StageSchedule& schedule_;
-  StageResult result_;
-  ThreadBlock block_;
-  Expr block_number_;
-  Expr thread_;
-  Cursor cursor_;  // Within all the loops but a matrix's.
+  StageResult result_{lowering_, stage_, schedule_};
+  ThreadBlock block_ = thread_block_of(schedule_.loops, lowering_.target);
+  Expr block_number_ =
+      exprs_.variable("block", {0, static_cast<int64_t>(schedule_.count(Role::grid)) - 1});
+  Expr thread_ = exprs_.variable("thread", {0, block_.threads - 1});
+  Cursor cursor_{lowering_, stage_};  // Within all the loops but a matrix's.
   // Where in the schedule the serial loops start, the grid ends, and the tile starts.
-  int serial_;
-  int grid_;
-  int tile_;
+  int serial_ = schedule_.parallel_loops();
+  int grid_ = serial_ - static_cast<int>(block_.digits.size());
+  int tile_ = schedule_.outer_loops();
   Expr has_work_{};  // False for the spare blocks of an axis with several grid digits.
   std::vector<SharedOperand> staged_;
 };

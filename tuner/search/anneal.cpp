@@ -2,7 +2,6 @@
 // as the budget is spent.
 #include <cmath>
 
-#include "tuner/search/moves.h"
 #include "tuner/search/strategy.h"
 
 namespace kerntune {
@@ -16,15 +15,15 @@ constexpr int kAttemptsPerMutation = 50;
 
 class Anneal : public Strategy {
  public:
-  Anneal(const Space& space, uint64_t seed)
-      : Strategy(space), moves_(space, seed), current_(space.starts[0]) {}
+  Anneal(const Space& space, uint64_t seed) : Strategy(space, seed), current_(space.starts[0]) {}
 
   std::optional<Point> ask() override {
     if (std::optional<Point> start = claim_start()) return start;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       // It reaches further once all that is near has been tried.
       Point next = current_;
-      for (int step = 0; step <= attempt / kAttemptsPerMutation; ++step) next = moves_.mutate(next);
+      for (int step = 0; step <= attempt / kAttemptsPerMutation; ++step)
+        next = moves().mutate(next);
       if (claim(next)) return next;
     }
     return claim_next_in_order();
@@ -35,12 +34,11 @@ class Anneal : public Strategy {
     if (!time_ms) return;
     const double temperature =
         kFirstTemperature * std::pow(kLastTemperature / kFirstTemperature, progress());
-    if (!moves_.random().chance(std::pow(current_ms_ / *time_ms, 1 / temperature))) return;
+    if (!moves().random().chance(std::pow(current_ms_ / *time_ms, 1 / temperature))) return;
     current_ = point;
     current_ms_ = *time_ms;
   }
 
-  Moves moves_;
   Point current_;
   double current_ms_ = INFINITY;
 };

@@ -2,7 +2,6 @@
 // differs from one of them in one knob.
 #include <map>
 
-#include "tuner/search/moves.h"
 #include "tuner/search/strategy.h"
 
 namespace kerntune {
@@ -10,8 +9,7 @@ namespace {
 
 class Beam : public Strategy {
  public:
-  Beam(const Space& space, uint64_t seed, int width)
-      : Strategy(space), moves_(space, seed), width_(width) {}
+  Beam(const Space& space, uint64_t seed, int width) : Strategy(space, seed), width_(width) {}
 
   std::optional<Point> ask() override {
     if (std::optional<Point> start = claim_start()) return start;
@@ -32,12 +30,11 @@ class Beam : public Strategy {
   void begin_round() {
     for (int taken = 0; taken < width_ && !unexpanded_.empty(); ++taken) {
       const Point parent = std::move(unexpanded_.extract(unexpanded_.begin()).mapped());
-      std::ranges::move(moves_.neighbours(parent), std::back_inserter(round_));
+      std::ranges::move(moves().neighbours(parent), std::back_inserter(round_));
     }
-    moves_.random().shuffle(round_);
+    moves().random().shuffle(round_);
   }
 
-  Moves moves_;
   int width_;
   std::multimap<double, Point> unexpanded_;  // By time.
   std::vector<Point> round_;

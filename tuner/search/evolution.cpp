@@ -1,7 +1,6 @@
 // Measures the starts, then breeds from the fastest points so far.
 #include <map>
 
-#include "tuner/search/moves.h"
 #include "tuner/search/strategy.h"
 
 namespace kerntune {
@@ -14,14 +13,15 @@ constexpr double kCrossoverChance = 0.2;
 
 class Evolution : public Strategy {
  public:
-  Evolution(const Space& space, uint64_t seed) : Strategy(space), moves_(space, seed) {}
+  using Strategy::Strategy;
 
   std::optional<Point> ask() override {
     if (std::optional<Point> start = claim_start()) return start;
     for (int attempt = 0; attempt < kMostBreedings; ++attempt) {
       const Point& parent = choose_parent();
-      Point child = moves_.random().chance(kCrossoverChance) ? moves_.cross(parent, choose_parent())
-                                                             : moves_.mutate(parent);
+      Point child = moves().random().chance(kCrossoverChance)
+                        ? moves().cross(parent, choose_parent())
+                        : moves().mutate(parent);
       if (claim(child)) return child;
     }
     return claim_next_in_order();
@@ -34,14 +34,13 @@ class Evolution : public Strategy {
   }
 
   const Point& choose_parent() {
-    Random& random = moves_.random();
+    Random& random = moves().random();
     if (population_.empty()) return random.pick(space().starts);
     auto parent = population_.begin();
     while (std::next(parent) != population_.end() && random.chance(kNextParentChance)) ++parent;
     return parent->second;
   }
 
-  Moves moves_;
   std::multimap<double, Point> population_;  // By time.
 };
 

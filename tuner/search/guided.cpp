@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "tuner/search/cost_model.h"
-#include "tuner/search/moves.h"
 #include "tuner/search/shortlist.h"
 #include "tuner/search/strategy.h"
 
@@ -32,7 +31,7 @@ constexpr size_t kResultsForEachNews = 25;
 class Guided : public Strategy {
  public:
   Guided(const Space& space, uint64_t seed)
-      : Strategy(space), moves_(space, seed), shortlist_(space), wanderer_(space.starts[0]) {}
+      : Strategy(space, seed), shortlist_(space), wanderer_(space.starts[0]) {}
 
   std::optional<Point> ask() override {
     std::optional<Point> point = choose();
@@ -45,7 +44,7 @@ class Guided : public Strategy {
 
  private:
   void learn_from(const std::vector<PastSearch>& searches) override {
-    shortlist_.take_hints(searches, moves_.random());
+    shortlist_.take_hints(searches, moves().random());
   }
 
   void learn(const Point& point, std::optional<double> time_ms) override {
@@ -70,7 +69,9 @@ class Guided : public Strategy {
     return claim_next_in_order();
   }
 
-  const Point& wander() { return wanderer_ = moves_.walk(wanderer_, 2 * moves_.free_knobs()); }
+  const Point& wander() {
+    return wanderer_ = moves().walk(wanderer_, 2 * moves().free_knobs().size());
+  }
 
   // Planning is the costly step. It waits until there is enough that is new, next to what is known
   // and what is still in flight.
@@ -111,15 +112,15 @@ class Guided : public Strategy {
     const std::vector<Sample>& listed = shortlist_.samples();
     for (size_t i = 0; i < std::min<size_t>(16, listed.size()); ++i)
       parents.push_back(listed[i].point);
-    Random& random = moves_.random();
+    Random& random = moves().random();
     std::vector<Point> children;
     for (size_t i = 0; i < count; ++i) {
       const Point& parent = random.pick(parents);
       if (i % 4 == 0) {
-        children.push_back(wanderer_ = moves_.walk(wanderer_, 3));
+        children.push_back(wanderer_ = moves().walk(wanderer_, 3));
       } else {
-        children.push_back(i % 4 == 1 ? moves_.cross(parent, random.pick(parents))
-                                      : moves_.mutate(parent));
+        children.push_back(i % 4 == 1 ? moves().cross(parent, random.pick(parents))
+                                      : moves().mutate(parent));
       }
     }
     return children;
@@ -139,7 +140,7 @@ class Guided : public Strategy {
   }
 
   std::vector<size_t> list_around(const Point& point) {
-    std::vector<Point> neighbours = moves_.neighbours(point);
+    std::vector<Point> neighbours = moves().neighbours(point);
     neighbours.resize(std::min(neighbours.size(), kMostNeighbours));
     return shortlist_.add(neighbours);
   }
@@ -224,7 +225,6 @@ class Guided : public Strategy {
     return claim_best_of(all, optimism());
   }
 
-  Moves moves_;
   Shortlist shortlist_;
   CostModel model_;
   Point wanderer_;

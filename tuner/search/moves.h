@@ -29,7 +29,7 @@ class Moves {
   // Nearly all points of a schedule space are illegal, so independent draws would rarely hit one;
   // a long walk tends to the same uniform choice among the legal points.
   Point walk(Point point, size_t steps);
-  size_t free_knobs() const { return free_knobs_.size(); }
+  const std::vector<int>& free_knobs() const { return free_knobs_; }
 
  private:
   int count(int knob) const { return static_cast<int>(space_.knobs[knob].values.size()); }

@@ -1,5 +1,4 @@
 // Draws legal points nearly uniformly.
-#include "tuner/search/moves.h"
 #include "tuner/search/strategy.h"
 
 namespace kerntune {
@@ -10,19 +9,17 @@ constexpr int kMostWalks = 20;
 
 class RandomWalk : public Strategy {
  public:
-  RandomWalk(const Space& space, uint64_t seed)
-      : Strategy(space), moves_(space, seed), point_(space.starts[0]) {}
+  RandomWalk(const Space& space, uint64_t seed) : Strategy(space, seed), point_(space.starts[0]) {}
 
   std::optional<Point> ask() override {
     for (int walk = 0; walk < kMostWalks; ++walk) {
-      point_ = moves_.walk(point_, kStepsPerKnob * moves_.free_knobs());
+      point_ = moves().walk(point_, kStepsPerKnob * moves().free_knobs().size());
       if (claim(point_)) return point_;
     }
     return claim_next_in_order();
   }
 
  private:
-  Moves moves_;
   Point point_;
 };
 

@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "tuner/base/error.h"
-#include "tuner/search/moves.h"
 
 namespace kerntune {
 namespace {
@@ -53,8 +52,6 @@ Choice parse_choice(std::string_view text) {
 
 }  // namespace
 
-Strategy::Strategy(const Space& space) : space_(space), free_knobs_(free_knobs_of(space)) {}
-
 void Strategy::tell(const Point& point, std::optional<double> time_ms) {
   const std::optional<std::string> identity = space_.identify(point);
   if (!identity) return;
@@ -95,9 +92,10 @@ bool Strategy::claim(const Point& point) {
 // takes one knob more.
 bool Strategy::advance() {
   const int count = static_cast<int>(changed_.size());
-  const int knobs = static_cast<int>(free_knobs_.size());
+  const int knobs = static_cast<int>(moves_.free_knobs().size());
   for (int i = 0; i < count; ++i) {
-    if (++steps_[i] < std::ssize(space_.knobs[free_knobs_[changed_[i]]].values)) return true;
+    if (++steps_[i] < std::ssize(space_.knobs[moves_.free_knobs()[changed_[i]]].values))
+      return true;
     steps_[i] = 1;
   }
   for (int i = count - 1; i >= 0; --i) {
@@ -115,7 +113,7 @@ std::optional<Point> Strategy::claim_next_in_order() {
   for (int barren = 0; !swept_ && barren < kMostBarrenPoints; ++barren) {
     Point point = space_.starts[0];
     for (size_t i = 0; i < changed_.size(); ++i) {
-      const int knob = free_knobs_[changed_[i]];
+      const int knob = moves_.free_knobs()[changed_[i]];
       point[knob] = (point[knob] + steps_[i]) % static_cast<int>(space_.knobs[knob].values.size());
     }
     swept_ = !advance();
@@ -138,7 +136,7 @@ std::unique_ptr<Strategy> make_strategy(std::string_view name, const Space& spac
   if (choice.name == "anneal") return make_anneal(space, seed);
   if (choice.name == "evolution") return make_evolution(space, seed);
   if (choice.name == "random") return make_random(space, seed);
-  return std::make_unique<Exhaustive>(space);
+  return std::make_unique<Exhaustive>(space, seed);
 }
 
 }  // namespace kerntune

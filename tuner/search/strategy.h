@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "tuner/search/moves.h"
 #include "tuner/search/warm_start.h"
 
 namespace kerntune {
@@ -16,7 +17,7 @@ namespace kerntune {
 class Strategy {
  public:
   // `space` must outlive the strategy.
-  explicit Strategy(const Space& space);
+  Strategy(const Space& space, uint64_t seed) : space_(space), moves_(space, seed) {}
   virtual ~Strategy() = default;
 
   // A legal point that stands for nothing asked for or told before. Empty if it finds none.
@@ -37,6 +38,7 @@ class Strategy {
   virtual void learn_from(const std::vector<PastSearch>& /*searches*/) {}
 
   const Space& space() const { return space_; }
+  Moves& moves() { return moves_; }
   const std::vector<Point>& past_winners() const { return past_winners_; }
   double progress() const { return progress_; }
   bool is_new(const std::string& identity) const { return !seen_.contains(identity); }
@@ -54,7 +56,7 @@ class Strategy {
   bool advance();
 
   const Space& space_;
-  std::vector<int> free_knobs_;
+  Moves moves_;
   std::unordered_set<std::string> seen_;
   double progress_ = 0;
   std::vector<Point> past_winners_;

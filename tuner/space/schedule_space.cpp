@@ -177,17 +177,14 @@ Plan ScheduleSpace::plan_at(const Point& point) const {
 // Legal schedules that never win. A caller who narrowed the knobs concerned gets them anyway,
 // unless they overflow a GPU's registers.
 bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) const {
-  const auto chosen = [&](int64_t AxisPlan::*field) {
-    return std::ranges::count(narrowed_fields_, field) > 0;
-  };
+  const bool is_chosen = std::ranges::count(narrowed_fields_, &AxisPlan::upcast) > 0;
   const Stage& stage = pipeline_.stages[index];
   const StageSchedule& baseline = baseline_.stages[index];
   if (schedule.inlined || schedule == baseline) return false;
   const ScheduleFamily& family = family_of(target_);
   if (family.fits_registers != nullptr
           ? !family.fits_registers(pipeline_, stage, schedule, target_)
-          : !chosen(&AxisPlan::upcast) &&
-                schedule.count(Role::upcast) > target_.limits.vector_registers) {
+          : !is_chosen && schedule.count(Role::upcast) > target_.limits.vector_registers) {
     return true;
   }
   return narrowed_fields_.empty() &&
