@@ -74,7 +74,7 @@ bool is_uneven(const Addressing& access, Dimension dimension) {
 
 // With its conversions and tests. On a fused dimension, no part of the loop is free of tests.
 double access_cycles(const Addressing& access, Dimension vector, int64_t lanes, int64_t columns) {
-  const bool always_tests = access.is_guarded(vector) && vector.first < vector.last;
+  const bool always_tests = vector.first < vector.last && access.is_guarded(vector);
   return move_cycles(access, vector, lanes, columns) + access.operations / kOperationsPerCycle +
          (always_tests         ? 1.5
           : has_guards(access) ? 0.4
