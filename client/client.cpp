@@ -15,6 +15,7 @@
 #include "proto/kernel_message.h"
 #include "proto/tuner_message.h"
 #include "tuner/base/error.h"
+#include "tuner/base/printable.h"
 
 namespace kerntune {
 namespace {
@@ -128,7 +129,8 @@ class EventStream {
     for (bool open = wait(); open;) {
       reader_->Read(&event_, this);
       open = wait();
-      if (const auto event = open ? from_message(event_) : std::nullopt) on_event(*event);
+      if (event_.has_notice()) event_.set_notice(printable_lines(event_.notice()));
+      if (open) on_event(event_);
     }
     reader_->Finish(&status_, this);
     wait();
@@ -238,13 +240,13 @@ class Client::Follower {
 
   void hear(const TuneEvent& event) {
     accepted_ = heard_ = true;
-    if (const auto* accepted = std::get_if<JobAccepted>(&event)) job_id_ = accepted->job_id;
-    if (const auto* result = std::get_if<KernelResult>(&event)) results_[result->index] = *result;
+    if (event.has_accepted()) job_id_ = event.accepted().job_id();
+    if (event.has_result()) results_[event.result().index()] = from_message(event.result());
     if (observer_.on_event) observer_.on_event(event);
   }
 
   void notify(std::string text) const {
-    if (observer_.on_event) observer_.on_event(Notice{std::move(text)});
+    if (observer_.on_event) observer_.on_event(notice(std::move(text)));
   }
 
   bool wants_to_stop() {
@@ -316,7 +318,7 @@ std::string Client::submit(const TuneRequest& request) const {
   message.set_detach(true);
   std::string job_id;
   const auto on_event = [&](const TuneEvent& event) {
-    if (const auto* accepted = std::get_if<JobAccepted>(&event)) job_id = accepted->job_id;
+    if (event.has_accepted()) job_id = event.accepted().job_id();
   };
   const TimePoint deadline = after(kCallLimit);
   EventStream stream(state_->server, [&] { return now() < deadline; });
@@ -334,7 +336,16 @@ std::vector<KernelResult> Client::watch(const std::string& job_id,
 void Client::cancel(const std::string& job_id) const { state_->stop(job_id, kCallLimit); }
 
 FarmStatus Client::status() const {
-  return from_message(state_->call(&v1::Tuner::Stub::Status, v1::StatusRequest()));
+  FarmStatus status = state_->call(&v1::Tuner::Stub::Status, v1::StatusRequest());
+  // An older server passes on whatever its workers and clients sent.
+  for (JobStatus& job : *status.mutable_jobs()) {
+    job.set_reason(printable_lines(job.reason()));
+    job.set_client(printable(job.client()));
+  }
+  for (WorkerStatus& worker : *status.mutable_workers()) {
+    worker.set_last_error(printable_lines(worker.last_error()));
+  }
+  return status;
 }
 
 std::vector<KernelResult> Client::lookup(const LookupRequest& request) const {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "proto/credentials.h"
-#include "proto/status_types.h"
+#include "proto/status.h"
 #include "proto/tuner_types.h"
 #include "tuner/base/error.h"
 
@@ -40,7 +40,7 @@ class NoSuchJobError : public InputError {
 // Both functions are optional, and run on the thread that called Client::tune() or watch().
 struct TuneObserver {
   // Hears each event as it arrives, so it has the results so far even if the call then throws.
-  // After a server's restart, JobAccepted and a kernel's result may come again.
+  // After a server's restart, `accepted` and a kernel's result may come again.
   std::function<void(const TuneEvent&)> on_event;
   // Asked about 40 times a second. Once it is true, tune() ends its job early with the best so far,
   // and watch() returns and leaves the job running.

@@ -30,159 +30,6 @@ std::vector<Tunable> read_kernels(const KernelMessages& messages) {
   return kernels;
 }
 
-void write_result(const KernelResult& result, v1::KernelResult& message) {
-  message.set_index(result.index);
-  message.set_status(enum_to_message<v1::KernelResult::Status>(result.status));
-  message.set_error(result.error);
-  message.set_kernel(result.kernel);
-  for (const Size& size : result.sizes) {
-    v1::SizeValue& added = *message.add_sizes();
-    added.set_name(size.name);
-    added.set_value(size.value);
-  }
-  message.set_key(result.key);
-  if (result.target) *message.mutable_target() = to_message(*result.target);
-  message.set_schedule(result.schedule);
-  message.mutable_config()->insert(result.config.begin(), result.config.end());
-  message.set_time_ms(result.time_ms);
-  message.set_baseline_ms(result.baseline_ms);
-  message.set_gflops(result.gflops);
-  message.set_gbps(result.gbps);
-  message.set_trials(result.trials);
-  message.set_cached(result.cached);
-  message.set_stale(result.stale);
-  if (result.program) *message.mutable_program() = to_message(*result.program);
-  message.set_spread(result.spread);
-  message.set_roofline_ms(result.roofline_ms);
-  message.set_stored_ms(result.stored_ms);
-  message.set_adapted_from(result.adapted_from);
-  message.set_reopened(result.reopened);
-  message.set_generator(result.generator);
-  for (const Target& other : result.stored_for) *message.add_stored_for() = to_message(other);
-  if (result.repeat != 1) message.set_repeat(result.repeat);
-}
-
-KernelResult read_result(const v1::KernelResult& message) {
-  KernelResult result{.index = message.index(),
-                      .status = enum_from_message(message.status(), ResultStatus::failed, "status"),
-                      .error = printable_lines(message.error()),
-                      .kernel = message.kernel(),
-                      .key = message.key(),
-                      .schedule = message.schedule(),
-                      .config = {message.config().begin(), message.config().end()},
-                      .time_ms = message.time_ms(),
-                      .baseline_ms = message.baseline_ms(),
-                      .gflops = message.gflops(),
-                      .gbps = message.gbps(),
-                      .trials = message.trials(),
-                      .cached = message.cached(),
-                      .stale = message.stale(),
-                      .stored_ms = message.stored_ms(),
-                      .adapted_from = message.adapted_from(),
-                      .spread = message.spread(),
-                      .repeat = message.repeat() == 0 ? 1 : message.repeat(),
-                      .roofline_ms = message.roofline_ms(),
-                      .reopened = message.reopened(),
-                      .generator = message.generator()};
-  for (const v1::Target& other : message.stored_for()) {
-    result.stored_for.push_back(from_message(other));
-  }
-  for (const v1::SizeValue& size : message.sizes()) {
-    result.sizes.push_back({size.name(), size.value()});
-  }
-  if (message.has_target()) result.target = from_message(message.target());
-  if (message.has_program()) result.program = from_message(message.program());
-  return result;
-}
-
-void write_progress(const Progress& progress, v1::Progress& message) {
-  message.set_index(progress.index);
-  message.set_phase(enum_to_message<v1::Phase>(progress.phase));
-  message.set_trials(progress.trials);
-  message.set_best_ms(progress.best_ms);
-  message.set_baseline_ms(progress.baseline_ms);
-  message.set_fraction(progress.fraction);
-  message.set_elapsed_seconds(progress.elapsed_seconds);
-  message.set_kernel(progress.kernel);
-}
-
-Progress read_progress(const v1::Progress& message) {
-  return {.index = message.index(),
-          .phase = enum_from_message(message.phase(), Phase::race, "phase"),
-          .trials = message.trials(),
-          .best_ms = message.best_ms(),
-          .baseline_ms = message.baseline_ms(),
-          .fraction = message.fraction(),
-          .elapsed_seconds = message.elapsed_seconds(),
-          .kernel = message.kernel()};
-}
-
-void write_device(const Device& device, v1::Device& message) {
-  *message.mutable_target() = to_message(device.target);
-  message.set_index(device.index);
-  message.set_worker(device.worker);
-}
-
-Device read_device(const v1::Device& message) {
-  return {from_message(message.target()), message.index(), printable(message.worker())};
-}
-
-void write_job(const JobStatus& job, v1::JobStatus& message) {
-  message.set_id(job.id);
-  message.set_state(enum_to_message<v1::JobStatus::State>(job.state));
-  message.set_reason(job.reason);
-  message.set_client(job.client);
-  message.set_priority(job.priority);
-  message.set_detached(job.detached);
-  message.set_merged_with(job.merged_with);
-  message.set_device(job.device);
-  message.set_kernels(job.kernels);
-  message.set_kernels_done(job.kernels_done);
-  message.set_trials(job.trials);
-  message.set_workers(job.workers);
-  message.set_fraction(job.fraction);
-  message.set_elapsed_seconds(job.elapsed_seconds);
-}
-
-JobStatus read_job(const v1::JobStatus& message) {
-  return {.id = message.id(),
-          .state = enum_from_message(message.state(), JobState::cancelled, "job state"),
-          .reason = printable_lines(message.reason()),
-          .client = printable(message.client()),
-          .priority = message.priority(),
-          .detached = message.detached(),
-          .merged_with = message.merged_with(),
-          .device = message.device(),
-          .kernels = message.kernels(),
-          .kernels_done = message.kernels_done(),
-          .trials = message.trials(),
-          .workers = message.workers(),
-          .fraction = message.fraction(),
-          .elapsed_seconds = message.elapsed_seconds()};
-}
-
-void write_worker(const WorkerStatus& worker, v1::WorkerStatus& message) {
-  message.set_id(worker.id);
-  write_device(worker.device, *message.mutable_device());
-  message.set_state(enum_to_message<v1::WorkerStatus::State>(worker.state));
-  message.set_job(worker.job);
-  message.set_last_error(worker.last_error);
-  message.set_trials(worker.trials);
-  message.set_busy_seconds(worker.busy_seconds);
-  message.set_connected_seconds(worker.connected_seconds);
-}
-
-WorkerStatus read_worker(const v1::WorkerStatus& message) {
-  return {.id = message.id(),
-          .device = read_device(message.device()),
-          .state = enum_from_message(message.state(), WorkerState::set_aside, "worker state"),
-          .job = message.job(),
-          .last_error = printable_lines(message.last_error()),
-          .trials = message.trials(),
-          .busy_seconds = message.busy_seconds(),
-          .connected_seconds = message.connected_seconds()};
-}
-
 }  // namespace
 
 v1::TargetQuery to_message(const TargetQuery& query) {
@@ -253,26 +100,83 @@ TuneRequest from_message(const v1::TuneRequest& message) {
   return request;
 }
 
-v1::TuneEvent to_message(const TuneEvent& event) {
-  v1::TuneEvent message;
-  if (const auto* accepted = std::get_if<JobAccepted>(&event)) {
-    message.mutable_accepted()->set_job_id(accepted->job_id);
-  } else if (const auto* progress = std::get_if<Progress>(&event)) {
-    write_progress(*progress, *message.mutable_progress());
-  } else if (const auto* notice = std::get_if<Notice>(&event)) {
-    message.set_notice(notice->text);
-  } else {
-    write_result(std::get<KernelResult>(event), *message.mutable_result());
+v1::KernelResult to_message(const KernelResult& result) {
+  v1::KernelResult message;
+  message.set_index(result.index);
+  message.set_status(enum_to_message<v1::KernelResult::Status>(result.status));
+  message.set_error(result.error);
+  message.set_kernel(result.kernel);
+  for (const Size& size : result.sizes) {
+    v1::SizeValue& added = *message.add_sizes();
+    added.set_name(size.name);
+    added.set_value(size.value);
   }
+  message.set_key(result.key);
+  if (result.target) *message.mutable_target() = to_message(*result.target);
+  message.set_schedule(result.schedule);
+  message.mutable_config()->insert(result.config.begin(), result.config.end());
+  message.set_time_ms(result.time_ms);
+  message.set_baseline_ms(result.baseline_ms);
+  message.set_gflops(result.gflops);
+  message.set_gbps(result.gbps);
+  message.set_trials(result.trials);
+  message.set_cached(result.cached);
+  message.set_stale(result.stale);
+  if (result.program) *message.mutable_program() = to_message(*result.program);
+  message.set_spread(result.spread);
+  message.set_roofline_ms(result.roofline_ms);
+  message.set_stored_ms(result.stored_ms);
+  message.set_adapted_from(result.adapted_from);
+  message.set_reopened(result.reopened);
+  message.set_generator(result.generator);
+  for (const Target& other : result.stored_for) *message.add_stored_for() = to_message(other);
+  if (result.repeat != 1) message.set_repeat(result.repeat);
   return message;
 }
 
-std::optional<TuneEvent> from_message(const v1::TuneEvent& message) {
-  if (message.has_accepted()) return JobAccepted{message.accepted().job_id()};
-  if (message.has_progress()) return read_progress(message.progress());
-  if (message.has_notice()) return Notice{printable_lines(message.notice())};
-  if (message.has_result()) return read_result(message.result());
-  return std::nullopt;
+KernelResult from_message(const v1::KernelResult& message) {
+  KernelResult result{.index = message.index(),
+                      .status = enum_from_message(message.status(), ResultStatus::failed, "status"),
+                      .error = printable_lines(message.error()),
+                      .kernel = message.kernel(),
+                      .key = message.key(),
+                      .schedule = message.schedule(),
+                      .config = {message.config().begin(), message.config().end()},
+                      .time_ms = message.time_ms(),
+                      .baseline_ms = message.baseline_ms(),
+                      .gflops = message.gflops(),
+                      .gbps = message.gbps(),
+                      .trials = message.trials(),
+                      .cached = message.cached(),
+                      .stale = message.stale(),
+                      .stored_ms = message.stored_ms(),
+                      .adapted_from = message.adapted_from(),
+                      .spread = message.spread(),
+                      .repeat = message.repeat() == 0 ? 1 : message.repeat(),
+                      .roofline_ms = message.roofline_ms(),
+                      .reopened = message.reopened(),
+                      .generator = message.generator()};
+  for (const v1::Target& other : message.stored_for()) {
+    result.stored_for.push_back(from_message(other));
+  }
+  for (const v1::SizeValue& size : message.sizes()) {
+    result.sizes.push_back({size.name(), size.value()});
+  }
+  if (message.has_target()) result.target = from_message(message.target());
+  if (message.has_program()) result.program = from_message(message.program());
+  return result;
+}
+
+v1::Device to_message(const Device& device) {
+  v1::Device message;
+  *message.mutable_target() = to_message(device.target);
+  message.set_index(device.index);
+  message.set_worker(device.worker);
+  return message;
+}
+
+Device from_message(const v1::Device& message) {
+  return {from_message(message.target()), message.index(), printable(message.worker())};
 }
 
 v1::LookupRequest to_message(const LookupRequest& request) {
@@ -295,14 +199,14 @@ LookupRequest from_message(const v1::LookupRequest& message) {
 
 v1::LookupResponse to_message(const std::vector<KernelResult>& results) {
   v1::LookupResponse message;
-  for (const KernelResult& result : results) write_result(result, *message.add_results());
+  for (const KernelResult& result : results) *message.add_results() = to_message(result);
   return message;
 }
 
 std::vector<KernelResult> from_message(const v1::LookupResponse& message) {
   std::vector<KernelResult> results;
   results.reserve(message.results_size());
-  for (const v1::KernelResult& result : message.results()) results.push_back(read_result(result));
+  for (const v1::KernelResult& result : message.results()) results.push_back(from_message(result));
   return results;
 }
 
@@ -323,7 +227,7 @@ v1::ListTrialsResponse to_message(const TrialList& list) {
   v1::Roofline& roofline = *message.mutable_roofline();
   roofline.set_gflops(list.roofline.gflops);
   roofline.mutable_gbps()->insert(list.roofline.gbps.begin(), list.roofline.gbps.end());
-  for (const KernelResult& result : list.elsewhere) write_result(result, *message.add_elsewhere());
+  for (const KernelResult& result : list.elsewhere) *message.add_elsewhere() = to_message(result);
   return message;
 }
 
@@ -341,38 +245,22 @@ TrialList from_message(const v1::ListTrialsResponse& message) {
   const v1::Roofline& roofline = message.roofline();
   list.roofline = {roofline.gflops(), {roofline.gbps().begin(), roofline.gbps().end()}};
   for (const v1::KernelResult& result : message.elsewhere()) {
-    list.elsewhere.push_back(read_result(result));
+    list.elsewhere.push_back(from_message(result));
   }
   return list;
 }
 
 v1::ListDevicesResponse to_message(const std::vector<Device>& devices) {
   v1::ListDevicesResponse message;
-  for (const Device& device : devices) write_device(device, *message.add_devices());
+  for (const Device& device : devices) *message.add_devices() = to_message(device);
   return message;
 }
 
 std::vector<Device> from_message(const v1::ListDevicesResponse& message) {
   std::vector<Device> devices;
   devices.reserve(message.devices_size());
-  for (const v1::Device& device : message.devices()) devices.push_back(read_device(device));
+  for (const v1::Device& device : message.devices()) devices.push_back(from_message(device));
   return devices;
-}
-
-v1::StatusResponse to_message(const FarmStatus& status) {
-  v1::StatusResponse message;
-  for (const JobStatus& job : status.jobs) write_job(job, *message.add_jobs());
-  for (const WorkerStatus& worker : status.workers) write_worker(worker, *message.add_workers());
-  return message;
-}
-
-FarmStatus from_message(const v1::StatusResponse& message) {
-  FarmStatus status;
-  for (const v1::JobStatus& job : message.jobs()) status.jobs.push_back(read_job(job));
-  for (const v1::WorkerStatus& worker : message.workers()) {
-    status.workers.push_back(read_worker(worker));
-  }
-  return status;
 }
 
 }  // namespace kerntune

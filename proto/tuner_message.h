@@ -2,11 +2,9 @@
 // a value that is out of range.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "kerntune/v1/tuner.pb.h"
-#include "proto/status_types.h"
 #include "proto/tuner_types.h"
 
 namespace kerntune {
@@ -17,9 +15,11 @@ TargetQuery from_message(const v1::TargetQuery& message);
 v1::TuneRequest to_message(const TuneRequest& request);
 TuneRequest from_message(const v1::TuneRequest& message);
 
-v1::TuneEvent to_message(const TuneEvent& event);
-// Empty for a kind of event that only a newer server knows.
-std::optional<TuneEvent> from_message(const v1::TuneEvent& message);
+v1::KernelResult to_message(const KernelResult& result);
+KernelResult from_message(const v1::KernelResult& message);
+
+v1::Device to_message(const Device& device);
+Device from_message(const v1::Device& message);
 
 v1::LookupRequest to_message(const LookupRequest& request);
 LookupRequest from_message(const v1::LookupRequest& message);
@@ -32,8 +32,5 @@ TrialList from_message(const v1::ListTrialsResponse& message);
 
 v1::ListDevicesResponse to_message(const std::vector<Device>& devices);
 std::vector<Device> from_message(const v1::ListDevicesResponse& message);
-
-v1::StatusResponse to_message(const FarmStatus& status);
-FarmStatus from_message(const v1::StatusResponse& message);
 
 }  // namespace kerntune

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "tuner/render/program.h"
@@ -46,25 +45,6 @@ struct TuneRequest {
   std::string client{};  // For fair shares, where the server has no token to tell by.
 };
 
-struct JobAccepted {
-  std::string job_id;
-};
-
-struct Progress {
-  int index = 0;  // Of the kernel in the request.
-  Phase phase = Phase::baseline;
-  int64_t trials = 0;
-  double best_ms = 0;
-  double baseline_ms = 0;
-  double fraction = 0;  // Of the whole job.
-  double elapsed_seconds = 0;
-  std::string kernel{};  // Its name.
-};
-
-struct Notice {
-  std::string text;
-};
-
 enum class ResultStatus : uint8_t { found, missing, failed };
 
 struct KernelResult {
@@ -96,8 +76,6 @@ struct KernelResult {
   std::vector<Target> stored_for{};
   int generator = 0;
 };
-
-using TuneEvent = std::variant<JobAccepted, Progress, Notice, KernelResult>;
 
 struct LookupRequest {
   std::vector<Tunable> kernels;

@@ -12,6 +12,7 @@
 #include "proto/kernel_json.h"
 #include "tuner/base/text.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::client {
 namespace {
@@ -76,7 +77,7 @@ TargetQuery target_of(const Query& query) {
 }
 
 TuneRequest request_of(const Query& query, const Search& search) {
-  TuneRequest request{.kernels = kernels_of(query),
+  TuneRequest request{.kernels = tunables_of(kernels_of(query)),
                       .target = target_of(query),
                       .time_limit_seconds = search.seconds,
                       .trials = search.trials,
@@ -126,8 +127,7 @@ Session::Session(const std::string& address, const Security& security) {
 
 std::vector<Result> Session::tune(const Query& query, const Search& search) const {
   const auto on_event = [&](const TuneEvent& event) {
-    const auto* progress = std::get_if<Progress>(&event);
-    if (progress != nullptr && search.on_progress) search.on_progress(progress->fraction);
+    if (event.has_progress() && search.on_progress) search.on_progress(event.progress().fraction());
   };
   return with_public_errors([&] {
     return public_results(state_->tune(request_of(query, search), {on_event, search.should_stop}));
@@ -136,7 +136,7 @@ std::vector<Result> Session::tune(const Query& query, const Search& search) cons
 
 std::vector<Result> Session::lookup(const Query& query) const {
   return with_public_errors([&] {
-    return public_results(state_->lookup({kernels_of(query), target_of(query)}));
+    return public_results(state_->lookup({tunables_of(kernels_of(query)), target_of(query)}));
   });
 }
 
@@ -156,7 +156,7 @@ std::optional<Source> Session::source(const Query& query, const std::string& sym
           fmt::format("source() takes one kernel, but {} are selected", kernels.size()));
     }
     const KernelResult winner =
-        state_->lookup({kernels, target_of(query), /*include_program=*/true}).at(0);
+        state_->lookup({tunables_of(kernels), target_of(query), /*include_program=*/true}).at(0);
     if (!winner.program || !winner.target) return std::nullopt;
     return Source{export_source(*winner.program, kernels[0],
                                 symbol.empty() ? kernels[0].name : symbol, winner.target->kind),

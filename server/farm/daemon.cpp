@@ -18,6 +18,15 @@ namespace {
 
 constexpr std::chrono::milliseconds kTick{100};
 constexpr int kMostPreparers = 8;
+// How old a snapshot of the status may grow, and how long a caller then waits for a newer one.
+constexpr double kSnapshotSeconds = 1;
+constexpr double kStatusPatienceSeconds = 0.25;
+
+TuneEvent accepted(const std::string& job_id) {
+  TuneEvent event;
+  event.mutable_accepted()->set_job_id(job_id);
+  return event;
+}
 
 std::exception_ptr shutting_down() {
   return std::make_exception_ptr(UnavailableError("the server is shutting down"));
@@ -37,7 +46,11 @@ struct Daemon::State {
     Reply reply;
     double deadline;
   };
-  using Devices = std::shared_ptr<const std::vector<Device>>;
+  struct Snapshot {
+    FarmStatus status;
+    FarmCounters counters;
+    double taken = 0;
+  };
 
   State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log given)
       : read_only(is_read_only),
@@ -47,7 +60,9 @@ struct Daemon::State {
         sole(policy.durable ? std::make_unique<DaemonLock>(db_path) : nullptr),
         reader(db_path),
         dispatcher(store, clock, policy, log, std::bind_front(&State::put_off, this)),
-        ticker([this](const std::stop_token& stop) { keep_time(stop); }) {}
+        ticker([this](const std::stop_token& stop) { keep_time(stop); }) {
+    refresh_snapshot();
+  }
 
   ~State() {
     const std::lock_guard lock(mutex);
@@ -72,7 +87,21 @@ struct Daemon::State {
       dispatcher.tick();
       answer_idle_calls();
       publish();
+      last_tick = clock.now();
+      if (last_tick >= snapshot.load()->taken + kSnapshotSeconds) take_snapshot();
     }
+  }
+
+  void take_snapshot() {
+    snapshot = std::make_shared<Snapshot>(dispatcher.status(), dispatcher.counters(), clock.now());
+  }
+
+  // Waits for the lock only while ticks show that it changes hands. Returns whether it got it.
+  bool refresh_snapshot() {
+    const std::chrono::duration<double> patience(last_tick + kStatusPatienceSeconds - clock.now());
+    const std::unique_lock lock(mutex, std::chrono::system_clock::now() + patience);
+    if (lock) take_snapshot();
+    return lock.owns_lock();
   }
 
   void watch_database() {
@@ -113,9 +142,7 @@ struct Daemon::State {
     }
     if (live_version != dispatcher.roster().version()) {
       live_version = dispatcher.roster().version();
-      Devices devices = std::make_shared<std::vector<Device>>(dispatcher.live_devices());
-      const std::lock_guard lock(live_mutex);
-      live = std::move(devices);
+      live = std::make_shared<std::vector<Device>>(dispatcher.live_devices());
     }
     changed.notify_all();
   }
@@ -124,11 +151,6 @@ struct Daemon::State {
     followers.emplace(stream.job_id, ++last_ticket);
     streams.emplace(last_ticket, std::move(stream));
     return last_ticket;
-  }
-
-  Devices live_devices() {
-    const std::lock_guard lock(live_mutex);
-    return live;
   }
 
   const bool read_only;
@@ -140,11 +162,14 @@ struct Daemon::State {
   std::unique_ptr<DaemonLock> sole;
   CacheReader reader;
 
-  std::mutex live_mutex;
-  Devices live = std::make_shared<std::vector<Device>>();
+  // Written under the lock, and read without it.
+  std::atomic<std::shared_ptr<const std::vector<Device>>> live{
+      std::make_shared<std::vector<Device>>()};
+  std::atomic<std::shared_ptr<const Snapshot>> snapshot{std::make_shared<Snapshot>()};
+  std::atomic<double> last_tick = clock.now();
 
-  std::mutex mutex;  // Guards the store, and all from here on.
-  std::condition_variable changed;
+  std::timed_mutex mutex;  // Guards the store, and all from here on.
+  std::condition_variable_any changed;
   std::condition_variable_any ticked;
   Dispatcher dispatcher;
   uint64_t live_version = 0;
@@ -172,7 +197,7 @@ Daemon::Ticket Daemon::tune(TuneRequest request, const Caller& caller, Watcher w
   if (s.database_moved) throw s.moved_error();
   s.publish();  // Submitting forgets old jobs, so no stream may be left waiting on one.
   const std::string job_id = s.dispatcher.submit(std::move(request), caller);
-  watcher({.events = {JobAccepted{job_id}}, .finished = detach});
+  watcher({.events = {accepted(job_id)}, .finished = detach});
   const Ticket ticket = detach ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/true});
   s.answer_idle_calls();
   s.publish();
@@ -185,7 +210,7 @@ Daemon::Ticket Daemon::watch(const std::string& job_id, Watcher watcher) {
   if (s.closed) std::rethrow_exception(shutting_down());
   Bookmark bookmark;
   JobUpdate update = s.dispatcher.collect(job_id, bookmark);
-  update.events.insert(update.events.begin(), JobAccepted{job_id});
+  update.events.insert(update.events.begin(), accepted(job_id));
   const bool finished = update.finished;
   watcher(std::move(update));
   return finished ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/false, bookmark});
@@ -231,24 +256,27 @@ void Daemon::stop(const std::string& job_id, const Caller& caller) {
 }
 
 FarmStatus Daemon::status() {
-  const std::lock_guard lock(state_->mutex);
-  return state_->dispatcher.status();
+  const bool is_fresh = state_->refresh_snapshot();
+  const auto snapshot = state_->snapshot.load();
+  FarmStatus status = snapshot->status;
+  if (!is_fresh) status.set_age_seconds(state_->clock.now() - snapshot->taken);
+  return status;
 }
 
 FarmCounters Daemon::counters() {
-  const std::lock_guard lock(state_->mutex);
-  return state_->dispatcher.counters();
+  state_->refresh_snapshot();
+  return state_->snapshot.load()->counters;
 }
 
 std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
-  return reader().lookup(request, *state_->live_devices());
+  return reader().lookup(request, *state_->live.load());
 }
 
 TrialList Daemon::trials(const Tunable& kernel, const TargetQuery& query, bool include_context) {
-  return reader().trials(kernel, query, *state_->live_devices(), include_context);
+  return reader().trials(kernel, query, *state_->live.load(), include_context);
 }
 
-std::vector<Device> Daemon::devices() { return reader().devices(*state_->live_devices()); }
+std::vector<Device> Daemon::devices() { return reader().devices(*state_->live.load()); }
 
 CacheReader& Daemon::reader() { return state_->sound_reader(); }
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/status_types.h"
+#include "proto/status.h"
 #include "proto/worker_types.h"
 #include "server/farm/farm_policy.h"
 #include "server/farm/log.h"
@@ -48,6 +48,7 @@ class Daemon {
   void hang_up(Ticket ticket);
 
   void stop(const std::string& job_id, const Caller& caller);
+  // If the lock is held up, these two give at once what was last known.
   FarmStatus status();
   FarmCounters counters();
 

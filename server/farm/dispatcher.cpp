@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "proto/tuner_message.h"
 #include "server/cache/catalog.h"
 #include "server/tuning/winner_rules.h"
 #include "tuner/target/foreign_target.h"
@@ -337,7 +338,7 @@ std::string Dispatcher::why_waiting(const JobWork& work) {
 void Dispatcher::begin_drain() {
   draining_ = true;
   if (policy_.durable) return;
-  for (const Submission& submission : jobs_.submissions()) jobs_.stop(submission.status.id, {});
+  for (const Submission& submission : jobs_.submissions()) jobs_.stop(submission.status.id(), {});
 }
 
 bool Dispatcher::has_batches_out() {
@@ -348,24 +349,22 @@ bool Dispatcher::has_batches_out() {
 FarmStatus Dispatcher::status() {
   FarmStatus farm;
   for (const Submission& submission : jobs_.submissions()) {
-    JobStatus& job = farm.jobs.emplace_back(JobBook::status_of(submission));
-    if (submission.work != nullptr) job.reason = why_waiting(*submission.work);
+    JobStatus& job = *farm.add_jobs() = JobBook::status_of(submission);
+    if (submission.work != nullptr) job.set_reason(why_waiting(*submission.work));
   }
   const double now = clock_.now();
   for (const Worker& worker : roster_.workers()) {
-    const JobWork* work = work_with_batch(worker.batch);
     const bool is_busy = worker.batch != 0;
-    farm.workers.push_back(
-        {.id = worker.id,
-         .device = worker.device,
-         .state = worker.is_set_aside() ? WorkerState::set_aside
-                  : is_busy             ? WorkerState::busy
-                                        : WorkerState::idle,
-         .job = work != nullptr ? work->id() : "",
-         .last_error = worker.last_error,
-         .trials = worker.trials,
-         .busy_seconds = worker.busy_seconds + (is_busy ? now - worker.leased : 0),
-         .connected_seconds = now - worker.joined});
+    WorkerStatus& status = *farm.add_workers();
+    status.set_id(worker.id);
+    *status.mutable_device() = to_message(worker.device);
+    status.set_state(is_busy ? WorkerStatus::STATE_BUSY : WorkerStatus::STATE_IDLE);
+    if (worker.is_set_aside()) status.set_state(WorkerStatus::STATE_SET_ASIDE);
+    if (const JobWork* work = work_with_batch(worker.batch)) status.set_job(work->id());
+    status.set_last_error(worker.last_error);
+    status.set_trials(worker.trials);
+    status.set_busy_seconds(worker.busy_seconds + (is_busy ? now - worker.leased : 0));
+    status.set_connected_seconds(now - worker.joined);
   }
   return farm;
 }

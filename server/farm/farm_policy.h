@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "proto/status_types.h"
+#include "proto/status.h"
 #include "proto/worker_types.h"
 #include "tuner/base/error.h"
 
@@ -37,7 +37,7 @@ struct FarmPolicy {
 // Since the server started.
 struct FarmCounters {
   std::map<Outcome, int64_t> trials;
-  std::map<JobState, int64_t> jobs_ended;
+  std::map<JobStatus::State, int64_t> jobs_ended;
   int64_t jobs_merged = 0;
   int64_t leases_lost = 0;
   int64_t workers_set_aside = 0;

@@ -55,16 +55,13 @@ std::string message_of(const std::exception_ptr& error) {
 
 void EventLog::add(std::vector<TuneEvent> more) {
   for (TuneEvent& event : more) {
-    if (const auto* latest = std::get_if<Progress>(&event)) {
-      progress = *latest;
+    if (event.has_progress()) {
+      progress = std::move(event);
       ++progress_count;
-      continue;
-    }
-    // A job that starts again reports its finished kernels again.
-    const auto* result = std::get_if<KernelResult>(&event);
-    if (result != nullptr ? reported.insert(result->index).second
-                          : events.size() < reported.size() + kMostNotices) {
-      without_result += result != nullptr && result->status == ResultStatus::missing ? 1 : 0;
+    } else if (!event.has_result()) {
+      if (events.size() < reported.size() + kMostNotices) events.push_back(std::move(event));
+    } else if (reported.insert(event.result().index()).second) {  // A restarted job repeats them.
+      without_result += event.result().status() == v1::KernelResult::STATUS_MISSING ? 1 : 0;
       events.push_back(std::move(event));
     }
   }
@@ -73,7 +70,7 @@ void EventLog::add(std::vector<TuneEvent> more) {
 int JobWork::priority() const {
   int highest = -kMaxPriority;
   for (const Submission* submission : submissions)
-    highest = std::max(highest, submission->status.priority);
+    highest = std::max(highest, submission->status.priority());
   return highest;
 }
 
@@ -116,11 +113,14 @@ void JobBook::check_quota(const std::string& client, size_t kernels) const {
 }
 
 // If this throws, nothing has changed.
-Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption& resumption,
-                         const std::optional<Target>& target) {
-  status.priority = request.priority;
-  status.detached = request.detach;
-  status.kernels = static_cast<int>(request.kernels.size());
+Submission& JobBook::add(const std::string& id, const std::string& client, TuneRequest request,
+                         const Resumption& resumption, const std::optional<Target>& target) {
+  JobStatus status;
+  status.set_id(id);
+  status.set_client(client);
+  status.set_priority(request.priority);
+  status.set_detached(request.detach);
+  status.set_kernels(static_cast<int>(request.kernels.size()));
   const bool is_new = resumption.since == 0;
   std::list<Submission> added{{std::move(status), is_new ? unix_milliseconds() : resumption.since}};
   Submission& submission = added.front();
@@ -136,13 +136,13 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
     work->was_resumed = !is_new;
     if (target) work->job->aim(*target);
   } else {
-    submission.status.merged_with = work->id();
+    submission.status.set_merged_with(work->id());
   }
   submission.work = work;
   submission.event_log = work->event_log;
   // What the cache answers at once is never queued.
   if (is_new && !work->job->finished()) {
-    check_quota(submission.status.client, submission.status.kernels);
+    check_quota(submission.status.client(), submission.status.kernels());
     store(submission);
   }
   counters_.jobs_merged += fresh.empty() ? 1 : 0;
@@ -151,11 +151,11 @@ Submission& JobBook::add(JobStatus status, TuneRequest request, const Resumption
   by_first_id_[work->job->first_id()] = work;
   by_outline_.emplace(outline, work->number);
   unsettled_.insert(work->number);
-  by_id_[submission.status.id] = added.begin();
+  by_id_[submission.status.id()] = added.begin();
   submissions_.splice(submissions_.end(), added);
-  Load& load = loads_[submission.status.client];
+  Load& load = loads_[submission.status.client()];
   ++load.jobs;
-  load.kernels += submission.status.kernels;
+  load.kernels += submission.status.kernels();
   return submission;
 }
 
@@ -182,17 +182,17 @@ void JobBook::forget_old() {
 
 std::string JobBook::submit(TuneRequest request, const Caller& caller,
                             const std::optional<Target>& target) {
-  JobStatus status{.id = fmt::format("{:012x}", random_.next() >> 16),
-                   .client = caller.name.empty() ? request.client : caller.name};
-  const Submission& submission = add(std::move(status), std::move(request), {}, target);
+  const std::string client = caller.name.empty() ? request.client : caller.name;
+  const Submission& submission =
+      add(fmt::format("{:012x}", random_.next() >> 16), client, std::move(request), {}, target);
   const JobStatus& added = submission.status;
   log_({"job_accepted",
-        fmt::format("job {} accepted: {} kernel(s) for {}{}", added.id, added.kernels,
+        fmt::format("job {} accepted: {} kernel(s) for {}{}", added.id(), added.kernels(),
                     submission.work->wanted_device(),
-                    added.merged_with.empty() ? "" : ", merged with " + added.merged_with),
-        {{"job", added.id}, {"client", added.client}}});
+                    added.merged_with().empty() ? "" : ", merged with " + added.merged_with()),
+        {{"job", added.id()}, {"client", added.client()}}});
   settle();
-  return added.id;
+  return added.id();
 }
 
 Submission& JobBook::find(const std::string& id) {
@@ -205,7 +205,7 @@ Submission& JobBook::find(const std::string& id) {
 
 void JobBook::stop(const std::string& id, const Caller& caller) {
   Submission& submission = find(id);
-  if (!caller.is_admin && caller.name != submission.status.client) {
+  if (!caller.is_admin && caller.name != submission.status.client()) {
     throw PermissionError(
         fmt::format("job {} is another client's, so only an admin may stop it", id));
   }
@@ -213,7 +213,7 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
   if (work == nullptr) return;
   unsettled_.insert(work->number);
   if (work->submissions.size() == 1) {
-    submission.status.state = JobState::cancelled;
+    submission.status.set_state(JobStatus::STATE_CANCELLED);
     attempt(*work, [](Job& job) { job.stop(); });
     // Even if the database would not take its last words.
     if (!work->job->finished()) work->job->fail(std::make_exception_ptr(Error(work->trouble)));
@@ -222,13 +222,12 @@ void JobBook::stop(const std::string& id, const Caller& caller) {
     EventLog own = *work->event_log;
     std::exception_ptr error;
     try {
-      const std::vector<KernelResult> results = work->job->unreported_results();
-      own.add({results.begin(), results.end()});
+      own.add(work->job->unreported_results());
     } catch (const std::exception&) {
       error = std::current_exception();
     }
     submission.event_log = std::make_shared<EventLog>(std::move(own));
-    end(submission, JobState::cancelled, error);
+    end(submission, JobStatus::STATE_CANCELLED, error);
     std::erase(work->submissions, &submission);
   }
   settle();
@@ -250,40 +249,40 @@ JobStatus JobBook::status_of(const Submission& submission) {
   JobStatus status = submission.status;
   if (submission.work == nullptr) return status;
   const Job& job = *submission.work->job;
-  status.state = job.started() ? JobState::running : JobState::queued;
-  status.device = submission.work->wanted_device();
-  status.kernels_done = static_cast<int>(submission.event_log->reported.size()) -
-                        submission.event_log->without_result;
-  status.trials = job.trials();
-  status.workers = static_cast<int>(job.batches_out());
-  status.fraction = submission.event_log->progress.fraction;
-  status.elapsed_seconds = job.elapsed();
+  status.set_state(job.started() ? JobStatus::STATE_RUNNING : JobStatus::STATE_QUEUED);
+  status.set_device(submission.work->wanted_device());
+  status.set_kernels_done(static_cast<int>(submission.event_log->reported.size()) -
+                          submission.event_log->without_result);
+  status.set_trials(job.trials());
+  status.set_workers(static_cast<int>(job.batches_out()));
+  status.set_fraction(submission.event_log->progress.progress().fraction());
+  status.set_elapsed_seconds(job.elapsed());
   return status;
 }
 
-void JobBook::end(Submission& submission, JobState state, std::exception_ptr error) {
+void JobBook::end(Submission& submission, JobStatus::State state, std::exception_ptr error) {
   JobStatus& status = submission.status = status_of(submission);
-  status.state = state;
-  status.reason = message_of(error);
-  status.workers = 0;
-  if (state == JobState::done) {
-    status.fraction = 1;
-    status.kernels_done = status.kernels;
+  status.set_state(state);
+  status.set_reason(message_of(error));
+  status.set_workers(0);
+  if (state == JobStatus::STATE_DONE) {
+    status.set_fraction(1);
+    status.set_kernels_done(status.kernels());
   }
-  if (submission.is_stored) to_remove_.push_back(status.id);
+  if (submission.is_stored) to_remove_.push_back(status.id());
   submission.work = nullptr;
-  ended_.push_back(status.id);
-  news_.insert(status.id);
-  Load& load = loads_.at(status.client);
-  load.kernels -= status.kernels;
-  if (--load.jobs == 0) loads_.erase(status.client);
+  ended_.push_back(status.id());
+  news_.insert(status.id());
+  Load& load = loads_.at(status.client());
+  load.kernels -= status.kernels();
+  if (--load.jobs == 0) loads_.erase(status.client());
   submission.error = std::move(error);
   ++counters_.jobs_ended[state];
   log_({"job_ended",
-        fmt::format("job {} {}{}{}", status.id, name_of(state), status.reason.empty() ? "" : ": ",
-                    status.reason),
-        {{"job", status.id}, {"state", std::string(name_of(state))}},
-        state == JobState::failed});
+        fmt::format("job {} {}{}{}", status.id(), name_of(state),
+                    status.reason().empty() ? "" : ": ", status.reason()),
+        {{"job", status.id()}, {"state", std::string(name_of(state))}},
+        state == JobStatus::STATE_FAILED});
 }
 
 void JobBook::settle() {
@@ -293,7 +292,7 @@ void JobBook::settle() {
     save(work, /*least_change=*/1);
     unsettled_.erase(number);
     work.event_log->add(work.job->take_events());
-    for (const Submission* submission : work.submissions) news_.insert(submission->status.id);
+    for (const Submission* submission : work.submissions) news_.insert(submission->status.id());
     if (work.job->finished()) {
       retire(work);
     } else {
@@ -306,10 +305,10 @@ void JobBook::settle() {
 
 void JobBook::retire(JobWork& work) {
   const std::exception_ptr& error = work.job->error();
-  const JobState state = error ? JobState::failed : JobState::done;
+  const JobStatus::State state = error ? JobStatus::STATE_FAILED : JobStatus::STATE_DONE;
   for (Submission* submission : work.submissions) {
-    const bool cancelled = submission->status.state == JobState::cancelled;
-    end(*submission, cancelled ? JobState::cancelled : state, error);
+    const bool cancelled = submission->status.state() == JobStatus::STATE_CANCELLED;
+    end(*submission, cancelled ? JobStatus::STATE_CANCELLED : state, error);
   }
   const int64_t number = work.number;
   queue_.remove(work);

@@ -36,7 +36,7 @@ struct Bookmark {
 // What a job has said so far. Of its progress, only the latest is kept.
 struct EventLog {
   std::vector<TuneEvent> events;
-  Progress progress;
+  TuneEvent progress;
   uint64_t progress_count = 0;
   std::set<int> reported;  // Kernels.
   int without_result = 0;  // Of those.
@@ -78,8 +78,8 @@ struct JobWork {
   bool target_is_saved = false;
   double saved_seconds = 0;
 
-  const std::string& id() const { return submissions.front()->status.id; }
-  const std::string& client() const { return submissions.front()->status.client; }
+  const std::string& id() const { return submissions.front()->status.id(); }
+  const std::string& client() const { return submissions.front()->status.client(); }
   int priority() const;
   std::string wanted_device() const;
 };
@@ -131,8 +131,8 @@ class JobBook {
   };
 
   Submission& find(const std::string& id);
-  Submission& add(JobStatus status, TuneRequest request, const Resumption& resumption,
-                  const std::optional<Target>& target);
+  Submission& add(const std::string& id, const std::string& client, TuneRequest request,
+                  const Resumption& resumption, const std::optional<Target>& target);
   JobWork* equal_work(const TuneRequest& request, const std::string& outline);
   void retire(JobWork& work);
   std::unique_ptr<Job> make_job(TuneRequest request, const Resumption& resumption);
@@ -141,7 +141,7 @@ class JobBook {
   void store(Submission& submission);
   void save(JobWork& work, double least_change);
   void suspend(JobWork& work, const std::string& cause);
-  void end(Submission& submission, JobState state, std::exception_ptr error);
+  void end(Submission& submission, JobStatus::State state, std::exception_ptr error);
   // Removes ended jobs from the store, when it lets them go.
   void tidy_store();
 

@@ -26,7 +26,7 @@ TuneRequest to_go_on_with(const Job& job) {
 void JobBook::resume_stored() {
   for (const StoredJob& stored : stored_jobs_.all()) {
     try {
-      add({.id = stored.id, .client = stored.client}, request_from_bytes(stored.request),
+      add(stored.id, stored.client, request_from_bytes(stored.request),
           {stored.created, stored.seconds_used}, std::nullopt)
           .is_stored = true;
       log_({"job_resumed", fmt::format("job {} resumed", stored.id), {{"job", stored.id}}});
@@ -44,9 +44,9 @@ void JobBook::store(Submission& submission) {
   if (!policy_.durable) return;
   const Job& job = *submission.work->job;
   TuneRequest request = to_go_on_with(job);
-  request.priority = submission.status.priority;
+  request.priority = submission.status.priority();
   try {
-    stored_jobs_.put({submission.status.id, submission.status.client, request_bytes(request),
+    stored_jobs_.put({submission.status.id(), submission.status.client(), request_bytes(request),
                       job.elapsed(), submission.created});
   } catch (const DatabaseError&) {
     note_database_error();
@@ -61,7 +61,7 @@ void JobBook::save(JobWork& work, double least_change) {
     if (work.target_is_saved && job.elapsed() - work.saved_seconds < least_change) return;
     for (Submission* submission : work.submissions) {
       if (work.target_is_saved) {
-        stored_jobs_.set_seconds_used(submission->status.id, job.elapsed());
+        stored_jobs_.set_seconds_used(submission->status.id(), job.elapsed());
       } else {
         store(*submission);
       }
@@ -114,7 +114,7 @@ void JobBook::attempt(JobWork& work, const std::function<void(Job&)>& step) {
 void JobBook::suspend(JobWork& work, const std::string& cause) {
   work.event_log->add(work.job->take_events());
   if (work.trouble != cause) {
-    work.event_log->add({Notice{cause + "; the job will go on once that is mended"}});
+    work.event_log->add({notice(cause + "; the job will go on once that is mended")});
     log_({"job_suspended",
           fmt::format("job {} waits: {}", work.id(), cause),
           {{"job", work.id()}},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/status_types.h"
+#include "proto/status.h"
 #include "server/page/html.h"
 
 namespace kerntune::page {

@@ -21,7 +21,7 @@ Daemon::Watcher watcher_for(const CallPtr& watching) {
     const CallPtr call = weak.lock();
     if (!call) return;
     for (const TuneEvent& event : update.events) {
-      call->send(bytes_of(event), std::holds_alternative<Progress>(event));
+      call->send(event.SerializeAsString(), event.has_progress());
     }
     if (update.finished) call->finish(status_of(update.error));
   };
@@ -45,7 +45,7 @@ Routes FarmServices::routes() {
       {tuner + "Tune", route(TokenRole::tune, &FarmServices::tune, dispatching_)},
       {tuner + "Watch", route(TokenRole::read, &FarmServices::watch, dispatching_)},
       {tuner + "Stop", route(TokenRole::tune, &FarmServices::stop, dispatching_)},
-      {tuner + "Status", route(TokenRole::read, &FarmServices::status, dispatching_)},
+      {tuner + "Status", route(TokenRole::read, &FarmServices::status, reading_)},
       {tuner + "Lookup",
        route(TokenRole::read, &FarmServices::lookup, reading_, kSmallLookupBytes)},
       {tuner + "ListTrials", route(TokenRole::read, &FarmServices::list_trials, reading_)},
@@ -97,7 +97,7 @@ void FarmServices::stop(const CallPtr& call, const Caller& caller, const std::st
 }
 
 void FarmServices::status(const CallPtr& call, const Caller&, const std::string&) {
-  call->reply(bytes_of(daemon_.status()));
+  call->reply(daemon_.status().SerializeAsString());
 }
 
 void FarmServices::lookup(const CallPtr& call, const Caller&, const std::string& request) {

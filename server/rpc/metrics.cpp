@@ -47,13 +47,14 @@ int64_t count_of(const std::map<Key, int64_t>& counts, Key key) {
 
 void add_status(const FarmStatus& status, Page& page) {
   page.gauge("jobs", "Jobs that have not ended.");
-  for (const JobState state : {JobState::queued, JobState::running}) {
-    page.add(std::ranges::count(status.jobs, state, &JobStatus::state),
+  for (const JobStatus::State state : {JobStatus::STATE_QUEUED, JobStatus::STATE_RUNNING}) {
+    page.add(std::ranges::count(status.jobs(), state, &JobStatus::state),
              {{"state", name_of(state)}});
   }
   page.gauge("workers", "Connected workers.");
-  for (const WorkerState state : {WorkerState::idle, WorkerState::busy, WorkerState::set_aside}) {
-    page.add(std::ranges::count(status.workers, state, &WorkerStatus::state),
+  for (const WorkerStatus::State state :
+       {WorkerStatus::STATE_IDLE, WorkerStatus::STATE_BUSY, WorkerStatus::STATE_SET_ASIDE}) {
+    page.add(std::ranges::count(status.workers(), state, &WorkerStatus::state),
              {{"state", name_of(state)}});
   }
 }
@@ -65,7 +66,8 @@ void add_counters(const FarmCounters& counters, Page& page) {
     if (outcome != Outcome::ok) page.add(count, {{"outcome", name_of(outcome)}});
   }
   page.counter("jobs_ended", "Jobs that have ended.");
-  for (const JobState state : {JobState::done, JobState::failed, JobState::cancelled}) {
+  for (const JobStatus::State state :
+       {JobStatus::STATE_DONE, JobStatus::STATE_FAILED, JobStatus::STATE_CANCELLED}) {
     page.add(count_of(counters.jobs_ended, state), {{"state", name_of(state)}});
   }
   page.counter("jobs_merged", "Jobs that shared the work of another.").add(counters.jobs_merged);

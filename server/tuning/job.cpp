@@ -163,7 +163,7 @@ void Job::conclude(size_t index, SearchEnding ending) {
   const bool starved =
       context_.budget.limit() > 0 && seconds_served_ < elapsed() / 2 - kStartSeconds;
   if (started_) planned.task->conclude(starved ? SearchEnding::stopped : ending);
-  report(planned);
+  add_results(planned, context_.events);
   planned.concluded = true;
   finished_ = ++concluded_ == kernels_;
 }
@@ -176,7 +176,7 @@ void Job::finish(SearchEnding ending) {
   }
   report_cached();
   for (size_t index = 0; index < kernels_; ++index) conclude(index, ending);
-  for (KernelResult& result : unreported_results()) context_.events.emplace_back(std::move(result));
+  std::ranges::move(unreported_results(), std::back_inserter(context_.events));
   finished_ = true;
 }
 

@@ -82,10 +82,10 @@ class Job {
   // Finishes now, with the best so far.
   void stop() { finish(SearchEnding::stopped); }
   // The results that stop() would add.
-  std::vector<KernelResult> unreported_results() const;
+  std::vector<TuneEvent> unreported_results() const;
   void fail(std::exception_ptr error);
 
-  void notify(std::string text) { context_.events.emplace_back(Notice{std::move(text)}); }
+  void notify(std::string text) { context_.events.push_back(notice(std::move(text))); }
   std::vector<TuneEvent> take_events() { return std::exchange(context_.events, {}); }
 
  private:
@@ -105,8 +105,7 @@ class Job {
   void conclude_if_done(size_t index);
   void conclude(size_t index, SearchEnding ending);
   void finish(SearchEnding ending);
-  void add_results(const PlannedTask& planned, std::vector<KernelResult>& results) const;
-  void report(const PlannedTask& planned);
+  void add_results(const PlannedTask& planned, std::vector<TuneEvent>& events) const;
   void report_cached();
   void report_progress(size_t index);
 

@@ -1,6 +1,8 @@
 // What a job tells its clients.
 #include <algorithm>
 
+#include "proto/enum_message.h"
+#include "proto/tuner_message.h"
 #include "server/cache/catalog.h"
 #include "server/tuning/job.h"
 
@@ -12,36 +14,32 @@ int64_t Job::trials() const {
   return count;
 }
 
-void Job::add_results(const PlannedTask& planned, std::vector<KernelResult>& results) const {
+void Job::add_results(const PlannedTask& planned, std::vector<TuneEvent>& events) const {
   for (const int index : planned.indices) {
     const Tunable& kernel = request().kernels[index];
-    KernelResult& result = results.emplace_back(planned.task->result(kernel, index));
+    KernelResult result = planned.task->result(kernel, index);
     result.roofline_ms = kernel->least_ms(context_.roofline);
     if (index != planned.indices.front()) result.trials = 0;
+    *events.emplace_back().mutable_result() = to_message(result);
   }
 }
 
-std::vector<KernelResult> Job::unreported_results() const {
-  std::vector<KernelResult> results;
-  for (const PlannedTask& planned : plan_.cached) add_results(planned, results);
+std::vector<TuneEvent> Job::unreported_results() const {
+  std::vector<TuneEvent> events;
+  for (const PlannedTask& planned : plan_.cached) add_results(planned, events);
   for (const PlannedTask& planned : plan_.tasks) {
-    if (!planned.concluded) add_results(planned, results);
+    if (!planned.concluded) add_results(planned, events);
   }
-  for (size_t i = 0; !target_ && i < request().kernels.size(); ++i) {
-    results.push_back(missing_result(request().kernels[i], static_cast<int>(i), std::nullopt));
+  for (int i = 0; !target_ && i < std::ssize(request().kernels); ++i) {
+    *events.emplace_back().mutable_result() =
+        to_message(missing_result(request().kernels[i], i, {}));
   }
-  return results;
-}
-
-void Job::report(const PlannedTask& planned) {
-  std::vector<KernelResult> results;
-  add_results(planned, results);
-  for (KernelResult& result : results) context_.events.emplace_back(std::move(result));
+  return events;
 }
 
 // These wait until the target is final.
 void Job::report_cached() {
-  for (const PlannedTask& planned : plan_.cached) report(planned);
+  for (const PlannedTask& planned : plan_.cached) add_results(planned, context_.events);
   plan_.cached.clear();
 }
 
@@ -55,14 +53,15 @@ void Job::report_progress(size_t index) {
       counts_trials ? std::min(1.0, static_cast<double>(own.trials()) / request().trials) : 0;
   const double by_kernels = (concluded_ + of_kernel) / kernels_;
   const double by_time = limit > 0 ? now / limit : 0;
-  context_.events.emplace_back(Progress{.index = plan_.tasks[index].indices.front(),
-                                        .phase = own.phase(),
-                                        .trials = own.trials(),
-                                        .best_ms = own.best_ms(),
-                                        .baseline_ms = own.baseline_ms(),
-                                        .fraction = std::min(1.0, std::max(by_kernels, by_time)),
-                                        .elapsed_seconds = now,
-                                        .kernel = own.kernel()->name()});
+  v1::Progress& progress = *context_.events.emplace_back().mutable_progress();
+  progress.set_index(plan_.tasks[index].indices.front());
+  progress.set_kernel(own.kernel()->name());
+  progress.set_phase(enum_to_message<v1::Phase>(own.phase()));
+  progress.set_trials(own.trials());
+  progress.set_best_ms(own.best_ms());
+  progress.set_baseline_ms(own.baseline_ms());
+  progress.set_fraction(std::min(1.0, std::max(by_kernels, by_time)));
+  progress.set_elapsed_seconds(now);
 }
 
 }  // namespace kerntune

@@ -45,8 +45,8 @@ class SearchTask final : public Task {
     Task::give_up(cause);
     search_is_over_ = true;
     if (best_ms() == 0) return;
-    job_.events.emplace_back(
-        Notice{fmt::format("{} keeps its best so far: {}", kernel()->name(), cause)});
+    job_.events.push_back(
+        notice(fmt::format("{} keeps its best so far: {}", kernel()->name(), cause)));
   }
 
   void conclude(SearchEnding ending) override {
@@ -100,8 +100,8 @@ class SearchTask final : public Task {
   void note_dropped_trial(const std::string& cause) override {
     if (phase_ == Phase::baseline) return give_up(cause);
     dropped_a_trial_ = true;
-    job_.events.emplace_back(Notice{
-        cause + (phase_ == Phase::race ? ". Its race is skipped" : ". The trial is dropped")});
+    job_.events.push_back(notice(
+        cause + (phase_ == Phase::race ? ". Its race is skipped" : ". The trial is dropped")));
   }
 
   bool move_on() override {

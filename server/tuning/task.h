@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "db/store.h"
+#include "proto/status.h"
 #include "proto/tuner_types.h"
 #include "server/tuning/budget.h"
 #include "server/tuning/trial_queue.h"

@@ -5,6 +5,8 @@
 #include "proto/kernel_bytes.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 

@@ -49,7 +49,7 @@ double cpu_seconds_to_drain(int jobs, bool detach) {
     for (const Trial& trial : batch.trials) request.results.push_back({trial.id, {.time_ms = 1}});
   }
   const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-  if (daemon.counters().jobs_ended[JobState::done] != jobs) throw Error("a job failed");
+  if (daemon.counters().jobs_ended[JobStatus::STATE_DONE] != jobs) throw Error("a job failed");
   return seconds;
 }
 

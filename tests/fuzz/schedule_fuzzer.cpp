@@ -9,6 +9,7 @@
 #include "tests/support/temp_dir.h"
 #include "tuner/base/error.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
@@ -58,7 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       subjects()[static_cast<unsigned char>(data[0]) % subjects().size()];
   std::string schedule;
   try {
-    schedule = checked_candidate(kernel, target, {std::string(data + 1, size - 1)}).schedule;
+    schedule = Tunable(kernel)->checked(target, {std::string(data + 1, size - 1)}).schedule;
   } catch (const InputError&) {
     return 0;
   }

@@ -7,6 +7,7 @@
 #include "tests/support/temp_dir.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {

@@ -12,6 +12,7 @@
 #include "client/cli/output/results.h"
 #include "db/location.h"
 #include "db/store.h"
+#include "proto/tuner_message.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/figures.h"
 #include "worker/device/c_compiler.h"
@@ -183,18 +184,19 @@ Finding check_database(const DoctorOptions& options) {
   }
 }
 
-Findings check_workers(const DoctorOptions& options, const std::vector<WorkerStatus>& workers) {
+Findings check_workers(const DoctorOptions& options, const FarmStatus& status) {
   const DeviceSelector selector(options.device);
   Findings findings;
   int64_t ready = 0;
-  for (const WorkerStatus& worker : workers) {
-    if (!selector.matches(worker.device.target, worker.device.index)) continue;
-    if (worker.state != WorkerState::set_aside) {
+  for (const WorkerStatus& worker : status.workers()) {
+    const Device device = from_message(worker.device());
+    if (!selector.matches(device.target, device.index)) continue;
+    if (worker.state() != WorkerStatus::STATE_SET_ASIDE) {
       ++ready;
       continue;
     }
     findings.push_back({"workers", Health::warning,
-                        fmt::format("{} is set aside: {}", worker.device.worker, worker.last_error),
+                        fmt::format("{} is set aside: {}", device.worker, worker.last_error()),
                         "Run `kerntune doctor` on its machine."});
   }
   if (ready > 0) {
@@ -220,7 +222,7 @@ Finding check_daemons_database(const DoctorOptions& options, const Client& clien
 Findings check_server(const DoctorOptions& options) {
   try {
     const std::unique_ptr<Client> client = connect_to_daemon(options.store);
-    Findings findings = check_workers(options, client->status().workers);
+    Findings findings = check_workers(options, client->status());
     findings.insert(findings.begin(), check_daemons_database(options, *client));
     return findings;
   } catch (const InputError& error) {

@@ -15,6 +15,7 @@
 #include "client/cli/output/results.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 #include "worker/device/c_compiler.h"
 

@@ -13,6 +13,7 @@
 #include "tuner/base/figures.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/print.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::cli {
@@ -41,7 +42,8 @@ std::vector<History> read_histories(const ExplainOptions& options, const Workloa
   }
   const Connection connection(options.store, options.target);
   std::vector<History> histories;
-  for (KernelResult& winner : connection.client().lookup({workload.kernels, connection.target()})) {
+  for (KernelResult& winner :
+       connection.client().lookup({tunables_of(workload.kernels), connection.target()})) {
     TrialList list =
         connection.client().list_trials(workload.kernels[winner.index], connection.target());
     Target target = winner.target ? *winner.target : untimed_target(options.target);

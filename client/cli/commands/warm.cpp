@@ -14,6 +14,7 @@
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
 #include "tuner/base/figures.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::cli {
 namespace {
@@ -39,8 +40,9 @@ bool is_current(const KernelResult& result) {
 }
 
 bool has_job_of_size(const Client& client, size_t kernels) {
-  return std::ranges::any_of(client.status().jobs, [&](const JobStatus& job) {
-    return job.state == JobState::running && job.kernels == kernels;
+  const FarmStatus status = client.status();
+  return std::ranges::any_of(status.jobs(), [&](const JobStatus& job) {
+    return job.state() == JobStatus::STATE_RUNNING && job.kernels() == kernels;
   });
 }
 
@@ -49,7 +51,7 @@ Part look_up(const StoreOptions& store, ManifestGroup group) {
   const std::vector<Kernel>& kernels = part.workload.kernels;
   const Connection connection(store, part.target);
   const Client& client = connection.client();
-  part.results = client.lookup({kernels, connection.target()});
+  part.results = client.lookup({tunables_of(kernels), connection.target()});
   for (int i = 0; i < std::ssize(kernels); ++i) {
     if (!is_current(part.results.at(i)) ||
         !client.list_trials(kernels[i], connection.target()).searched) {

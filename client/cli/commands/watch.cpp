@@ -20,9 +20,9 @@ struct WatchOptions {
 };
 
 std::optional<JobStatus> find_job(const Client& client, const std::string& id) {
-  const std::vector<JobStatus> jobs = client.status().jobs;
-  const auto job = std::ranges::find(jobs, id, &JobStatus::id);
-  return job == jobs.end() ? std::nullopt : std::optional(*job);
+  const FarmStatus status = client.status();
+  const auto job = std::ranges::find(status.jobs(), id, &JobStatus::id);
+  return job == status.jobs().end() ? std::nullopt : std::optional(*job);
 }
 
 // The outline of a job's kernels, from their results. A label has the sizes that vary in its name.
@@ -31,7 +31,7 @@ Workload workload_of(const JobStatus& job, const std::vector<KernelResult>& resu
   for (const KernelResult& result : results) {
     for (const Size& size : result.sizes) values[{result.kernel, size.name}].insert(size.value);
   }
-  Workload workload{std::vector<Kernel>(job.kernels), std::vector<std::string>(job.kernels)};
+  Workload workload{std::vector<Kernel>(job.kernels()), std::vector<std::string>(job.kernels())};
   for (const KernelResult& result : results) {
     std::vector<Size> swept = result.sizes;
     std::erase_if(swept, [&](const Size& size) {
@@ -57,8 +57,9 @@ int run_watch(const WatchOptions& options) {
   const int status = print_outcome(options.json, workload_of(*job, outcome.results), outcome,
                                    "the job goes on, unless you cancel it");
   if (status >= kExitInterrupted) return status;
-  if (find_job(*client, job->id).value_or(*job).state != JobState::cancelled) return status;
-  std::cerr << fmt::format("job {} was cancelled\n", job->id);
+  if (find_job(*client, job->id()).value_or(*job).state() != JobStatus::STATE_CANCELLED)
+    return status;
+  std::cerr << fmt::format("job {} was cancelled\n", job->id());
   return kExitFailed;
 }
 

@@ -18,7 +18,10 @@
 #include "client/cli/output/progress.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
+#include "proto/enum_message.h"
+#include "proto/tuner_message.h"
 #include "tuner/base/figures.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::cli {
 namespace {
@@ -41,7 +44,7 @@ class JobView {
                     const std::function<bool()>& should_stop) {
     JobOutcome outcome;
     try {
-      call(TuneObserver{[this](const TuneEvent& event) { std::visit(*this, event); },
+      call(TuneObserver{[this](const TuneEvent& event) { hear(event); },
                         [&] {
                           state_.seconds = clock();
                           display_.update(state_);
@@ -54,23 +57,26 @@ class JobView {
     return outcome;
   }
 
-  void operator()(const JobAccepted& /*job*/) {}
-  void operator()(const Notice& notice) { display_.note(notice.text); }
+  void hear(const TuneEvent& event) {
+    if (event.has_notice()) display_.note(event.notice());
+    if (event.has_progress()) show(event.progress());
+    if (event.has_result()) keep(from_message(event.result()));
+  }
 
-  void operator()(const Progress& progress) {
-    count_trials(progress.index, progress.trials);
-    state_.fraction = progress.fraction;
-    const std::string& label = labels_.at(progress.index);
-    state_.detail =
-        fmt::format("{}: {}", label.empty() ? progress.kernel : label, name_of(progress.phase));
-    if (progress.best_ms > 0) {
-      state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms),
-                                   gain(progress.baseline_ms, progress.best_ms));
+  void show(const v1::Progress& progress) {
+    count_trials(progress.index(), progress.trials());
+    state_.fraction = progress.fraction();
+    const std::string& label = labels_.at(progress.index());
+    state_.detail = fmt::format("{}: {}", label.empty() ? progress.kernel() : label,
+                                name_of(enum_from_message(progress.phase(), Phase::race, "phase")));
+    if (progress.best_ms() > 0) {
+      state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms()),
+                                   gain(progress.baseline_ms(), progress.best_ms()));
     }
   }
 
   // A restarted daemon may send one again.
-  void operator()(const KernelResult& result) {
+  void keep(const KernelResult& result) {
     count_trials(result.index, result.trials);
     results_[result.index] = result;
     state_.kernels_done = static_cast<int>(results_.size());
@@ -123,13 +129,13 @@ double seconds_used() { return seconds_in(std::chrono::steady_clock::now() - kPr
 
 TuneRequest request_for(const Workload& workload, const JobOptions& job,
                         const TuningOptions& search) {
-  return {.kernels = workload.kernels,
+  return {.kernels = tunables_of(workload.kernels),
           .time_limit_seconds = search.seconds,
           .trials = search.trials,
           .trial_timeout_seconds = job.trial_timeout_seconds,
           .search = {search.strategy, search.seed, read_space(search.space_file), search.schedule,
                      search.named_space},
-          .priority = job.priority,
+          .priority = job.priority(),
           .client = client_name()};
 }
 
@@ -153,11 +159,11 @@ JobOutcome run_job(const StoreOptions& store, const TargetOptions& target, const
 }
 
 JobOutcome watch_job(const Client& client, const JobStatus& job) {
-  const auto clock = [before = job.elapsed_seconds - seconds_used()] {
+  const auto clock = [before = job.elapsed_seconds() - seconds_used()] {
     return before + seconds_used();
   };
-  return JobView(std::vector<std::string>(job.kernels), "")
-      .follow([&](const TuneObserver& observer) { client.watch(job.id, observer); }, clock,
+  return JobView(std::vector<std::string>(job.kernels()), "")
+      .follow([&](const TuneObserver& observer) { client.watch(job.id(), observer); }, clock,
               [] { return false; });
 }
 

@@ -8,7 +8,7 @@
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/tunable/kernel_search.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
 #include "tests/support/worker_environment.h"
-#include "tuner/tunable/kernel_search.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {

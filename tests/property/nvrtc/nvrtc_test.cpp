@@ -10,6 +10,7 @@
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 #include "worker/gpu/service_kernels.h"
 

@@ -9,6 +9,7 @@
 #include "tests/support/worker_environment.h"
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/schedule/text.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 #include "worker/device/backend.h"
 #include "worker/device/c_compiler.h"

@@ -10,6 +10,7 @@
 #include "tests/property/support/random_schedule.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/schedule/text.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::testing {

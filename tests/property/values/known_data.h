@@ -8,7 +8,7 @@
 
 #include "tests/catch.h"
 #include "tests/fake_cuda/fake_cuda.h"
-#include "tuner/tunable/kernel_search.h"
+#include "tuner/tunable/formula.h"
 #include "worker/device/backend.h"
 #include "worker/device/library_cache.h"
 

@@ -6,6 +6,8 @@
 
 #include "tests/property/support/checks.h"
 #include "tests/property/values/known_data.h"
+#include "tuner/tunable/formula.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::testing {
 namespace {

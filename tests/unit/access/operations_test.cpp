@@ -108,8 +108,8 @@ TEST_CASE_METHOD(OpenSite, "a client finds its job after a restart, or submits i
   int acceptances = 0;
   std::string notices;
   const auto on_event = [&](const TuneEvent& event) {
-    if (std::holds_alternative<JobAccepted>(event) && ++acceptances == 1) accepted.set_value();
-    if (const auto* notice = std::get_if<Notice>(&event)) notices += notice->text;
+    if (event.has_accepted() && ++acceptances == 1) accepted.set_value();
+    notices += event.notice();
   };
   auto job = std::async(std::launch::async, [&] { return client.tune(request, {on_event}); });
   accepted.get_future().wait();
@@ -118,7 +118,7 @@ TEST_CASE_METHOD(OpenSite, "a client finds its job after a restart, or submits i
   server.emplace(options);
   hand_in(options.listen, take_batch(options.listen));
   const Client other(options.listen);
-  other.cancel(other.status().jobs.at(0).id);
+  other.cancel(other.status().jobs().at(0).id());
 
   CHECK(job.get().at(0).time_ms == 4);
   CHECK_THAT(notices, has_text("reconnecting"));
@@ -132,10 +132,10 @@ TEST_CASE_METHOD(OpenSite, "a watcher may leave, and tells an unknown job from a
   request.priority = -7;
   const std::string job = client.submit(request);
   CHECK(client.watch(job, {.should_stop = [] { return true; }}).empty());
-  const JobStatus status = client.status().jobs.at(0);
-  CHECK(status.state == JobState::queued);
-  CHECK(status.priority == -7);
-  CHECK(status.detached);
+  const JobStatus status = client.status().jobs().at(0);
+  CHECK(status.state() == JobStatus::STATE_QUEUED);
+  CHECK(status.priority() == -7);
+  CHECK(status.detached());
   CHECK_THROWS_AS(client.watch("nothing"), NoSuchJobError);
   CHECK_THROWS_AS(client.watch(job, {[&](const TuneEvent&) { server.reset(); }}), ConnectionError);
 }

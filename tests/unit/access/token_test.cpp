@@ -117,8 +117,8 @@ TEST_CASE_METHOD(Site, "revoking a token ends its open stream, and stops its job
   REQUIRE(stream.read());
   tokens.revoke("tune");
   CHECK(stream.finish().code == RpcCode::unauthenticated);
-  admin.watch(admin.status().jobs.at(0).id);
-  CHECK(admin.status().jobs.at(0).state == JobState::cancelled);
+  admin.watch(admin.status().jobs().at(0).id());
+  CHECK(admin.status().jobs().at(0).state() == JobStatus::STATE_CANCELLED);
   CHECK_THROWS_AS(Client(server.address(), {tuner}).status(), AccessError);
 }
 
@@ -128,10 +128,10 @@ TEST_CASE_METHOD(Site, "a job belongs to its token, whatever name the request cl
   const Client other(server.address(), {{.token = tokens.create("other", TokenRole::tune)}});
   request.client = "other";
   const std::string job = owner.submit(request);
-  CHECK(other.status().jobs.at(0).client == "tune");
+  CHECK(other.status().jobs().at(0).client() == "tune");
   CHECK_THROWS_AS(other.cancel(job), AccessError);
   Client(server.address(), {as(TokenRole::admin)}).cancel(job);
-  CHECK(owner.status().jobs.at(0).state == JobState::cancelled);
+  CHECK(owner.status().jobs().at(0).state() == JobStatus::STATE_CANCELLED);
 }
 
 TEST_CASE_METHOD(Site, "a token's name is taken until it is revoked") {

@@ -12,6 +12,8 @@
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
+#include "tuner/tunable/kernel_search.h"
 
 namespace kerntune::testing {
 

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "proto/tuner_message.h"
 #include "server/page/chart.h"
 #include "server/page/farm_view.h"
 #include "server/page/report.h"
@@ -8,6 +9,7 @@
 #include "tests/catch.h"
 #include "tuner/base/random.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::page {
 namespace {
@@ -42,16 +44,23 @@ TEST_CASE("text is escaped, and markup is not") {
 }
 
 TEST_CASE("no field of a view can bring markup") {
-  const Target target{.model = kMarkup, .isa = kMarkup, .compiler = kMarkup};
-  const FarmStatus status{
-      {{.id = kMarkup,
-        .reason = kMarkup + "\n" + kMarkup,
-        .client = kMarkup,
-        .merged_with = kMarkup,
-        .device = kMarkup}},
-      {{.id = kMarkup, .device = {target, 0, kMarkup}, .job = kMarkup, .last_error = kMarkup}}};
+  Target target = generic_cpu("avx2").value();
+  target.model = target.compiler = kMarkup;
+  FarmStatus status;
+  JobStatus& job = *status.add_jobs();
+  WorkerStatus& worker = *status.add_workers();
+  for (std::string* field :
+       {job.mutable_id(), job.mutable_client(), job.mutable_merged_with(), job.mutable_device(),
+        worker.mutable_id(), worker.mutable_job(), worker.mutable_last_error()}) {
+    *field = kMarkup;
+  }
+  job.set_reason(kMarkup + "\n" + kMarkup);
+  *worker.mutable_device() = to_message(Device{target, 0, kMarkup});
   KernelRecord record = record_of(1);
-  record.kernel.name = record.result.schedule = record.result.key = kMarkup;
+  Kernel kernel = formula_of(record.kernel);
+  kernel.name = kMarkup;
+  record.kernel = kernel;
+  record.result.schedule = record.result.key = kMarkup;
   record.result.target = target;
   record.result.config = {{kMarkup, 1}};
   record.result.program = Program{kMarkup};

@@ -3,6 +3,7 @@
 #include "tests/catch.h"
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/space/schedule_space.h"
+#include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {

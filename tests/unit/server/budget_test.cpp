@@ -5,6 +5,7 @@
 #include "tests/unit/server/rig.h"
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/pipeline/least_time.h"
+#include "tuner/tunable/roofline_probe.h"
 
 namespace kerntune::testing {
 namespace {
@@ -93,13 +94,11 @@ TEST_CASE("every kind of target can be surveyed") {
   for (const std::optional<Target>& target :
        {generic_cpu("avx512"), generic_cpu("neon"), generic_cpu("sse2"), generic_gpu("sm_90"),
         generic_gpu("opencl")}) {
-    RooflineProbes survey(target.value());
-    uint64_t id = 1;
-    while (const std::optional<Batch> batch = survey.next_batch(id)) {
-      CHECK_FALSE(batch->trials.empty());
-      survey.end_batch(batch->id);
+    for (const RooflineProbe& probe : roofline_probes(target.value())) {
+      const Candidate first =
+          KernelSearch(probe.kernel, *target, {.space = probe.space}).ask().value();
+      CHECK_FALSE(probe.kernel->program(*target, first.schedule).source.empty());
     }
-    CHECK(survey.finished());
   }
 }
 

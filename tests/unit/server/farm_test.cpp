@@ -40,17 +40,17 @@ struct Farm {
   }
 
   JobStatus job(const std::string& id) const {
-    const std::vector<JobStatus> jobs = dispatcher.status().jobs;
+    const auto jobs = dispatcher.status().jobs();
     return jobs.at(std::ranges::find(jobs, id, &JobStatus::id) - jobs.begin());
   }
 
   WorkerStatus worker(const std::string& id) const {
-    const std::vector<WorkerStatus> workers = dispatcher.status().workers;
+    const auto workers = dispatcher.status().workers();
     return workers.at(std::ranges::find(workers, id, &WorkerStatus::id) - workers.begin());
   }
 
   JobStatus finish(const std::string& id) {
-    for (int steps = 0; steps < 500 && job(id).state <= JobState::running; ++steps) step();
+    for (int steps = 0; steps < 500 && job(id).state() <= JobStatus::STATE_RUNNING; ++steps) step();
     return job(id);
   }
 
@@ -83,7 +83,7 @@ TEST_CASE("a search spreads over all workers, and its finalists race on one") {
   const std::string id = rig.dispatcher.submit(job_of(64, 21));
   size_t most_busy = 0;
   int races = 0;
-  while (farm.job(id).state <= JobState::running) {
+  while (farm.job(id).state() <= JobStatus::STATE_RUNNING) {
     farm.step();
     most_busy = std::max(most_busy, farm.busy());
     for (const std::optional<Batch>& batch : farm.held) {
@@ -105,8 +105,8 @@ TEST_CASE("baselines of different kernels run side by side") {
   farm.step();
   CHECK(farm.busy() == 3);
   const JobStatus done = farm.finish(id);
-  CHECK(done.kernels_done == 3);
-  CHECK(done.elapsed_seconds < 11);
+  CHECK(done.kernels_done() == 3);
+  CHECK(done.elapsed_seconds() < 11);
 }
 
 TEST_CASE("clients get equal shares, however many jobs each has") {
@@ -116,13 +116,13 @@ TEST_CASE("clients get equal shares, however many jobs each has") {
   for (int rows : {16, 24, 32}) many.push_back(rig.dispatcher.submit(job_of(rows, 900, "ann")));
   for (int i = 0; i < 6; ++i) farm.step();
   const auto trials_of_many = [&] {
-    return farm.job(many[0]).trials + farm.job(many[1]).trials + farm.job(many[2]).trials;
+    return farm.job(many[0]).trials() + farm.job(many[1]).trials() + farm.job(many[2]).trials();
   };
   const std::string single = rig.dispatcher.submit(job_of(64, 900, "bob"));
   for (int i = 0; i < 4; ++i) farm.step();
-  const int64_t before = trials_of_many() - farm.job(single).trials;
+  const int64_t before = trials_of_many() - farm.job(single).trials();
   for (int i = 0; i < 8; ++i) farm.step();
-  CHECK(std::abs(trials_of_many() - farm.job(single).trials - before) <= 8);
+  CHECK(std::abs(trials_of_many() - farm.job(single).trials() - before) <= 8);
 }
 
 TEST_CASE("a higher priority goes first, and the other job says why it waits") {
@@ -134,12 +134,12 @@ TEST_CASE("a higher priority goes first, and the other job says why it waits") {
   const std::string second =
       rig.dispatcher.submit({.kernels = {matmul(32)}, .time_limit_seconds = 2, .detach = true});
   farm.step();
-  CHECK(farm.job(second).state == JobState::queued);
-  CHECK_THAT(farm.job(second).reason, has_text(first + " of higher priority"));
+  CHECK(farm.job(second).state() == JobStatus::STATE_QUEUED);
+  CHECK_THAT(farm.job(second).reason(), has_text(first + " of higher priority"));
   farm.finish(first);
-  CHECK(farm.job(second).trials == 0);
+  CHECK(farm.job(second).trials() == 0);
   // Its time did not pass in the queue.
-  CHECK(farm.finish(second).trials > 1);
+  CHECK(farm.finish(second).trials() > 1);
   urgent.priority = 101;
   CHECK_THROWS_AS(rig.dispatcher.submit(urgent), InputError);
 }
@@ -151,8 +151,8 @@ TEST_CASE("a job that queued through its time limit does not leave its kernel co
   urgent.priority = 1;
   rig.dispatcher.submit(urgent);
   const TuneRequest request{.kernels = {matmul()}, .time_limit_seconds = 5};
-  CHECK(farm.finish(rig.dispatcher.submit(request)).trials == 1);
-  CHECK(farm.finish(rig.dispatcher.submit(request)).trials > 1);
+  CHECK(farm.finish(rig.dispatcher.submit(request)).trials() == 1);
+  CHECK(farm.finish(rig.dispatcher.submit(request)).trials() > 1);
 }
 
 TEST_CASE("a worker that gets a known candidate wrong is not believed") {
@@ -172,11 +172,11 @@ TEST_CASE("a detached job waits for a worker for as long as it takes") {
       {.kernels = {matmul()}, .target = {.selector = "cuda:sm_90"}, .detach = true});
   Farm farm(rig.dispatcher, rig.clock, 1);
   for (int i = 0; i < 200; ++i) farm.step();
-  CHECK(farm.job(id).state == JobState::queued);
-  CHECK(farm.job(id).reason == "no worker offers cuda:sm_90");
+  CHECK(farm.job(id).state() == JobStatus::STATE_QUEUED);
+  CHECK(farm.job(id).reason() == "no worker offers cuda:sm_90");
   rig.dispatcher.stop(id);
-  CHECK(farm.job(id).state == JobState::cancelled);
-  CHECK(farm.job(id).kernels_done == 0);
+  CHECK(farm.job(id).state() == JobStatus::STATE_CANCELLED);
+  CHECK(farm.job(id).kernels_done() == 0);
   CHECK_THROWS_AS(rig.dispatcher.stop("unheard-of"), UnknownJobError);
 }
 
@@ -188,18 +188,18 @@ TEST_CASE("equal requests merge, and one that is cancelled leaves the others run
     ids.push_back(rig.dispatcher.submit(job_of(64, 40), {client, /*is_admin=*/false}));
     farm.step();
   }
-  CHECK(farm.job(ids[2]).merged_with == ids[0]);
-  CHECK(farm.job(rig.dispatcher.submit(job_of(32, 40))).merged_with.empty());
+  CHECK(farm.job(ids[2]).merged_with() == ids[0]);
+  CHECK(farm.job(rig.dispatcher.submit(job_of(32, 40))).merged_with().empty());
   CHECK_THROWS_AS(rig.dispatcher.stop(ids[0], {"bob", /*is_admin=*/false}), PermissionError);
   rig.dispatcher.stop(ids[0], {"ann", /*is_admin=*/false});
-  CHECK(farm.finish(ids[1]).state == JobState::done);
-  CHECK(farm.job(ids[0]).state == JobState::cancelled);
+  CHECK(farm.finish(ids[1]).state() == JobStatus::STATE_DONE);
+  CHECK(farm.job(ids[0]).state() == JobStatus::STATE_CANCELLED);
   check_measured_once(rig, 40);
   for (const std::string& id : ids) {
     Bookmark start;
     const JobUpdate update = rig.dispatcher.collect(id, start);
     CHECK(update.finished);
-    CHECK(std::get<KernelResult>(update.events.back()).status == ResultStatus::found);
+    CHECK(update.events.back().result().status() == v1::KernelResult::STATUS_FOUND);
   }
 }
 
@@ -221,22 +221,22 @@ TEST_CASE("a failing worker's batch goes to another, and it is set aside for a w
   Farm farm(rig.dispatcher, rig.clock, 2);
   farm.fails = [](size_t worker) { return worker == 0; };
   for (int rows : {16, 32, 64})
-    CHECK(farm.finish(rig.dispatcher.submit(job_of(rows, 12))).state == JobState::done);
+    CHECK(farm.finish(rig.dispatcher.submit(job_of(rows, 12))).state() == JobStatus::STATE_DONE);
   check_measured_once(rig, 12);
-  CHECK(farm.worker("w0").state == WorkerState::set_aside);
-  CHECK(farm.worker("w0").last_error == "disk full");
+  CHECK(farm.worker("w0").state() == WorkerStatus::STATE_SET_ASIDE);
+  CHECK(farm.worker("w0").last_error() == "disk full");
   for (int i = 0; i < 601; ++i) farm.step();
-  CHECK(farm.worker("w0").state == WorkerState::idle);
+  CHECK(farm.worker("w0").state() == WorkerStatus::STATE_IDLE);
 }
 
 TEST_CASE("a worker whose time for a known candidate drifts is set aside") {
   Rig rig;
   Farm farm(rig.dispatcher, rig.clock, 3);
   farm.time_of = [](size_t worker) { return worker == 1 ? 20 : worker == 2 ? 12 : 10; };
-  CHECK(farm.finish(rig.dispatcher.submit(job_of(64, 150))).state == JobState::done);
-  CHECK(farm.worker("w1").state == WorkerState::set_aside);
-  CHECK_THAT(farm.worker("w1").last_error, has_text("known to take 10 ms took 20 ms"));
-  CHECK(farm.worker("w2").state == WorkerState::idle);
+  CHECK(farm.finish(rig.dispatcher.submit(job_of(64, 150))).state() == JobStatus::STATE_DONE);
+  CHECK(farm.worker("w1").state() == WorkerStatus::STATE_SET_ASIDE);
+  CHECK_THAT(farm.worker("w1").last_error(), has_text("known to take 10 ms took 20 ms"));
+  CHECK(farm.worker("w2").state() == WorkerStatus::STATE_IDLE);
   check_measured_once(rig, 150);
 }
 
@@ -251,7 +251,7 @@ TEST_CASE("a candidate that takes workers down is dropped, and the job goes on")
     if (loss < 2) rig.poll();
   }
   CHECK_THAT(rig.transcript.notices, has_text("The trial is dropped"));
-  CHECK(rig.finish().trials == 2);
+  CHECK(rig.finish().trials() == 2);
   for (const StoredTrial& trial : rig.store.trials(rig.key())) CHECK(trial.measurement.ok());
 }
 
@@ -272,7 +272,7 @@ TEST_CASE("the next server resumes a job, and measures nothing twice") {
   std::string id;
   JobStatus status;
   int servers = 0;
-  for (; status.state <= JobState::running; ++servers) {
+  for (; status.state() <= JobStatus::STATE_RUNNING; ++servers) {
     REQUIRE(servers < 30);
     Dispatcher dispatcher(rig.store, rig.clock, {.durable = true}, [](const LogRecord&) {});
     if (id.empty()) id = dispatcher.submit(request);
@@ -281,8 +281,8 @@ TEST_CASE("the next server resumes a job, and measures nothing twice") {
     status = farm.job(id);
   }
   CHECK(servers > 3);
-  CHECK(status.state == JobState::done);
-  CHECK(status.trials == 60);
+  CHECK(status.state() == JobStatus::STATE_DONE);
+  CHECK(status.trials() == 60);
   check_measured_once(rig, 30);
   CHECK(JobStore(rig.store.connection()).all().empty());
 }
@@ -296,10 +296,10 @@ TEST_CASE("a detached job outwaits a database that refuses writes") {
   other.execute_script(
       "CREATE TRIGGER fault BEFORE INSERT ON trials BEGIN SELECT RAISE(ABORT, 'planted'); END");
   farm.step();
-  CHECK_THAT(farm.job(id).reason, has_text("planted"));
+  CHECK_THAT(farm.job(id).reason(), has_text("planted"));
   for (int i = 0; i < 20; ++i) farm.step();
   other.execute_script("DROP TRIGGER fault");
-  CHECK(farm.finish(id).state == JobState::done);
+  CHECK(farm.finish(id).state() == JobStatus::STATE_DONE);
   check_measured_once(rig, 40);
 }
 
@@ -368,7 +368,7 @@ ResultStatus tune_and_pry(Daemon& daemon, int64_t rows) {
   const auto id = std::make_shared<std::string>();
   std::future<void> end = ended->get_future();
   daemon.tune({.kernels = {matmul(rows)}, .trials = 40}, {}, [=](const JobUpdate& update) {
-    if (id->empty()) *id = std::get<JobAccepted>(update.events.at(0)).job_id;
+    if (id->empty()) *id = update.events.at(0).accepted().job_id();
     if (update.finished) ended->set_value();
   });
   while (end.wait_for(std::chrono::milliseconds(2)) == std::future_status::timeout) {

@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "proto/tuner_message.h"
 #include "server/cache/catalog.h"
 #include "server/farm/dispatcher.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune::testing {
 
@@ -87,8 +89,8 @@ struct Rig {
     if (transcript.finished || job.empty()) return;
     const JobUpdate update = dispatcher.collect(job, bookmark);
     for (const TuneEvent& event : update.events) {
-      if (const auto* notice = std::get_if<Notice>(&event)) transcript.notices += notice->text;
-      if (const auto* done = std::get_if<KernelResult>(&event)) transcript.results.push_back(*done);
+      transcript.notices += event.notice();
+      if (event.has_result()) transcript.results.push_back(from_message(event.result()));
     }
     std::ranges::sort(transcript.results, {}, &KernelResult::index);
     transcript.finished = update.finished;
@@ -133,12 +135,13 @@ struct Rig {
     const std::optional<Batch> batch = poll().batch;
     if (!batch) return false;
     const double start = clock.time;
-    const std::string key = kernel_key(batch->kernel);
-    if (key != loaded_kernel && !work_for(setup_seconds(batch->kernel), *batch)) return true;
+    const std::string key = kernel_key(formula_of(batch->kernel));
+    if (key != loaded_kernel && !work_for(setup_seconds(formula_of(batch->kernel)), *batch))
+      return true;
     loaded_kernel = key;
     std::vector<TrialResult> results;
     for (const Trial& trial : batch->trials) {
-      if (!work_for(trial_seconds(batch->kernel), *batch)) return true;
+      if (!work_for(trial_seconds(formula_of(batch->kernel)), *batch)) return true;
       const int nth = programs.emplace(trial.program.source, programs.size()).first->second;
       results.push_back({trial.id, measure(nth, batch->race)});
       const bool spent = batch->budget_seconds > 0 && clock.time - start >= batch->budget_seconds;

@@ -40,8 +40,7 @@ struct Peer {
   std::vector<KernelResult> read_results() {
     std::vector<KernelResult> results;
     for (v1::TuneEvent event; stream->Read(&event);) {
-      if (event.has_result())
-        results.push_back(std::get<KernelResult>(from_message(event).value()));
+      if (event.has_result()) results.push_back(from_message(event.result()));
     }
     CHECK(stream->Finish().ok());
     return results;
