@@ -10,7 +10,10 @@ namespace kerntune {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes,
                                    compute_units, warp_threads, block_threads, thread_registers,
                                    block_registers, shared_bytes, grid_blocks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuLaunch, function, blocks, threads, shared_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GridAxis, blocks, threads, scalar, per_block)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuLaunch, function, blocks, threads, shared_bytes,
+                                                grid, prepares)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, launches, prepared_bytes, scalars)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roofline, gflops, gbps)
 
 namespace {
@@ -39,11 +42,17 @@ std::vector<std::string> flags_from_column(const std::string& text) {
 std::string to_column(const DeviceLimits& limits) { return nlohmann::json(limits).dump(); }
 DeviceLimits limits_from_column(const std::string& text) { return parse<DeviceLimits>(text); }
 
-std::string to_column(const std::vector<GpuLaunch>& launches) {
-  return nlohmann::json(launches).dump();
+std::string calls_column(const Program& program) {
+  const bool is_plain = program.prepared_bytes == 0 && program.scalars.empty();
+  return (is_plain ? nlohmann::json(program.launches) : nlohmann::json(program)).dump();
 }
-std::vector<GpuLaunch> launches_from_column(const std::string& text) {
-  return parse<std::vector<GpuLaunch>>(text);
+Program program_from_columns(std::string source, int64_t scratch_bytes, const std::string& calls) {
+  Program program = calls.starts_with('{')
+                        ? parse<Program>(calls)
+                        : Program{.launches = parse<std::vector<GpuLaunch>>(calls)};
+  program.source = std::move(source);
+  program.scratch_bytes = scratch_bytes;
+  return program;
 }
 
 std::string to_column(const std::vector<int64_t>& extents) {

@@ -18,12 +18,9 @@ std::string to_column(const std::vector<std::string>& flags);
 std::vector<std::string> flags_from_column(const std::string& text);
 std::string to_column(const DeviceLimits& limits);
 DeviceLimits limits_from_column(const std::string& text);
-std::string to_column(const std::vector<GpuLaunch>& launches);
-std::vector<GpuLaunch> launches_from_column(const std::string& text);
-std::string to_column(const std::vector<int64_t>& extents);
-std::vector<int64_t> extents_from_column(const std::string& text);
-std::string to_column(const Roofline& roofline);
-Roofline roofline_from_column(const std::string& text);
+// The column `launches`: their list, or an object that also has the prepared bytes and the scalars.
+std::string calls_column(const Program& program);
+Program program_from_columns(std::string source, int64_t scratch_bytes, const std::string& calls);
 
 // SQL for a winner's `search_text`, from that row of `kernels`: "gemm,512,64,512,".
 std::string search_text_of(std::string_view kernel_row);

@@ -90,7 +90,9 @@ Winner read_winner(Query& row) {
   Winner winner = read_title(row);
   winner.damaged = row.integer() != 0;
   if (!winner.damaged && winner.generator >= kOldestTrustedGenerator) {
-    winner.program = {row.text(), row.integer(), launches_from_column(row.text())};
+    std::string source = row.text();
+    const int64_t scratch_bytes = row.integer();
+    winner.program = program_from_columns(std::move(source), scratch_bytes, row.text());
   }
   return winner;
 }
@@ -327,7 +329,7 @@ void Store::set_winner(const CacheKey& key, const Winner& winner) {
   connection_.execute(kReplace, key.target, winner.generator, winner.raced ? 1 : 0,
                       score.candidate.schedule, to_column(score.candidate.config), score.time_ms,
                       score.baseline_ms, score.spread, or_now(winner.created),
-                      winner.program.scratch_bytes, to_column(winner.program.launches),
+                      winner.program.scratch_bytes, calls_column(winner.program),
                       winner.program.source, key.kernel);
 }
 

@@ -63,12 +63,29 @@ void write_limits(const DeviceLimits& limits, v1::DeviceLimits& message) {
   message.set_grid_blocks(limits.grid_blocks);
 }
 
-GpuLaunch launch_from(const v1::GpuLaunch& message) {
+template <typename Message>
+GridAxis axis_from(const Message& message) {
+  return {.blocks = in_range("a launch's blocks", message.blocks(), 1, INT32_MAX),
+          .threads = in_range("a launch's threads", message.threads(), 1, kMaxBlockThreads)};
+}
+
+GpuLaunch launch_from(const v1::GpuLaunch& message, int scalars) {
   if (message.function().empty()) throw InputError("a launch names no function");
-  return {.function = message.function(),
-          .blocks = in_range("a launch's blocks", message.blocks(), 1, INT32_MAX),
-          .threads = in_range("a launch's threads", message.threads(), 1, kMaxBlockThreads),
-          .shared_bytes = in_range("a launch's shared_bytes", message.shared_bytes(), 0, 1 << 30)};
+  const GridAxis only = axis_from(message);
+  GpuLaunch launch{message.function(),
+                   only.blocks,
+                   only.threads,
+                   in_range("a launch's shared_bytes", message.shared_bytes(), 0, 1 << 30),
+                   {},
+                   message.prepares()};
+  in_range("a launch's number of axes", message.grid_size(), 0, 3);
+  for (const v1::GridAxis& given : message.grid()) {
+    GridAxis& axis = launch.grid.emplace_back(axis_from(given));
+    axis.per_block = in_range("an axis's per_block", given.per_block(), 0, INT32_MAX);
+    if (axis.per_block > 0)
+      axis.scalar = in_range("an axis's scalar", given.scalar(), 0, scalars - 1);
+  }
+  return launch;
 }
 
 }  // namespace
@@ -124,15 +141,30 @@ v1::Program to_message(const Program& program) {
     added.set_blocks(launch.blocks);
     added.set_threads(launch.threads);
     added.set_shared_bytes(launch.shared_bytes);
+    added.set_prepares(launch.prepares);
+    for (const auto& [blocks, threads, scalar, per_block] : launch.grid) {
+      v1::GridAxis& axis = *added.add_grid();
+      axis.set_blocks(blocks);
+      axis.set_threads(threads);
+      axis.set_scalar(scalar);
+      axis.set_per_block(per_block);
+    }
   }
+  message.set_prepared_bytes(program.prepared_bytes);
+  message.mutable_scalars()->Add(program.scalars.begin(), program.scalars.end());
   return message;
 }
 
 Program from_message(const v1::Program& message) {
-  if (message.scratch_bytes() < 0) throw InputError("a program's scratch size is negative");
-  Program program{.source = message.source(), .scratch_bytes = message.scratch_bytes()};
+  if (std::min(message.scratch_bytes(), message.prepared_bytes()) < 0) {
+    throw InputError("a program's scratch size is negative");
+  }
+  Program program{.source = message.source(),
+                  .scratch_bytes = message.scratch_bytes(),
+                  .prepared_bytes = message.prepared_bytes(),
+                  .scalars = {message.scalars().begin(), message.scalars().end()}};
   for (const v1::GpuLaunch& launch : message.launches()) {
-    program.launches.push_back(launch_from(launch));
+    program.launches.push_back(launch_from(launch, message.scalars_size()));
   }
   return program;
 }

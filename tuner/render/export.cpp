@@ -72,7 +72,7 @@ std::string cuda_launches(const Program& program) {
   const auto call = [&](const std::string& what) {
     text += fmt::format("  if (kt_error == cudaSuccess) kt_error = {};\n", what);
   };
-  for (const auto& [function, blocks, threads, shared_bytes] : program.launches) {
+  for (const auto& [function, blocks, threads, shared_bytes, grid, prepares] : program.launches) {
     if (shared_bytes > kSharedBytesWithoutAsking) {
       call(fmt::format("cudaFuncSetAttribute({}, cudaFuncAttributeMaxDynamicSharedMemorySize, {})",
                        function, shared_bytes));

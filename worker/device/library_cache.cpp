@@ -11,9 +11,19 @@ constexpr size_t kMaxCachedBytes = 128 << 20;
 
 std::string with_entry_point(const Program& program, const Kernel& kernel) {
   std::string arguments;
-  for (int i = 0; i < kernel.argument_count(); ++i) arguments += fmt::format("kt_args[{}], ", i);
-  return fmt::format("{}\nvoid {}(void **kt_args, void *kt_space) {{ kt_kernel({}kt_space); }}\n",
-                     program.source, runner::kEntryPoint, arguments);
+  const int count = kernel.argument_count();
+  for (int i = 0; i < count; ++i) arguments += fmt::format("kt_args[{}], ", i);
+  arguments +=
+      program.prepared_bytes > 0 ? fmt::format("kt_space, kt_args[{}]", count) : "kt_space";
+  for (size_t i = 0; i < program.scalars.size(); ++i) {
+    arguments += fmt::format(", ((const __INT64_TYPE__ *)kt_args[{}])[{}]", count + 1, i);
+  }
+  const auto entry = [&](std::string_view name, std::string_view function) {
+    return fmt::format("\nvoid {}(void **kt_args, void *kt_space) {{ {}({}); }}\n", name, function,
+                       arguments);
+  };
+  return program.source + entry(runner::kEntryPoint, "kt_kernel") +
+         (program.prepared_bytes > 0 ? entry(runner::kPrepareEntryPoint, "kt_prepare") : "");
 }
 
 }  // namespace
@@ -23,16 +33,15 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
                           const std::stop_token& stop) {
   const std::string source = target.is_gpu() ? program.source : with_entry_point(program, kernel);
   const std::string key =
-      sha256_hex(target_key(target) +
-                 runner::pack(runner::Open{source, program.scratch_bytes, program.launches}));
+      sha256_hex(target_key(target) + runner::pack(runner::Open{source, program}));
   if (SharedLibrary known = find(key)) return known;
 
   const Instant own_deadline = now() + timeout;
   Compiled compiled = compile(source, target, device, std::min(own_deadline, deadline), stop);
   if (compiled.status == Compiled::Status::ok) {
-    auto library =
-        std::make_shared<const Library>(Library{std::move(compiled.library), program.scratch_bytes,
-                                                program.launches, compiled.spill_bytes});
+    Library made{{std::move(compiled.library), program}, compiled.spill_bytes};
+    made.program.source = {};
+    auto library = std::make_shared<const Library>(std::move(made));
     keep(key, library);
     return library;
   }
@@ -69,7 +78,7 @@ void LibraryCache::keep(const std::string& key, const SharedLibrary& library) {
     libraries_.clear();
     bytes_ = 0;
   }
-  if (libraries_.emplace(key, library).second) bytes_ += library->bytes.size();
+  if (libraries_.emplace(key, library).second) bytes_ += library->library.size();
 }
 
 void LibraryCache::clear() {

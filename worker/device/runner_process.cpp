@@ -131,16 +131,13 @@ runner::Timed RunnerProcess::time(const SharedLibrary& library, runner::Time req
 int RunnerProcess::open(const SharedLibrary& library, double timeout, const std::stop_token& stop) {
   timeout_ = timeout;
   if (const auto known = programs_.find(library); known != programs_.end()) return known->second;
-  if (library->scratch_bytes < 0 ||
-      (setup_.device.on_host() && library->scratch_bytes > spare_memory_)) {
+  const int64_t bytes = library->program.scratch_bytes + library->program.prepared_bytes;
+  if (bytes < 0 || (setup_.device.on_host() && bytes > spare_memory_)) {
     throw TrialFailure(Outcome::crash, fmt::format("its {:.1f} GiB of scratch do not fit in memory",
-                                                   library->scratch_bytes / kGibibyte));
+                                                   bytes / kGibibyte));
   }
-  overhead_ = std::max(
-      overhead_, overhead_for(memory_needed(*kernel_) + library->scratch_bytes, setup_.device));
-  call(Kind::open,
-       runner::pack(runner::Open{library->bytes, library->scratch_bytes, library->launches}),
-       Seconds(timeout), stop);
+  overhead_ = std::max(overhead_, overhead_for(memory_needed(*kernel_) + bytes, setup_.device));
+  call(Kind::open, runner::pack(runner::Open(*library)), Seconds(timeout), stop);
   return programs_.emplace(library, programs_.size()).first->second;
 }
 

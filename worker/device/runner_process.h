@@ -9,11 +9,8 @@
 
 namespace kerntune {
 
-// A compiled candidate. For an OpenCL device on the host, `bytes` is still its source.
-struct Library {
-  std::string bytes;
-  int64_t scratch_bytes = 0;
-  std::vector<GpuLaunch> launches;
+// A compiled candidate.
+struct Library : runner::Open {
   int64_t spill_bytes = 0;
 };
 using SharedLibrary = std::shared_ptr<const Library>;

@@ -2,6 +2,7 @@
 // travel in the machine's own layout. The runner answers each request with one reply.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -18,8 +19,10 @@ namespace kerntune::runner {
 
 // The runner's descriptor for the socket.
 inline constexpr int kSocket = 3;
-// Each library exports: void kEntryPoint(void **arguments, void *scratch).
+// Each library exports: void kEntryPoint(void **arguments, void *scratch). One that has a
+// prepare step exports kPrepareEntryPoint likewise.
 inline constexpr const char* kEntryPoint = "kerntune_entry";
+inline constexpr const char* kPrepareEntryPoint = "kerntune_prepare";
 // Stands for the scratch buffer where an argument's position is expected.
 inline constexpr int kScratch = -1;
 
@@ -84,17 +87,16 @@ struct Load {
 
 // Its reply is empty. Programs are numbered from 0 in the order they are opened.
 struct Open {
-  std::string library;
-  int64_t scratch_bytes = 0;
-  std::vector<GpuLaunch> launches;
-  auto fields() { return std::tie(library, scratch_bytes, launches); }
+  std::string library;  // For an OpenCL device on the host, it is still the source.
+  Program program;      // Without its source.
+  auto fields() { return std::tie(library, program); }
 };
 
 // For one call of a kernel, in seconds.
 struct Limits {
   double timeout = 0;
   // Reached only once the runner has also had this much CPU time, which a busy machine withholds.
-  double too_slow = 0;
+  double too_slow = HUGE_VAL;
 };
 
 enum class Comparison : uint8_t {
@@ -146,7 +148,14 @@ auto fields_of(T& value) -> decltype(value.fields()) {
   return value.fields();
 }
 inline auto fields_of(GpuLaunch& launch) {
-  return std::tie(launch.function, launch.blocks, launch.threads, launch.shared_bytes);
+  return std::tie(launch.function, launch.blocks, launch.threads, launch.shared_bytes, launch.grid,
+                  launch.prepares);
+}
+inline auto fields_of(GridAxis& axis) {
+  return std::tie(axis.blocks, axis.threads, axis.scalar, axis.per_block);
+}
+inline auto fields_of(Program& program) {
+  return std::tie(program.scratch_bytes, program.launches, program.prepared_bytes, program.scalars);
 }
 
 // Appends plain values, strings, vectors, and structs that list their fields().

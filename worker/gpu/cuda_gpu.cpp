@@ -53,8 +53,8 @@ class CudaModule : public GpuModule {
   ~CudaModule() override { driver_.release(driver_.module_unload, module_); }
 
   void prepare(const GpuLaunch& launch) override {
-    if (std::max(launch.blocks, launch.shared_bytes) > INT_MAX) {
-      throw GpuError(GpuError::Cause::launch, "the grid or its shared memory is too large");
+    if (launch.shared_bytes > INT_MAX) {
+      throw GpuError(GpuError::Cause::launch, "its shared memory is too large");
     }
     Entry& entry = entries_[launch.function];
     driver_.call(driver_.module_get_function, &entry.function, module_, launch.function.c_str());
@@ -75,8 +75,13 @@ class CudaModule : public GpuModule {
     values.insert(values.end(), numbers.begin(), numbers.end());
     std::vector<void*> parameters(values.size());
     std::ranges::transform(values, parameters.begin(), [](uint64_t& value) { return &value; });
-    driver_.call(driver_.launch_kernel, entries_.at(launch.function).function, launch.blocks, 1, 1,
-                 launch.threads, 1, 1, launch.shared_bytes, nullptr, parameters.data(), nullptr);
+    const auto [x, y, z] = launch.axes(numbers);
+    if (std::max({x.blocks, y.blocks, z.blocks}) > INT_MAX) {
+      throw GpuError(GpuError::Cause::launch, "the grid is too large");
+    }
+    driver_.call(driver_.launch_kernel, entries_.at(launch.function).function, x.blocks, y.blocks,
+                 z.blocks, x.threads, y.threads, z.threads, launch.shared_bytes, nullptr,
+                 parameters.data(), nullptr);
   }
 
  private:

@@ -89,11 +89,15 @@ class OpenClModule : public GpuModule {
     for (const uint64_t& number : numbers) {
       call(api_.clSetKernelArg, kernel, position++, sizeof number, &number);
     }
-    const size_t local = launch.threads;
-    const size_t global = launch.blocks * local;
+    std::vector<size_t> local;
+    std::vector<size_t> global;
+    for (const GridAxis& axis : launch.axes(numbers)) {
+      local.push_back(axis.threads);
+      global.push_back(axis.blocks * axis.threads);
+    }
     cl_event event = nullptr;
-    call(api_.clEnqueueNDRangeKernel, queue_.get(), kernel, 1, nullptr, &global, &local, 0, nullptr,
-         queue_.timing ? &event : nullptr);
+    call(api_.clEnqueueNDRangeKernel, queue_.get(), kernel, std::max<size_t>(1, launch.grid.size()),
+         nullptr, global.data(), local.data(), 0, nullptr, queue_.timing ? &event : nullptr);
     if (queue_.timing) queue_.timed.emplace_back(event, api_.clReleaseEvent.address);
   }
 

@@ -6,19 +6,16 @@ namespace kerntune::runner {
 
 // A loaded candidate. It is never unloaded, because closing the last user of libgomp would pull the
 // code from under that library's idle threads.
-class Candidate {
- public:
+struct Candidate {
+  // `arguments` ends with the prepared memory, and the address of the scalars.
   using Entry = void (*)(void** arguments, void* scratch);
 
   // Throws Error if the library cannot be loaded.
   explicit Candidate(const Open& request);
 
-  int64_t scratch_bytes() const { return scratch_bytes_; }
-  Entry entry() const { return entry_; }
-
- private:
-  Entry entry_ = nullptr;
-  int64_t scratch_bytes_;
+  Program program;
+  Entry entry = nullptr;
+  Entry prepare = nullptr;  // Null if it has no such step.
 };
 
 }  // namespace kerntune::runner

@@ -64,9 +64,7 @@ void place(GuardedBuffer& buffer, const Argument& argument, DataSet set) {
 }  // namespace
 
 CpuWorkspace::CpuWorkspace(std::vector<Argument> declared)
-    : Workspace(std::move(declared)),
-      scratch_(std::make_unique<GuardedBuffer>(0)),
-      pointers_(arguments().size()) {
+    : Workspace(std::move(declared)), pointers_(arguments().size() + 2) {
   for (const Argument& argument : arguments()) {
     auto& buffers = buffers_.emplace_back();
     if (argument.role != TensorRole::in) {
@@ -92,12 +90,15 @@ void CpuWorkspace::arrange() {
     if (arguments()[i].role != TensorRole::in) place(buffer(i), arguments()[i], set());
     pointers_[i] = buffer(i).data().data();
   }
-  const int64_t scratch_bytes = candidates_.at(program()).scratch_bytes();
-  if (scratch_bytes > scratch_->capacity()) {
-    scratch_ = std::make_unique<GuardedBuffer>(scratch_bytes);
-  }
-  scratch_->place(scratch_bytes, 1,
-                  set() == DataSet::exact ? Placement::at_end : Placement::at_start);
+  const auto fit = [&](std::unique_ptr<GuardedBuffer>& space, int64_t bytes) {
+    if (bytes > space->capacity()) space = std::make_unique<GuardedBuffer>(bytes);
+    space->place(bytes, 1, set() == DataSet::exact ? Placement::at_end : Placement::at_start);
+  };
+  Program& chosen = candidates_.at(program()).program;
+  fit(scratch_, chosen.scratch_bytes);
+  fit(lasting_, chosen.prepared_bytes);
+  pointers_[arguments().size()] = lasting_->data().data();
+  pointers_.back() = chosen.scalars.data();
   clock_overhead_ = clock_overhead();
 }
 
@@ -114,8 +115,19 @@ void CpuWorkspace::assign(int argument, const TestData& data) {
   if (is_input) target.seal();
 }
 
-double CpuWorkspace::call(Limits limits, int calls) {
-  const Candidate::Entry entry = candidates_[program()].entry();
+void CpuWorkspace::prepare(Limits limits) {
+  const Candidate::Entry step = candidates_[program()].prepare;
+  if (!must_prepare() || step == nullptr) return;
+  std::ranges::fill(lasting_->data(), poison_of(DType::f32));
+  call(step, {limits.timeout}, 1);
+}
+
+double CpuWorkspace::run(Limits limits) {
+  prepare(limits);
+  return call(candidates_[program()].entry, limits, 1);
+}
+
+double CpuWorkspace::call(Candidate::Entry entry, Limits limits, int calls) {
   void** pointers = pointers_.data();
   void* scratch = scratch_->data().data();
   const Watch watch(*this, limits);
@@ -125,11 +137,13 @@ double CpuWorkspace::call(Limits limits, int calls) {
 }
 
 double CpuWorkspace::time(Limits limits, int calls, bool cold) {
+  prepare(limits);
   if (cold) {
     for (int i = 0; i < std::ssize(arguments()); ++i) flush(buffer(i).data());
     flush(scratch_->data());
+    flush(lasting_->data());
   }
-  return call(limits, calls) - clock_overhead_;
+  return call(candidates_[program()].entry, limits, calls) - clock_overhead_;
 }
 
 Grouping CpuWorkspace::grouping() const { return kGrouping; }
@@ -140,7 +154,8 @@ std::optional<Trespass> CpuWorkspace::find_damage() {
       return Trespass{Kind::stray_write, i};
     }
   }
-  if (!scratch_->canaries_intact()) return Trespass{Kind::stray_write, kScratch};
+  if (!scratch_->canaries_intact() || !lasting_->canaries_intact())
+    return Trespass{Kind::stray_write, kScratch};
   return std::nullopt;
 }
 
@@ -152,7 +167,8 @@ std::optional<Trespass> CpuWorkspace::explain_fault(const void* address) const {
     const bool inside = place >= data.data() && place < data.data() + data.size();
     return Trespass{inside ? Kind::input_write : Kind::stray_access, i};
   }
-  if (scratch_->is_near(address)) return Trespass{Kind::stray_access, kScratch};
+  if (scratch_->is_near(address) || lasting_->is_near(address))
+    return Trespass{Kind::stray_access, kScratch};
   return std::nullopt;
 }
 

@@ -16,7 +16,7 @@ class CpuWorkspace : public Workspace {
   explicit CpuWorkspace(std::vector<Argument> declared);
 
   void open(const Open& request) override { candidates_.emplace_back(request); }
-  double run(Limits limits) override { return call(limits, 1); }
+  double run(Limits limits) override;
   double time(Limits limits, int calls, bool cold) override;
   Grouping grouping() const override;
   std::span<const std::byte> bytes(int argument) override { return buffer(argument).data(); }
@@ -29,11 +29,13 @@ class CpuWorkspace : public Workspace {
   std::optional<Trespass> find_damage() override;
 
   GuardedBuffer& buffer(int argument) const;
-  double call(Limits limits, int calls);
+  void prepare(Limits limits);
+  double call(Candidate::Entry entry, Limits limits, int calls);
 
   // By argument, and then by buffer_index().
   std::vector<std::vector<std::unique_ptr<GuardedBuffer>>> buffers_;
-  std::unique_ptr<GuardedBuffer> scratch_;
+  std::unique_ptr<GuardedBuffer> scratch_ = std::make_unique<GuardedBuffer>(0);
+  std::unique_ptr<GuardedBuffer> lasting_ = std::make_unique<GuardedBuffer>(0);  // Prepared.
   std::vector<void*> pointers_;
   std::vector<Candidate> candidates_;
   double clock_overhead_ = 0;

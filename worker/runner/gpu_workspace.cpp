@@ -67,20 +67,26 @@ std::vector<std::byte> GpuWorkspace::fingerprint(const GuardedGpuBuffer& input) 
 void GpuWorkspace::open(const Open& request) {
   gpu_.finish();
   on_candidate([&] {
-    auto module = on_host_ ? gpu_.build(request.library) : gpu_.load(request.library);
-    for (const GpuLaunch& launch : request.launches) module->prepare(launch);
-    candidates_.push_back({std::move(module), request.launches, request.scratch_bytes});
+    Candidate opened{on_host_ ? gpu_.build(request.library) : gpu_.load(request.library),
+                     request.program};
+    opened.program.launches.clear();
+    for (const GpuLaunch& launch : request.program.launches) {
+      opened.module->prepare(launch);
+      (launch.prepares ? opened.preparing : opened.program.launches).push_back(launch);
+    }
+    candidates_.push_back(std::move(opened));
   });
 }
 
-void GpuWorkspace::allocate_scratch(int64_t bytes) {
-  scratch_.reset();
+void GpuWorkspace::fit(std::unique_ptr<GuardedGpuBuffer>& space, int64_t bytes) {
+  if (space && space->bytes() == bytes) return;
+  space.reset();
   try {
-    scratch_ = std::make_unique<GuardedGpuBuffer>(gpu_, bytes, false);
+    space = std::make_unique<GuardedGpuBuffer>(gpu_, bytes, false);
   } catch (const GpuError& error) {
     if (error.cause() != Cause::out_of_memory) throw;
     // If there is no room even for the guards, this throws and the candidate is not blamed.
-    scratch_ = std::make_unique<GuardedGpuBuffer>(gpu_, 0, false);
+    space = std::make_unique<GuardedGpuBuffer>(gpu_, 0, false);
     throw CandidateFault(Kind::crash,
                          fmt::format("its {:.1f} MiB of scratch do not fit: {}",
                                      static_cast<double>(bytes) / (1 << 20), error.what()));
@@ -88,11 +94,27 @@ void GpuWorkspace::allocate_scratch(int64_t bytes) {
 }
 
 void GpuWorkspace::arrange() {
-  const int64_t scratch_bytes = candidates_.at(program()).scratch_bytes;
-  if (!scratch_ || scratch_->bytes() != scratch_bytes) allocate_scratch(scratch_bytes);
+  const Program& chosen = candidates_.at(program()).program;
+  fit(scratch_, chosen.scratch_bytes);
+  chosen.prepared_bytes > 0 ? fit(lasting_, chosen.prepared_bytes) : lasting_.reset();
   parameters_.clear();
   for (int i = 0; i < std::ssize(tensors_); ++i) parameters_.push_back(&buffer(i).memory());
   parameters_.push_back(&scratch_->memory());
+  if (lasting_) parameters_.push_back(&lasting_->memory());
+}
+
+void GpuWorkspace::prepare(Limits limits) {
+  if (!must_prepare() || !lasting_) return;
+  lasting_->memory().fill(lasting_->bytes(), poison_of(DType::f32));
+  gpu_.finish();
+  const Candidate& candidate = candidates_[program()];
+  const Watch watch(*this, {limits.timeout});
+  on_candidate([&] {
+    for (const GpuLaunch& launch : candidate.preparing) {
+      candidate.module->launch(launch, parameters_, candidate.program.scalars);
+    }
+    gpu_.finish();
+  });
 }
 
 void GpuWorkspace::fill(int position, std::byte value) {
@@ -111,8 +133,8 @@ double GpuWorkspace::call(int calls) {
   return on_candidate([&] {
     gpu_.start_timer();
     for (int done = 0; done < calls; ++done) {
-      for (const GpuLaunch& launch : candidate.launches) {
-        candidate.module->launch(launch, parameters_, {});
+      for (const GpuLaunch& launch : candidate.program.launches) {
+        candidate.module->launch(launch, parameters_, candidate.program.scalars);
       }
     }
     gpu_.stop_timer();
@@ -125,9 +147,9 @@ double GpuWorkspace::call_while_compiling(Limits limits) {
   const Candidate& candidate = candidates_[program()];
   return on_candidate([&] {
     double seconds = 0;
-    for (const GpuLaunch& launch : candidate.launches) {
+    for (const GpuLaunch& launch : candidate.program.launches) {
       gpu_.start_timer();
-      candidate.module->launch(launch, parameters_, {});
+      candidate.module->launch(launch, parameters_, candidate.program.scalars);
       gpu_.stop_timer();
       gpu_.await_start();
       const Watch watch(*this, limits);
@@ -138,6 +160,7 @@ double GpuWorkspace::call_while_compiling(Limits limits) {
 }
 
 double GpuWorkspace::run(Limits limits) {
+  prepare(limits);
   gpu_.finish();
   const bool first = !std::exchange(candidates_[program()].has_run, true);
   if (first && gpu_.compiles_on_launch()) return call_while_compiling(limits);
@@ -146,12 +169,13 @@ double GpuWorkspace::run(Limits limits) {
 }
 
 double GpuWorkspace::time(Limits limits, int calls, bool cold) {
+  prepare(limits);
   if (!on_host_) services_.prepare_for_timing();
   if (cold) services_.flush_cache();
   gpu_.finish();
   const Watch watch(*this, limits);
   // With both events and all launches in the queue, the device never waits for the host.
-  const int launches = calls * static_cast<int>(candidates_[program()].launches.size());
+  const int launches = calls * static_cast<int>(candidates_[program()].program.launches.size());
   if (!on_host_) services_.delay(launches + 2);
   return call(calls);
 }
@@ -190,7 +214,8 @@ std::optional<Trespass> GpuWorkspace::find_damage() {
       }
     }
   }
-  if (!scratch_->guards_intact()) return Trespass{Kind::stray_write, kScratch};
+  if (!scratch_->guards_intact() || (lasting_ && !lasting_->guards_intact()))
+    return Trespass{Kind::stray_write, kScratch};
   return std::nullopt;
 }
 

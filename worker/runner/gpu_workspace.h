@@ -30,8 +30,8 @@ class GpuWorkspace : public Workspace {
   };
   struct Candidate {
     std::unique_ptr<GpuModule> module;
-    std::vector<GpuLaunch> launches;
-    int64_t scratch_bytes = 0;
+    Program program;  // With only the timed launches.
+    std::vector<GpuLaunch> preparing{};
     bool has_run = false;
   };
 
@@ -42,7 +42,8 @@ class GpuWorkspace : public Workspace {
 
   GuardedGpuBuffer& buffer(int position);
   std::vector<std::byte> fingerprint(const GuardedGpuBuffer& input);
-  void allocate_scratch(int64_t bytes);
+  void fit(std::unique_ptr<GuardedGpuBuffer>& space, int64_t bytes);
+  void prepare(Limits limits);
   double call(int calls);
   double call_while_compiling(Limits limits);
 
@@ -51,6 +52,7 @@ class GpuWorkspace : public Workspace {
   bool on_host_;
   std::vector<Tensor> tensors_;
   std::unique_ptr<GuardedGpuBuffer> scratch_;
+  std::unique_ptr<GuardedGpuBuffer> lasting_;  // Prepared. Null unless the program has any.
   std::vector<GpuBuffer*> parameters_;
   std::vector<Candidate> candidates_;
 };

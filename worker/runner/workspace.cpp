@@ -14,6 +14,7 @@ bool Workspace::has_inout() const {
 void Workspace::select(int program, DataSet set) {
   program_ = program;
   set_ = set;
+  prepared_ = false;
   arrange();
   for (int i = 0; i < std::ssize(arguments_); ++i) {
     if (arguments_[i].role != TensorRole::in || buffer_index(i) != 0) continue;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "worker/device/runner_protocol.h"
@@ -42,7 +43,8 @@ class Workspace {
   bool has_inout() const;
 
   virtual void open(const Open& request) = 0;
-  // Chooses the program and the data set for the calls that follow.
+  // Chooses the program and the data set for the calls that follow. The first runs its prepare
+  // step.
   void select(int program, DataSet set);
 
   // Fills the `out` tensors and the scratch with the first or the second poison.
@@ -75,6 +77,8 @@ class Workspace {
  protected:
   int program() const { return program_; }
   DataSet set() const { return set_; }
+  // Whether the prepare step has yet to run since select(). From then on, it counts as run.
+  bool must_prepare() { return !std::exchange(prepared_, true); }
   // An `in` tensor has a buffer for each of kUsualDataSets, and further sets borrow one of those.
   // Any other tensor has one buffer. This tells which is in use.
   size_t buffer_index(int argument) const;
@@ -90,6 +94,7 @@ class Workspace {
   std::vector<Argument> arguments_;
   std::vector<DataSet> untimed_data_;  // By argument: what an input's first buffer holds.
   int program_ = 0;
+  bool prepared_ = false;
   DataSet set_ = DataSet::exact;
 };
 

@@ -103,6 +103,12 @@ TEST_CASE("a GPU's limits, TF32 and launches come back") {
   gpu.tf32 = true;
   Winner winner = example_winner();
   winner.program.launches = {{"first", 4096, 256, 65536}, {"second", 1, 32, 0}};
+  if (GENERATE(false, true)) {
+    winner.program.launches.push_back(
+        {.function = "third", .grid = {{}, {2, 8, 1, 16}}, .prepares = true});
+    winner.program.prepared_bytes = 64;
+    winner.program.scalars = {7, 100};
+  }
   const TempDir folder;
   Store store(folder.file("cache.db"));
   const CacheKey key = add_subject(store, gpu);

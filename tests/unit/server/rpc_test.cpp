@@ -224,9 +224,22 @@ TEST_CASE("an absurd GPU or launch is refused") {
   check("threads", [](Target& t) { t.threads = 2; });
   check("sm_90", [](Target& t) { t.isa = "avx2"; });
   check("tf32", [](Target& t) { t = {.tf32 = true}; });
-  for (const GpuLaunch& launch : {GpuLaunch{""}, {"f", 0}, {"f", 1, 0}, {"f", 1, 1, -1}}) {
+  for (const GpuLaunch& launch : {GpuLaunch{""},
+                                  {"f", 0},
+                                  {"f", 1, 0},
+                                  {"f", 1, 1, -1},
+                                  {.function = "f", .grid = {{}, {}, {}, {}}},
+                                  {.function = "f", .grid = {{.per_block = 4}}}}) {
     CHECK_THROWS_AS(from_message(to_message(Program{.launches = {launch}})), InputError);
   }
+}
+
+TEST_CASE("a program's grid, scalars and prepare step cross the wire") {
+  const Program program{
+      .launches = {{.function = "f", .grid = {{3, 4}, {2, 8, 1, 16}}, .prepares = true}},
+      .prepared_bytes = 64,
+      .scalars = {7, 100}};
+  CHECK(from_message(to_message(program)) == program);
 }
 
 TEST_CASE("an address in use is refused") {

@@ -65,6 +65,24 @@ Measurement only(const Measurements& results) { return results.at(0).value_or(Me
 const std::string kRowSums = "FOR(i, 300) { y[i] = 0; FOR(j, 100) y[i] += x[i * 100 + j]; }";
 const std::string kSpin = "for (volatile int spin = 1; spin;) {}";
 
+TEST_CASE_METHOD(Bench, "a prepare step runs for each data set, and its memory is guarded") {
+  define_row_sums();
+  const auto program = [](int64_t prepared_bytes, uint64_t rows) {
+    return Program{.source = R"(
+      #define PARAMETERS const float *x, float *y, void *scratch, float *sums, long rows
+      static void kt_prepare(PARAMETERS) {
+        for (int i = 0; i < 300; ++i) sums[i] = 0;
+        for (int i = 0; i < 30000; ++i) sums[i / 100] += x[i];
+      }
+      static void kt_kernel(PARAMETERS) { for (long i = 0; i < rows; ++i) y[i] = sums[i]; })",
+                   .prepared_bytes = prepared_bytes,
+                   .scalars = {rows}};
+  };
+  const std::vector<Program> all{program(1200, 300), program(1200, 299), program(1184, 300)};
+  CHECK(outcomes(backend->measure(kernel, backend->target(), all, options)) ==
+        Names{"ok", "incomplete", "out_of_bounds"});
+}
+
 TEST_CASE_METHOD(Bench, "each planted fault gets its outcome, and the next candidate is measured") {
   const auto [body, outcome, message] = GENERATE(table<std::string, std::string, std::string>({
       {"*(volatile int *)0 = 1;", "crash", "signal 11"},

@@ -85,6 +85,12 @@ TEST_CASE_METHOD(WorkerEnvironment, "a machine without CUDA says why, and keeps 
   }
 }
 
+TEST_CASE_METHOD(CudaBench,
+                 "a CUDA program may have a prepare step, scalars and a grid of three axes") {
+  CHECK(outcomes(measure_programs({prepared_program(1200), prepared_program(1184)})) ==
+        Names{"ok", "out_of_bounds"});
+}
+
 TEST_CASE_METHOD(CudaBench, "a sticky fault in candidate 3 of 10 is blamed on that one alone") {
   std::vector<std::string> bodies(10, kRowSums);
   bodies[2] += "y[1 << 28] = 0;";

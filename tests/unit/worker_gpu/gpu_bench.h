@@ -66,6 +66,29 @@ struct GpuBench : WorkerEnvironment {
     return made;
   }
 
+  // The row sums are prepared, and a grid of 3 x 2 x ceil(300 / 96) blocks copies them out. It
+  // stores past the prepared memory if that is too small.
+  Program prepared_program(int64_t prepared_bytes) const {
+    const bool cuda = target.kind == DeviceKind::cuda;
+    const std::string source = fmt::format(
+        "#define PARAMETERS {1} float *x, {1} float *out, {1} float *scratch, {1} float *y, long "
+        "n\n"
+        "#define AT(axis, number) ({2})\n"
+        "{0} void sum(PARAMETERS) {{ const int i = AT(x, 0); {3} }}\n"
+        "{0} void copy(PARAMETERS) {{\n"
+        "  const int i = AT(x, 0) + 12 * (AT(y, 1) + 4 * AT(z, 2));\n"
+        "  if (i < n) out[i] = y[i];\n}}\n",
+        cuda ? "extern \"C\" __global__" : "__kernel", cuda ? "" : "__global",
+        cuda ? "blockIdx.axis * blockDim.axis + threadIdx.axis" : "get_global_id(number)",
+        kRowSums);
+    return {.source = source,
+            .launches = {{.function = "sum", .blocks = 5, .threads = 64, .prepares = true},
+                         {.function = "copy",
+                          .grid = {{3, 4}, {2, 2}, {.threads = 2, .per_block = 96}}}},
+            .prepared_bytes = prepared_bytes,
+            .scalars = {300}};
+  }
+
   std::vector<Program> programs(const std::vector<std::string>& bodies) const {
     std::vector<Program> all;
     all.reserve(bodies.size());

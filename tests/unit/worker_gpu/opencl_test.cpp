@@ -33,6 +33,12 @@ TEST_CASE_METHOD(WorkerEnvironment, "a machine without OpenCL says why") {
   CHECK_THROWS_WITH(find_device("opencl"), has_text("absent.so was not found"));
 }
 
+TEST_CASE_METHOD(PoclBench,
+                 "an OpenCL program may have a prepare step, scalars and a grid of three axes") {
+  CHECK(outcomes(measure_programs({prepared_program(1200), prepared_program(1184)})) ==
+        Names{"ok", "out_of_bounds"});
+}
+
 TEST_CASE_METHOD(PoclBench, "each planted OpenCL fault gets its outcome") {
   std::vector<Program> all =
       programs({kRowSums, kRowSums + "if (i == 7) y[i] += 1;", "if (i >= 150) return;" + kRowSums,
