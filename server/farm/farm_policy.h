@@ -6,6 +6,7 @@
 #include <string>
 
 #include "proto/status.h"
+#include "proto/tuner_types.h"
 #include "proto/worker_types.h"
 #include "tuner/base/error.h"
 
