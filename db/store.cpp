@@ -41,7 +41,7 @@ struct Neighbour {
 Neighbour read_neighbour(Query& row) { return {row.text(), extents_from_column(row.text())}; }
 
 StoredTarget read_target(Query& row) {
-  return {.target = {.kind = enum_from_column(row.text(), DeviceKind::opencl),
+  return {.target = {.kind = enum_from_column(row.text(), kDeviceKinds.back().kind),
                      .model = row.text(),
                      .isa = row.text(),
                      .threads = static_cast<int>(row.integer()),

@@ -33,10 +33,10 @@ DeviceLimits limits_from(const v1::DeviceLimits& message, DeviceKind kind) {
   }
   if (kind == DeviceKind::cpu) return limits;
 
-  const bool is_cuda = kind == DeviceKind::cuda;
+  const bool shuffles = traits_of(kind).has_warp_shuffles;
   limits.compute_units = in_range("limits.compute_units", message.compute_units(), 1, 1 << 16);
   limits.warp_threads = in_range("limits.warp_threads", message.warp_threads(),
-                                 is_cuda ? kWarpThreads : 1, is_cuda ? kWarpThreads : 1024);
+                                 shuffles ? kWarpThreads : 1, shuffles ? kWarpThreads : 1024);
   limits.block_threads = in_range("limits.block_threads", message.block_threads(),
                                   limits.warp_threads, kMaxBlockThreads);
   limits.thread_registers =
@@ -112,7 +112,8 @@ v1::Target to_message(const Target& target) {
 }
 
 Target from_message(const v1::Target& message) {
-  const DeviceKind kind = enum_from_message(message.kind(), DeviceKind::opencl, "device kind");
+  const DeviceKind kind =
+      enum_from_message(message.kind(), kDeviceKinds.back().kind, "device kind");
   const int most_threads = kind == DeviceKind::cpu ? kMaxThreads : 1;
   Target target{.kind = kind,
                 .model = message.model(),
@@ -127,7 +128,7 @@ Target from_message(const v1::Target& message) {
   if (kind == DeviceKind::cuda && compute_capability(target) <= 0) {
     throw InputError("a CUDA target's isa must be an architecture, such as sm_90");
   }
-  if (kind != DeviceKind::cuda && target.tf32) throw InputError("only a CUDA target has tf32");
+  if (!traits_of(kind).has_tf32 && target.tf32) throw InputError("only a CUDA target has tf32");
   return target;
 }
 

@@ -11,7 +11,6 @@
 
 #include "tuner/kernel/builder.h"
 #include "tuner/kernel/vocabulary.h"
-#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {
@@ -242,7 +241,7 @@ class MessageReader {
 }  // namespace
 
 v1::Kernel to_message(const Tunable& tunable) {
-  const Kernel& kernel = formula_of(tunable);
+  const Kernel& kernel = tunable->formula();
   Message message;
   message.set_name(kernel.name);
   message.set_repeat(kernel.repeat);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "tuner/base/error.h"
-#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {
@@ -43,7 +42,7 @@ std::vector<Program> BatchRun::programs() const {
 
 void BatchRun::race(Backend& backend, const MeasureOptions& options) {
   const Measurements results =
-      backend.race(formula_of(batch_.kernel), batch_.target, programs(), options);
+      backend.race(batch_.kernel->formula(), batch_.target, programs(), options);
   // Under one lock, because the server wants a race's results in a single call.
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < results.size(); ++i) {
@@ -62,7 +61,7 @@ void BatchRun::run(Backend& backend, const std::stop_token& stop) {
     if (batch_.race) {
       race(backend, options);
     } else {
-      backend.measure(formula_of(batch_.kernel), batch_.target, programs(), options);
+      backend.measure(batch_.kernel->formula(), batch_.target, programs(), options);
     }
   } catch (const KernelError& error) {
     failure = {batch_.id, error.what(), /*kernel_only=*/true};

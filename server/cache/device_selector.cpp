@@ -26,8 +26,8 @@ DeviceSelector::DeviceSelector(std::string_view text) {
   if (text.empty()) return;
   const size_t colon = text.find(':');
   const std::string kind = lower_case(text.substr(0, colon));
-  for (const DeviceKind known : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
-    if (name_of(known) == kind) kind_ = known;
+  for (const KindTraits& known : kDeviceKinds) {
+    if (known.name == kind) kind_ = known.kind;
   }
   if (!kind_) {
     throw InputError(fmt::format(

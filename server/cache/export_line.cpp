@@ -228,7 +228,7 @@ DeviceLimits read_limits(const Fields& limits) {
 StoredTarget read_target(const Fields& line) {
   StoredTarget stored;
   Target& target = stored.target;
-  target.kind = line.choice("kind", DeviceKind::opencl);
+  target.kind = line.choice("kind", kDeviceKinds.back().kind);
   target.model = line.label("model");
   target.isa = line.label("isa");
   target.threads = line.small_integer("threads");

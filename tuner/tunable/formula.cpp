@@ -61,7 +61,7 @@ class Formula final : public TunableKind {
  public:
   explicit Formula(Kernel kernel) : kernel_(std::move(kernel)) {}
 
-  const Kernel& kernel() const { return kernel_; }
+  const Kernel& formula() const override { return kernel_; }
   const std::string& name() const override { return kernel_.name; }
   const std::vector<Size>& sizes() const override { return kernel_.sizes; }
   int64_t repeat() const override { return kernel_.repeat; }
@@ -155,10 +155,6 @@ class Formula final : public TunableKind {
 }  // namespace
 
 Tunable::Tunable(Kernel formula) : kind_(std::make_shared<Formula>(std::move(formula))) {}
-
-const Kernel& formula_of(const Tunable& tunable) {
-  return dynamic_cast<const Formula&>(*tunable).kernel();
-}
 
 std::vector<std::string_view> space_names() { return {kKoptSpace}; }
 

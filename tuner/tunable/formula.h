@@ -11,8 +11,6 @@
 
 namespace kerntune {
 
-// Throws std::bad_cast for another kind.
-const Kernel& formula_of(const Tunable& tunable);
 inline std::vector<Tunable> tunables_of(const std::vector<Kernel>& kernels) {
   return {kernels.begin(), kernels.end()};
 }

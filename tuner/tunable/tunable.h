@@ -64,6 +64,8 @@ class TunableKind {
   virtual bool equals(const TunableKind& other) const = 0;
   // What people read, and tunable_from_text() too.
   virtual std::string text() const = 0;
+  // What workers make its test data and expected results from.
+  virtual const Kernel& formula() const = 0;
 
   // Also throws InputError for an unknown knob, or a space with no legal candidate.
   virtual CandidateSpace candidates(const Target& target, const SearchOptions& options) const = 0;

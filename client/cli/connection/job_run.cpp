@@ -135,7 +135,7 @@ TuneRequest request_for(const Workload& workload, const JobOptions& job,
           .trial_timeout_seconds = job.trial_timeout_seconds,
           .search = {search.strategy, search.seed, read_space(search.space_file), search.schedule,
                      search.named_space},
-          .priority = job.priority(),
+          .priority = job.priority,
           .client = client_name()};
 }
 

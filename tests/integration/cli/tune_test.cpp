@@ -8,7 +8,7 @@
 #include "tuner/base/error.h"
 #include "tuner/kernel/limits.h"
 #include "tuner/kernel/syntax/parse.h"
-#include "tuner/tunable/formula.h"
+#include "tuner/search/strategy.h"
 
 namespace kerntune::testing {
 namespace {

@@ -123,7 +123,7 @@ TEST_CASE_METHOD(OpenSite, "a client finds its job after a restart, or submits i
   CHECK(job.get().at(0).time_ms == 4);
   CHECK_THAT(notices, has_text("reconnecting"));
   CHECK((notices.find("submitting it again") == std::string::npos) == keeps_database);
-  CHECK(client.status().jobs.size() == 1);
+  CHECK(client.status().jobs().size() == 1);
 }
 
 TEST_CASE_METHOD(OpenSite, "a watcher may leave, and tells an unknown job from a lost server") {

@@ -32,9 +32,8 @@ struct Site {
                             },
                         .require_tokens = true};
   TokenStore tokens{options.db_path};
-  TuneRequest request{
-      .kernels = parse_kernels("kernel ramp {\nout Y: f32[64]\nY[i] = i\n}", "<text>", {}),
-      .trials = 1};
+  TuneRequest request{.kernels = {tunable_from_text("kernel ramp {\nout Y: f32[64]\nY[i] = i\n}")},
+                      .trials = 1};
 
   // A new token, named after its role.
   Credentials as(TokenRole role) {

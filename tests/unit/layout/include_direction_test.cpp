@@ -74,6 +74,13 @@ bool may_include(const std::string& file, const std::string& header) {
   for (const char* top : {"tuner/", "server/", "client/cli/"}) {
     if (file.starts_with(top) && header.starts_with(top)) return builds_on(from, to);
   }
+  // The server and the store see kernels only as a Tunable.
+  if ((file.starts_with("server/") || file.starts_with("db/")) && header.starts_with("tuner/")) {
+    static const std::set<std::string> folders{"tuner/base", "tuner/search", "tuner/target",
+                                               "tuner/tunable"};
+    return (folders.contains(to) && header != "tuner/tunable/formula.h") ||
+           header == "tuner/kernel/limits.h" || header == "tuner/render/program.h";
+  }
   // gRPC takes seconds to compile, so it stays out of headers.
   if ((header.starts_with("grpc") || header.ends_with(".grpc.pb.h")) && file.ends_with(".h")) {
     return false;
@@ -99,6 +106,8 @@ TEST_CASE("the rule refuses includes that point the wrong way") {
   CHECK_FALSE(may_include("tuner/space/cpu/a.cpp", "tuner/space/gpu/plan.h"));
   CHECK_FALSE(may_include("server/cache/a.cpp", "server/farm/daemon.h"));
   CHECK_FALSE(may_include("client/cli/input/a.cpp", "client/cli/output/table.h"));
+  CHECK_FALSE(may_include("server/tuning/a.cpp", "tuner/kernel/kernel.h"));
+  CHECK_FALSE(may_include("server/cache/a.cpp", "tuner/tunable/formula.h"));
   CHECK_FALSE(may_include("server/a.cpp", "worker/agent.h"));
   CHECK_FALSE(may_include("worker/runner/a.cpp", "grpcpp/grpcpp.h"));
 }

@@ -57,7 +57,7 @@ TEST_CASE("no field of a view can bring markup") {
   job.set_reason(kMarkup + "\n" + kMarkup);
   *worker.mutable_device() = to_message(Device{target, 0, kMarkup});
   KernelRecord record = record_of(1);
-  Kernel kernel = formula_of(record.kernel);
+  Kernel kernel = record.kernel->formula();
   kernel.name = kMarkup;
   record.kernel = kernel;
   record.result.schedule = record.result.key = kMarkup;
@@ -143,7 +143,9 @@ TEST_CASE("the peak of f32 is drawn only for kernels that it binds") {
   record.result.roofline_ms = 0.5;
   CHECK_THAT(report_document("m", {{"k", record}}),
              has_text("class=\"roof\"") && has_text(">50%<"));
-  record.kernel.tensors[0].type = DType::f16;
+  Kernel narrow = record.kernel->formula();
+  narrow.tensors[0].type = DType::f16;
+  record.kernel = narrow;
   CHECK_THAT(report_document("m", {{"k", record}}),
              !has_text("class=\"roof\"") && has_text("50% (memory only)"));
 }

@@ -12,7 +12,7 @@ namespace {
 
 size_t survey_batches(const Rig& rig) {
   return std::ranges::count_if(rig.batches,
-                               [](const Batch& batch) { return batch.kernel.name != "matmul"; });
+                               [](const Batch& batch) { return batch.kernel->name() != "matmul"; });
 }
 
 TEST_CASE("time goes to the kernel whose repeats have the most to gain") {
@@ -20,7 +20,9 @@ TEST_CASE("time goes to the kernel whose repeats have the most to gain") {
   TuneRequest request{.kernels = {matmul(64), matmul(65), matmul(66)}, .time_limit_seconds = 12};
   // Equal kernels add their repeats.
   if (GENERATE(true, false)) {
-    request.kernels[1].repeat = 30;
+    Kernel repeated = matmul(65);
+    repeated.repeat = 30;
+    request.kernels[1] = repeated;
   } else {
     request.kernels.insert(request.kernels.end(), 29, matmul(65));
   }
@@ -83,8 +85,8 @@ TEST_CASE("a survey with a gap is not stored") {
   Rig rig;
   rig.trial_seconds = [](const Kernel&) { return 1; };
   rig.measure = [&](int, bool) {
-    return rig.batches.back().kernel.name == "arithmetic" ? Measurement{Outcome::timeout}
-                                                          : timed(9);
+    return rig.batches.back().kernel->name() == "arithmetic" ? Measurement{Outcome::timeout}
+                                                             : timed(9);
   };
   CHECK(rig.tune({.kernels = {matmul()}, .time_limit_seconds = 30}).time_ms == 9);
   CHECK(rig.store.roofline(rig.key().target).empty());

@@ -251,7 +251,7 @@ TEST_CASE("a candidate that takes workers down is dropped, and the job goes on")
     if (loss < 2) rig.poll();
   }
   CHECK_THAT(rig.transcript.notices, has_text("The trial is dropped"));
-  CHECK(rig.finish().trials() == 2);
+  CHECK(rig.finish().trials == 2);
   for (const StoredTrial& trial : rig.store.trials(rig.key())) CHECK(trial.measurement.ok());
 }
 

@@ -135,13 +135,13 @@ struct Rig {
     const std::optional<Batch> batch = poll().batch;
     if (!batch) return false;
     const double start = clock.time;
-    const std::string key = kernel_key(formula_of(batch->kernel));
-    if (key != loaded_kernel && !work_for(setup_seconds(formula_of(batch->kernel)), *batch))
+    const std::string key = kernel_key(batch->kernel->formula());
+    if (key != loaded_kernel && !work_for(setup_seconds(batch->kernel->formula()), *batch))
       return true;
     loaded_kernel = key;
     std::vector<TrialResult> results;
     for (const Trial& trial : batch->trials) {
-      if (!work_for(trial_seconds(formula_of(batch->kernel)), *batch)) return true;
+      if (!work_for(trial_seconds(batch->kernel->formula()), *batch)) return true;
       const int nth = programs.emplace(trial.program.source, programs.size()).first->second;
       results.push_back({trial.id, measure(nth, batch->race)});
       const bool spent = batch->budget_seconds > 0 && clock.time - start >= batch->budget_seconds;

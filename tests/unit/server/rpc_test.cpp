@@ -198,7 +198,7 @@ TEST_CASE("a GPU's batch and request cross the wire whole") {
 TEST_CASE("a stored request is read back whole, and garbage is refused") {
   const TuneRequest request = request_from_bytes(request_bytes(
       {.kernels = {matmul()}, .verify = true, .detach = true, .priority = -3, .client = "ci"}));
-  CHECK(request.kernels == std::vector{matmul()});
+  CHECK(request.kernels == std::vector<Tunable>{matmul()});
   CHECK(request.verify);
   CHECK(request.detach);
   CHECK(request.priority == -3);

@@ -52,8 +52,10 @@ TEST_CASE("a tuned kernel is answered with no worker, under any names") {
   const KernelResult first = rig.tune(with_trials(6));
   rig.wait(kLeaseSeconds + 1);
   TuneRequest again = with_trials(6);
-  again.kernels[0].name = "renamed";
-  for (Axis& axis : again.kernels[0].axes) axis.name += "_renamed";
+  Kernel renamed = matmul();
+  renamed.name = "renamed";
+  for (Axis& axis : renamed.axes) axis.name += "_renamed";
+  again.kernels = {renamed};
   rig.submit(again);
   REQUIRE(rig.transcript.finished);
   const KernelResult result = rig.transcript.results.at(0);
@@ -301,7 +303,7 @@ TEST_CASE("forty kernels of mixed costs keep to the limit, and the cheap ones ge
   rig.tune(request);
   CHECK(rig.clock.time - start <= 134);
   for (const KernelResult& result : rig.transcript.results) {
-    CHECK(result.trials >= (is_heavy(request.kernels[result.index]) ? 1 : 5));
+    CHECK(result.trials >= (is_heavy(request.kernels[result.index]->formula()) ? 1 : 5));
   }
   CHECK(std::ranges::count(rig.batches, true, &Batch::race) >= 30);
 }
