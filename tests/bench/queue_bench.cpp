@@ -11,6 +11,7 @@
 #include "server/farm/daemon.h"
 #include "tests/support/temp_dir.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/tunable/formula.h"
 
 namespace kerntune {
 namespace {
@@ -20,7 +21,7 @@ constexpr int kClients = 20;
 // Each is another kernel, so that none merge, and has only its baseline measured.
 TuneRequest job_number(int number, bool detach) {
   const char* text = "kernel scale {\nsize N = 1\nin X: f32[N]\nout Y: f32[N]\nY[n] = X[n] * 2\n}";
-  return {.kernels = parse_kernels(text, "<text>", {{"N", 1024 + number}}),
+  return {.kernels = tunables_of(parse_kernels(text, "<text>", {{"N", 1024 + number}})),
           .trials = 1,
           .detach = detach,
           .client = fmt::format("client-{}", number % kClients)};
