@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <future>
 #include <random>
 #include <thread>
 
@@ -72,16 +73,21 @@ class Agent::Session {
   explicit Session(AgentOptions options)
       : options_(std::move(options)),
         link_(trusted_server(options_), options_.credentials),
-        device_(options_.surveyed ? *options_.surveyed : find_device(options_.device)),
-        backend_(open_backend(device_)),
+        backend_(open_backend(options_.device)),
         request_{.worker_id = random_id(),
                  .worker_name = options_.name.empty() ? host_name() : options_.name,
-                 .offer = target(),
-                 .device_index = device_.index} {}
+                 .offer = options_.device.target,
+                 .device_index = options_.device.index} {}
 
-  const Target& target() const { return backend_->target(); }
-  void stop() { stop_.request_stop(); }
+  ~Session() { stop_.request_stop(); }
 
+  void start() { running_ = std::async(std::launch::async, &Session::run, this); }
+
+  void check() const {
+    if (running_.wait_for(0s) == std::future_status::ready) running_.get();
+  }
+
+ private:
   void run() {
     const std::stop_token stop = stop_.get_token();
     if (stop.stop_requested()) return;
@@ -104,7 +110,6 @@ class Agent::Session {
     leave();
   }
 
- private:
   void log(const std::string& line) const {
     if (options_.log) options_.log(line);
   }
@@ -161,20 +166,19 @@ class Agent::Session {
 
   AgentOptions options_;
   ServerLink link_;
-  LocalDevice device_;
   std::unique_ptr<Backend> backend_;
   PollRequest request_;
   std::unique_ptr<BatchRun> batch_;
   std::stop_source stop_;
   std::chrono::milliseconds backoff_ = kFirstBackoff;
-  std::jthread idling_;  // Has the back end while there is no batch.
+  std::jthread idling_;               // Has the back end while there is no batch.
+  std::shared_future<void> running_;  // Last, as its destructor waits for the thread.
 };
 
 Agent::Agent(AgentOptions options) : session_(std::make_unique<Session>(std::move(options))) {}
 Agent::~Agent() = default;
 
-const Target& Agent::target() const { return session_->target(); }
-void Agent::run() { session_->run(); }
-void Agent::stop() { session_->stop(); }
+void Agent::start() { session_->start(); }
+void Agent::check() const { session_->check(); }
 
 }  // namespace kerntune

@@ -100,13 +100,6 @@ struct DeviceSurvey {
 // asked in a runner process, so none is loaded into this one.
 DeviceSurvey survey_devices(std::optional<DeviceKind> only = {});
 
-// The device that a name stands for: "cuda:0", a bare kind for its best device, or empty for the
-// best of all. Throws InputError for a device that this machine
-// lacks, and Error as detect_cpu_target() does.
-LocalDevice find_device(std::string_view name);
-
 std::unique_ptr<Backend> open_backend(const LocalDevice& device);
-// The same for find_device(device).
-std::unique_ptr<Backend> open_backend(std::string_view device);
 
 }  // namespace kerntune

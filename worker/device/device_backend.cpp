@@ -260,8 +260,4 @@ std::unique_ptr<Backend> open_backend(const LocalDevice& device) {
   return std::make_unique<DeviceBackend>(device);
 }
 
-std::unique_ptr<Backend> open_backend(std::string_view device) {
-  return open_backend(find_device(device));
-}
-
 }  // namespace kerntune

@@ -55,8 +55,6 @@ LocalDevice local_device(DeviceKind kind, const GpuDescription& gpu) {
   return {fmt::format("{}:{}", name_of(kind), gpu.index), gpu.index, target, gpu.identity};
 }
 
-LocalDevice local_cpu() { return {"cpu", 0, detect_cpu_target(), kHostIdentity}; }
-
 bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }
 
 void add_devices(DeviceKind kind, DeviceSurvey& survey) {
@@ -66,7 +64,7 @@ void add_devices(DeviceKind kind, DeviceSurvey& survey) {
     found = ask_driver(kind, channel);
   } else {
     try {
-      survey.devices.push_back(local_cpu());
+      survey.devices.push_back({"cpu", 0, detect_cpu_target(), kHostIdentity});
     } catch (const Error& error) {
       found.notes.emplace_back(error.what());
     }
@@ -90,25 +88,6 @@ DeviceSurvey survey_devices(std::optional<DeviceKind> only) {
   }
   std::stable_partition(survey.devices.begin(), survey.devices.end(), is_apart_from_host);
   return survey;
-}
-
-LocalDevice find_device(std::string_view name) {
-  if (name == "cpu") return local_cpu();
-  const std::string_view prefix = name.substr(0, name.find(':'));
-  std::optional<DeviceKind> only;
-  for (const KindTraits& traits : kDeviceKinds) {
-    if (traits.is_gpu && prefix == traits.name) only = traits.kind;
-  }
-  const DeviceSurvey survey = survey_devices(only);
-  std::vector<std::string> offered;
-  for (const LocalDevice& device : survey.devices) {
-    if (name.empty() || device.name == name || (only && prefix == name)) return device;
-    offered.push_back(device.name);
-  }
-  throw InputError(fmt::format(
-      "there is no device '{}' here; {}", name,
-      offered.empty() ? fmt::to_string(fmt::join(survey.notes, "; "))
-                      : fmt::format("this machine offers: {}", fmt::join(offered, ", "))));
 }
 
 }  // namespace kerntune

@@ -24,21 +24,22 @@ int run_worker(const WorkerOptions& options) {
   const Credentials credentials = credentials_of(options.store);
   catch_interrupts();
   const Log log = start_log(options.log_format);
-  std::list<EmbeddedWorker> workers;
+  std::list<Agent> workers;
   for (const LocalDevice& device : local_devices(options.device)) {
     const auto log_line = [log, name = device.name](const std::string& line) {
       log({"worker", fmt::format("{}: {}", name, line), {{"device", name}}});
     };
     log_line(fmt::format("offering {} to {}", describe(device.target), options.store.server));
-    workers.emplace_back(AgentOptions{.server = options.store.server,
-                                      .log = log_line,
-                                      .surveyed = device,
-                                      .name = options.name,
-                                      .credentials = credentials,
-                                      .insecure = options.insecure});
+    const AgentOptions agent{.server = options.store.server,
+                             .device = device,
+                             .log = log_line,
+                             .name = options.name,
+                             .credentials = credentials,
+                             .insecure = options.insecure};
+    workers.emplace_back(agent).start();
   }
   wait_for_interrupt([&] {
-    for (EmbeddedWorker& worker : workers) worker.check();
+    for (Agent& worker : workers) worker.check();
   });
   log({"stopping", "stopping"});
   return kExitDone;

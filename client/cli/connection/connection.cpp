@@ -53,7 +53,7 @@ Connection::Connection(const StoreOptions& store, const TargetOptions& target, P
                          ? "to read another machine's results, name its daemon with --server"
                          : "to tune on another machine, name its daemon with --server";
   local_device_ = local_devices(target.device, hint).front();
-  target_.exact = local_device_->target;
+  target_.exact = local_device_.target;
   const Log log = [](const LogRecord& record) {
     if (record.event == "network_database") print_warning(record.message);
   };
@@ -64,8 +64,7 @@ Connection::Connection(const StoreOptions& store, const TargetOptions& target, P
 
 void Connection::keep_worker_running() {
   if (!server_) return;
-  if (!worker_)
-    worker_.emplace(AgentOptions{.server = server_->address(), .surveyed = local_device_});
+  if (!worker_) worker_.emplace(AgentOptions{server_->address(), local_device_}).start();
   worker_->check();
 }
 

@@ -9,9 +9,9 @@
 #include <string>
 
 #include "client/cli/arguments/options.h"
-#include "client/cli/connection/embedded_worker.h"
 #include "client/client.h"
 #include "server/server.h"
+#include "worker/agent.h"
 
 namespace kerntune::cli {
 
@@ -34,9 +34,9 @@ class Connection {
 
  private:
   TargetQuery target_;
-  std::optional<LocalDevice> local_device_;
+  LocalDevice local_device_;
   std::optional<Server> server_;
-  std::optional<EmbeddedWorker> worker_;
+  std::optional<Agent> worker_;
   std::unique_ptr<Client> client_;
 };
 

@@ -9,6 +9,7 @@
 #include "client/client.h"
 #include "server/server.h"
 #include "tests/catch.h"
+#include "tests/support/devices.h"
 #include "tests/support/worker_environment.h"
 
 namespace kerntune {
@@ -38,15 +39,8 @@ fi
 exec cc "$@"
 )sh";
 
-class RunningAgent {
- public:
-  explicit RunningAgent(const AgentOptions& options)
-      : agent_(options), run_(std::async(std::launch::async, [this] { agent_.run(); })) {}
-  ~RunningAgent() { agent_.stop(); }
-
- private:
-  Agent agent_;
-  std::future<void> run_;
+struct RunningAgent : Agent {
+  explicit RunningAgent(const AgentOptions& options) : Agent(options) { start(); }
 };
 
 struct Cluster : testing::WorkerEnvironment {
@@ -95,7 +89,7 @@ TEST_CASE_METHOD(Cluster, "planted candidates are recorded as their failure and 
   request.trial_timeout_seconds = 3;
   {
     const Server server(options);
-    const RunningAgent agent({.server = server.address(), .device = "cpu"});
+    const RunningAgent agent({.server = server.address(), .device = find_device("cpu")});
     const KernelResult tuned = Client(server.address()).tune(request).at(0);
     CAPTURE(tuned.error);
     REQUIRE(tuned.status == ResultStatus::found);
@@ -129,7 +123,7 @@ TEST_CASE_METHOD(Cluster, "planted candidates are recorded as their failure and 
 
 TEST_CASE_METHOD(Cluster, "a broken compiler fails the job, and no candidate is blamed") {
   const Server server(options);
-  const RunningAgent agent({.server = server.address(), .device = "cpu"});
+  const RunningAgent agent({.server = server.address(), .device = find_device("cpu")});
   const Client client(server.address());
   script("cc", "echo 'omp.h: No such file' >&2\nexit 1\n");
   CHECK_THROWS_WITH(client.tune(request), has_text("omp.h"));
@@ -141,7 +135,7 @@ TEST_CASE_METHOD(Cluster, "a broken compiler fails the job, and no candidate is 
 
 TEST_CASE_METHOD(Cluster, "an agent waits for its server, and outlives a restart") {
   const auto log = [&](const std::string&) { folder.write("logged", ""); };
-  const RunningAgent agent({.server = options.listen, .device = "cpu", .log = log});
+  const RunningAgent agent({.server = options.listen, .device = find_device("cpu"), .log = log});
   wait_for_file("logged");
   request.retune = true;
   for (int life = 0; life < 2; ++life) {
@@ -159,10 +153,10 @@ TEST_CASE_METHOD(Cluster, "an agent stops in mid-trial, and another takes the tr
   const Client client(server.address());
   auto job = std::async(std::launch::async, [&] { return client.tune(request); });
   {
-    const RunningAgent first({.server = server.address(), .device = "cpu"});
+    const RunningAgent first({.server = server.address(), .device = find_device("cpu")});
     wait_for_file("hung");
   }
-  const RunningAgent second({.server = server.address(), .device = "cpu"});
+  const RunningAgent second({.server = server.address(), .device = find_device("cpu")});
   CHECK(job.get().at(0).status == ResultStatus::found);
 }
 
@@ -171,7 +165,7 @@ TEST_CASE_METHOD(Cluster, "cancelling a job frees an agent from a hung trial") {
   request.trials = 4;
   request.trial_timeout_seconds = 3600;
   const Server server(options);
-  const RunningAgent agent({.server = server.address(), .device = "cpu"});
+  const RunningAgent agent({.server = server.address(), .device = find_device("cpu")});
   const Client client(server.address());
   const TuneObserver cancel{.should_stop = [&] { return fs::exists(folder.file("hung")); }};
   CHECK(client.tune(request, cancel).at(0).status == ResultStatus::found);

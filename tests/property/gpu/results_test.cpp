@@ -6,6 +6,7 @@
 #include "tests/catch.h"
 #include "tests/fake_cuda/fake_cuda.h"
 #include "tests/property/support/checks.h"
+#include "tests/support/devices.h"
 #include "tests/support/random_kernel.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"

@@ -5,6 +5,7 @@
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
 #include "tests/property/support/random_schedule.h"
+#include "tests/support/devices.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/kernel/syntax/parse.h"

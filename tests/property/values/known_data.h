@@ -8,6 +8,7 @@
 
 #include "tests/catch.h"
 #include "tests/fake_cuda/fake_cuda.h"
+#include "tests/support/devices.h"
 #include "tuner/tunable/formula.h"
 #include "worker/device/backend.h"
 #include "worker/device/library_cache.h"

@@ -1,7 +1,8 @@
-#include <future>
+#include <thread>
 
 #include "client/client.h"
 #include "tests/catch.h"
+#include "tests/support/devices.h"
 #include "tests/support/worker_environment.h"
 #include "tests/unit/access/certificates.h"
 #include "tests/unit/access/peers.h"
@@ -9,6 +10,10 @@
 
 namespace kerntune::testing {
 namespace {
+
+void await_failure(const Agent& agent) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) agent.check();
+}
 
 struct SecureSite : Site {
   SecureSite() { options.tls = {host.cert_file, host.key_file}; }
@@ -33,14 +38,16 @@ TEST_CASE_METHOD(SecureSite, "a client, a worker and a scraper work over mutual 
   credentials.key_file = member.key_file;
   const Client client(server.address(), {credentials});
   credentials.token = as(TokenRole::worker).token;
-  Agent agent(
-      {.server = server.address(), .device = "cpu", .name = "ada", .credentials = credentials});
-  auto working = std::async(std::launch::async, &Agent::run, &agent);
+  Agent agent({.server = server.address(),
+               .device = find_device("cpu"),
+               .name = "ada",
+               .credentials = credentials});
+  agent.start();
   CHECK_NOTHROW(client.tune(request));
   CHECK(client.lookup({request.kernels}).at(0).status == ResultStatus::found);
   CHECK(client.list_devices().at(0).worker == "ada");
   tokens.revoke("worker");
-  CHECK_THROWS_WITH(working.get(), has_text("revoked"));
+  CHECK_THROWS_WITH(await_failure(agent), has_text("revoked"));
 }
 
 TEST_CASE_METHOD(SecureSite, "each mismatch of TLS is named, to a client and to a worker") {
@@ -74,9 +81,10 @@ TEST_CASE_METHOD(SecureSite, "each mismatch of TLS is named, to a client and to 
   }
   const Server server(options);
   CHECK_THROWS_WITH(Client(server.address(), {credentials}).status(), has_text(cause));
-  CHECK_THROWS_WITH(
-      Agent({.server = server.address(), .device = "cpu", .credentials = credentials}).run(),
-      has_text(cause));
+  Agent agent(
+      {.server = server.address(), .device = find_device("cpu"), .credentials = credentials});
+  agent.start();
+  CHECK_THROWS_WITH(await_failure(agent), has_text(cause));
 }
 
 TEST_CASE_METHOD(SecureSite, "a bad certificate or key is named") {
@@ -103,10 +111,10 @@ TEST_CASE_METHOD(SecureSite, "beyond loopback, neither TLS nor tokens will do al
   CHECK_THROWS_WITH(Server(options), has_text("without both TLS and tokens"));
 }
 
-// An agent does not connect until it runs.
+// An agent does not connect until it is started.
 TEST_CASE("a worker refuses a plain server on another machine, unless that is waived") {
   const WorkerEnvironment environment;
-  AgentOptions options{.server = "farm.invalid:1", .device = "cpu"};
+  AgentOptions options{.server = "farm.invalid:1", .device = find_device("cpu")};
   CHECK_THROWS_WITH(Agent(options), has_text("without TLS"));
   options.insecure = true;
   CHECK_NOTHROW(Agent(options));

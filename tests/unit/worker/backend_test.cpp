@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "tests/catch.h"
+#include "tests/support/devices.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
 #include "worker/device/host_limits.h"
@@ -363,8 +364,6 @@ TEST_CASE_METHOD(Bench, "compiling leaves no files behind") {
   CHECK(outcomes(measure({kRowSums, "not C"})) == Names{"ok", "compile_error"});
   CHECK(std::filesystem::is_empty(temporary.path()));
 }
-
-TEST_CASE("an absent device is named") { CHECK_THROWS_AS(open_backend("abacus"), InputError); }
 
 }  // namespace
 }  // namespace kerntune

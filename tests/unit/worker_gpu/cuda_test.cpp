@@ -4,6 +4,7 @@
 
 #include "tests/catch.h"
 #include "tests/fake_cuda/fake_cuda.h"
+#include "tests/support/devices.h"
 #include "tests/unit/worker_gpu/gpu_bench.h"
 #include "tuner/base/error.h"
 #include "worker/device/device_lock.h"
@@ -46,7 +47,6 @@ TEST_CASE_METHOD(GpuBench, "a GPU keeps its lock whatever CUDA_VISIBLE_DEVICES c
 
   const ScopedVariable visible("CUDA_VISIBLE_DEVICES", "2,0");
   CHECK(find_device("cuda:0").identity == all[2].identity);
-  CHECK_THROWS_WITH(find_device("cuda:2"), has_text("cuda:0, cuda:1"));
   open(all[1]);
   backend->release();  // Ends the survey's process, which still sees it.
   CHECK_THROWS_WITH(measure({kRowSums}), has_text("no longer visible"));

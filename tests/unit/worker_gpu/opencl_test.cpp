@@ -1,5 +1,6 @@
 // The OpenCL back end on PoCL and on oclgrind.
 #include "tests/catch.h"
+#include "tests/support/devices.h"
 #include "tests/unit/worker_gpu/gpu_bench.h"
 #include "worker/device/arithmetic.h"
 
