@@ -5,10 +5,11 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
+#include <sstream>
 
-#include "client/cli/arguments/completion.h"
 #include "tuner/base/error.h"
 #include "tuner/base/version.h"
+#include "tuner/search/strategy.h"
 
 namespace kerntune::cli {
 namespace {
@@ -19,20 +20,74 @@ std::string full_name(const CLI::App& command) {
   return parent == nullptr ? command.get_name() : full_name(*parent) + " " + command.get_name();
 }
 
-Syntax syntax_of(const CLI::App& command) {
-  Syntax syntax{command.get_name(), command.get_description()};
+// With their dashes.
+std::vector<std::string> names_of(const CLI::Option& option) {
+  std::vector<std::string> names;
+  for (const std::string& name : option.get_lnames()) names.push_back("--" + name);
+  for (const std::string& name : option.get_snames()) names.push_back("-" + name);
+  return names;
+}
+
+const CLI::Option* option_with_value(const CLI::App& command, const std::string& word) {
   for (const CLI::Option* option : command.get_options()) {
-    if (option->get_positional()) syntax.operand_type = option->get_type_name();
-    const auto add = [&](const std::string& name) {
-      syntax.options.push_back({name, option->get_expected_min() > 0, option->get_type_name(),
-                                option->get_description()});
-    };
-    for (const std::string& name : option->get_lnames()) add("--" + name);
-    for (const std::string& name : option->get_snames()) add("-" + name);
+    if (option->get_expected_min() > 0 && std::ranges::count(names_of(*option), word) > 0)
+      return option;
   }
-  for (const CLI::App* inner : command.get_subcommands({}))
-    syntax.commands.push_back(syntax_of(*inner));
-  return syntax;
+  return nullptr;
+}
+
+std::string completion(const std::string& prefix, const std::string& word,
+                       const std::string& help = "") {
+  if (!word.starts_with(prefix)) return "";
+  return help.empty() ? word + '\n' : fmt::format("{}\t{}\n", word, help);
+}
+
+// `type` is the value's name in the help, which may list its choices: "warm|cold".
+std::string value_completions(std::string type, const std::string& prefix) {
+  if (type.empty() || type == "FILE" || type == "PATH" || type == "OUT") return ":files\n";
+  if (type == "DEVICE") type = "cpu|cuda|opencl";
+  if (type == "STRATEGY") type = fmt::format("{}", fmt::join(strategy_names(), "|"));
+  if (type.find('|') == std::string::npos) return "";
+  std::string lines;
+  std::istringstream choices(type);
+  for (std::string choice; std::getline(choices, choice, '|');) lines += completion(prefix, choice);
+  return lines;
+}
+
+// What the last of `words` could become, one a line, with a tab and its help if it has any. The
+// line ":files" alone leaves it to the shell. The shells' scripts only ask the program, with
+// `kerntune __complete WORD...`, so they cannot fall behind it.
+std::string completions(const CLI::App& root, const std::vector<std::string>& words) {
+  const CLI::App* command = &root;
+  const CLI::Option* awaits_value = nullptr;
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    // Bash makes three words of "--device=cpu".
+    if (words[i] == "=" && awaits_value != nullptr) continue;
+    awaits_value = option_with_value(*command, words[i]);
+    const std::vector<const CLI::App*> commands = command->get_subcommands({});
+    if (commands.empty()) continue;
+    const auto inner = std::ranges::find(commands, words[i], &CLI::App::get_name);
+    if (inner == commands.end()) return "";
+    command = *inner;
+  }
+  const std::string last = words.empty() || words.back() == "=" ? "" : words.back();
+  if (awaits_value != nullptr) return value_completions(awaits_value->get_type_name(), last);
+  // It also makes three of "cpu:avx2".
+  if (last == ":" || (words.size() > 1 && words[words.size() - 2] == ":")) return "";
+
+  std::string lines;
+  for (const CLI::Option* option : command->get_options()) {
+    if (last.starts_with('-')) {
+      for (const std::string& name : names_of(*option))
+        lines += completion(last, name, option->get_description());
+    } else if (option->get_positional()) {
+      return value_completions(option->get_type_name(), last);
+    }
+  }
+  for (const CLI::App* inner : command->get_subcommands({})) {
+    lines += completion(last, inner->get_name(), inner->get_description());
+  }
+  return lines;
 }
 
 }  // namespace
@@ -135,8 +190,8 @@ Parser::~Parser() = default;
 
 Action Parser::parse(std::vector<std::string> arguments) {
   if (arguments.empty()) throw InputError("give a command\n\n" + app_->help());
-  if (arguments.front() == kCompleteWord) {
-    return printing(completions(syntax_of(*app_), {arguments.begin() + 1, arguments.end()}));
+  if (arguments.front() == "__complete") {
+    return printing(completions(*app_, {arguments.begin() + 1, arguments.end()}));
   }
   if (arguments.front() == "help") {
     arguments.erase(arguments.begin());
