@@ -2,6 +2,7 @@
 // std::invalid_argument for text that no writer gives.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -11,13 +12,26 @@
 
 namespace kerntune {
 
-// These are JSON.
-std::string to_column(const KnobValues& config);
-KnobValues config_from_column(const std::string& text);
-std::string to_column(const std::vector<std::string>& flags);
-std::vector<std::string> flags_from_column(const std::string& text);
-std::string to_column(const DeviceLimits& limits);
-DeviceLimits limits_from_column(const std::string& text);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes,
+                                   compute_units, warp_threads, block_threads, thread_registers,
+                                   block_registers, shared_bytes, grid_blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roofline, gflops, gbps)
+
+// Knobs, flags, limits, extents and rooflines are JSON.
+template <typename Value>
+std::string to_column(const Value& value) {
+  return nlohmann::json(value).dump();
+}
+
+template <typename Value>
+Value from_column(const std::string& text) {
+  try {
+    return nlohmann::json::parse(text).get<Value>();
+  } catch (const nlohmann::json::exception&) {
+    throw std::invalid_argument("unexpected JSON");
+  }
+}
+
 // The column `launches`: their list, or an object that also has the prepared bytes and the scalars.
 std::string calls_column(const Program& program);
 Program program_from_columns(std::string source, int64_t scratch_bytes, const std::string& calls);

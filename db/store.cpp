@@ -24,13 +24,14 @@ int64_t or_now(int64_t moment) { return moment != 0 ? moment : unix_milliseconds
 
 // Braced lists are evaluated in order, so each reader takes the columns as they were selected.
 
-Candidate read_candidate(Query& row) { return {row.text(), config_from_column(row.text())}; }
+Candidate read_candidate(Query& row) { return {row.text(), from_column<KnobValues>(row.text())}; }
 
 StoredKernel read_kernel(Query& row) {
-  return {row.text(),
-          row.text(),
-          row.text(),
-          {row.integer(), row.integer(), row.real(), extents_from_column(row.text())}};
+  return {
+      row.text(),
+      row.text(),
+      row.text(),
+      {row.integer(), row.integer(), row.real(), from_column<std::vector<int64_t>>(row.text())}};
 }
 
 struct Neighbour {
@@ -38,7 +39,9 @@ struct Neighbour {
   std::vector<int64_t> extents;
 };
 
-Neighbour read_neighbour(Query& row) { return {row.text(), extents_from_column(row.text())}; }
+Neighbour read_neighbour(Query& row) {
+  return {row.text(), from_column<std::vector<int64_t>>(row.text())};
+}
 
 StoredTarget read_target(Query& row) {
   return {.target = {.kind = enum_from_column(row.text(), kDeviceKinds.back().kind),
@@ -47,9 +50,9 @@ StoredTarget read_target(Query& row) {
                      .threads = static_cast<int>(row.integer()),
                      .cache = enum_from_column(row.text(), CacheMode::cold),
                      .compiler = row.text(),
-                     .flags = flags_from_column(row.text()),
+                     .flags = from_column<std::vector<std::string>>(row.text()),
                      .driver = row.text(),
-                     .limits = limits_from_column(row.text()),
+                     .limits = from_column<DeviceLimits>(row.text()),
                      .tf32 = row.integer() != 0},
           .cores = static_cast<int>(row.integer()),
           .device_index = static_cast<int>(row.integer()),
@@ -202,7 +205,7 @@ int64_t Store::target_id(std::string_view key) {
 }
 
 Roofline Store::roofline(std::string_view target_key) {
-  const auto read = +[](Query& row) { return roofline_from_column(row.text()); };
+  const auto read = +[](Query& row) { return from_column<Roofline>(row.text()); };
   const char* sql = "SELECT roofline FROM targets WHERE key = ? AND roofline != ''";
   return first_of(read_all(connection_, connection_.query(sql, target_key), read))
       .value_or(Roofline{});
