@@ -48,12 +48,11 @@ std::vector<std::string> needles_for(const std::vector<std::string>& words,
   std::multimap<int64_t, std::string> by_hits;
   for (const std::string& word : words) {
     const std::string needle = needle_for(word);
-    Query hits = connection.query(
+    const int64_t hits = connection.integer(
         "SELECT count(*) FROM (SELECT search_text FROM winners ORDER BY created LIMIT ?) WHERE "
         "instr(search_text, ?)",
         kSampledRows, needle);
-    hits.next();
-    by_hits.emplace(hits.integer(), needle);
+    by_hits.emplace(hits, needle);
   }
   std::vector<std::string> needles;
   needles.reserve(words.size());
@@ -105,8 +104,7 @@ ResultList list_results(Connection& connection, const ResultQuery& query) {
                                 from.target_id, query.target_key, query.count + 1);
   for (const std::string& text : by_key ? words : needles_for(words, connection)) rows.bind(text);
 
-  ResultList list;
-  while (rows.next()) list.rows.push_back(read_result(rows));
+  ResultList list{rows.all(read_result)};
   const bool goes_on = std::ssize(list.rows) > query.count;
   if (goes_on) list.rows.pop_back();
   if (query.newer) std::ranges::reverse(list.rows);

@@ -103,6 +103,10 @@ std::string Query::text() {
   return size == 0 ? std::string() : std::string(bytes, size);
 }
 
+void Query::report_corrupt(const std::string& value) const {
+  throw DatabaseError(connection_.path(), "is corrupt: a row holds " + value);
+}
+
 void Query::bind(int64_t value) {
   connection_.check(sqlite3_bind_int64(statement_, ++parameter_, value));
 }
@@ -148,11 +152,6 @@ void Connection::set_patience(double seconds) {
 
 void Connection::execute_script(const std::string& sql) {
   check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
-}
-
-int64_t Connection::integer(std::string_view sql) {
-  Query row = query(sql);
-  return row.next() ? row.integer() : 0;
 }
 
 int64_t Connection::changes() const { return sqlite3_changes64(handle_.get()); }

@@ -5,8 +5,10 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tuner/base/error.h"
 
@@ -63,7 +65,27 @@ class Query {
   double real();
   std::string text();
 
+  // What `read` makes of the next row, if there is one. It throws std::invalid_argument for a value
+  // that no writer gives.
+  template <typename Read>
+  std::optional<std::invoke_result_t<Read, Query&>> one(Read read) {
+    if (!next()) return std::nullopt;
+    try {
+      return std::invoke(read, *this);
+    } catch (const std::invalid_argument& error) {
+      report_corrupt(error.what());
+    }
+  }
+  // The same for all that are left.
+  template <typename Read>
+  auto all(Read read) {
+    std::vector<std::invoke_result_t<Read, Query&>> records;
+    while (auto record = one(read)) records.push_back(std::move(*record));
+    return records;
+  }
+
  private:
+  [[noreturn]] void report_corrupt(const std::string& value) const;
   friend class Connection;
   Query(const Connection& connection, sqlite3_stmt* statement)
       : connection_(connection), statement_(statement) {}
@@ -110,8 +132,11 @@ class Connection {
     query(sql, values...).next();
   }
 
-  // The first column of the first row.
-  int64_t integer(std::string_view sql);
+  // The first column of the first row, or 0 if there is none.
+  template <typename... Values>
+  int64_t integer(std::string_view sql, const Values&... values) {
+    return query(sql, values...).one(&Query::integer).value_or(0);
+  }
 
   // The number of rows that the last INSERT, UPDATE or DELETE wrote.
   int64_t changes() const;

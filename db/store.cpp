@@ -106,23 +106,6 @@ std::string winner_query(std::string_view bad_program, std::string_view bad_sche
                      kDeposedColumns, bad_program, bad_schedule);
 }
 
-template <typename Record>
-std::vector<Record> read_all(const Connection& connection, Query rows, Record (*read)(Query&)) {
-  std::vector<Record> records;
-  try {
-    while (rows.next()) records.push_back(read(rows));
-  } catch (const std::invalid_argument& error) {
-    throw DatabaseError(connection.path(), std::string("is corrupt: a row holds ") + error.what());
-  }
-  return records;
-}
-
-template <typename Record>
-std::optional<Record> first_of(std::vector<Record> records) {
-  if (records.empty()) return std::nullopt;
-  return std::move(records.front());
-}
-
 // Two short walks along an index, however many winners have `value` in that column.
 std::vector<Neighbour> neighbours(Connection& connection, int64_t target_id,
                                   std::string_view column, int64_t value, double scale) {
@@ -133,8 +116,7 @@ std::vector<Neighbour> neighbours(Connection& connection, int64_t target_id,
       "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
       "AND scale < ?3 ORDER BY scale DESC LIMIT ?4))",
       column);
-  return read_all(connection, connection.query(sql, target_id, value, scale, kNeighboursEachWay),
-                  read_neighbour);
+  return connection.query(sql, target_id, value, scale, kNeighboursEachWay).all(read_neighbour);
 }
 
 }  // namespace
@@ -160,11 +142,12 @@ void Store::add_kernel(const StoredKernel& kernel) {
 }
 
 std::optional<StoredKernel> Store::kernel(std::string_view key) {
-  return first_of(read_all(connection_,
-                           connection_.query("SELECT key, name, definition, structure, outline, "
-                                             "scale, extents FROM kernels WHERE key = ?",
-                                             key),
-                           read_kernel));
+  return connection_
+      .query(
+          "SELECT key, name, definition, structure, outline, "
+          "scale, extents FROM kernels WHERE key = ?",
+          key)
+      .one(read_kernel);
 }
 
 void Store::add_target(const StoredTarget& stored) {
@@ -191,24 +174,22 @@ void Store::mark_seen(const Target& device) {
 }
 
 std::vector<StoredTarget> Store::targets() {
-  return read_all(
-      connection_,
-      connection_.query("SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
-                        "tf32, cores, device_index, default_cache FROM targets "
-                        "ORDER BY last_seen DESC, id DESC"),
-      read_target);
+  return connection_
+      .query(
+          "SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
+          "tf32, cores, device_index, default_cache FROM targets "
+          "ORDER BY last_seen DESC, id DESC")
+      .all(read_target);
 }
 
 int64_t Store::target_id(std::string_view key) {
-  Query row = connection_.query("SELECT id FROM targets WHERE key = ?", key);
-  return row.next() ? row.integer() : 0;
+  return connection_.integer("SELECT id FROM targets WHERE key = ?", key);
 }
 
 Roofline Store::roofline(std::string_view target_key) {
-  const auto read = +[](Query& row) { return from_column<Roofline>(row.text()); };
+  const auto read = [](Query& row) { return from_column<Roofline>(row.text()); };
   const char* sql = "SELECT roofline FROM targets WHERE key = ? AND roofline != ''";
-  return first_of(read_all(connection_, connection_.query(sql, target_key), read))
-      .value_or(Roofline{});
+  return connection_.query(sql, target_key).one(read).value_or(Roofline{});
 }
 
 void Store::set_roofline(std::string_view target_key, const Roofline& roofline) {
@@ -228,13 +209,13 @@ void Store::add_trial(const CacheKey& key, const StoredTrial& trial) {
 }
 
 std::vector<StoredTrial> Store::trials(const CacheKey& key, int count) {
-  return read_all(
-      connection_,
-      connection_.query("SELECT generator, space, phase, schedule, config, outcome, "
-                        "time_ms, runs, message, created FROM trials WHERE id IN ("
-                        "SELECT id FROM trials" WHERE_KEY " ORDER BY id DESC LIMIT ?) ORDER BY id",
-                        key.kernel, key.target, count),
-      read_trial);
+  return connection_
+      .query(
+          "SELECT generator, space, phase, schedule, config, outcome, "
+          "time_ms, runs, message, created FROM trials WHERE id IN ("
+          "SELECT id FROM trials" WHERE_KEY " ORDER BY id DESC LIMIT ?) ORDER BY id",
+          key.kernel, key.target, count)
+      .all(read_trial);
 }
 
 void Store::add_search(const CacheKey& key, const StoredSearch& search) {
@@ -257,13 +238,13 @@ std::vector<StoredSearch> Store::searches(const CacheKey& key, std::string_view 
 }
 
 std::vector<StoredSearch> Store::searches(const CacheKey& key) {
-  return read_all(
-      connection_,
-      connection_.query("SELECT generator, space, seconds_granted, trials_granted, seconds_had, "
-                        "trials_had, ending, schedule, config, time_ms, baseline_ms, created "
-                        "FROM searches" WHERE_KEY " ORDER BY id",
-                        key.kernel, key.target),
-      read_search);
+  return connection_
+      .query(
+          "SELECT generator, space, seconds_granted, trials_granted, seconds_had, "
+          "trials_had, ending, schedule, config, time_ms, baseline_ms, created "
+          "FROM searches" WHERE_KEY " ORDER BY id",
+          key.kernel, key.target)
+      .all(read_search);
 }
 
 std::optional<Winner> Store::winner(const CacheKey& key) {
@@ -271,10 +252,8 @@ std::optional<Winner> Store::winner(const CacheKey& key) {
   // No trusted generator wrote such a database.
   static const std::string kUnchecked =
       winner_query(fmt::format("generator >= {}", kOldestTrustedGenerator), "0");
-  return first_of(
-      read_all(connection_,
-               connection_.query(has_checksums() ? kChecked : kUnchecked, key.kernel, key.target),
-               read_winner));
+  return connection_.query(has_checksums() ? kChecked : kUnchecked, key.kernel, key.target)
+      .one(read_winner);
 }
 
 std::optional<WinnerSummary> Store::winner_summary(std::string_view kernel_key, int64_t target_id) {
@@ -360,31 +339,29 @@ void Store::retract_times(const CacheKey& key) {
 }
 
 std::vector<CacheKey> Store::keys_with_bans() {
-  const auto read = +[](Query& row) { return CacheKey{row.text(), row.text()}; };
+  const auto read = [](Query& row) { return CacheKey{row.text(), row.text()}; };
   const std::string sql = fmt::format(
       "SELECT kernels.key, targets.key FROM (SELECT kernel_id, target_id FROM deposed UNION "
       "SELECT kernel_id, target_id FROM trials WHERE generator = ? AND {}) "
       "CROSS JOIN kernels ON kernels.id = kernel_id CROSS JOIN targets ON targets.id = target_id",
       kIsFault);
-  return read_all(connection_, connection_.query(sql, kGeneratorVersion), read);
+  return connection_.query(sql, kGeneratorVersion).all(read);
 }
 
 int64_t Store::lift_bans(const CacheKey& key) {
-  const auto read = +[](Query& row) { return row.text(); };
   const std::string sql = fmt::format("UPDATE trials SET generator = ?" WHERE_KEY
                                       " AND generator = ? AND {} RETURNING schedule",
                                       kIsFault);
   const std::vector<std::string> schedules =
-      read_all(connection_,
-               connection_.query(sql, kRetracted, key.kernel, key.target, kGeneratorVersion), read);
+      connection_.query(sql, kRetracted, key.kernel, key.target, kGeneratorVersion)
+          .all(&Query::text);
   return std::ssize(std::set(schedules.begin(), schedules.end()));
 }
 
 std::vector<Winner> Store::take_deposed(const CacheKey& key) {
   const std::string sql =
       fmt::format("DELETE FROM deposed" WHERE_KEY " RETURNING {}", kDeposedColumns);
-  std::vector<Winner> deposed =
-      read_all(connection_, connection_.query(sql, key.kernel, key.target), read_title);
+  std::vector<Winner> deposed = connection_.query(sql, key.kernel, key.target).all(read_title);
   std::ranges::sort(deposed, {}, [](const Winner& winner) { return winner.score.time_ms; });
   return deposed;
 }
@@ -394,8 +371,7 @@ std::vector<std::string> Store::damaged_winners() {
   const std::string sql = fmt::format(
       "SELECT name FROM winners CROSS JOIN kernels ON kernels.id = kernel_id WHERE {} OR {}",
       schedule_is_damaged(), program_is_damaged());
-  return read_all(
-      connection_, connection_.query(sql), +[](Query& row) { return row.text(); });
+  return connection_.query(sql).all(&Query::text);
 }
 
 bool Store::has_checksums() {

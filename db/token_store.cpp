@@ -92,18 +92,14 @@ void TokenStore::revoke(const std::string& name) {
 }
 
 std::vector<TokenRecord> TokenStore::list() {
-  std::vector<TokenRecord> records;
-  Query rows =
-      connection_.query("SELECT name, role, created, revoked, hash FROM tokens ORDER BY name");
-  while (rows.next()) records.push_back(read_record(rows));
-  return records;
+  return connection_.query("SELECT name, role, created, revoked, hash FROM tokens ORDER BY name")
+      .all(read_record);
 }
 
 std::optional<TokenRecord> TokenStore::find_valid(std::string_view hash) {
-  Query row = connection_.query(
-      "SELECT name, role, created, revoked, hash FROM tokens WHERE hash = ? AND revoked = 0", hash);
-  if (!row.next()) return std::nullopt;
-  return read_record(row);
+  const char* sql =
+      "SELECT name, role, created, revoked, hash FROM tokens WHERE hash = ? AND revoked = 0";
+  return connection_.query(sql, hash).one(read_record);
 }
 
 }  // namespace kerntune
