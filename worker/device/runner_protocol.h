@@ -158,45 +158,22 @@ inline auto fields_of(Program& program) {
   return std::tie(program.scratch_bytes, program.launches, program.prepared_bytes, program.scalars);
 }
 
-// Appends plain values, strings, vectors, and structs that list their fields().
-template <typename T>
-void write_value(std::string& bytes, T& value) {
+// Calls `copy` on each stretch of bytes in a plain value, a string, a vector, or a struct that
+// lists its fields(). It may read them or write them, so packing and unpacking cannot disagree.
+template <typename T, typename Copy>
+void for_each_stretch(T& value, const Copy& copy) {
   if constexpr (requires { fields_of(value); }) {
-    std::apply([&](auto&... field) { (write_value(bytes, field), ...); }, fields_of(value));
+    std::apply([&](auto&... field) { (for_each_stretch(field, copy), ...); }, fields_of(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    copy(&value, sizeof value);
   } else {
     uint64_t count = value.size();
-    write_value(bytes, count);
-    if constexpr (std::is_scalar_v<typename T::value_type>) {
-      bytes.append(reinterpret_cast<const char*>(value.data()), count * sizeof value[0]);
-    } else {
-      for (auto& item : value) write_value(bytes, item);
-    }
-  }
-}
-
-inline void read_bytes(std::string_view& bytes, void* target, size_t count) {
-  if (count > bytes.size()) throw Error("kerntune and kerntune-runner are from different builds");
-  if (count > 0) std::memcpy(target, bytes.data(), count);
-  bytes.remove_prefix(count);
-}
-
-// The reverse of write_value. It consumes what it reads.
-template <typename T>
-void read_value(std::string_view& bytes, T& value) {
-  if constexpr (requires { fields_of(value); }) {
-    std::apply([&](auto&... field) { (read_value(bytes, field), ...); }, fields_of(value));
-  } else if constexpr (std::is_trivially_copyable_v<T>) {
-    read_bytes(bytes, &value, sizeof value);
-  } else {
-    uint64_t count = 0;
-    read_value(bytes, count);
+    copy(&count, sizeof count);
     value.resize(count);
     if constexpr (std::is_scalar_v<typename T::value_type>) {
-      read_bytes(bytes, value.data(), count * sizeof value[0]);
+      if (count > 0) copy(value.data(), count * sizeof value[0]);
     } else {
-      for (auto& item : value) read_value(bytes, item);
+      for (auto& item : value) for_each_stretch(item, copy);
     }
   }
 }
@@ -204,14 +181,19 @@ void read_value(std::string_view& bytes, T& value) {
 template <typename T>
 std::string pack(T value) {
   std::string bytes;
-  write_value(bytes, value);
+  for_each_stretch(
+      value, [&](void* from, size_t count) { bytes.append(static_cast<char*>(from), count); });
   return bytes;
 }
 
 template <typename T>
 T unpack(std::string_view bytes) {
   T value;
-  read_value(bytes, value);
+  for_each_stretch(value, [&](void* to, size_t count) {
+    if (count > bytes.size()) throw Error("kerntune and kerntune-runner are from different builds");
+    std::memcpy(to, bytes.data(), count);
+    bytes.remove_prefix(count);
+  });
   return value;
 }
 
