@@ -1,6 +1,11 @@
 #include "worker/runner/cpu_workspace.h"
 
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstring>
 
@@ -81,6 +86,23 @@ CpuWorkspace::CpuWorkspace(std::vector<Argument> declared)
   }
 }
 
+// A library is never unloaded, because closing the last user of libgomp would pull the code from
+// under that library's idle threads.
+void CpuWorkspace::open(const Open& request) {
+  // A file in memory needs no cleaning up, and works where /tmp forbids execution. It stays open,
+  // since the loader would take another library at the same path for this one.
+  const int file = memfd_create("candidate", MFD_CLOEXEC);
+  const std::string& bytes = request.library;
+  if (file < 0 || write(file, bytes.data(), bytes.size()) != std::ssize(bytes)) {
+    throw Error(std::string("cannot hold a candidate in memory: ") + std::strerror(errno));
+  }
+  void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, kEntryPoint) : nullptr;
+  if (entry == nullptr) throw Error(std::string("cannot load a candidate: ") + dlerror());
+  candidates_.push_back({request.program, reinterpret_cast<Entry>(entry),
+                         reinterpret_cast<Entry>(dlsym(library, kPrepareEntryPoint))});
+}
+
 GuardedBuffer& CpuWorkspace::buffer(int argument) const {
   return *buffers_[argument][buffer_index(argument)];
 }
@@ -116,7 +138,7 @@ void CpuWorkspace::assign(int argument, const TestData& data) {
 }
 
 void CpuWorkspace::prepare(Limits limits) {
-  const Candidate::Entry step = candidates_[program()].prepare;
+  const Entry step = candidates_[program()].prepare;
   if (!must_prepare() || step == nullptr) return;
   std::ranges::fill(lasting_->data(), poison_of(DType::f32));
   call(step, {limits.timeout}, 1);
@@ -127,7 +149,7 @@ double CpuWorkspace::run(Limits limits) {
   return call(candidates_[program()].entry, limits, 1);
 }
 
-double CpuWorkspace::call(Candidate::Entry entry, Limits limits, int calls) {
+double CpuWorkspace::call(Entry entry, Limits limits, int calls) {
   void** pointers = pointers_.data();
   void* scratch = scratch_->data().data();
   const Watch watch(*this, limits);

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "worker/runner/candidate.h"
 #include "worker/runner/guarded_buffer.h"
 #include "worker/runner/workspace.h"
 
@@ -15,7 +14,7 @@ class CpuWorkspace : public Workspace {
   // Fills the inputs of the usual data sets. Throws Error if there is no memory.
   explicit CpuWorkspace(std::vector<Argument> declared);
 
-  void open(const Open& request) override { candidates_.emplace_back(request); }
+  void open(const Open& request) override;
   double run(Limits limits) override;
   double time(Limits limits, int calls, bool cold) override;
   Grouping grouping() const override;
@@ -23,6 +22,14 @@ class CpuWorkspace : public Workspace {
   std::optional<Trespass> explain_fault(const void* address) const override;
 
  private:
+  // `arguments` ends with the prepared memory, and the address of the scalars.
+  using Entry = void (*)(void** arguments, void* scratch);
+  struct Candidate {
+    Program program;
+    Entry entry;
+    Entry prepare;  // Null if it has no such step.
+  };
+
   void arrange() override;
   void fill(int position, std::byte value) override;
   void assign(int argument, const TestData& data) override;
@@ -30,7 +37,7 @@ class CpuWorkspace : public Workspace {
 
   GuardedBuffer& buffer(int argument) const;
   void prepare(Limits limits);
-  double call(Candidate::Entry entry, Limits limits, int calls);
+  double call(Entry entry, Limits limits, int calls);
 
   // By argument, and then by buffer_index().
   std::vector<std::vector<std::unique_ptr<GuardedBuffer>>> buffers_;
