@@ -1,9 +1,7 @@
 #include "worker/agent.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <array>
 #include <future>
 #include <random>
 #include <thread>
@@ -11,6 +9,7 @@
 #include "proto/address.h"
 #include "tuner/base/error.h"
 #include "worker/batch_run.h"
+#include "worker/device/posix.h"
 #include "worker/server_link.h"
 
 namespace kerntune {
@@ -37,12 +36,6 @@ std::string random_id() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
 }
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 // So that workers that lost a server together do not all come back together.
 std::chrono::milliseconds with_jitter(std::chrono::milliseconds delay) {
   std::random_device source;
@@ -58,12 +51,6 @@ const std::string& trusted_server(const AgentOptions& options) {
         options.server));
   }
   return options.server;
-}
-
-void sleep_unless_stopped(std::chrono::milliseconds duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
 }
 
 }  // namespace

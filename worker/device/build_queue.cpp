@@ -4,27 +4,22 @@
 
 namespace kerntune {
 
-BuildQueue::BuildQueue(size_t count, int threads, Build build, const std::stop_token& stop)
-    : build_(std::move(build)),
-      promises_(count),
-      results_(count),
+BuildQueue::BuildQueue(size_t count, int threads, const Build& build, const std::stop_token& stop)
+    : builds_(count),
       on_stop_(stop, [this] { abandon_.request_stop(); }),
       threads_(std::min<size_t>(threads, count)) {
-  std::ranges::transform(promises_, results_.begin(), &std::promise<Built>::get_future);
-  for (std::jthread& thread : threads_) thread = std::jthread([this] { work(); });
-}
-
-void BuildQueue::work() {
-  for (size_t i = next_++; i < promises_.size(); i = next_++) {
-    try {
+  for (size_t i = 0; i < count; ++i) {
+    builds_[i] = std::packaged_task([this, build, i] {
       if (abandon_.stop_requested()) throw Stopped();
-      promises_[i].set_value(build_(i, abandon_.get_token()));
-    } catch (...) {
-      promises_[i].set_exception(std::current_exception());
-    }
-    const std::lock_guard lock(mutex_);
-    ended_.push_back(i);
-    one_ended_.notify_all();
+      return build(i, abandon_.get_token());
+    });
+    results_.push_back(builds_[i].get_future());
+    threads_.post([this, i] {
+      builds_[i]();
+      const std::lock_guard lock(mutex_);
+      ended_.push_back(i);
+      one_ended_.notify_all();
+    });
   }
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <future>
 #include <mutex>
-#include <thread>
 #include <vector>
 
+#include "tuner/base/thread_pool.h"
 #include "worker/device/library_cache.h"
 
 namespace kerntune {
@@ -19,7 +18,7 @@ class BuildQueue {
   // It is called on several threads at once, and throws Stopped when its token says so.
   using Build = std::function<Built(size_t index, const std::stop_token&)>;
 
-  BuildQueue(size_t count, int threads, Build build, const std::stop_token& stop);
+  BuildQueue(size_t count, int threads, const Build& build, const std::stop_token& stop);
   ~BuildQueue() { abandon_.request_stop(); }
 
   // These wait, and throw what the build threw.
@@ -29,18 +28,14 @@ class BuildQueue {
   size_t nth_to_end(size_t nth) const;
 
  private:
-  void work();
-
-  Build build_;
-  std::vector<std::promise<Built>> promises_;
+  std::vector<std::packaged_task<Built()>> builds_;
   std::vector<std::shared_future<Built>> results_;
-  std::atomic<size_t> next_ = 0;
   mutable std::mutex mutex_;
   mutable std::condition_variable one_ended_;
   std::vector<size_t> ended_;
   std::stop_source abandon_;
   std::stop_callback<std::function<void()>> on_stop_;
-  std::vector<std::jthread> threads_;  // Last, so that they end before the rest is destroyed.
+  ThreadPool threads_;  // Last, so that they end before the rest is destroyed.
 };
 
 }  // namespace kerntune

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -83,11 +82,11 @@ class BuildFolder {
   std::string path_;
 };
 
-bool write_file(const fs::path& path, std::string_view contents) {
+void write_file(const fs::path& path, std::string_view contents) {
   std::ofstream file(path, std::ios::binary);
   file << contents;
   file.close();
-  return !file.fail();
+  if (!file) throw Error(fmt::format("cannot write {}: {}", path.string(), error_text(errno)));
 }
 
 std::vector<std::string> words_of(const std::string& text) {
@@ -117,21 +116,17 @@ CommandResult run_compiler(const std::vector<std::string>& arguments,
   }
 }
 
-// Whether GCC or Clang says that a program that it ran, such as cc1 or ld, was killed.
-bool lost_a_pass(std::string_view output) {
-  constexpr std::array kReports{"Killed signal", "[Killed]", "command: Killed"};
-  return std::ranges::any_of(
-      kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
+bool mentions(std::string_view output, std::initializer_list<std::string_view> reports) {
+  return std::ranges::any_of(reports,
+                             [&](auto report) { return output.find(report) != output.npos; });
 }
 
 // Whether it ran short of something. Another compile may have held it, so no later probe can tell.
 bool ran_short(std::string_view output) {
-  constexpr std::array kReports{
-      "No space left on device", "Disk quota exceeded", "File size limit exceeded",
-      "File too large",          "Too many open files", "Resource temporarily unavailable",
-      "Cannot allocate memory",  "out of memory",       "memory exhausted"};
-  return std::ranges::any_of(
-      kReports, [&](const char* report) { return output.find(report) != std::string_view::npos; });
+  return mentions(output,
+                  {"No space left on device", "Disk quota exceeded", "File size limit exceeded",
+                   "File too large", "Too many open files", "Resource temporarily unavailable",
+                   "Cannot allocate memory", "out of memory", "memory exhausted"});
 }
 
 Compiled try_compile(std::string_view source, const Target& target, const fs::path& parent,
@@ -139,9 +134,7 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
   const BuildFolder folder(parent);
   const std::string input = folder.path() + "/kernel.c";
   const std::string output = folder.path() + "/kernel.so";
-  if (!write_file(input, source)) {
-    throw Error(fmt::format("cannot write {}: {}", input, error_text(errno)));
-  }
+  write_file(input, source);
   std::vector<std::string> arguments = target.flags;
   arguments.insert(arguments.end(),
                    {"-pipe", "-fPIC", "-shared", "-Wl,-z,defs", input, "-o", output, "-lm"});
@@ -152,7 +145,8 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
   if (result.succeeded && library << std::ifstream(output, std::ios::binary).rdbuf()) {
     return {.library = std::move(library).str()};
   }
-  if (lost_a_pass(result.output)) {
+  // How GCC and Clang say that a program that they ran, such as cc1 or ld, was killed.
+  if (mentions(result.output, {"Killed signal", "[Killed]", "command: Killed"})) {
     throw Disturbed("the C compiler was ended from outside, perhaps for lack of memory");
   }
   const std::string prefix = folder.path() + "/";
@@ -220,12 +214,7 @@ void build_shared_library(std::string_view source, const Target& target, const f
   if (compiled.status != Compiled::Status::ok) {
     throw Error(fmt::format("cannot build {}: {}", output.string(), compiled.diagnostics));
   }
-  // Renamed into place, because overwriting a library crashes the programs that have it loaded.
-  const fs::path partial = fmt::format("{}.{}.partial", output.string(), gettid());
-  if (write_file(partial, compiled.library) && rename(partial.c_str(), output.c_str()) == 0) return;
-  const std::string cause = error_text(errno);
-  unlink(partial.c_str());
-  throw Error(fmt::format("cannot write {}: {}", output.string(), cause));
+  write_file(output, compiled.library);
 }
 
 }  // namespace kerntune

@@ -17,10 +17,10 @@ inline constexpr std::string_view kCompilerAdvice =
 // As Target::compiler holds it: "gcc 12.2.0". Throws Error if the compiler cannot be run.
 std::string local_compiler();
 
-// Builds `source` into the shared library `output` with the target's flags. Throws Error, leaving
-// `output` as it was, if the build fails or if the target names a compiler other than the local
-// one, since the stored time would then not describe the library. To build all the same, pass a
-// target whose `compiler` is empty.
+// Builds `source` into the shared library `output` with the target's flags. It writes in place,
+// which would crash a program that has `output` loaded, so give it a new file. Throws Error if the
+// build fails or if the target names a compiler other than the local one, since the stored time
+// would then not describe the library. To build all the same, leave the target's `compiler` empty.
 void build_shared_library(std::string_view source, const Target& target,
                           const std::filesystem::path& output);
 

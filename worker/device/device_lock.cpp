@@ -7,11 +7,9 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
-#include <cstdlib>
-#include <mutex>
 
 #include "worker/device/disturbance.h"
+#include "worker/gpu/dynamic_library.h"
 
 namespace kerntune {
 namespace {
@@ -75,12 +73,9 @@ std::pair<time_t, long> last_heartbeat(const FileDescriptor& file) {
 }
 
 void beat(const std::stop_token& stop, int file) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleeper;
   while (!stop.stop_requested()) {
     futimens(file, nullptr);
-    sleeper.wait_for(lock, stop, kHeartbeatPeriod, [] { return false; });
+    sleep_unless_stopped(kHeartbeatPeriod, stop);
   }
 }
 
@@ -88,9 +83,8 @@ void beat(const std::stop_token& stop, int file) {
 
 DeviceLock::DeviceLock(std::string_view device, Seconds patience, const std::stop_token& stop,
                        Seconds silence, std::function<void()> on_wait) {
-  const char* folder = std::getenv("KERNTUNE_LOCK_DIR");
-  const std::string path = fmt::format(
-      "{}/kerntune-{}.lock", folder != nullptr && *folder != '\0' ? folder : "/tmp", device);
+  const std::string path =
+      fmt::format("{}/kerntune-{}.lock", variable_or("KERNTUNE_LOCK_DIR", "/tmp"), device);
   file_ = open_shared(path);
 
   const Instant start = now();

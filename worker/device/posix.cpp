@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <condition_variable>
 #include <csignal>
 #include <cstring>
 #include <system_error>
@@ -60,6 +61,18 @@ std::optional<int> wait_until(pid_t pid, int options, Instant deadline) {
 }
 
 }  // namespace
+
+void sleep_unless_stopped(Seconds duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 std::string error_text(int code) { return std::generic_category().message(code); }
 

@@ -22,6 +22,10 @@ inline Instant now() { return std::chrono::steady_clock::now(); }
 // Unwinds work whose stop token was triggered.
 class Stopped : public std::exception {};
 
+void sleep_unless_stopped(Seconds duration, const std::stop_token& stop);
+
+std::string host_name();
+
 // The text of an errno value.
 std::string error_text(int code);
 

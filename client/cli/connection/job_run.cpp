@@ -22,6 +22,7 @@
 #include "proto/tuner_message.h"
 #include "tuner/base/figures.h"
 #include "tuner/tunable/formula.h"
+#include "worker/device/posix.h"
 
 namespace kerntune::cli {
 namespace {
@@ -100,10 +101,8 @@ std::string client_name() {
   passwd entry{};
   passwd* found = nullptr;
   getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
   return fmt::format("{}@{}", found != nullptr ? entry.pw_name : std::to_string(geteuid()),
-                     host.data());
+                     host_name());
 }
 
 // Returns whether there were any.
