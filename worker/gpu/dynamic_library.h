@@ -12,7 +12,6 @@ class DynamicLibrary {
   explicit DynamicLibrary(std::string path);
   static std::optional<DynamicLibrary> try_load(const std::string& path);
 
-  const std::string& path() const { return path_; }
   // Throws Error if the library lacks it.
   void* find(const char* symbol) const;
 

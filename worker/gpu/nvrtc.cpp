@@ -5,12 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <memory>
-#include <sstream>
 
 #include "tuner/base/error.h"
 
@@ -99,20 +98,14 @@ void preload_builtins(const cuda::NvrtcApi& api, int major, int minor) {
                            fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
 }
 
-// ptxas says of each function "8 bytes stack frame, 4 bytes spill stores" and "Used 40 registers".
-void read_resource_use(CudaBinary& binary) {
-  std::istringstream log(binary.log);
-  const std::vector<std::string> words{std::istream_iterator<std::string>(log), {}};
-  for (size_t i = 0; i + 1 < words.size(); ++i) {
-    int number = 0;
-    std::from_chars(words[i].data(), words[i].data() + words[i].size(), number);
-    if (words[i + 1].starts_with("registers")) {
-      binary.registers = std::max(binary.registers, number);
-    }
-    if (words[i + 1] != "bytes" || i + 3 >= words.size()) continue;
-    if (words[i + 2] == "stack") binary.stack_bytes = std::max<int64_t>(binary.stack_bytes, number);
-    if (words[i + 2] == "spill" && words[i + 3].starts_with("stores")) binary.spill_bytes += number;
+// ptxas says of each function "8 bytes stack frame, 4 bytes spill stores".
+int64_t spill_bytes_in(const std::string& log) {
+  constexpr std::string_view kSpill = " bytes spill stores";
+  int64_t bytes = 0;
+  for (size_t at = log.find(kSpill); at != std::string::npos; at = log.find(kSpill, at + 1)) {
+    bytes += std::atoll(&log[log.find_last_not_of("0123456789", at - 1) + 1]);
   }
+  return bytes;
 }
 
 }  // namespace
@@ -169,7 +162,7 @@ CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::stri
     binary.cubin = fetch(api_.get_cubin_size, api_.get_cubin);
     binary.ptx = without_terminator(fetch(api_.get_ptx_size, api_.get_ptx));
     if (!binary.ok()) throw Error(fmt::format("NVRTC made no cubin for {}", fmt::join(flags, " ")));
-    read_resource_use(binary);
+    binary.spill_bytes = spill_bytes_in(binary.log);
   } else if (result != NvrtcResult::compilation && result != NvrtcResult::internal_error) {
     throw Error(fmt::format("{} gave {}: {}", api_.compile_program.name,
                             api_.get_error_string.address(result), binary.log));

@@ -14,9 +14,7 @@ struct CudaBinary {
   std::string cubin;  // Empty if the source did not compile.
   std::string ptx;
   std::string log;
-  int registers = 0;        // Of a thread, in the function that uses most.
   int64_t spill_bytes = 0;  // Of registers stored to memory, in all functions.
-  int64_t stack_bytes = 0;  // The largest frame: spills, and arrays that are not in registers.
 
   bool ok() const { return !cubin.empty(); }
 };

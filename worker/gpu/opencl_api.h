@@ -3,6 +3,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include <memory>
 #include <string>
@@ -101,5 +102,8 @@ struct Api {
 
 // Loads KERNTUNE_OPENCL, or else the ICD loader. Throws Error if there is none.
 Api load_api();
+
+// The devices of all platforms, in the order that "opencl:N" counts.
+std::vector<cl_device_id> all_devices(const Api& api);
 
 }  // namespace kerntune::opencl

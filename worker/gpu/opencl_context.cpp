@@ -4,8 +4,6 @@
 
 #include <array>
 
-#include "worker/gpu/opencl_devices.h"
-
 namespace kerntune {
 namespace opencl {
 namespace {

@@ -1,20 +1,18 @@
-#include "worker/gpu/opencl_devices.h"
+// Finds the OpenCL devices, and what they can do.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
+#include "worker/gpu/opencl_api.h"
+
 namespace kerntune {
 namespace opencl {
 namespace {
 
-// From extensions and from OpenCL 3.0, so a device may refuse them.
-constexpr cl_int kPlatformNotFound = -1001;
-constexpr cl_device_info kUuid = 0x106A;
+// From OpenCL 3.0. A device may refuse it, as it may the keys of extensions.
 constexpr cl_device_info kPreferredGroupMultiple = 0x1067;
-constexpr cl_device_info kNvidiaWarpSize = 0x4003;
-constexpr cl_device_info kAmdWavefrontWidth = 0x4043;
 
 // Some drivers report a first-level cache as that of global memory.
 constexpr int64_t kSmallestLastCache = 1 << 20;
@@ -63,12 +61,12 @@ class Device {
   std::string identity(int index) const {
     if ((value<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) return kHostIdentity;
     using Uuid = std::array<unsigned char, 16>;
-    const auto uuid = optional_value<Uuid>(kUuid);
+    const auto uuid = optional_value<Uuid>(CL_DEVICE_UUID_KHR);
     return uuid != Uuid{} ? identity_of(uuid) : fmt::format("opencl-{}", index);
   }
 
   int warp_threads() const {
-    for (const cl_device_info key : {kNvidiaWarpSize, kAmdWavefrontWidth}) {
+    for (const cl_device_info key : {CL_DEVICE_WARP_SIZE_NV, CL_DEVICE_WAVEFRONT_WIDTH_AMD}) {
       if (const auto threads = optional_value<cl_uint>(key)) return static_cast<int>(threads);
     }
     return static_cast<int>(optional_value<size_t>(kPreferredGroupMultiple));
@@ -96,7 +94,7 @@ class Device {
 std::vector<cl_device_id> all_devices(const Api& api) {
   cl_uint count = 0;
   const cl_int code = api.clGetPlatformIDs.address(0, nullptr, &count);
-  if (code == kPlatformNotFound || (code == CL_SUCCESS && count == 0)) return {};
+  if (code == CL_PLATFORM_NOT_FOUND_KHR || (code == CL_SUCCESS && count == 0)) return {};
   check(api.clGetPlatformIDs.name, code);
   std::vector<cl_platform_id> platforms(count);
   call(api.clGetPlatformIDs, count, platforms.data(), nullptr);

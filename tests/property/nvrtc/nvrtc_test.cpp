@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <regex>
 
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
@@ -40,7 +41,7 @@ CudaBinary compiled(const Kernel& kernel, const Target& target, const std::strin
 std::string heuristic_ptx(const Kernel& kernel, const Target& target) {
   const CudaBinary binary =
       compiled(kernel, target, KernelSearch(kernel, target, {}).baseline().schedule);
-  CHECK(binary.stack_bytes == 0);
+  CHECK_FALSE(std::regex_search(binary.log, std::regex("[1-9][0-9]* bytes stack")));
   return binary.ptx;
 }
 
@@ -60,7 +61,7 @@ TEST_CASE_METHOD(NeedsNvrtc,
   CAPTURE(services.log);
   CHECK(services.cubin.starts_with("\177ELF"));
   CHECK_THAT(services.ptx, has_text(".entry kt_delay"));
-  CHECK(services.registers > 0);
+  CHECK_THAT(services.log, has_text(" 0 bytes stack frame"));
   CHECK(services.spill_bytes == 0);
 
   const CudaBinary spilling = nvrtc.compile(R"(
@@ -70,7 +71,7 @@ TEST_CASE_METHOD(NeedsNvrtc,
         _Pragma("unroll") for (int i = 0; i < 100; ++i) x[i] = held[99 - i];
       })",
                                             flags);
-  CHECK(spilling.registers == 64);
+  CHECK_THAT(spilling.log, has_text("Used 64 registers"));
   CHECK(spilling.spill_bytes >= 4 * (100 - 64));
 
   CHECK_THAT(nvrtc.compile("not CUDA", flags).log, has_text("kernel.cu(1): error"));
