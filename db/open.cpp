@@ -117,8 +117,7 @@ Connection open_for_writing(const std::string& path) {
   connection.execute_script("PRAGMA journal_size_limit = 67108864");
   // Reading opens the log, if the file has only just begun to use one.
   if (checked_version(connection) < schema_version()) migrate(connection);
-  connection.guard_commits([location = Location(path)] { return location.is_unchanged(); },
-                           Location::kMoved);
+  connection.guard_location();
   return connection;
 }
 

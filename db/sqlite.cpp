@@ -192,10 +192,10 @@ void Connection::set_checkpoint_on_close(bool checkpoint) {
 
 void Connection::checkpoint() { checkpoint_without_writers(handle_.get(), "main"); }
 
-void Connection::guard_commits(std::function<bool()> allowed, std::string cause) {
-  guard_ = std::make_unique<Guard>(Guard{std::move(allowed), std::move(cause)});
-  const auto refuses = [](void* guard) { return static_cast<Guard*>(guard)->allowed() ? 0 : 1; };
-  sqlite3_commit_hook(handle_.get(), refuses, guard_.get());
+void Connection::guard_location() {
+  location_ = std::make_unique<Location>(path_);
+  const auto refuses = [](void* at) { return static_cast<Location*>(at)->is_unchanged() ? 0 : 1; };
+  sqlite3_commit_hook(handle_.get(), refuses, location_.get());
 }
 
 sqlite3_stmt* Connection::prepare(std::string_view sql) {
@@ -214,7 +214,7 @@ void Connection::check(int status) const {
   const int kind = status & 0xff;
   if (kind == SQLITE_BUSY) throw DatabaseLocked(path_);
   if (sqlite3_extended_errcode(handle_.get()) == SQLITE_CONSTRAINT_COMMITHOOK) {
-    throw DatabaseError(path_, guard_->cause);
+    throw DatabaseError(path_, Location::kMoved);
   }
   const std::string cause =
       cause_of(status, sqlite3_errmsg(handle_.get()), sqlite3_system_errno(handle_.get()));

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "db/location.h"
 #include "tuner/base/error.h"
 
 struct sqlite3;
@@ -153,9 +154,8 @@ class Connection {
   // Moves what it can of the log into the file, unless another connection is writing.
   void checkpoint();
 
-  // From now on, a commit fails if `allowed` says no. It must not throw or use the connection.
-  // `cause` completes the error's message.
-  void guard_commits(std::function<bool()> allowed, std::string cause);
+  // From now on, a commit fails if the path no longer leads to the files that it leads to now.
+  void guard_location();
 
  private:
   friend class Query;
@@ -165,18 +165,13 @@ class Connection {
     void operator()(sqlite3_stmt* statement) const;
   };
 
-  struct Guard {
-    std::function<bool()> allowed;
-    std::string cause;
-  };
-
   sqlite3_stmt* prepare(std::string_view sql);
   void check(int status) const;
 
   std::string path_;
   Mode mode_;
   int patience_ms_ = 0;
-  std::unique_ptr<Guard> guard_;
+  std::unique_ptr<Location> location_;
   std::unique_ptr<sqlite3, Close> handle_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };

@@ -86,9 +86,7 @@ std::vector<KernelResult> CacheReader::lookup(const LookupRequest& request,
 TrialList CacheReader::trials(const Tunable& kernel, const TargetQuery& query,
                               const std::vector<Device>& live, bool include_context) {
   return with_session([&](Session& session) {
-    TrialList list = list_trials(kernel, query, live, session.store);
-    if (include_context) add_context(list, kernel, session.store);
-    return list;
+    return list_trials(kernel, query, live, session.store, include_context);
   });
 }
 

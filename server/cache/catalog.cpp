@@ -177,10 +177,18 @@ std::vector<KernelResult> look_up(const LookupRequest& request, const std::vecto
 }
 
 TrialList list_trials(const Tunable& kernel, const TargetQuery& query,
-                      const std::vector<Device>& live, Store& store) {
+                      const std::vector<Device>& live, Store& store, bool include_context) {
   TrialList list{.target = resolve(query, live, store)};
+  const CacheKey key{kernel->key(), list.target ? target_key(*list.target) : ""};
+  if (include_context) {
+    list.roofline = store.roofline(key.target);
+    list.elsewhere = winners_elsewhere(kernel, key, store);
+    list.exhausted = std::ranges::any_of(store.searches(key), [&](const StoredSearch& search) {
+      return search.generator == kGeneratorVersion && search.ending == SearchEnding::exhausted &&
+             search.space == KernelSearch(kernel, list.target.value(), {}).space_key();
+    });
+  }
   if (!list.target) return list;
-  const CacheKey key{kernel->key(), target_key(*list.target)};
   list.searched = std::ranges::any_of(store.searches(key), [](const StoredSearch& search) {
     return search.generator == kGeneratorVersion && search.ending != SearchEnding::stopped &&
            search.had.trials > 1;
@@ -197,26 +205,14 @@ TrialList list_trials(const Tunable& kernel, const TargetQuery& query,
   return list;
 }
 
-void add_context(TrialList& list, const Tunable& kernel, Store& store) {
-  const CacheKey key{kernel->key(), list.target ? target_key(*list.target) : ""};
-  list.roofline = store.roofline(key.target);
-  list.elsewhere = winners_elsewhere(kernel, key, store);
-  list.exhausted = std::ranges::any_of(store.searches(key), [&](const StoredSearch& search) {
-    return search.generator == kGeneratorVersion && search.ending == SearchEnding::exhausted &&
-           search.space == KernelSearch(kernel, list.target.value(), {}).space_key();
-  });
-}
-
 std::optional<KernelRecord> find_record(const CacheKey& key, Store& store) {
   const std::optional<StoredKernel> stored = store.kernel(key.kernel);
   for (const StoredTarget& known : store.targets()) {
     if (!stored || target_key(known.target) != key.target) continue;
     const Tunable kernel = kernel_from_bytes(stored->definition);
     const LookupRequest request{{kernel}, {.exact = known.target}, /*include_program=*/true};
-    KernelRecord record{kernel, look_up(request, {}, store).at(0),
-                        list_trials(kernel, request.target, {}, store)};
-    add_context(record.history, kernel, store);
-    return record;
+    return KernelRecord{kernel, look_up(request, {}, store).at(0),
+                        list_trials(kernel, request.target, {}, store, /*include_context=*/true)};
   }
   return std::nullopt;
 }

@@ -55,8 +55,7 @@ std::vector<KernelResult> look_up(const LookupRequest& request, const std::vecto
 std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupRequest& request,
                                      Store& store);
 TrialList list_trials(const Tunable& kernel, const TargetQuery& query,
-                      const std::vector<Device>& live, Store& store);
-void add_context(TrialList& list, const Tunable& kernel, Store& store);
+                      const std::vector<Device>& live, Store& store, bool include_context);
 // Empty unless both the kernel and the target are stored.
 std::optional<KernelRecord> find_record(const CacheKey& key, Store& store);
 // The `live` ones, then those that only the store knows.

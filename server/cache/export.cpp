@@ -52,9 +52,10 @@ class Exporter {
 
   // The SQL for the pairs of a kernel and a target that have something to export.
   std::string subjects() const {
-    return fmt::format("SELECT kernel_id, target_id FROM winners{}{} ORDER BY 1, 2",
-                       options_.searches ? " UNION SELECT kernel_id, target_id FROM searches" : "",
-                       options_.trials ? " UNION SELECT kernel_id, target_id FROM trials" : "");
+    return fmt::format(
+        "SELECT kernel_id, target_id FROM winners UNION SELECT kernel_id, target_id FROM "
+        "searches{} ORDER BY 1, 2",
+        options_.trials ? " UNION SELECT kernel_id, target_id FROM trials" : "");
   }
 
   // The most recently seen comes last, and so stays that among them after an import.
@@ -89,15 +90,12 @@ class Exporter {
       };
       using Record = std::decay_t<decltype(record)>;
       return write_if_sound(Filed<Record>{{key.kernel, on.key}, record},
-                            "a result of " + kernel->name(), check)
-                 ? 1
-                 : 0;
+                            "a result of " + kernel->name(), check);
     };
     if (const std::optional<Winner> winner = store_.winner(key)) {
       counts_.winners += write_record(*winner, winner->score.candidate);
     }
-    for (const auto& search :
-         options_.searches ? store_.searches(key) : std::vector<StoredSearch>{}) {
+    for (const auto& search : store_.searches(key)) {
       counts_.searches += write_record(search, search.best.candidate);
     }
     for (const auto& trial : options_.trials ? store_.trials(key) : std::vector<StoredTrial>{}) {

@@ -13,7 +13,6 @@ namespace kerntune {
 
 struct ExportOptions {
   bool trials = false;
-  bool searches = true;  // Without them, `tune` and `warm` search an imported kernel again.
   // Told of each record that is left out, since no import would take it.
   std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
@@ -33,7 +32,6 @@ struct ImportReport {
   int64_t skipped = 0;     // Records of another generator version that are of no use to this one.
   int64_t impossible = 0;  // Records that were left out for a time that no device can reach.
   int64_t banned = 0;      // Winners whose schedules are banned here. Lifting the ban crowns them.
-  double locked_seconds = 0;  // The merge's time, and so the most that other writers waited.
 };
 
 // Merges one export, or several joined end to end, into the database, which it creates if need be.

@@ -234,12 +234,9 @@ ImportReport import_results(const std::string& db_path, std::istream& in, const 
     report = read_all(in, name, Importer(staged, known));
     transaction.commit();
   }
-  const auto start = std::chrono::steady_clock::now();
   const Merged merged = merge_into(db_path, std::move(staged), options.patience_seconds);
   report.added = merged.added;
   report.banned = merged.banned;
-  report.locked_seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return report;
 }
 

@@ -51,7 +51,6 @@ TEST_CASE("an import restores what was exported, and adds nothing a second time"
 
   std::ostringstream out;
   CHECK(export_results(from, out) == ResultCounts{3, 3, 0});
-  CHECK(export_results(from, out, {.searches = false}) == ResultCounts{3, 0, 0});
 }
 
 TEST_CASE("an export of the first version is read") {
