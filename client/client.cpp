@@ -72,8 +72,8 @@ void check(const grpc::Status& status, const std::string& address) {
   }
   switch (status.error_code()) {
     case grpc::OK: return;
-    case grpc::INVALID_ARGUMENT: throw InputError(message);
-    case grpc::NOT_FOUND: throw NoSuchJobError(message);
+    case grpc::INVALID_ARGUMENT:
+    case grpc::NOT_FOUND: throw InputError(message);
     case grpc::FAILED_PRECONDITION: throw Error(message);
     case grpc::UNAUTHENTICATED:
       throw AccessError(fmt::format("the server at {} refused the call: {}", address, message));

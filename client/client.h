@@ -31,12 +31,6 @@ class RoleError : public AccessError {
   using AccessError::AccessError;
 };
 
-// The server has no job of that id.
-class NoSuchJobError : public InputError {
- public:
-  using InputError::InputError;
-};
-
 // Both functions are optional, and run on the thread that called Client::tune() or watch().
 struct TuneObserver {
   // Hears each event as it arrives, so it has the results so far even if the call then throws.

@@ -1,7 +1,7 @@
 #include "server/page/results_view.h"
 
-#include <array>
-#include <ctime>
+#include <fmt/chrono.h>
+
 #include <sstream>
 
 #include "proto/kernel_bytes.h"
@@ -23,15 +23,6 @@ ResultPlace place_from(const std::string& text) {
 
 std::string text_of(const ResultPlace& place) {
   return fmt::format("{}.{}.{}", place.created, place.kernel_id, place.target_id);
-}
-
-std::string utc_time(int64_t milliseconds) {
-  const std::time_t seconds = milliseconds / 1000;
-  std::tm parts{};
-  std::array<char, 40> text{};
-  if (gmtime_r(&seconds, &parts) != nullptr)
-    std::strftime(text.data(), text.size(), "%F %R", &parts);
-  return text.data();
 }
 
 Html search_form(const ResultQuery& query, const std::map<std::string, std::string>& devices) {
@@ -65,7 +56,7 @@ Html results_table(const ResultList& list, const std::map<std::string, std::stri
                text(figure(row.time_ms)), text(figure(work.operations / row.time_ms / 1e6)),
                text(figure(work.bytes / row.time_ms / 1e6)),
                text(gain(row.baseline_ms, row.time_ms)), text(devices.at(row.target_key)),
-               text(utc_time(row.place.created))});
+               text(fmt::format("{:%F %R}", fmt::gmtime(row.place.created / 1000)))});
   }
   return table.html();
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "server/tuning/winner_rules.h"
 #include "tuner/base/figures.h"
 
 namespace kerntune::page {
@@ -47,10 +48,7 @@ std::span<const TrialRecord> largest_race_of(const std::string& schedule,
 std::set<std::string_view> faulty_schedules(const std::vector<TrialRecord>& trials) {
   std::set<std::string_view> faulty;
   for (const TrialRecord& trial : trials) {
-    const Outcome outcome = trial.measurement.outcome;
-    const bool is_fault =
-        outcome != Outcome::ok && outcome != Outcome::too_slow && outcome != Outcome::timeout;
-    if (is_fault && !trial.stale) faulty.insert(trial.schedule);
+    if (is_fault(trial.measurement.outcome) && !trial.stale) faulty.insert(trial.schedule);
   }
   return faulty;
 }

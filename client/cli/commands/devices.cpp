@@ -27,33 +27,21 @@ std::vector<Device> devices_here() {
   return devices;
 }
 
-std::string devices_table(const std::vector<Device>& devices) {
-  if (devices.empty()) return "";
+int run_devices(const DevicesOptions& options) {
+  const std::vector<Device> devices = options.store.server.empty()
+                                          ? devices_here()
+                                          : connect_to_daemon(options.store)->list_devices();
   Table table({{"device"}, {"model"}, {"isa"}, {"threads", kRight}, {"compiler"}, {"worker"}});
+  std::string lines;
   for (const Device& device : devices) {
     const auto& [target, index, worker] = device;
     table.add({device.name(), target.model, target.isa,
                target.is_gpu() ? "-" : std::to_string(target.threads), target.compiler,
                worker.empty() ? "none (stored results only)" : worker});
-  }
-  return table.text();
-}
-
-std::string devices_json(const std::vector<Device>& devices) {
-  std::string text;
-  for (const Device& device : devices) {
-    const auto& [target, index, worker] = device;
-    text += json_line(
+    lines += json_line(
         {{"device", device.name()}, {"target", target_json(target)}, {"worker", or_null(worker)}});
   }
-  return text;
-}
-
-int run_devices(const DevicesOptions& options) {
-  const std::vector<Device> devices = options.store.server.empty()
-                                          ? devices_here()
-                                          : connect_to_daemon(options.store)->list_devices();
-  std::cout << (options.json ? devices_json(devices) : devices_table(devices));
+  if (!devices.empty()) std::cout << (options.json ? lines : table.text());
   if (devices.empty() && !options.store.server.empty()) {
     std::cerr << fmt::format("no devices; start a worker with `kerntune worker --server {}`\n",
                              options.store.server);

@@ -136,7 +136,7 @@ TEST_CASE_METHOD(OpenSite, "a watcher may leave, and tells an unknown job from a
   CHECK(status.state() == JobStatus::STATE_QUEUED);
   CHECK(status.priority() == -7);
   CHECK(status.detached());
-  CHECK_THROWS_AS(client.watch("nothing"), NoSuchJobError);
+  CHECK_THROWS_AS(client.watch("nothing"), InputError);
   CHECK_THROWS_AS(client.watch(job, {[&](const TuneEvent&) { server.reset(); }}), ConnectionError);
 }
 
