@@ -1,8 +1,6 @@
 // The three ways to answer a look-up: by kernel, by key, and from a similar kernel.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "proto/kernel_bytes.h"
 #include "server/cache/catalog.h"
 #include "tuner/base/error.h"

@@ -1,6 +1,5 @@
 #include "server/page/chart.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace kerntune::page {
