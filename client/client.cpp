@@ -12,8 +12,7 @@
 
 #include "kerntune/v1/tuner.grpc.pb.h"
 #include "proto/channel.h"
-#include "proto/kernel_message.h"
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "tuner/base/error.h"
 #include "tuner/base/printable.h"
 

@@ -1,8 +1,7 @@
 #include "proto/kernel_bytes.h"
 
-#include "proto/kernel_message.h"
+#include "proto/messages.h"
 #include "proto/parse_message.h"
-#include "proto/tuner_message.h"
 
 namespace kerntune {
 

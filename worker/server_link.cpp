@@ -4,7 +4,7 @@
 #include <grpcpp/client_context.h>
 
 #include "kerntune/v1/worker.grpc.pb.h"
-#include "proto/worker_message.h"
+#include "proto/messages.h"
 #include "tuner/base/error.h"
 
 namespace kerntune {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "server/cache/catalog.h"
 #include "server/tuning/winner_rules.h"
 #include "tuner/target/foreign_target.h"

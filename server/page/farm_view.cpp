@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "tuner/base/figures.h"
 
 namespace kerntune::page {

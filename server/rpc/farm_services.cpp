@@ -1,9 +1,7 @@
 #include "server/rpc/farm_services.h"
 
-#include "proto/kernel_message.h"
+#include "proto/messages.h"
 #include "proto/parse_message.h"
-#include "proto/tuner_message.h"
-#include "proto/worker_message.h"
 
 namespace kerntune {
 namespace {

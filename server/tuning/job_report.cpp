@@ -1,8 +1,7 @@
 // What a job tells its clients.
 #include <algorithm>
 
-#include "proto/enum_message.h"
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "server/cache/catalog.h"
 #include "server/tuning/job.h"
 

@@ -12,7 +12,7 @@
 #include "client/cli/output/results.h"
 #include "db/location.h"
 #include "db/store.h"
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/figures.h"
 #include "worker/device/c_compiler.h"

@@ -8,7 +8,7 @@
 #include "client/cli/output/progress.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "tuner/base/figures.h"
 
 namespace kerntune::cli {

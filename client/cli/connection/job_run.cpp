@@ -18,8 +18,7 @@
 #include "client/cli/output/progress.h"
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
-#include "proto/enum_message.h"
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "tuner/base/figures.h"
 #include "tuner/tunable/formula.h"
 #include "worker/device/posix.h"
@@ -69,7 +68,7 @@ class JobView {
     state_.fraction = progress.fraction();
     const std::string& label = labels_.at(progress.index());
     state_.detail = fmt::format("{}: {}", label.empty() ? progress.kernel() : label,
-                                name_of(enum_from_message(progress.phase(), Phase::race, "phase")));
+                                name_of(enum_from_message<Phase>(progress.phase(), "phase")));
     if (progress.best_ms() > 0) {
       state_.detail += fmt::format(", best {} ms ({})", figure(progress.best_ms()),
                                    gain(progress.baseline_ms(), progress.best_ms()));

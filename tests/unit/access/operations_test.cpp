@@ -4,8 +4,8 @@
 
 #include "client/client.h"
 #include "grpc/health/v1/health.pb.h"
+#include "proto/messages.h"
 #include "proto/parse_message.h"
-#include "proto/worker_message.h"
 #include "server/rpc/outbox.h"
 #include "tests/catch.h"
 #include "tests/unit/access/peers.h"

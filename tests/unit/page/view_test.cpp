@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "server/page/chart.h"
 #include "server/page/farm_view.h"
 #include "server/page/report.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/tuner_message.h"
+#include "proto/messages.h"
 #include "server/cache/catalog.h"
 #include "server/farm/dispatcher.h"
 #include "tests/support/temp_dir.h"

@@ -5,11 +5,8 @@
 
 #include "kerntune/v1/tuner.grpc.pb.h"
 #include "kerntune/v1/worker.grpc.pb.h"
-#include "proto/common_message.h"
 #include "proto/kernel_bytes.h"
-#include "proto/kernel_message.h"
-#include "proto/tuner_message.h"
-#include "proto/worker_message.h"
+#include "proto/messages.h"
 #include "server/server.h"
 #include "tests/catch.h"
 #include "tests/unit/server/rig.h"
@@ -175,7 +172,7 @@ TEST_CASE("enumerators keep their meaning on the wire") {
     CHECK("OUTCOME_" + name == v1::Outcome_Name(message.outcome()));
   }
   CHECK(to_message(fake_cpu()).kind() == v1::DEVICE_KIND_CPU);
-  CHECK(to_message(CacheMode::cold) == v1::CACHE_MODE_COLD);
+  CHECK(to_message(Target{.cache = CacheMode::cold}).cache() == v1::CACHE_MODE_COLD);
   CHECK_THROWS_AS(from_message(to_message(timed(0))), InputError);
 }
 
