@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tuner/base/lists.h"
 #include "tuner/kernel/canonical.h"
 #include "tuner/kernel/limits.h"
 #include "tuner/kernel/reachable.h"
@@ -77,8 +78,7 @@ TensorId KernelBuilder::add_tensor(std::string_view name, TensorRole role, DType
   check_new_declaration(name);
   check_room(draft_.tensors.size(), kMaxTensors, "tensors");
   check_shape(name, type, shape);
-  draft_.tensors.push_back({std::string(name), role, type, std::move(shape)});
-  return static_cast<TensorId>(draft_.tensors.size()) - 1;
+  return add_numbered(draft_.tensors, {std::string(name), role, type, std::move(shape)});
 }
 
 void KernelBuilder::set_range(TensorId id, ValueRange range) {
@@ -109,8 +109,7 @@ AxisId KernelBuilder::add_axis(std::string_view name, int64_t extent) {
   if (extent < 1) {
     throw InputError(fmt::format("the extent of '{}' is {}; it must be at least 1", name, extent));
   }
-  draft_.axes.push_back({std::string(name), extent});
-  return static_cast<AxisId>(draft_.axes.size()) - 1;
+  return add_numbered(draft_.axes, {std::string(name), extent});
 }
 
 std::optional<int64_t> KernelBuilder::size_named(std::string_view name) const {

@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 namespace {
 
@@ -33,19 +35,14 @@ class Renumbering {
  private:
   static constexpr int kUnseen = -1;
 
-  template <typename Item>
-  static int append(std::vector<Item>& list, Item item) {
-    list.push_back(std::move(item));
-    return static_cast<int>(list.size()) - 1;
-  }
-
   TensorId copy_tensor(TensorId id) {
-    if (new_tensors_[id] == kUnseen) new_tensors_[id] = append(result_.tensors, draft_.tensors[id]);
-    return new_tensors_[id];
+    TensorId& copy = new_tensors_[id];
+    if (copy == kUnseen) copy = add_numbered(result_.tensors, draft_.tensors[id]);
+    return copy;
   }
 
   AxisId copy_axis(AxisId id) {
-    if (new_axes_[id] == kUnseen) new_axes_[id] = append(result_.axes, draft_.axes[id]);
+    if (new_axes_[id] == kUnseen) new_axes_[id] = add_numbered(result_.axes, draft_.axes[id]);
     return new_axes_[id];
   }
 
@@ -55,7 +52,7 @@ class Renumbering {
     if (node.op == Op::load) node.tensor = copy_tensor(node.tensor);
     for (AxisId& axis : node.axes) axis = copy_axis(axis);
     for (NodeId& operand : node.operands) operand = copy_node(operand);
-    return new_nodes_[id] = append(result_.nodes, std::move(node));
+    return new_nodes_[id] = add_numbered(result_.nodes, std::move(node));
   }
 
   const Kernel& draft_;

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 namespace {
 
@@ -97,9 +99,7 @@ Expr ExprPool::apply(Op op, std::vector<Expr> operands) {
 }
 
 Expr ExprPool::unsimplified(Op op, DType type, std::vector<Expr> operands) {
-  std::vector<Interval> ranges;
-  ranges.reserve(operands.size());
-  for (Expr operand : operands) ranges.push_back((*this)[operand].range);
+  const auto ranges = mapped(operands, [&](Expr operand) { return (*this)[operand].range; });
   return intern({.kind = ExprKind::apply,
                  .type = type,
                  .op = op,
@@ -242,9 +242,8 @@ Expr ExprPool::substitute(Expr expr, Replacements& replacements) {
   if (const auto known = replacements.find(expr); known != replacements.end()) return known->second;
   const ExprNode& node = (*this)[expr];
   if (node.operands.empty()) return expr;
-  std::vector<Expr> operands;
-  operands.reserve(node.operands.size());
-  for (Expr operand : node.operands) operands.push_back(substitute(operand, replacements));
+  const auto operands =
+      mapped(node.operands, [&](Expr old) { return substitute(old, replacements); });
   const Expr result = operands == node.operands ? expr : with_operands(node, operands);
   replacements.emplace(expr, result);
   return result;

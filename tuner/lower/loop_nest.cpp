@@ -76,11 +76,6 @@ std::string_view name_of(Opcode opcode) {
   return kNames[static_cast<size_t>(opcode)];
 }
 
-BufferId LoopNest::add_buffer(Buffer buffer) {
-  buffers.push_back(std::move(buffer));
-  return static_cast<BufferId>(buffers.size()) - 1;
-}
-
 Expr LoopNest::load(BufferId buffer, Expr index, Expr mask) {
   return exprs.load(buffer, buffers[buffer].type, index, mask);
 }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "tuner/base/lists.h"
 #include "tuner/lower/expr.h"
 #include "tuner/target/matrix_unit.h"
 
@@ -107,7 +108,7 @@ struct LoopNest {
   std::vector<Buffer> buffers;  // The kernel's arguments come first.
   std::vector<Launch> launches;
 
-  BufferId add_buffer(Buffer buffer);
+  BufferId add_buffer(Buffer buffer) { return add_numbered(buffers, std::move(buffer)); }
   Expr load(BufferId buffer, Expr index, Expr mask);
 };
 

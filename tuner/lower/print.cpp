@@ -6,6 +6,8 @@
 #include <cctype>
 #include <map>
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 namespace {
 
@@ -26,11 +28,9 @@ class Printer {
                           buffer.elements, kMemories[static_cast<size_t>(buffer.memory)]));
     }
     for (const Launch& launch : nest_.launches) {
-      std::vector<std::string> grid;
-      grid.reserve(launch.grid.size());
-      for (Expr variable : launch.grid) {
-        grid.push_back(fmt::format("{} < {}", text(variable), exprs_[variable].range.high + 1));
-      }
+      const auto grid = mapped(launch.grid, [&](Expr variable) {
+        return fmt::format("{} < {}", text(variable), exprs_.count_of(variable));
+      });
       if (launch.thread) {
         line(0, fmt::format("launch {} blocks of {} threads:", exprs_.count_of(launch.grid[0]),
                             exprs_.count_of(*launch.thread)));
@@ -99,11 +99,9 @@ class Printer {
   }
 
   std::string text(const Instruction& instruction) {
-    std::vector<std::string> arguments;
-    arguments.reserve(instruction.places.size() + 1);
-    for (const Place& place : instruction.places) {
-      arguments.push_back(fmt::format("{}[{}]", buffer_names_[place.buffer], text(place.index)));
-    }
+    std::vector<std::string> arguments = mapped(instruction.places, [&](const Place& place) {
+      return fmt::format("{}[{}]", buffer_names_[place.buffer], text(place.index));
+    });
     if (instruction.mask && !exprs_.is_true(*instruction.mask))
       arguments.back() += " if " + text(*instruction.mask);
     if (instruction.count > 0 || instruction.opcode == Opcode::await_copies) {
@@ -123,9 +121,7 @@ class Printer {
   }
 
   std::string call(std::string_view function, const ExprNode& node) {
-    std::vector<std::string> arguments;
-    arguments.reserve(node.operands.size());
-    for (Expr operand : node.operands) arguments.push_back(bare(operand));
+    const auto arguments = mapped(node.operands, [&](Expr operand) { return bare(operand); });
     return fmt::format("{}({})", function, fmt::join(arguments, ", "));
   }
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "tuner/base/lists.h"
 #include "tuner/lower/long_sum.h"
 
 namespace kerntune {
@@ -36,12 +37,7 @@ class Translator {
                                                       : axes_.at(node.axes[0]).value;
       case Op::load: return load(node);
       case Op::cast: return exprs_.cast((*this)(node.operands[0]), node.cast_to);
-      default: {
-        std::vector<Expr> operands;
-        operands.reserve(node.operands.size());
-        for (NodeId operand : node.operands) operands.push_back((*this)(operand));
-        return exprs_.apply(node.op, std::move(operands));
-      }
+      default: return exprs_.apply(node.op, mapped(node.operands, std::ref(*this)));
     }
   }
 
@@ -80,12 +76,9 @@ class Translator {
       for (size_t i = 0; i < indices.size(); ++i) axes.emplace(producer.axes[i], indices[i]);
       return exprs_.cast(translate(lowering_, producer.value, axes), tensor.type);
     }
-    std::vector<Expr> values;
+    const std::vector<Expr> values = mapped(indices, &AxisValue::value);
     Expr mask = exprs_.boolean(true);
-    for (const AxisValue& index : indices) {
-      values.push_back(index.value);
-      mask = exprs_.both(mask, index.valid);
-    }
+    for (const AxisValue& index : indices) mask = exprs_.both(mask, index.valid);
     return lowering_.nest.load(lowering_.tensor_buffers[id],
                                flat_index(exprs_, values, tensor.shape), mask);
   }

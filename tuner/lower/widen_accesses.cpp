@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "tuner/base/lists.h"
 #include "tuner/lower/passes.h"
 #include "tuner/schedule/shared_tile.h"
 
@@ -93,12 +94,8 @@ class Widener {
         add(families, store_at(end).buffer, store_at(end).index, store_at(end).mask, end);
       }
       for (const auto& [family, index, members] : find_runs(std::move(families))) {
-        std::vector<Expr> values;
-        values.reserve(members.size());
-        for (size_t member : members) {
-          values.push_back(store_at(member).value);
-          merged[member] = true;
-        }
+        std::vector<Expr> values = mapped(members, [&](size_t at) { return store_at(at).value; });
+        for (size_t member : members) merged[member] = true;
         const size_t last = std::ranges::max(members);
         store_at(last) = {family.buffer, index, exprs_.join(std::move(values)), family.mask};
         merged[last] = false;

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 
 PipelineEditor::PipelineEditor(Pipeline& pipeline) : pipeline_(pipeline) {
@@ -31,8 +33,7 @@ double PipelineEditor::points(const std::vector<AxisId>& axes) const {
 
 NodeId PipelineEditor::add(Node node) {
   note_free_axes(node);
-  pipeline_.kernel.nodes.push_back(std::move(node));
-  return static_cast<NodeId>(kernel().nodes.size()) - 1;
+  return add_numbered(pipeline_.kernel.nodes, std::move(node));
 }
 
 NodeId PipelineEditor::digits(NodeId high, int64_t base, NodeId low) {
@@ -58,23 +59,20 @@ NodeId PipelineEditor::copy(NodeId root, std::map<NodeId, NodeId> replacements) 
 }
 
 AxisId PipelineEditor::add_axis(Axis axis) {
-  pipeline_.kernel.axes.push_back(std::move(axis));
-  return static_cast<AxisId>(kernel().axes.size()) - 1;
+  return add_numbered(pipeline_.kernel.axes, std::move(axis));
 }
 
 TensorId PipelineEditor::add_tmp(const std::string& name, DType type,
                                  const std::vector<AxisId>& axes) {
   Tensor tensor{.name = name, .role = TensorRole::tmp, .type = type};
   for (AxisId axis : axes) tensor.shape.push_back(kernel().axes[axis].extent);
-  pipeline_.kernel.tensors.push_back(std::move(tensor));
-  return static_cast<TensorId>(kernel().tensors.size()) - 1;
+  return add_numbered(pipeline_.kernel.tensors, std::move(tensor));
 }
 
 TensorId PipelineEditor::add_view(TensorId of, std::vector<int64_t> shape) {
   Tensor view = kernel().tensors[of];
   view.shape = std::move(shape);
-  const auto id = static_cast<TensorId>(kernel().tensors.size());
-  pipeline_.kernel.tensors.push_back(std::move(view));
+  const TensorId id = add_numbered(pipeline_.kernel.tensors, std::move(view));
   pipeline_.views.emplace(id, of);
   return id;
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "tuner/base/lists.h"
 #include "tuner/render/c_writer.h"
 
 namespace kerntune {
@@ -113,12 +114,9 @@ std::string CWriter::applied(Expr expr) {
   if ((node.op == Op::floor_div || node.op == Op::mod) && !type.is_float()) {
     result = divided(node, type);
   } else {
-    std::vector<std::string> operands;
-    operands.reserve(node.operands.size());
-    for (Expr operand : node.operands) {
-      operands.push_back(
-          value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type));
-    }
+    const auto operands = mapped(node.operands, [&](Expr operand) {
+      return value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type);
+    });
     result = operation(node.op, operands, type);
   }
   if (node.type == DType::boolean || type == type_of(expr)) return result;

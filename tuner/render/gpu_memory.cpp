@@ -1,6 +1,7 @@
 // A GPU's loads, stores and instructions.
 #include <fmt/format.h>
 
+#include "tuner/base/lists.h"
 #include "tuner/render/c_writer.h"
 
 namespace kerntune {
@@ -43,9 +44,7 @@ std::string CWriter::vector_of(const CType& type, const std::vector<std::string>
 std::string CWriter::to_be_stored(Expr expr, DType type) {
   const ExprNode& node = exprs_[expr];
   if (node.kind == ExprKind::join) {
-    std::vector<std::string> elements;
-    elements.reserve(node.operands.size());
-    for (Expr element : node.operands) elements.push_back(to_be_stored(element, type));
+    const auto elements = mapped(node.operands, [&](Expr one) { return to_be_stored(one, type); });
     return vector_of(stored_as(type, node.lanes), elements);
   }
   if (is_loaded(node) && node.cast_to == type && type != DType::boolean) {
@@ -70,10 +69,8 @@ void CWriter::store_on_gpu(const Assign& store) {
 }
 
 void CWriter::write_instruction(const Instruction& instruction) {
-  std::vector<std::string> arguments;
-  arguments.reserve(instruction.places.size() + 1);
-  for (const Place& place : instruction.places)
-    arguments.push_back(gpu_pointer(place.buffer, place.index));
+  std::vector<std::string> arguments =
+      mapped(instruction.places, [&](Place at) { return gpu_pointer(at.buffer, at.index); });
   if (instruction.mask) arguments.push_back(value(*instruction.mask));
 
   std::string function;

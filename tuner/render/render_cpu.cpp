@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tuner/base/lists.h"
 #include "tuner/render/buffer_use.h"
 #include "tuner/render/c_writer.h"
 #include "tuner/render/render.h"
@@ -77,12 +78,9 @@ class CpuRenderer {
   std::string launch_function(const std::string& name, Launch& launch,
                               const std::vector<BufferId>& buffers) {
     CWriter writer(nest_, prelude_);
-    std::vector<std::string> parameters;
-    parameters.reserve(buffers.size() + launch.grid.size());
-    for (BufferId id : buffers) {
-      parameters.push_back(
-          fmt::format("{}restrict {}", pointer_type(id), c_buffer_name(nest_, id)));
-    }
+    std::vector<std::string> parameters = mapped(buffers, [&](BufferId id) {
+      return fmt::format("{}restrict {}", pointer_type(id), c_buffer_name(nest_, id));
+    });
     for (Expr variable : launch.grid) {
       parameters.push_back("int64_t " + writer.declare_variable(variable));
     }
@@ -97,9 +95,7 @@ class CpuRenderer {
   // The team is never larger than asked for, so a thread's number always has its scratch.
   std::string launch_call(const std::string& name, const Launch& launch,
                           const std::vector<BufferId>& buffers) {
-    std::vector<std::string> arguments;
-    arguments.reserve(buffers.size() + launch.grid.size());
-    for (BufferId id : buffers) arguments.push_back(pointer_to(id));
+    auto arguments = mapped(buffers, [&](BufferId id) { return pointer_to(id); });
     std::string loops;
     if (!launch.grid.empty() && threads_ > 1) {
       loops =

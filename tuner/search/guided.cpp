@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tuner/base/lists.h"
 #include "tuner/search/cost_model.h"
 #include "tuner/search/shortlist.h"
 #include "tuner/search/strategy.h"
@@ -172,9 +173,7 @@ class Guided : public Strategy {
   }
 
   static std::vector<const Features*> features_of(const std::vector<Sample>& samples) {
-    std::vector<const Features*> features(samples.size());
-    std::ranges::transform(samples, features.begin(), [](const Sample& s) { return &s.features; });
-    return features;
+    return mapped(samples, [](const Sample& sample) { return &sample.features; });
   }
 
   float promise(size_t place, float optimism) const {

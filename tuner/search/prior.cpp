@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 namespace {
 
@@ -36,9 +38,8 @@ Prior::Prior(const Space& space, const Describer& describer, const PastSearch& s
 }
 
 std::vector<Point> Prior::fastest(size_t count) const {
-  std::vector<Point> points(std::min(count, fastest_first_.size()));
-  for (size_t i = 0; i < points.size(); ++i) points[i] = fastest_first_[i].point;
-  return points;
+  return mapped(std::span(fastest_first_).first(std::min(count, fastest_first_.size())),
+                &Trial::point);
 }
 
 const BoostedTrees& Prior::model() {

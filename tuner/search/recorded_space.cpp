@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "tuner/base/lists.h"
 #include "tuner/base/random.h"
 #include "tuner/search/strategy.h"
 
@@ -34,9 +35,8 @@ std::vector<size_t> RecordedSpace::replay(const ReplayOptions& options,
   const std::unique_ptr<Strategy> strategy = make_strategy(options.strategy, space, random.next());
   strategy->prime(priors);
 
-  std::vector<const Point*> unvisited;  // And some that are not.
-  unvisited.reserve(places_.size());
-  for (const auto& [point, place] : places_) unvisited.push_back(&point);
+  // The points not yet visited, and some that are.
+  auto unvisited = mapped(places_, [](const auto& place) { return &place.first; });
   random.shuffle(unvisited);
 
   std::vector<size_t> visited;

@@ -1,5 +1,7 @@
 #include "tuner/search/shortlist.h"
 
+#include "tuner/base/lists.h"
+
 namespace kerntune {
 namespace {
 
@@ -15,11 +17,9 @@ void Shortlist::take_hints(const std::vector<PastSearch>& searches, Random& rand
 }
 
 std::vector<Sample> Shortlist::describe(std::span<const Point> points) {
-  std::vector<Sample> samples;
-  samples.reserve(points.size());
-  for (const Point& point : points) {
-    samples.push_back({point, space_.identify(point).value_or(""), describer_.describe(point)});
-  }
+  std::vector<Sample> samples = mapped(points, [&](const Point& point) {
+    return Sample{point, space_.identify(point).value_or(""), describer_.describe(point)};
+  });
   for (Prior& prior : priors_) prior.add_hints(samples);
   return samples;
 }

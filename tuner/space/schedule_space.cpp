@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "tuner/base/error.h"
+#include "tuner/base/lists.h"
 #include "tuner/base/random.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
@@ -80,12 +81,9 @@ void ScheduleSpace::narrow_to_kopt() {
 void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values) {
   const auto slot = std::ranges::find(slots_, name, &Slot::named);
   if (slot == slots_.end()) {
-    std::vector<std::string_view> known;
-    known.reserve(slots_.size());
-    for (const Slot& other : slots_) known.push_back(other.named);
     throw InputError(fmt::format("kernel {} has no knob '{}' on a {}; its knobs are: {}",
                                  pipeline_.kernel.name, name, name_of(target_.kind),
-                                 fmt::join(known, ", ")));
+                                 fmt::join(mapped(slots_, &Slot::named), ", ")));
   }
   const auto field = slot->axis_field;
   const Interval allowed = slot->allowed;
@@ -127,11 +125,8 @@ void ScheduleSpace::keep_narrowed_axes_apart() {
 }
 
 void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
-  std::vector<Point> wanted;
-  wanted.reserve(plans.size());
-  for (const Plan& plan : plans) {
-    wanted.push_back(nearest_point(space_, values_of(plan)));
-  }
+  const std::vector<Point> wanted =
+      mapped(plans, [&](const Plan& plan) { return nearest_point(space_, values_of(plan)); });
   for (const Point& point : wanted) {
     if (identify(point)) space_.starts.push_back(point);
   }

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "tuner/base/hash.h"
+#include "tuner/base/lists.h"
 #include "tuner/base/printable.h"
 
 namespace kerntune {
@@ -87,12 +88,7 @@ std::string describe(const Target& target) {
   return printable(target.compiler.empty() ? text : text + ", " + target.compiler);
 }
 
-std::vector<std::string_view> cpu_isas() {
-  std::vector<std::string_view> names;
-  names.reserve(kIsas.size());
-  for (const Isa& isa : kIsas) names.push_back(isa.name);
-  return names;
-}
+std::vector<std::string_view> cpu_isas() { return mapped(kIsas, &Isa::name); }
 
 std::optional<Target> generic_cpu(std::string_view isa) {
   for (const Isa& known : kIsas) {
@@ -108,12 +104,7 @@ std::optional<Target> generic_cpu(std::string_view isa) {
   return std::nullopt;
 }
 
-std::vector<std::string_view> gpu_isas() {
-  std::vector<std::string_view> names;
-  names.reserve(kGpus.size());
-  for (const Gpu& gpu : kGpus) names.push_back(gpu.isa);
-  return names;
-}
+std::vector<std::string_view> gpu_isas() { return mapped(kGpus, &Gpu::isa); }
 
 std::optional<Target> generic_gpu(std::string_view isa) {
   const auto* gpu = std::ranges::find(kGpus, isa, &Gpu::isa);

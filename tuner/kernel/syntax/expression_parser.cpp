@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "tuner/base/lists.h"
 #include "tuner/kernel/limits.h"
 
 namespace kerntune {
@@ -196,12 +197,16 @@ NodeId ExpressionParser::parse_load(const Token& name) {
   const TensorId tensor = tensor_named(name);
   const Token open = lexer_.take();
   std::vector<Operand> operands = parse_list();
-  const bool has_else = lexer_.accept("else");
-  if (has_else) operands.push_back(parse());
-  if (has_else && lexer_.at(",")) fail_at(lexer_.peek(), "'else' goes after the last index");
+  const std::vector<NodeId> indices = mapped(operands, &Operand::id);
+  std::optional<NodeId> otherwise;
+  if (lexer_.accept("else")) otherwise = operands.emplace_back(parse()).id;
+  if (otherwise && lexer_.at(",")) fail_at(lexer_.peek(), "'else' goes after the last index");
   lexer_.expect_closing(open);
   if (lexer_.at("[")) fail_at(lexer_.peek(), "indices share one pair of brackets, as in X[i, j]");
-  return load(name, tensor, operands, has_else);
+  const auto step = [&] { return builder_.load(tensor, indices, otherwise); };
+  const NodeId id = located(lexer_.source(), name.offset, step, mapped(operands, &Operand::offset));
+  load_offsets_.emplace(id, name.offset);
+  return id;
 }
 
 std::vector<ExpressionParser::Operand> ExpressionParser::parse_list() {
@@ -214,33 +219,8 @@ std::vector<ExpressionParser::Operand> ExpressionParser::parse_list() {
 }
 
 NodeId ExpressionParser::apply(const Token& token, Op op, const std::vector<Operand>& operands) {
-  std::vector<NodeId> ids;
-  std::vector<size_t> offsets;
-  for (const Operand& operand : operands) {
-    ids.push_back(operand.id);
-    offsets.push_back(operand.offset);
-  }
-  const auto step = [&] { return builder_.apply(op, ids); };
-  return located(lexer_.source(), token.offset, step, offsets);
-}
-
-NodeId ExpressionParser::load(const Token& name, TensorId tensor,
-                              const std::vector<Operand>& operands, bool has_else) {
-  std::vector<NodeId> indices;
-  std::vector<size_t> offsets;
-  for (const Operand& operand : operands) {
-    indices.push_back(operand.id);
-    offsets.push_back(operand.offset);
-  }
-  std::optional<NodeId> otherwise;
-  if (has_else) {
-    otherwise = indices.back();
-    indices.pop_back();
-  }
-  const auto step = [&] { return builder_.load(tensor, indices, otherwise); };
-  const NodeId id = located(lexer_.source(), name.offset, step, offsets);
-  load_offsets_.emplace(id, name.offset);
-  return id;
+  const auto step = [&] { return builder_.apply(op, mapped(operands, &Operand::id)); };
+  return located(lexer_.source(), token.offset, step, mapped(operands, &Operand::offset));
 }
 
 NodeId ExpressionParser::value_named(const Token& name) {

@@ -58,8 +58,6 @@ class ExpressionParser {
   std::vector<Operand> parse_list();
 
   NodeId apply(const Token& token, Op op, const std::vector<Operand>& operands);
-  NodeId load(const Token& name, TensorId tensor, const std::vector<Operand>& operands,
-              bool has_else);
   NodeId value_named(const Token& name);
   TensorId tensor_named(const Token& name) const;
   AxisId declare_axis(const Token& name, int64_t extent);
