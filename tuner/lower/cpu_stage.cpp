@@ -93,7 +93,6 @@ class CpuStageBuilder {
             slot.index};
   }
 
-  Expr value_at(Place place) const { return nest_.load(place.buffer, place.index, always()); }
   Block for_accumulators(Block body) const {
     return cursor_.wrap_tile(has_accumulator, std::move(body));
   }
@@ -126,7 +125,7 @@ class CpuStageBuilder {
     const Expr terms_live = cursor_.all_live([&](const Loop& loop) { return reduced(loop); });
     return cursor_.wrap(tile_, depth_,
                         {Assign{accumulator.buffer, accumulator.index,
-                                result_.accumulate(value_at(accumulator), term),
+                                result_.accumulate(nest_.load(accumulator), term),
                                 exprs_.both(outputs_live(), terms_live)}});
   }
 
@@ -169,15 +168,16 @@ class CpuStageBuilder {
     } else {
       loops = wrap_with_copies(level, tile_, std::move(loops));
     }
-    append(end, cursor_.wrap_tile(
-                    [&](const Loop& loop) { return !reduced(loop); },
-                    {result_.deliver(cursor_, result_.total_of(cursor_, value_at(accumulator)))}));
+    append(end,
+           cursor_.wrap_tile(
+               [&](const Loop& loop) { return !reduced(loop); },
+               {result_.deliver(cursor_, result_.total_of(cursor_, nest_.load(accumulator)))}));
     if (is_blocked) {
       const Place partial = in_scratch("partial", outermost);
       start = make_branch(exprs_, {all_at(false, threads_, level), std::move(start),
-                                   set_all(accumulator, value_at(partial))});
+                                   set_all(accumulator, nest_.load(partial))});
       end = make_branch(exprs_, {all_at(true, threads_, level), std::move(end),
-                                 set_all(partial, value_at(accumulator))});
+                                 set_all(partial, nest_.load(accumulator))});
     }
     append(start, std::move(loops));
     append(start, std::move(end));

@@ -87,8 +87,7 @@ class GpuStageBuilder {
   Expr term() const {
     std::map<NodeId, Expr> known;
     for (const SharedOperand& operand : staged_) {
-      const Place place = operand.place_at(cursor_);
-      known.emplace(operand.node(), nest_.load(place.buffer, place.index, always()));
+      known.emplace(operand.node(), nest_.load(operand.place_at(cursor_)));
     }
     return translate(lowering_, stage_.body, cursor_.axis_values(), std::move(known));
   }
@@ -155,7 +154,7 @@ class GpuStageBuilder {
     const Cursor::Slot slot = cursor_.slot(0, is_upcast);
     const BufferId registers =
         nest_.add_buffer({"acc", Memory::registers, result_.type(), slot.count});
-    const Expr accumulator = nest_.load(registers, slot.index, always());
+    const Expr accumulator = nest_.load({registers, slot.index});
     const Expr counts = cursor_.all_valid([&](const Loop& loop) {
       return is_reduced(stage_, loop.dimension) && !tail_vanishes(loop.dimension);
     });
@@ -175,7 +174,7 @@ class GpuStageBuilder {
     const Cursor::Slot slot = cursor_.slot(0, is_output);
     const BufferId totals =
         nest_.add_buffer({"total", Memory::registers, result_.type(), slot.count});
-    const Assign store = result_.deliver(cursor_, nest_.load(totals, slot.index, always()));
+    const Assign store = result_.deliver(cursor_, nest_.load({totals, slot.index}));
     Block block = cursor_.wrap_tile(is_output, {Assign{totals, slot.index, total, always()}});
     append(block, reduce_over_group(nest_, result_, block_, thread_, totals, repeats,
                                     cursor_.wrap_tile(is_output, {store})));
@@ -215,7 +214,7 @@ class GpuStageBuilder {
                       fold_in_blocks(exprs_, result_.combiner(), step, result_.identity(), value),
                       always()}};
     append(body, reduce_over_group(nest_, result_, block, thread, total, false,
-                                   {result_.finish(cursor, nest_.load(total, first, always()))}));
+                                   {result_.finish(cursor, nest_.load({total, first}))}));
     nest_.launches.push_back({{number}, {Allocate{total, std::move(body)}}, thread});
   }
 

@@ -41,30 +41,24 @@ std::optional<Carries> carries_of(const Pipeline& pipeline, const Stage& stage,
 
 Block carry(LoopNest& nest, Place accumulator, Place total, Expr mask) {
   ExprPool& exprs = nest.exprs;
-  const auto load = [&](Place place) {
-    return nest.load(place.buffer, place.index, exprs.boolean(true));
-  };
   const int lanes = exprs[accumulator.index].lanes;
   const Place sum{nest.add_buffer({"carried", Memory::registers, DType::f32, lanes, lanes}),
                   lanes > 1 ? exprs.lane(lanes) : exprs.integer(0)};
-  const Expr taken = exprs.apply(Op::sub, {load(sum), load(total)});
-  const Expr rest = exprs.apply(Op::sub, {load(accumulator), taken});
+  const Expr taken = exprs.apply(Op::sub, {nest.load(sum), nest.load(total)});
+  const Expr rest = exprs.apply(Op::sub, {nest.load(accumulator), taken});
   // An infinite total would leave NaN behind.
   const Expr is_finite =
-      exprs.less(exprs.apply(Op::abs, {load(sum)}), exprs.real(INFINITY, DType::f32));
-  return {Allocate{
-      sum.buffer,
-      {Assign{sum.buffer, sum.index, exprs.apply(Op::add, {load(total), load(accumulator)}), mask},
-       Assign{accumulator.buffer, accumulator.index,
-              exprs.apply(Op::where, {is_finite, rest, exprs.zero(DType::f32)}), mask},
-       Assign{total.buffer, total.index, load(sum), mask}}}};
+      exprs.less(exprs.apply(Op::abs, {nest.load(sum)}), exprs.real(INFINITY, DType::f32));
+  return {Allocate{sum.buffer,
+                   {Assign{sum.buffer, sum.index,
+                           exprs.apply(Op::add, {nest.load(total), nest.load(accumulator)}), mask},
+                    Assign{accumulator.buffer, accumulator.index,
+                           exprs.apply(Op::where, {is_finite, rest, exprs.zero(DType::f32)}), mask},
+                    Assign{total.buffer, total.index, nest.load(sum), mask}}}};
 }
 
 Assign carry_back(LoopNest& nest, Place accumulator, Place total, Expr mask) {
-  const Expr always = nest.exprs.boolean(true);
-  const Expr sum =
-      nest.exprs.apply(Op::add, {nest.load(total.buffer, total.index, always),
-                                 nest.load(accumulator.buffer, accumulator.index, always)});
+  const Expr sum = nest.exprs.apply(Op::add, {nest.load(total), nest.load(accumulator)});
   return {accumulator.buffer, accumulator.index, sum, mask};
 }
 

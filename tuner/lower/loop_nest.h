@@ -110,12 +110,26 @@ struct LoopNest {
 
   BufferId add_buffer(Buffer buffer) { return add_numbered(buffers, std::move(buffer)); }
   Expr load(BufferId buffer, Expr index, Expr mask);
+  Expr load(Place place) { return load(place.buffer, place.index, exprs.boolean(true)); }
 };
 
 void append(Block& block, Block more);
 
 // The blocks directly inside a statement.
 std::vector<Block*> blocks_of(Stmt& stmt);
+
+// The block's statements of one kind, at any depth.
+template <typename Kind>
+std::vector<Kind*> statements_in(Block& block) {
+  std::vector<Kind*> found;
+  for (Stmt& stmt : block) {
+    if (auto* own = std::get_if<Kind>(&stmt)) found.push_back(own);
+    for (Block* inner : blocks_of(stmt)) {
+      for (Kind* nested : statements_in<Kind>(*inner)) found.push_back(nested);
+    }
+  }
+  return found;
+}
 
 // Replaces each run of consecutive stores, at any depth. Unrolling makes one of each tile.
 void rewrite_store_runs(LoopNest& nest, const std::function<Block(Block)>& rewrite);

@@ -79,11 +79,10 @@ MatrixTile::Loaded MatrixTile::load(const SharedOperand& factor, const Loop& row
                     .places = {registers, factor.place_at(moved(rows, row, depth_, column))},
                     .count = count});
   } else {
-    const Expr always = exprs_.boolean(true);
     for (int i = 0; i < count; ++i) {
       const Place from = factor.place_at(at_element(rows, depth_, fragment, fragment.corners[i]));
       loads.emplace_back(Assign{registers.buffer, exprs_.offset(registers.index, i),
-                                nest.load(from.buffer, from.index, always), always});
+                                nest.load(from), exprs_.boolean(true)});
     }
   }
   return {cursor_.wrap_tile(differs, std::move(loads)), registers};
@@ -108,8 +107,7 @@ Block MatrixTile::deliver(const StageResult& result) const {
   Block stores;
   for (const Fragment::Corner corner : unit_.c.corners) {
     for (int i = 0; i < unit_.c.run; ++i) {
-      const Expr sum = lowering_.nest.load(sums_, exprs_.offset(first_sum_, std::ssize(stores)),
-                                           exprs_.boolean(true));
+      const Expr sum = lowering_.nest.load({sums_, exprs_.offset(first_sum_, std::ssize(stores))});
       stores.emplace_back(result.deliver(
           at_element(rows_, columns_, unit_.c, {corner.row, corner.column + i}), sum));
     }

@@ -163,7 +163,7 @@ Launch PackedOperand::copy() const {
 }
 
 Expr PackedOperand::read(const Cursor& cursor) const {
-  return lowering_.nest.load(buffer_, index_at(cursor), lowering_.nest.exprs.boolean(true));
+  return lowering_.nest.load({buffer_, index_at(cursor)});
 }
 
 }  // namespace kerntune

@@ -137,11 +137,10 @@ SharedOperand::Prefetch SharedOperand::prefetch() const {
   const BufferId registers = lowering_.nest.add_buffer(
       {"fetched", Memory::registers, tile_.type, exprs_.count_of(round_) * tile_.run});
   const Expr slot = exprs_.add(element_, round_, tile_.run);
-  const Expr always = exprs_.boolean(true);
-  return {for_elements({registers, slot, store_.value, always}),
-          for_elements(
-              {buffer_, store_.index, lowering_.nest.load(registers, slot, always), store_.mask}),
-          registers};
+  return {
+      for_elements({registers, slot, store_.value, exprs_.boolean(true)}),
+      for_elements({buffer_, store_.index, lowering_.nest.load({registers, slot}), store_.mask}),
+      registers};
 }
 
 }  // namespace kerntune

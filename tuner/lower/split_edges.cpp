@@ -26,14 +26,6 @@ int64_t unrolled_size(const ExprPool& exprs, Block& block) {
   return size;
 }
 
-bool has_instruction(Block& block) {
-  return std::ranges::any_of(block, [](Stmt& stmt) {
-    return std::holds_alternative<Instruction>(stmt) ||
-           std::ranges::any_of(blocks_of(stmt),
-                               [](Block* inner) { return has_instruction(*inner); });
-  });
-}
-
 // Which tests a round of cutting looks at. A store's mask marks a tail, and those matter most: a
 // tail that is not cut off puts a test on every statement of the tile.
 enum class Tests : uint8_t { tails, all };
@@ -50,7 +42,7 @@ class EdgeSplitter {
       for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
       auto* loop = std::get_if<For>(&stmt);
       // The loops around a GPU's barriers are its largest, and their masks are only in the copies.
-      if (loop != nullptr && !loop->unrolled && !has_instruction(loop->body)) {
+      if (loop != nullptr && !loop->unrolled && statements_in<Instruction>(loop->body).empty()) {
         append(result, split_loop(std::move(*loop)));
       } else {
         result.push_back(std::move(stmt));
@@ -60,18 +52,11 @@ class EdgeSplitter {
   }
 
  private:
-  void keep_only_masks(Block& block) {
-    for (Stmt& stmt : block) {
-      if (auto* store = std::get_if<Assign>(&stmt)) store->index = store->value = store->mask;
-      for (Block* inner : blocks_of(stmt)) keep_only_masks(*inner);
-    }
-  }
-
   // The values of the loop's variable at which some test turns between false, mixed and true.
   std::set<int64_t> find_cuts(const For& loop) {
     const Interval range = exprs_[loop.variable].range;
-    Block masks;
-    if (tests_ == Tests::tails) keep_only_masks(masks = loop.body);
+    Block masks = tests_ == Tests::tails ? loop.body : Block{};
+    for (Assign* store : statements_in<Assign>(masks)) store->index = store->value = store->mask;
     std::set<int64_t> cuts;
     for_each_expr(exprs_, tests_ == Tests::tails ? masks : loop.body, [&](Expr expr) {
       const ExprNode& test = exprs_[expr];

@@ -3,18 +3,6 @@
 #include <algorithm>
 
 namespace kerntune {
-namespace {
-
-// Makes the block's async copies write zeros unless `wanted`.
-void mask_copies(ExprPool& exprs, Expr wanted, Block& block) {
-  for (Stmt& stmt : block) {
-    if (auto* copy = std::get_if<Instruction>(&stmt))
-      copy->mask = exprs.both(copy->mask.value_or(wanted), wanted);
-    for (Block* inner : blocks_of(stmt)) mask_copies(exprs, wanted, *inner);
-  }
-}
-
-}  // namespace
 
 Block after_copies(const std::vector<const SharedOperand*>& operands, bool repeats, Block body) {
   if (operands.empty()) return body;
@@ -77,7 +65,11 @@ Block pipelined(ExprPool& exprs, const std::vector<const SharedOperand*>& operan
     append(body, std::move(loop.body));
     ExprPool::Replacements replacements{{loop.variable, next}};
     starts = substitute(exprs, starts, replacements);
-    mask_copies(exprs, exprs.less(next, loop.end), starts);
+    // Copies past the loop's end write zeros.
+    const Expr wanted = exprs.less(next, loop.end);
+    for (Instruction* copy : statements_in<Instruction>(starts)) {
+      copy->mask = exprs.both(copy->mask.value_or(wanted), wanted);
+    }
     append(body, std::move(starts));
     commit(body);
   } else {

@@ -5,30 +5,22 @@ namespace {
 
 constexpr int64_t kScratchAlignment = 64;
 
-void find_named(Block& block, bool with_sources, std::set<BufferId>& buffers) {
-  for (Stmt& stmt : block) {
-    if (const auto* store = std::get_if<Assign>(&stmt)) buffers.insert(store->buffer);
-    if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
-      for (const Place& place : instruction->places) {
-        buffers.insert(place.buffer);
-        if (!with_sources) break;
-      }
-    }
-    for (Block* inner : blocks_of(stmt)) find_named(*inner, with_sources, buffers);
-  }
-}
-
 }  // namespace
 
 std::set<BufferId> buffers_written(Block& block) {
   std::set<BufferId> written;
-  find_named(block, false, written);
+  for (const Assign* store : statements_in<Assign>(block)) written.insert(store->buffer);
+  for (const Instruction* instruction : statements_in<Instruction>(block)) {
+    if (!instruction->places.empty()) written.insert(instruction->places[0].buffer);
+  }
   return written;
 }
 
 std::vector<BufferId> buffers_used(const LoopNest& nest, Launch& launch) {
-  std::set<BufferId> used;
-  find_named(launch.body, true, used);
+  std::set<BufferId> used = buffers_written(launch.body);
+  for (const Instruction* instruction : statements_in<Instruction>(launch.body)) {
+    for (const Place& place : instruction->places) used.insert(place.buffer);
+  }
   for_each_expr(nest.exprs, launch.body, [&](Expr expr) {
     const ExprNode& node = nest.exprs[expr];
     if (node.kind == ExprKind::load) used.insert(static_cast<BufferId>(node.integer));

@@ -11,11 +11,9 @@ namespace {
 
 int64_t registers_in(const LoopNest& nest, Block& block) {
   int64_t count = 0;
-  for (Stmt& stmt : block) {
-    const auto* allocate = std::get_if<Allocate>(&stmt);
-    if (allocate != nullptr && !nest.buffers[allocate->buffer].spilled)
-      count += nest.buffers[allocate->buffer].elements;
-    for (Block* inner : blocks_of(stmt)) count += registers_in(nest, *inner);
+  for (const Allocate* allocate : statements_in<Allocate>(block)) {
+    const Buffer& buffer = nest.buffers[allocate->buffer];
+    if (!buffer.spilled) count += buffer.elements;
   }
   return count;
 }
