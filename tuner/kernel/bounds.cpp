@@ -3,17 +3,10 @@
 namespace kerntune {
 namespace {
 
-// A value that may leave its type wraps, and may then be anything in it.
-Interval wrapped_to(Interval value, DType type) {
-  return value.within(range_of(type)) ? value : range_of(type);
-}
-
-Interval negated(Interval value) { return Interval::point(0) - value; }
-
 Interval magnitude(Interval value) {
   // The magnitude of the smallest i64 is itself.
   if (value.low == Interval{}.low) return {};
-  return maximum(maximum(value, negated(value)), Interval::point(0));
+  return maximum(maximum(value, Interval::point(0) - value), Interval::point(0));
 }
 
 Interval sum_over(const Node& reduction, Interval term, const Kernel& kernel) {
@@ -31,25 +24,35 @@ Interval before_wrapping(const Node& node, std::span<const Interval> operands,
       return kernel.has_else(node) ? hull(stored, operands.back()) : stored;
     }
     case Op::cast: return wrapped_to(operands[0], node.cast_to);
-    case Op::neg: return negated(operands[0]);
-    case Op::add: return operands[0] + operands[1];
-    case Op::sub: return operands[0] - operands[1];
-    case Op::mul: return operands[0] * operands[1];
-    case Op::floor_div: return floor_div(operands[0], operands[1]);
-    case Op::mod: return floor_mod(operands[0], operands[1]);
-    case Op::where: return hull(operands[1], operands[2]);
-    case Op::maximum: return maximum(operands[0], operands[1]);
-    case Op::minimum: return minimum(operands[0], operands[1]);
     case Op::abs: return magnitude(operands[0]);
     case Op::sum: return sum_over(node, operands[0], kernel);
     case Op::prod: return operands[0].within({0, 1}) ? operands[0] : Interval{};
     case Op::max:
     case Op::min: return operands[0];
-    default: return {};
+    default: return exact_bounds(node.op, operands);
   }
 }
 
 }  // namespace
+
+Interval exact_bounds(Op op, std::span<const Interval> of) {
+  switch (op) {
+    case Op::neg: return Interval::point(0) - of[0];
+    case Op::add: return of[0] + of[1];
+    case Op::sub: return of[0] - of[1];
+    case Op::mul: return of[0] * of[1];
+    case Op::floor_div: return floor_div(of[0], of[1]);
+    case Op::mod: return floor_mod(of[0], of[1]);
+    case Op::minimum: return minimum(of[0], of[1]);
+    case Op::maximum: return maximum(of[0], of[1]);
+    case Op::where: return hull(of[1], of[2]);
+    default: return {};
+  }
+}
+
+Interval wrapped_to(Interval value, DType type) {
+  return !is_float(type) && value.within(range_of(type)) ? value : range_of(type);
+}
 
 Interval bounds_of(const Node& node, std::span<const Interval> operands, const Kernel& kernel) {
   if (is_float(node.type)) return {};

@@ -42,15 +42,8 @@ void check_shape(std::string_view name, DType type, const std::vector<int64_t>& 
 
 // The finite values of `type`.
 ValueRange finite_values(DType type) {
-  const auto around_zero = [](double largest) { return ValueRange{-largest, largest}; };
-  switch (type) {
-    case DType::f64: return around_zero(std::numeric_limits<double>::max());
-    case DType::f32: return around_zero(std::numeric_limits<float>::max());
-    case DType::f16: return around_zero(0x1.ffcp15);
-    case DType::bf16: return around_zero(0x1.fep127);
-    default:
-      return {static_cast<double>(range_of(type).low), static_cast<double>(range_of(type).high)};
-  }
+  if (is_float(type)) return {-format_of(type).largest, format_of(type).largest};
+  return {static_cast<double>(range_of(type).low), static_cast<double>(range_of(type).high)};
 }
 
 }  // namespace

@@ -110,6 +110,13 @@ struct Kernel {
 
   // The number of leading tensors that a caller passes.
   int argument_count() const;
+  // The product of the extents of those axes.
+  template <typename Axes>
+  double points(const Axes& ids) const {
+    double product = 1;
+    for (const AxisId id : ids) product *= static_cast<double>(axes[id].extent);
+    return product;
+  }
   bool has_else(const Node& load) const {
     return load.operands.size() > tensors[load.tensor].shape.size();
   }

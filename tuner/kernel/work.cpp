@@ -36,11 +36,7 @@ double operations_of(const Kernel& kernel) {
       axes.insert(axes_read[operand].begin(), axes_read[operand].end());
       if (is_data[operand]) is_data[id] = true;
     }
-    if (is_value[id] && is_data[id] && node.op > Op::cast) {
-      double points = 1;
-      for (const AxisId axis : axes) points *= static_cast<double>(kernel.axes[axis].extent);
-      operations += points;
-    }
+    if (is_value[id] && is_data[id] && node.op > Op::cast) operations += kernel.points(axes);
     if (!is_reduction(node.op)) continue;
     for (const AxisId axis : node.axes) axes.erase(axis);
   }

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "tuner/base/lists.h"
+#include "tuner/kernel/bounds.h"
 
 namespace kerntune {
 namespace {
@@ -19,26 +20,6 @@ size_t hash_of(const ExprNode& node) {
 }
 
 bool gives_boolean(Op op) { return op >= Op::eq && op <= Op::logical_not; }
-
-Interval unwrapped_range(Op op, const std::vector<Interval>& of) {
-  const Interval zero = Interval::point(0);
-  switch (op) {
-    case Op::neg: return zero - of[0];
-    case Op::add: return of[0] + of[1];
-    case Op::sub: return of[0] - of[1];
-    case Op::mul: return of[0] * of[1];
-    case Op::floor_div: return floor_div(of[0], of[1]);
-    case Op::mod: return floor_mod(of[0], of[1]);
-    case Op::minimum: return minimum(of[0], of[1]);
-    case Op::maximum: return maximum(of[0], of[1]);
-    case Op::where: return hull(of[1], of[2]);
-    default: return {};
-  }
-}
-
-Interval wrapped_to(DType type, Interval range) {
-  return !is_float(type) && range.within(range_of(type)) ? range : range_of(type);
-}
 
 }  // namespace
 
@@ -104,7 +85,7 @@ Expr ExprPool::unsimplified(Op op, DType type, std::vector<Expr> operands) {
                  .type = type,
                  .op = op,
                  .operands = std::move(operands),
-                 .range = wrapped_to(type, unwrapped_range(op, ranges))});
+                 .range = wrapped_to(exact_bounds(op, ranges), type)});
 }
 
 std::optional<Expr> ExprPool::simplify_logic(Op op, const std::vector<Expr>& operands) {
@@ -150,7 +131,7 @@ Expr ExprPool::cast(Expr value, DType type) {
                  .type = compute_type(type),
                  .cast_to = type,
                  .operands = {value},
-                 .range = wrapped_to(type, is_float(from.type) ? Interval{} : from.range)});
+                 .range = wrapped_to(is_float(from.type) ? Interval{} : from.range, type)});
 }
 
 Expr ExprPool::shuffle(Expr first, Expr second, std::vector<int64_t> lanes) {
@@ -214,7 +195,8 @@ bool ExprPool::is_constant(Expr expr, int64_t value) const {
   return (*this)[expr].kind == ExprKind::constant && (*this)[expr].integer == value;
 }
 
-Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& operands) {
+Expr ExprPool::with_operands(Expr expr, const std::vector<Expr>& operands) {
+  const ExprNode& node = (*this)[expr];
   const int number = static_cast<int>(node.integer);
   switch (node.kind) {
     case ExprKind::load: return load(number, node.cast_to, operands[0], operands[1]);
@@ -228,11 +210,8 @@ Expr ExprPool::with_operands(const ExprNode& node, const std::vector<Expr>& oper
     case ExprKind::join: return join(operands);
     case ExprKind::exchange: return exchange(operands[0], number);
     default: {
-      LinearForm form{.offset = node.integer};
-      form.terms.reserve(operands.size());
-      for (size_t i = 0; i < operands.size(); ++i) {
-        form.terms.emplace_back(operands[i], node.numbers[i]);
-      }
+      LinearForm form = form_of(expr);
+      for (size_t i = 0; i < operands.size(); ++i) form.terms[i].first = operands[i];
       return linear(std::move(form));
     }
   }
@@ -244,7 +223,7 @@ Expr ExprPool::substitute(Expr expr, Replacements& replacements) {
   if (node.operands.empty()) return expr;
   const auto operands =
       mapped(node.operands, [&](Expr old) { return substitute(old, replacements); });
-  const Expr result = operands == node.operands ? expr : with_operands(node, operands);
+  const Expr result = operands == node.operands ? expr : with_operands(expr, operands);
   replacements.emplace(expr, result);
   return result;
 }

@@ -122,7 +122,7 @@ class ExprPool {
 
  private:
   Expr intern(ExprNode node);
-  Expr with_operands(const ExprNode& node, const std::vector<Expr>& operands);
+  Expr with_operands(Expr expr, const std::vector<Expr>& operands);
   Expr unsimplified(Op op, DType type, std::vector<Expr> operands);
   std::optional<Expr> simplify_logic(Op op, const std::vector<Expr>& operands);
   std::optional<Expr> simplify_index(Op op, const std::vector<Expr>& operands);

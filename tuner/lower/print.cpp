@@ -7,6 +7,7 @@
 #include <map>
 
 #include "tuner/base/lists.h"
+#include "tuner/schedule/names.h"
 
 namespace kerntune {
 namespace {
@@ -23,7 +24,7 @@ class Printer {
                                    "shared memory"};
     for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
       const Buffer& buffer = nest_.buffers[id];
-      buffer_names_.push_back(unique(buffer.label));
+      buffer_names_.push_back(names_.take(buffer.label));
       line(0, fmt::format("{}: {}[{}] in {}", buffer_names_.back(), name_of(buffer.type),
                           buffer.elements, kMemories[static_cast<size_t>(buffer.memory)]));
     }
@@ -46,11 +47,6 @@ class Printer {
  private:
   void line(int depth, const std::string& content) {
     output_ += std::string(2 * depth, ' ') + content + "\n";
-  }
-
-  std::string unique(const std::string& name) {
-    const int uses = ++uses_[name];
-    return uses == 1 ? name : fmt::format("{}.{}", name, uses);
   }
 
   void print(const Block& block, int depth) {
@@ -149,7 +145,7 @@ class Printer {
                                    : std::to_string(node.integer);
       case ExprKind::variable: {
         std::string& name = variable_names_[expr];
-        if (name.empty()) name = unique(exprs_.name_of_variable(node));
+        if (name.empty()) name = names_.take(exprs_.name_of_variable(node));
         return name;
       }
       case ExprKind::lane: return fmt::format("lanes({})", node.lanes);
@@ -178,7 +174,7 @@ class Printer {
   const LoopNest& nest_;
   const ExprPool& exprs_;
   std::string output_;
-  std::map<std::string, int> uses_;
+  UniqueNames names_;
   std::vector<std::string> buffer_names_;
   std::map<Expr, std::string> variable_names_;
   int nodes_left_ = 0;

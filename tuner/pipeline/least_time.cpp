@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tuner/kernel/canonical.h"
 #include "tuner/kernel/work.h"
 #include "tuner/pipeline/pipeline.h"
 
@@ -12,20 +13,12 @@ namespace {
 // A statement for each stage, with operands before their users.
 Kernel as_kernel(const Pipeline& pipeline) {
   Kernel kernel = pipeline.kernel;
-  kernel.nodes.clear();
   kernel.statements.clear();
-  std::map<NodeId, NodeId> copies;
   for (const Stage& stage : pipeline.stages) {
-    for (const NodeId id : pipeline.nodes_under(stage.value)) {
-      if (!copies.try_emplace(id, static_cast<NodeId>(kernel.nodes.size())).second) continue;
-      Node& node = kernel.nodes.emplace_back(pipeline.kernel.nodes[id]);
-      for (NodeId& operand : node.operands) operand = copies.at(operand);
-    }
     const auto first = stage.axes.begin();
-    kernel.statements.push_back(
-        {stage.target, {first, first + stage.output_rank}, copies.at(stage.value)});
+    kernel.statements.push_back({stage.target, {first, first + stage.output_rank}, stage.value});
   }
-  return kernel;
+  return in_canonical_order(kernel, kernel.nodes);
 }
 
 }  // namespace

@@ -25,12 +25,6 @@ void PipelineEditor::note_free_axes(const Node& node) {
   pipeline_.free_axes.emplace_back(axes.begin(), axes.end());
 }
 
-double PipelineEditor::points(const std::vector<AxisId>& axes) const {
-  double product = 1;
-  for (AxisId axis : axes) product *= static_cast<double>(kernel().axes[axis].extent);
-  return product;
-}
-
 NodeId PipelineEditor::add(Node node) {
   note_free_axes(node);
   return add_numbered(pipeline_.kernel.nodes, std::move(node));

@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "tuner/base/error.h"
+#include "tuner/kernel/vocabulary.h"
 #include "tuner/render/c_prelude.h"
 #include "tuner/render/program.h"
 
@@ -19,12 +20,6 @@ constexpr std::string_view kReservedWords =
     " enum extern false float for goto if inline int long nullptr register restrict return short"
     " signed sizeof static static_assert struct switch thread_local true typedef typeof"
     " typeof_unqual union unsigned void volatile while main linux unix offsetof unreachable NULL ";
-
-bool is_identifier(std::string_view name) {
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::ranges::all_of(name,
-                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-}
 
 bool is_reserved(std::string_view name) {
   constexpr std::array kPrefixes{"_", "kt_", "KT_", "omp_", "GOMP_"};
@@ -50,7 +45,7 @@ bool is_in_c_library(const std::string& name) {
 
 void check_symbol(std::string_view symbol, const Dialect& dialect) {
   std::string_view cause;
-  if (!is_identifier(symbol)) {
+  if (symbol.empty() || is_digit(symbol[0]) || !std::ranges::all_of(symbol, is_name_character)) {
     cause = "it is not a C identifier";
   } else if (is_reserved(symbol)) {
     cause = "C or the generated code reserves that name";

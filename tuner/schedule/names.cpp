@@ -8,17 +8,6 @@
 namespace kerntune {
 namespace {
 
-class UniqueNames {
- public:
-  std::string take(const std::string& name) {
-    const int uses = ++uses_[name];
-    return uses == 1 ? name : fmt::format("{}.{}", name, uses);
-  }
-
- private:
-  std::map<std::string, int> uses_;
-};
-
 StageNames positional_names(const Stage& stage, size_t index) {
   StageNames names{fmt::format("s{}", index), fmt::format("s{}.", index)};
   for (int i = 0; i < stage.rank(); ++i) names.axes.push_back(fmt::format("a{}", i));

@@ -17,12 +17,6 @@ int cost_of(const Node& node) {
   return node.op == Op::cast ? 5 : 1;
 }
 
-double points_in(const std::vector<Scope::Binding>& axes) {
-  double points = 1;
-  for (const Scope::Binding& axis : axes) points *= static_cast<double>(axis.extent);
-  return points;
-}
-
 }  // namespace
 
 EvaluationPlan::EvaluationPlan(const Kernel& kernel)
@@ -61,8 +55,8 @@ Scope& EvaluationPlan::body_of(NodeId reduction) {
   if (const auto known = bodies_.find(reduction); known != bodies_.end()) return *known->second;
   const Node& node = kernel_.nodes[reduction];
   Scope& body = add_scope(node.operands[0], node.axes, free_axes_[reduction]);
-  body.cost *= points_in(body.own_axes);
-  body.remembers = body.cost > 4 * kLookupCost && points_in(body.outer_axes) < 0x1p62;
+  body.cost *= kernel_.points(node.axes);
+  body.remembers = body.cost > 4 * kLookupCost && kernel_.points(free_axes_[reduction]) < 0x1p62;
   bodies_[reduction] = &body;
   return body;
 }

@@ -48,23 +48,6 @@ struct Arithmetic {
   bool operator==(const Arithmetic&) const = default;
 };
 
-// The limits of a float type.
-struct FloatFormat {
-  int digits;  // Of the significand, with its leading one.
-  double epsilon;
-  double smallest_normal;
-  double largest;
-};
-
-constexpr FloatFormat format_of(DType type) {
-  switch (type) {
-    case DType::f64: return {53, 0x1p-52, 0x1p-1022, std::numeric_limits<double>::max()};
-    case DType::f16: return {11, 0x1p-10, 0x1p-14, 65504};
-    case DType::bf16: return {8, 0x1p-7, 0x1p-126, 0x1.fep127};
-    default: return {24, 0x1p-23, 0x1p-126, std::numeric_limits<float>::max()};
-  }
-}
-
 // To the nearest value of a float type, ties to even.
 double round_to(DType type, double real);
 // The language's cast from the compute type `from` to any type.
