@@ -16,9 +16,7 @@ class Mapper {
  public:
   Mapper(std::span<const Column* const> operands, Column& result)
       : operands_(operands), result_(result) {
-    size_t lanes = 1;
-    for (const Column* operand : operands) lanes = std::max(lanes, operand->size());
-    result.resize(lanes);
+    result.resize(lanes_of(operands));
   }
 
   template <typename F>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,12 @@ using Column = std::vector<Value>;
 
 inline const Value& lane_of(const Column& column, size_t lane) {
   return column[column.size() == 1 ? 0 : lane];
+}
+
+inline size_t lanes_of(std::span<const Column* const> columns) {
+  size_t lanes = 1;
+  for (const Column* column : columns) lanes = std::max(lanes, column->size());
+  return lanes;
 }
 
 // Computes a cast, an operator or a function for a whole block.

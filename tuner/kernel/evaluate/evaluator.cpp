@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "tuner/kernel/evaluate/reduction.h"
-#include "tuner/kernel/evaluate/scope.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {
@@ -52,12 +51,6 @@ void bind_points(const std::vector<Scope::Binding>& axes, std::span<const int64_
       (*axis->values)[lane].integer = points[lane] / stride % axis->extent;
     }
   }
-}
-
-size_t lanes_of(std::span<const Column* const> columns) {
-  size_t lanes = 1;
-  for (const Column* column : columns) lanes = std::max(lanes, column->size());
-  return lanes;
 }
 
 int64_t advance(int64_t offset, const Value& index, int64_t extent) {
@@ -115,185 +108,149 @@ void remember(Scope& scope, int64_t key, const Value& value) {
 
 }  // namespace
 
-class Evaluator::Interpreter {
- public:
-  Interpreter(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint,
-              const Arithmetic& arithmetic)
-      : kernel_(kernel),
-        arithmetic_(arithmetic),
-        plan_(kernel),
-        identifies_(needs_identities(kernel)),
-        tallies_(kernel.nodes.size()),
-        inputs_(std::move(inputs)),
-        checkpoint_(std::move(checkpoint)) {}
-
-  std::vector<Value> evaluate(TensorId tensor, std::span<const int64_t> offsets) {
-    std::vector<Value> values(offsets.size());
-    for (size_t first = 0; first < offsets.size(); first += kBlock) {
-      const size_t count = std::min<size_t>(kBlock, offsets.size() - first);
-      compute(plan_.definition_of(tensor), offsets.subspan(first, count),
-              std::span(values).subspan(first, count));
-    }
-    return values;
-  }
-
-  int64_t work() const { return work_; }
-  std::optional<Tally>& tally(NodeId condition) { return tallies_[condition]; }
-
- private:
-  // Runs a scope whose axes are bound.
-  const Column& run(Scope& scope) {
-    if (checkpoint_) checkpoint_();
-    for (Step& step : scope.steps) {
-      const Op op = step.node->op;
-      if (op == Op::load) {
-        load(step);
-      } else if (is_reduction(op)) {
-        step.values.resize(lanes_of(step.operands));
-        for (size_t lane = 0; lane < step.values.size(); ++lane) {
-          step.values[lane] = reduce(step, lane);
-        }
-      } else if (op != Op::literal && op != Op::axis) {
-        apply(kernel_, *step.node, step.operands, arithmetic_, step.values);
-        if (identifies_ && is_float(step.node->type))
-          identify(*step.node, step.operands, step.values);
-      }
-      if (std::optional<Tally>& tally = tallies_[step.node - kernel_.nodes.data()]) {
-        count_outcomes(kernel_, *step.node, step.operands, step.values, *tally);
-      }
-      if (arithmetic_.flushes_subnormals && step.node->type == DType::f32) allow_flush(step.values);
-      work_ += kStepOverhead + step.cost * std::ssize(step.values);
-    }
-    return scope.steps.back().values;
-  }
-
-  // At most a block of a statement's elements, as stored.
-  void compute(Scope& statement, std::span<const int64_t> offsets, std::span<Value> values) {
-    bind_points(statement.own_axes, offsets);
-    const Column& results = run(statement);
-    const DType type = statement.steps.back().node->type;
-    const DType stored_as = kernel_.tensors[statement.target].type;
-    for (size_t lane = 0; lane < values.size(); ++lane) {
-      Value& value = values[lane] = convert(lane_of(results, lane), type, stored_as);
-      // However it was rounded, a stored element is the same each time that it is read.
-      if (identifies_ && is_float(stored_as) && !value.exact() && value.identity == 0) {
-        value.identity = identity_of(~statement.target, offsets[lane]);
-      }
-    }
-  }
-
-  void recall(Scope& statement, std::span<const int64_t> offsets, std::span<Value> values) {
-    std::vector<size_t> lanes;
-    std::vector<int64_t> missing;
-    for (size_t lane = 0; lane < offsets.size(); ++lane) {
-      if (const auto known = statement.memo.find(offsets[lane]); known != statement.memo.end()) {
-        values[lane] = known->second;
-      } else {
-        lanes.push_back(lane);
-        missing.push_back(offsets[lane]);
-      }
-    }
-    work_ += 8 * std::ssize(offsets) + 64 * std::ssize(missing);
-    if (missing.empty()) return;
-    std::ranges::sort(missing);
-    missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
-    std::vector<Value> computed(missing.size());
-    compute(statement, missing, computed);
-    for (size_t i = 0; i < missing.size(); ++i) remember(statement, missing[i], computed[i]);
-    for (const size_t lane : lanes) {
-      values[lane] = computed[std::ranges::lower_bound(missing, offsets[lane]) - missing.begin()];
-    }
-  }
-
-  void read(const Step& step, std::span<const int64_t> offsets, std::span<Value> values) {
-    if (step.inner == nullptr) return inputs_(step.node->tensor, offsets, values);
-    if (step.inner->remembers) return recall(*step.inner, offsets, values);
-    compute(*step.inner, offsets, values);
-  }
-
-  void load(Step& step) {
-    std::array<int64_t, kBlock> storage;
-    const std::span offsets = std::span(storage).first(lanes_of(step.operands));
-    Column& values = step.values;
-    values.resize(offsets.size());
-    if (locate(kernel_.tensors[step.node->tensor].shape, step.operands, offsets)) {
-      return read(step, offsets, values);
-    }
-    // Read the lanes that are inside to the front, then spread them out from the back.
-    std::vector<int64_t> inside;
-    inside.reserve(offsets.size());
-    std::ranges::copy_if(offsets, std::back_inserter(inside), [](int64_t at) { return at >= 0; });
-    size_t count = inside.size();
-    if (count > 0) read(step, inside, std::span(values).first(count));
-    const bool has_else = kernel_.has_else(*step.node);
-    for (size_t lane = offsets.size(); lane-- > 0;) {
-      if (offsets[lane] >= 0) {
-        values[lane] = values[--count];
-      } else if (offsets[lane] == kOutside && has_else) {
-        values[lane] = lane_of(*step.operands.back(), lane);
-      } else {
-        values[lane] = {.error = Value::kUnknown};
-      }
-    }
-  }
-
-  Value reduce(const Step& step, size_t lane) {
-    Scope& body = *step.inner;
-    int64_t key = 0;
-    for (size_t i = 0; i < body.outer_axes.size(); ++i) {
-      const Value& index = lane_of(*step.operands[i], lane);
-      body.outer_axes[i].values->assign(1, index);
-      if (body.remembers) key = key * body.outer_axes[i].extent + index.integer;
-    }
-    if (const auto known = body.memo.find(key); known != body.memo.end()) return known->second;
-
-    int64_t terms = 1;
-    for (const Scope::Binding& axis : body.own_axes) terms *= axis.extent;
-    Reduction reduction(step.node->op, step.node->type,
-                        body.multiplies ? arithmetic_ : Arithmetic{});
-    for (int64_t first = 0; first < terms; first += kBlock) {
-      const int64_t count = std::min(kBlock, terms - first);
-      bind_run(body.own_axes, first, count);
-      const Column& values = run(body);
-      if (std::ssize(values) == count) {
-        reduction.add(values);
-      } else {
-        reduction.add(Column(count, values.front()));
-      }
-      work_ += 2 * count;
-    }
-    const Value result = reduction.result();
-    if (body.remembers) remember(body, key, result);
-    return result;
-  }
-
-  const Kernel& kernel_;
-  Arithmetic arithmetic_;
-  EvaluationPlan plan_;
-  bool identifies_;
-  std::vector<std::optional<Tally>> tallies_;  // By node.
-  InputReader inputs_;
-  std::function<void()> checkpoint_;
-  int64_t work_ = 0;
-};
-
 Evaluator::Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint,
                      const Arithmetic& arithmetic)
-    : interpreter_(std::make_unique<Interpreter>(kernel, std::move(inputs), std::move(checkpoint),
-                                                 arithmetic)) {}
-
-Evaluator::~Evaluator() = default;
+    : kernel_(kernel),
+      arithmetic_(arithmetic),
+      plan_(kernel),
+      identifies_(needs_identities(kernel)),
+      tallies_(kernel.nodes.size()),
+      inputs_(std::move(inputs)),
+      checkpoint_(std::move(checkpoint)) {}
 
 std::vector<Value> Evaluator::evaluate(TensorId tensor, std::span<const int64_t> offsets) {
-  return interpreter_->evaluate(tensor, offsets);
+  std::vector<Value> values(offsets.size());
+  for (size_t first = 0; first < offsets.size(); first += kBlock) {
+    const size_t count = std::min<size_t>(kBlock, offsets.size() - first);
+    compute(plan_.definition_of(tensor), offsets.subspan(first, count),
+            std::span(values).subspan(first, count));
+  }
+  return values;
 }
 
-void Evaluator::watch(NodeId condition) { interpreter_->tally(condition).emplace(); }
-
-Tally Evaluator::tally(NodeId condition) const {
-  return interpreter_->tally(condition).value_or(Tally{});
+const Column& Evaluator::run(Scope& scope) {
+  if (checkpoint_) checkpoint_();
+  for (Step& step : scope.steps) {
+    const Op op = step.node->op;
+    if (op == Op::load) {
+      load(step);
+    } else if (is_reduction(op)) {
+      step.values.resize(lanes_of(step.operands));
+      for (size_t lane = 0; lane < step.values.size(); ++lane) {
+        step.values[lane] = reduce(step, lane);
+      }
+    } else if (op != Op::literal && op != Op::axis) {
+      apply(kernel_, *step.node, step.operands, arithmetic_, step.values);
+      if (identifies_ && is_float(step.node->type))
+        identify(*step.node, step.operands, step.values);
+    }
+    if (std::optional<Tally>& tally = tallies_[step.node - kernel_.nodes.data()]) {
+      count_outcomes(kernel_, *step.node, step.operands, step.values, *tally);
+    }
+    if (arithmetic_.flushes_subnormals && step.node->type == DType::f32) allow_flush(step.values);
+    work_ += kStepOverhead + step.cost * std::ssize(step.values);
+  }
+  return scope.steps.back().values;
 }
 
-int64_t Evaluator::work() const { return interpreter_->work(); }
+void Evaluator::compute(Scope& statement, std::span<const int64_t> offsets,
+                        std::span<Value> values) {
+  bind_points(statement.own_axes, offsets);
+  const Column& results = run(statement);
+  const DType type = statement.steps.back().node->type;
+  const DType stored_as = kernel_.tensors[statement.target].type;
+  for (size_t lane = 0; lane < values.size(); ++lane) {
+    Value& value = values[lane] = convert(lane_of(results, lane), type, stored_as);
+    // However it was rounded, a stored element is the same each time that it is read.
+    if (identifies_ && is_float(stored_as) && !value.exact() && value.identity == 0) {
+      value.identity = identity_of(~statement.target, offsets[lane]);
+    }
+  }
+}
+
+void Evaluator::recall(Scope& statement, std::span<const int64_t> offsets,
+                       std::span<Value> values) {
+  std::vector<size_t> lanes;
+  std::vector<int64_t> missing;
+  for (size_t lane = 0; lane < offsets.size(); ++lane) {
+    if (const auto known = statement.memo.find(offsets[lane]); known != statement.memo.end()) {
+      values[lane] = known->second;
+    } else {
+      lanes.push_back(lane);
+      missing.push_back(offsets[lane]);
+    }
+  }
+  work_ += 8 * std::ssize(offsets) + 64 * std::ssize(missing);
+  if (missing.empty()) return;
+  std::ranges::sort(missing);
+  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
+  std::vector<Value> computed(missing.size());
+  compute(statement, missing, computed);
+  for (size_t i = 0; i < missing.size(); ++i) remember(statement, missing[i], computed[i]);
+  for (const size_t lane : lanes) {
+    values[lane] = computed[std::ranges::lower_bound(missing, offsets[lane]) - missing.begin()];
+  }
+}
+
+void Evaluator::read(const Step& step, std::span<const int64_t> offsets, std::span<Value> values) {
+  if (step.inner == nullptr) return inputs_(step.node->tensor, offsets, values);
+  if (step.inner->remembers) return recall(*step.inner, offsets, values);
+  compute(*step.inner, offsets, values);
+}
+
+void Evaluator::load(Step& step) {
+  std::array<int64_t, kBlock> storage;
+  const std::span offsets = std::span(storage).first(lanes_of(step.operands));
+  Column& values = step.values;
+  values.resize(offsets.size());
+  if (locate(kernel_.tensors[step.node->tensor].shape, step.operands, offsets)) {
+    return read(step, offsets, values);
+  }
+  // Read the lanes that are inside to the front, then spread them out from the back.
+  std::vector<int64_t> inside;
+  inside.reserve(offsets.size());
+  std::ranges::copy_if(offsets, std::back_inserter(inside), [](int64_t at) { return at >= 0; });
+  size_t count = inside.size();
+  if (count > 0) read(step, inside, std::span(values).first(count));
+  const bool has_else = kernel_.has_else(*step.node);
+  for (size_t lane = offsets.size(); lane-- > 0;) {
+    if (offsets[lane] >= 0) {
+      values[lane] = values[--count];
+    } else if (offsets[lane] == kOutside && has_else) {
+      values[lane] = lane_of(*step.operands.back(), lane);
+    } else {
+      values[lane] = {.error = Value::kUnknown};
+    }
+  }
+}
+
+Value Evaluator::reduce(const Step& step, size_t lane) {
+  Scope& body = *step.inner;
+  int64_t key = 0;
+  for (size_t i = 0; i < body.outer_axes.size(); ++i) {
+    const Value& index = lane_of(*step.operands[i], lane);
+    body.outer_axes[i].values->assign(1, index);
+    if (body.remembers) key = key * body.outer_axes[i].extent + index.integer;
+  }
+  if (const auto known = body.memo.find(key); known != body.memo.end()) return known->second;
+
+  int64_t terms = 1;
+  for (const Scope::Binding& axis : body.own_axes) terms *= axis.extent;
+  Reduction reduction(step.node->op, step.node->type, body.multiplies ? arithmetic_ : Arithmetic{});
+  for (int64_t first = 0; first < terms; first += kBlock) {
+    const int64_t count = std::min(kBlock, terms - first);
+    bind_run(body.own_axes, first, count);
+    const Column& values = run(body);
+    if (std::ssize(values) == count) {
+      reduction.add(values);
+    } else {
+      reduction.add(Column(count, values.front()));
+    }
+    work_ += 2 * count;
+  }
+  const Value result = reduction.result();
+  if (body.remembers) remember(body, key, result);
+  return result;
+}
 
 }  // namespace kerntune

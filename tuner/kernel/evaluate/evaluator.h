@@ -5,11 +5,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "tuner/kernel/evaluate/conditions.h"
+#include "tuner/kernel/evaluate/scope.h"
 #include "tuner/kernel/evaluate/value.h"
 #include "tuner/kernel/kernel.h"
 
@@ -27,21 +28,35 @@ class Evaluator {
   // and may throw to abandon an evaluation. The bounds allow for `arithmetic`.
   Evaluator(const Kernel& kernel, InputReader inputs, std::function<void()> checkpoint = {},
             const Arithmetic& arithmetic = {});
-  ~Evaluator();
 
   // What a written tensor holds afterwards, at row-major offsets.
   std::vector<Value> evaluate(TensorId tensor, std::span<const int64_t> offsets);
 
   // Counts from now on which way one of conditions_of() goes.
-  void watch(NodeId condition);
-  Tally tally(NodeId condition) const;
+  void watch(NodeId condition) { tallies_[condition].emplace(); }
+  Tally tally(NodeId condition) const { return tallies_[condition].value_or(Tally{}); }
 
   // The work done so far, in units of about one simple operation on one value.
-  int64_t work() const;
+  int64_t work() const { return work_; }
 
  private:
-  class Interpreter;
-  std::unique_ptr<Interpreter> interpreter_;
+  // Runs a scope whose axes are bound.
+  const Column& run(Scope& scope);
+  // At most a block of a statement's elements, as stored.
+  void compute(Scope& statement, std::span<const int64_t> offsets, std::span<Value> values);
+  void recall(Scope& statement, std::span<const int64_t> offsets, std::span<Value> values);
+  void read(const Step& step, std::span<const int64_t> offsets, std::span<Value> values);
+  void load(Step& step);
+  Value reduce(const Step& step, size_t lane);
+
+  const Kernel& kernel_;
+  Arithmetic arithmetic_;
+  EvaluationPlan plan_;
+  bool identifies_;
+  std::vector<std::optional<Tally>> tallies_;  // By node.
+  InputReader inputs_;
+  std::function<void()> checkpoint_;
+  int64_t work_ = 0;
 };
 
 }  // namespace kerntune
