@@ -6,7 +6,6 @@
 #include "tuner/base/interval.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/shared_tile.h"
-#include "tuner/schedule/text.h"
 #include "tuner/schedule/thread_block.h"
 
 namespace kerntune {
@@ -17,15 +16,7 @@ using Fault = std::optional<std::string>;
 // A buffered copy is straight-line code.
 constexpr int64_t kMostBufferedElements = 256;
 
-struct GpuChecker {
-  const Pipeline& pipeline;
-  const Stage& stage;
-  const StageNames& names;
-  const StageSchedule& schedule;
-  const Target& target;
-
-  std::string name(Dimension dimension) const { return print_dimension(names, dimension); }
-
+struct GpuChecker : CheckedStage {
   Fault check_roles() const {
     bool reducing = false;
     for (const Loop& loop : schedule.loops) {
@@ -152,10 +143,6 @@ struct GpuChecker {
 
 }  // namespace
 
-std::optional<std::string> why_illegal_on_gpu(const Pipeline& pipeline, const Stage& stage,
-                                              const StageNames& names,
-                                              const StageSchedule& schedule, const Target& target) {
-  return GpuChecker{pipeline, stage, names, schedule, target}.check();
-}
+Fault why_illegal_on_gpu(const CheckedStage& stage) { return GpuChecker{stage}.check(); }
 
 }  // namespace kerntune

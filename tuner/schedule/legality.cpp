@@ -6,8 +6,6 @@
 #include <bit>
 #include <map>
 
-#include "tuner/schedule/text.h"
-
 namespace kerntune {
 namespace {
 
@@ -45,32 +43,26 @@ const FamilyRules& rules_for(const Target& target) {
   return target.is_gpu() ? gpu : cpu;
 }
 
-class StageChecker {
- public:
-  StageChecker(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
-               const StageSchedule& schedule, const Target& target)
-      : pipeline_(pipeline), stage_(stage), names_(names), schedule_(schedule), target_(target) {}
+struct StageChecker : CheckedStage {
+  const FamilyRules& rules = rules_for(target);
 
   Fault check() const {
-    if (schedule_.inlined) {
-      if (stage_.inlinable) return std::nullopt;
+    if (schedule.inlined) {
+      if (stage.inlinable) return std::nullopt;
       return "only a tmp that has no reduction and reads no inout tensor can be inlined";
     }
     if (Fault fault = check_digits()) return fault;
     if (Fault fault = check_device()) return fault;
     if (Fault fault = check_roles()) return fault;
     if (Fault fault = check_sizes()) return fault;
-    for (const Staging& staging : schedule_.stagings) {
+    for (const Staging& staging : schedule.stagings) {
       if (Fault fault = check_staging(staging)) {
-        return fmt::format("pack({}) {}", names_.operands[staging.operand], *fault);
+        return fmt::format("pack({}) {}", names.operands[staging.operand], *fault);
       }
     }
-    if (rules_.check_rest == nullptr) return std::nullopt;
-    return rules_.check_rest(pipeline_, stage_, names_, schedule_, target_);
+    if (rules.check_rest == nullptr) return std::nullopt;
+    return rules.check_rest(*this);
   }
-
- private:
-  std::string name(Dimension dimension) const { return print_dimension(names_, dimension); }
 
   // For each dimension, how many positions its digits count through from 0 with no gap or overlap.
   // It is 0 if they have one.
@@ -85,32 +77,32 @@ class StageChecker {
   }
 
   Fault check_digits() const {
-    std::vector<int> uses(stage_.rank());
-    for (const auto& [dimension, span] : spans(schedule_.loops)) {
-      if (span < extent_of(pipeline_, stage_, dimension)) {
+    std::vector<int> uses(stage.rank());
+    for (const auto& [dimension, span] : spans(schedule.loops)) {
+      if (span < extent_of(pipeline, stage, dimension)) {
         return fmt::format(
             "the digits of {0} must cover it exactly once, as in {0}/12 {0}/4%3 {0}%4",
             name(dimension));
       }
       for (int axis = dimension.first; axis <= dimension.last; ++axis) ++uses[axis];
     }
-    for (int axis = 0; axis < stage_.rank(); ++axis) {
-      if (uses[axis] > 1) return names_.axes[axis] + " is fused in two different ways";
-      if (uses[axis] == 0 && pipeline_.extent(stage_, axis) > 1) {
-        return names_.axes[axis] + " has no loop";
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (uses[axis] > 1) return names.axes[axis] + " is fused in two different ways";
+      if (uses[axis] == 0 && pipeline.extent(stage, axis) > 1) {
+        return names.axes[axis] + " has no loop";
       }
     }
     return std::nullopt;
   }
 
   Fault check_device() const {
-    if (schedule_.streams && (!rules_.streams || !can_stream(pipeline_, stage_))) {
+    if (schedule.streams && (!rules.streams || !can_stream(pipeline, stage))) {
       return "stream() is for a CPU, and a stage that writes an out tensor";
     }
-    for (const Loop& loop : schedule_.loops) {
-      if (std::ranges::count(rules_.foreign_roles, loop.role) > 0) {
+    for (const Loop& loop : schedule.loops) {
+      if (std::ranges::count(rules.foreign_roles, loop.role) > 0) {
         return fmt::format("the role {} is for a {}, and the device is {}", name_of(loop.role),
-                           rules_.other_family, name_of(target_.kind));
+                           rules.other_family, name_of(target.kind));
       }
     }
     return std::nullopt;
@@ -121,15 +113,15 @@ class StageChecker {
       return role == Role::group ? Role::local : role == Role::upcast ? Role::unroll : role;
     };
     Role previous = Role::thread;
-    for (const Loop& loop : schedule_.loops) {
+    for (const Loop& loop : schedule.loops) {
       if (previous == Role::vector || depth(loop.role) < depth(previous)) {
-        return fmt::format("loops must nest as {}", rules_.nesting);
+        return fmt::format("loops must nest as {}", rules.nesting);
       }
       previous = loop.role;
-      if (loop.role == Role::thread && loop.span() < extent_of(pipeline_, stage_, loop.dimension)) {
+      if (loop.role == Role::thread && loop.span() < extent_of(pipeline, stage, loop.dimension)) {
         return "only the most significant digit of " + name(loop.dimension) + " can be a thread";
       }
-      if (loop.role == Role::unroll && !is_reduced(stage_, loop.dimension)) {
+      if (loop.role == Role::unroll && !is_reduced(stage, loop.dimension)) {
         return name(loop.dimension) + " is an output axis: use upcast, not unroll";
       }
       if (loop.role == Role::vector && (loop.stride != 1 || loop.extent > kMostLanes ||
@@ -141,12 +133,12 @@ class StageChecker {
   }
 
   Fault check_sizes() const {
-    const double copies = schedule_.count(Role::unroll) * schedule_.count(Role::upcast);
-    const double most_copies = rules_.most_tile_copies;
+    const double copies = schedule.count(Role::unroll) * schedule.count(Role::upcast);
+    const double most_copies = rules.most_tile_copies;
     if (copies > most_copies) {
       return fmt::format("the tile has {} copies, and at most {} are allowed", copies, most_copies);
     }
-    if (std::max(split_results(pipeline_, stage_, schedule_), blocked_results(stage_, schedule_)) >
+    if (std::max(split_results(pipeline, stage, schedule), blocked_results(stage, schedule)) >
         kMostBufferElements) {
       return "the reduction would keep more than 2^28 partial results";
     }
@@ -154,35 +146,27 @@ class StageChecker {
   }
 
   Fault check_staging(const Staging& staging) const {
-    if (std::ranges::count(schedule_.stagings, staging.operand, &Staging::operand) > 1) {
+    if (std::ranges::count(schedule.stagings, staging.operand, &Staging::operand) > 1) {
       return "appears twice";
     }
-    if (staging.level > schedule_.outer_loops()) return "must stand before the tile";
-    if (rules_.stages_in_shared_memory) {
-      if (staging.level < schedule_.parallel_loops()) {
+    if (staging.level > schedule.outer_loops()) return "must stand before the tile";
+    if (rules.stages_in_shared_memory) {
+      if (staging.level < schedule.parallel_loops()) {
         return "must stand after all grid, local and group loops";
       }
-    } else if (staging.level > 0 && staging.level < schedule_.parallel_loops()) {
+    } else if (staging.level > 0 && staging.level < schedule.parallel_loops()) {
       return "must stand before or after all thread loops";
     } else if (staging.along || staging.buffers > 1) {
       return "takes 'along' and 'buffers' only on a GPU";
     }
     double elements = 1;
-    for (const auto& [dimension, span] :
-         spans(staged_loops(pipeline_, stage_, schedule_, staging))) {
+    for (const auto& [dimension, span] : spans(staged_loops(pipeline, stage, schedule, staging))) {
       if (span == 0) return "must enclose the least significant digits of " + name(dimension);
       elements *= static_cast<double>(span);
     }
     if (elements > kMostBufferElements) return "would hold more than 2^28 elements";
     return std::nullopt;
   }
-
-  const Pipeline& pipeline_;
-  const Stage& stage_;
-  const StageNames& names_;
-  const StageSchedule& schedule_;
-  const Target& target_;
-  const FamilyRules& rules_ = rules_for(target_);
 };
 
 // Each load of an inlined tensor is a copy of its expression, so a chain of them multiplies.
@@ -207,9 +191,9 @@ std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const Schedule& schedule, const Target& target) {
   std::map<TensorId, double> inlined_nodes;
   for (size_t index = 0; index < pipeline.stages.size(); ++index) {
-    Fault fault =
-        StageChecker(pipeline, pipeline.stages[index], names[index], schedule.stages[index], target)
-            .check();
+    const CheckedStage stage{pipeline, pipeline.stages[index], names[index], schedule.stages[index],
+                             target};
+    Fault fault = StageChecker{stage}.check();
     if (!fault) fault = check_inlined_size(pipeline, schedule, index, inlined_nodes);
     if (fault) return fmt::format("in stage {}, {}", names[index].label, *fault);
   }

@@ -6,6 +6,7 @@
 
 #include "tuner/schedule/names.h"
 #include "tuner/schedule/schedule.h"
+#include "tuner/schedule/text.h"
 #include "tuner/target/target.h"
 
 namespace kerntune {
@@ -15,9 +16,18 @@ std::optional<std::string> why_illegal(const Pipeline& pipeline,
                                        const std::vector<StageNames>& names,
                                        const Schedule& schedule, const Target& target);
 
+// What the checks of one stage look at.
+struct CheckedStage {
+  const Pipeline& pipeline;
+  const Stage& stage;
+  const StageNames& names;
+  const StageSchedule& schedule;
+  const Target& target;
+
+  std::string name(Dimension dimension) const { return print_dimension(names, dimension); }
+};
+
 // The part of why_illegal() that is only for GPUs. The schedule has passed the rest.
-std::optional<std::string> why_illegal_on_gpu(const Pipeline& pipeline, const Stage& stage,
-                                              const StageNames& names,
-                                              const StageSchedule& schedule, const Target& target);
+std::optional<std::string> why_illegal_on_gpu(const CheckedStage& stage);
 
 }  // namespace kerntune
