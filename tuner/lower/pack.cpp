@@ -63,7 +63,7 @@ void PackedOperand::plan_copy(std::vector<Loop>& digits) {
   // and then what else their masks depend on, so that those are seldom worked out.
   const auto divides = [&](const Sweep& sweep) {
     return sweep.lanes > 1 && sweep.dimension.first < sweep.dimension.last &&
-           (source.is_guarded(sweep.dimension) || !source.stride(sweep.dimension));
+           !source.is_even(sweep.dimension);
   };
   const bool has_costly_masks = std::ranges::any_of(sweeps_, divides);
   std::ranges::stable_sort(sweeps_, std::greater(), [&](const Sweep& sweep) {

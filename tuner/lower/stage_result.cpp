@@ -13,11 +13,6 @@ StageResult::StageResult(const Lowering& lowering, const Stage& stage,
   }
 }
 
-bool StageResult::splits(const Loop& loop) const {
-  return (loop.role == Role::thread || loop.role == Role::grid) &&
-         is_reduced(stage_, loop.dimension);
-}
-
 Expr StageResult::total_of(const Cursor& cursor, Expr accumulator) const {
   for (const auto& [loop, header, digit] : cursor.entered()) {
     if (!is_reduced(stage_, loop.dimension)) continue;

@@ -36,7 +36,7 @@ class StageResult {
   ExprPool& exprs() const { return lowering_.nest.exprs; }
   const Node& reduction() const { return lowering_.pipeline.kernel.nodes[stage_.reduction]; }
   const Tensor& target() const { return lowering_.pipeline.kernel.tensors[stage_.target]; }
-  bool splits(const Loop& loop) const;
+  bool splits(const Loop& loop) const { return splits_reduction(stage_, loop); }
   Expr output_index(const Cursor& cursor) const;
 
   const Lowering& lowering_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <numeric>
 
 namespace kerntune {
 namespace {
@@ -95,6 +96,14 @@ std::optional<int64_t> Addressing::stride(Dimension dimension) const {
 bool Addressing::is_guarded(Dimension dimension) const {
   const auto end = guarded.begin() + dimension.last + 1;
   return std::find(guarded.begin() + dimension.first, end, true) != end;
+}
+
+int64_t Addressing::aligned_run(Dimension dimension, int64_t run) const {
+  for (int axis = 0; axis < std::ssize(strides); ++axis) {
+    if (axis >= dimension.first && axis <= dimension.last) continue;
+    run = std::gcd(run, strides[axis].value_or(0));
+  }
+  return run;
 }
 
 double Addressing::scatter(Dimension dimension) const {

@@ -22,6 +22,10 @@ struct Addressing {
   std::optional<int64_t> stride(Dimension dimension) const;
   bool moves_with(Dimension dimension) const { return stride(dimension) != 0; }
   bool is_guarded(Dimension dimension) const;
+  // Whether addresses along it are linear and free of tests.
+  bool is_even(Dimension dimension) const { return stride(dimension) && !is_guarded(dimension); }
+  // The largest divisor of `run` at a multiple of which every row along the dimension starts.
+  int64_t aligned_run(Dimension dimension, int64_t run) const;
   // Whether vectors at consecutive positions can be transposed, which needs them to share a mask.
   bool has_columns(Dimension dimension) const {
     return stride(dimension) == 1 && !is_guarded(dimension);

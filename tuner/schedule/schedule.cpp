@@ -50,10 +50,7 @@ int StageSchedule::parallel_loops() const {
 }
 
 double StageSchedule::count(Role role) const {
-  double product = 1;
-  for (const Loop& loop : loops)
-    product *= loop.role == role ? static_cast<double>(loop.extent) : 1;
-  return product;
+  return iterations(loops, [&](const Loop& loop) { return loop.role == role; });
 }
 
 int StageSchedule::outer_loops() const {
@@ -89,10 +86,8 @@ std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
 }
 
 double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule) {
-  double parts = 1;
-  for (const Loop& loop : schedule.loops) {
-    if (is_reduced(stage, loop.dimension) && loop.role <= Role::grid) parts *= loop.extent;
-  }
+  const double parts =
+      iterations(schedule.loops, [&](const Loop& loop) { return splits_reduction(stage, loop); });
   return parts > 1 ? parts * pipeline.kernel.tensors[stage.target].elements() : 0;
 }
 

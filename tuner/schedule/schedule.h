@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -50,6 +51,14 @@ struct Loop {
 
 inline bool is_upcast(const Loop& loop) { return loop.role == Role::upcast; }
 
+// The product of the extents of the chosen loops.
+template <typename Number = double, typename Filter>
+Number iterations(std::span<const Loop> loops, Filter chosen) {
+  Number product = 1;
+  for (const Loop& loop : loops) product *= chosen(loop) ? loop.extent : 1;
+  return product;
+}
+
 inline constexpr int kMostBuffers = 8;
 
 // Just before loops[level], all of an operand that the loops from there on will read is copied to
@@ -89,6 +98,10 @@ struct Schedule {
 int64_t extent_of(const Pipeline& pipeline, const Stage& stage, Dimension dimension);
 inline bool is_reduced(const Stage& stage, Dimension dimension) {
   return dimension.first >= stage.output_rank;
+}
+// Whether its iterations give parts that a second launch must combine.
+inline bool splits_reduction(const Stage& stage, const Loop& loop) {
+  return loop.role <= Role::grid && is_reduced(stage, loop.dimension);
 }
 bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimension dimension);
 

@@ -38,16 +38,10 @@ int64_t copied_run(const Pipeline& pipeline, const Stage& stage, NodeId operand,
                    const SharedTile& tile) {
   const Addressing source = addressing_of(pipeline, stage, operand);
   const auto& [dimension, span, pitch] = tile.sides.back();
-  if (source.stride(dimension) != 1 || source.is_guarded(dimension)) return 1;
-  int64_t run = std::gcd(std::gcd(span, extent_of(pipeline, stage, dimension)),
-                         kWidestAccessBytes / bytes_of(tile.type));
-  // Every row must start on such a boundary, too.
-  for (int axis = 0; axis < stage.rank(); ++axis) {
-    if (axis < dimension.first || axis > dimension.last) {
-      run = std::gcd(run, source.strides[axis].value_or(0));
-    }
-  }
-  return run;
+  if (!source.has_columns(dimension)) return 1;
+  const int64_t run = std::gcd(std::gcd(span, extent_of(pipeline, stage, dimension)),
+                               kWidestAccessBytes / bytes_of(tile.type));
+  return source.aligned_run(dimension, run);
 }
 
 }  // namespace

@@ -17,13 +17,9 @@ int64_t registers_for(DType type) { return std::max(1, bytes_of(type) / 4); }
 // The values of an operand that one step of the reduction reads.
 int64_t values_per_step(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
                         NodeId operand) {
-  int64_t values = 1;
-  for (const Loop& loop : schedule.loops) {
-    if (loop.role == Role::upcast && depends(pipeline, stage, operand, loop.dimension)) {
-      values *= loop.extent;
-    }
-  }
-  return values;
+  return iterations<int64_t>(schedule.loops, [&](const Loop& loop) {
+    return is_upcast(loop) && depends(pipeline, stage, operand, loop.dimension);
+  });
 }
 
 // An address for each run, and what was fetched. Only lowering knows for certain which copies run
@@ -94,11 +90,9 @@ const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
 }
 
 int64_t tile_outputs(const Stage& stage, const StageSchedule& schedule) {
-  int64_t outputs = 1;
-  for (const Loop& loop : schedule.loops) {
-    if (loop.role == Role::upcast && !is_reduced(stage, loop.dimension)) outputs *= loop.extent;
-  }
-  return outputs;
+  return iterations<int64_t>(schedule.loops, [&](const Loop& loop) {
+    return is_upcast(loop) && !is_reduced(stage, loop.dimension);
+  });
 }
 
 int64_t shared_bytes_of(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,

@@ -90,7 +90,9 @@ class KnobTableBuilder {
                       extent == 1 ? 1 : extent_of(pipeline_, stage_, {first, position}),
                       from_to(0, extent == 1 ? 0 : std::min(2, last - first))};
       if (position < last) {
-        add(axis, "fuse", &AxisPlan::fuse, from_to(0, fusing_keeps_reuse(position) ? 1 : 0), kFlag);
+        const Dimension run{position, next_long_axis(pipeline_, stage_, position)};
+        const bool may_fuse = extent > 1 && keeps_reuse(pipeline_, stage_, run);
+        add(axis, "fuse", &AxisPlan::fuse, from_to(0, may_fuse ? 1 : 0), kFlag);
       }
       (this->*add_axis)(axis);
     }
@@ -108,16 +110,6 @@ class KnobTableBuilder {
   void add(const Axis& axis, std::string_view kind, int64_t AxisPlan::*field, Values values,
            Interval allowed = kSize) {
     add({kind, field, nullptr, axis.position, std::move(values), allowed});
-  }
-
-  // An operand that ignores one of two axes loses that reuse when they become one.
-  bool fusing_keeps_reuse(int axis) const {
-    const int next = next_long_axis(pipeline_, stage_, axis);
-    return pipeline_.extent(stage_, axis) > 1 &&
-           std::ranges::all_of(stage_.operands, [&](NodeId operand) {
-             return pipeline_.depends(operand, stage_.axes[axis]) ==
-                    pipeline_.depends(operand, stage_.axes[next]);
-           });
   }
 
   static Values unrolls(const Axis& axis, int64_t most) {

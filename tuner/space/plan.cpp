@@ -35,6 +35,13 @@ std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stag
   return dimensions;
 }
 
+bool keeps_reuse(const Pipeline& pipeline, const Stage& stage, Dimension run) {
+  return std::ranges::all_of(stage.operands, [&](NodeId operand) {
+    return pipeline.depends(operand, stage.axes[run.first]) ==
+           pipeline.depends(operand, stage.axes[run.last]);
+  });
+}
+
 AxisPlan fused_plan(const StagePlan& plan, Dimension dimension, int64_t extent) {
   AxisPlan fused = plan.axes[dimension.last];
   for (int axis = dimension.first; axis < dimension.last; ++axis) {

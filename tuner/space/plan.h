@@ -58,6 +58,9 @@ StagePlan neutral_plan(const Stage& stage);
 std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stage,
                                      const StagePlan& plan);
 
+// An operand that ignores only one end of a run loses that reuse when the run is fused.
+bool keeps_reuse(const Pipeline& pipeline, const Stage& stage, Dimension run);
+
 // The knobs of a dimension with that extent, from those of its axes.
 AxisPlan fused_plan(const StagePlan& plan, Dimension dimension, int64_t extent);
 

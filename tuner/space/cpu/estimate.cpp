@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "tuner/base/interval.h"
@@ -47,8 +48,7 @@ double move_cycles(const Addressing& access, Dimension dimension, int64_t lanes,
 // The busiest thread's share of the work, when each takes a run of consecutive tasks.
 double busiest_share(const StageFacts& facts, const StageSchedule& schedule, int threads) {
   const std::span grid(schedule.loops.data(), schedule.parallel_loops());
-  int64_t tasks = 1;
-  for (const Loop& loop : grid) tasks *= loop.extent;
+  const auto tasks = iterations<int64_t>(grid, [](const Loop&) { return true; });
   if (tasks > 64 * threads) return 1.0 / threads;
   double busiest = 0;  // The first thread is, since only the last tasks are short.
   for (int64_t task = 0; task < ceil_div(tasks, threads); ++task) {
@@ -68,8 +68,7 @@ bool has_guards(const Addressing& access) { return std::ranges::count(access.gua
 
 // Whether its addresses along the dimension take a division.
 bool is_uneven(const Addressing& access, Dimension dimension) {
-  return dimension.first < dimension.last &&
-         (!access.stride(dimension) || access.is_guarded(dimension));
+  return dimension.first < dimension.last && !access.is_even(dimension);
 }
 
 // With its conversions and tests. On a fused dimension, no part of the loop is free of tests.
@@ -155,9 +154,7 @@ class Nest {
 
   // How often the loops before `level` run their body.
   double runs(int64_t level) const {
-    double count = 1;
-    for (int i = 0; i < level; ++i) count *= lengths_[i];
-    return count;
+    return std::accumulate(lengths_.begin(), lengths_.begin() + level, 1.0, std::multiplies());
   }
 
   double tiles() const {
@@ -207,12 +204,9 @@ class Nest {
 
   // The neighbours that the loops from `level` on supply, to transpose a vector with.
   int64_t columns(const Addressing& access, int level) const {
-    int64_t count = 1;
-    for (const Loop& loop : std::span(loops_).subspan(level)) {
-      if (loop.dimension != vector_dimension() && access.has_columns(loop.dimension))
-        count *= loop.extent;
-    }
-    return count;
+    return iterations<int64_t>(std::span(loops_).subspan(level), [&](const Loop& loop) {
+      return loop.dimension != vector_dimension() && access.has_columns(loop.dimension);
+    });
   }
 
   double over_threads(double cycles) const {
@@ -253,18 +247,14 @@ class Nest {
   }
 
   double step_cycles(const std::vector<Loop>& tile) const {
-    double terms = 1;
-    double chain = 1;
-    for (const Loop& loop : tile) {
-      terms *= loop.extent;
-      if (loop.role == Role::unroll) chain *= loop.extent;
-    }
+    const double terms = iterations(tile, [](const Loop&) { return true; });
+    const double chain =
+        iterations(tile, [](const Loop& loop) { return loop.role == Role::unroll; });
     double memory = 0;
     double registers = terms / chain + 1;
     for (const Stream& stream : streams_) {
-      double count = 1;
-      for (const Loop& loop : tile)
-        count *= stream.access->moves_with(loop.dimension) ? loop.extent : 1;
+      const double count = iterations(
+          tile, [&](const Loop& loop) { return stream.access->moves_with(loop.dimension); });
       memory += count * stream.cycles;
       if (count < terms && is_vector(*stream.access)) registers += count / chain;
     }

@@ -139,37 +139,34 @@ class TileRanker {
   std::vector<Dimension> dimensions_;
 };
 
-// Fuses the neighbours among the output axes, or the reduction's, that every operand either moves
-// with both of or neither. Unless `eagerly`, only where addresses stay linear and free of tests.
-void fuse_neighbours(const StageFacts& facts, bool of_reduction, bool eagerly, StagePlan& plan) {
-  const std::vector<Dimension> axes =
-      dimensions_of(facts.pipeline, facts.stage, plain_plan(facts.pipeline, facts.stage));
+// Fuses the neighbours among the output axes, and among the reduction's, that every operand either
+// moves with both of or neither. Unless eager, only where addresses stay linear and free of tests.
+StagePlan fuse_neighbours(const StageFacts& facts, bool eager_outputs, bool eager_reduction) {
+  StagePlan plan = plain_plan(facts.pipeline, facts.stage);
+  const std::vector<Dimension> axes = dimensions_of(facts.pipeline, facts.stage, plan);
   for (size_t i = 0; i + 1 < axes.size(); ++i) {
     const Dimension outer = axes[i];
     const Dimension inner = axes[i + 1];
-    if (is_reduced(facts.stage, outer) != of_reduction ||
-        is_reduced(facts.stage, inner) != of_reduction) {
-      continue;
-    }
+    const bool reduced = is_reduced(facts.stage, outer);
+    if (reduced != is_reduced(facts.stage, inner)) continue;
+    const bool eagerly = reduced ? eager_reduction : eager_outputs;
     const auto allows = [&](const Addressing& access) {
-      const Dimension both{outer.first, inner.last};
       return eagerly ? access.moves_with(outer) == access.moves_with(inner)
-                     : access.stride(both).has_value() && !access.is_guarded(both);
+                     : access.is_even({outer.first, inner.last});
     };
     if (std::ranges::all_of(facts.operands, allows) &&
         std::ranges::all_of(facts.epilogue, allows)) {
       plan.axes[outer.first].fuse = 1;
     }
   }
+  return plan;
 }
 
 std::vector<StagePlan> ways_to_fuse(const StageFacts& facts) {
   std::vector<StagePlan> plans;
   for (bool eager_outputs : {false, true}) {
     for (bool eager_reduction : {false, true}) {
-      StagePlan plan = plain_plan(facts.pipeline, facts.stage);
-      fuse_neighbours(facts, false, eager_outputs, plan);
-      fuse_neighbours(facts, true, eager_reduction, plan);
+      StagePlan plan = fuse_neighbours(facts, eager_outputs, eager_reduction);
       if (std::ranges::count(plans, plan) == 0) plans.push_back(std::move(plan));
     }
   }

@@ -67,11 +67,9 @@ class Block {
  private:
   // The values that a thread, or with tensor cores a warp, uses in one step.
   double values(const Addressing& access) const {
-    double count = 1;
-    for (const Loop& loop : schedule_.loops) {
-      if (in_tile(loop.role) && access.moves_with(loop.dimension)) count *= loop.extent;
-    }
-    return count;
+    return iterations(schedule_.loops, [&](const Loop& loop) {
+      return in_tile(loop.role) && access.moves_with(loop.dimension);
+    });
   }
 
   // A warp fetches whole sectors, so it wastes most of each unless its lanes or its tile fill them.
@@ -113,7 +111,7 @@ class Block {
     // A transposed run is stored piecemeal, and a side with divisions or tests has dear addresses.
     double per_run = 3 + access.operations + (staging.along ? static_cast<double>(tile.run) : 0);
     for (const TileSide& side : tile.sides) {
-      if (!access.stride(side.dimension) || access.is_guarded(side.dimension)) per_run += 8;
+      if (!access.is_even(side.dimension)) per_run += 8;
     }
     work.instructions += copies * runs / warp_ * per_run +
                          (schedule_.uses_matrix_unit() ? 0 : read / kWidestAccessBytes);

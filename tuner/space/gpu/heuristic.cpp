@@ -36,7 +36,8 @@ class Planner {
     if (dimensions_of(pipeline_, stage_, even).empty()) return {even};
     std::vector<StagePlan> plans = transposing(even);
     plans.push_back(streaming(even));
-    const StagePlan shared = fused([&](Dimension run) { return keeps_reuse(run); });
+    const StagePlan shared =
+        fused([&](Dimension run) { return keeps_reuse(pipeline_, stage_, run); });
     if (const auto reuse = reuse_of(pipeline_, stage_, dimensions_of(pipeline_, stage_, shared))) {
       // With so little reuse, most of a tile would be padding, or a block less than a warp.
       const bool is_thin = std::min(extent(reuse->rows), extent(reuse->columns)) < 4 ||
@@ -53,17 +54,9 @@ class Planner {
  private:
   int64_t extent(Dimension dimension) const { return extent_of(pipeline_, stage_, dimension); }
 
-  bool keeps_reuse(Dimension run) const {
-    return std::ranges::all_of(stage_.operands, [&](NodeId operand) {
-      return pipeline_.depends(operand, stage_.axes[run.first]) ==
-             pipeline_.depends(operand, stage_.axes[run.last]);
-    });
-  }
-
   bool lies_evenly(Dimension run) const {
-    return std::ranges::all_of(facts_.operands, [&](const Addressing& access) {
-      return access.stride(run) && !access.is_guarded(run);
-    });
+    return std::ranges::all_of(facts_.operands,
+                               [&](const Addressing& access) { return access.is_even(run); });
   }
 
   // The plain plan, with neighbouring axes fused for as long as the run passes the test.
@@ -90,12 +83,9 @@ class Planner {
       if (!access.moves_with(dimension)) continue;
       if (access.stride(dimension) != 1) return 1;
       is_contiguous = true;
-      run = std::min<int64_t>(run, kWidestAccessBytes / access.bytes);
       // Rows that start anywhere rule wide accesses out.
-      for (int axis = 0; axis < stage_.rank(); ++axis) {
-        if (axis < dimension.first || axis > dimension.last)
-          run = std::gcd(run, access.strides[axis].value_or(0));
-      }
+      run =
+          access.aligned_run(dimension, std::min<int64_t>(run, kWidestAccessBytes / access.bytes));
     }
     return is_contiguous || !is_reduced(stage_, dimension) ? std::min<int64_t>(run, 8) : 1;
   }
