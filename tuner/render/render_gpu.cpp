@@ -18,77 +18,67 @@ int64_t registers_in(const LoopNest& nest, Block& block) {
   return count;
 }
 
-class GpuRenderer {
- public:
-  GpuRenderer(LoopNest nest, DeviceKind kind)
-      : nest_(std::move(nest)), dialect_(dialect_of(kind)), prelude_(kind), scratch_(nest_) {}
-
-  Program run() {
-    Program program{.scratch_bytes = scratch_.common_bytes};
-    std::string functions;
-    for (Launch& launch : nest_.launches) {
-      const Expr thread = launch.thread.value_or(nest_.exprs.integer(0));
-      GpuLaunch call{fmt::format("kt_launch{}", program.launches.size()),
-                     nest_.exprs.count_of(launch.grid[0]),
-                     static_cast<int>(nest_.exprs.count_of(thread))};
-      CWriter writer(nest_, prelude_);
-      call.shared_bytes = declare_buffers(launch, writer);
-      writer.define_variable(launch.grid[0], dialect_.block);
-      writer.define_variable(thread, dialect_.thread);
-      writer.write(launch.body);
-      // Unless told that one block is enough, ptxas saves registers that would let it load ahead.
-      const bool is_heavy = registers_in(nest_, launch.body) >= 128;
-      functions += fmt::format("\n{} {{\n{}}}\n",
-                               fmt::format(fmt::runtime(dialect_.function), call.threads,
-                                           call.function, parameters(), is_heavy ? ", 1" : ""),
-                               writer.text());
-      program.launches.push_back(std::move(call));
-    }
-    program.source = fmt::format("{}{}{}", dialect_.heading, prelude_.text(), functions);
-    return program;
+std::string gpu_parameters(const LoopNest& nest, CPrelude& prelude) {
+  const Dialect& dialect = prelude.dialect();
+  std::string text;
+  for (BufferId id = 0; id < std::ssize(nest.buffers); ++id) {
+    if (nest.buffers[id].memory != Memory::argument) continue;
+    text += fmt::format("{}{} {}, ", prelude.pointer(nest.buffers[id]), dialect.restrict_word,
+                        c_buffer_name(nest, id));
   }
+  return fmt::format("{}{}{} scratch", text, prelude.pointer({.type = DType::u8}),
+                     dialect.restrict_word);
+}
 
- private:
-  std::string parameters() {
-    std::string text;
-    for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
-      if (nest_.buffers[id].memory != Memory::argument) continue;
-      text += fmt::format("{}{} {}, ", prelude_.pointer(nest_.buffers[id]), dialect_.restrict_word,
-                          c_buffer_name(nest_, id));
+// Gives the bytes of shared memory that the launch needs.
+int64_t declare_buffers(const LoopNest& nest, Launch& launch, CPrelude& prelude, CWriter& writer) {
+  const Dialect& dialect = prelude.dialect();
+  const ScratchLayout scratch(nest);
+  int64_t shared_bytes = 0;
+  for (BufferId id : buffers_used(nest, launch)) {
+    const Buffer& buffer = nest.buffers[id];
+    const std::string name = c_buffer_name(nest, id);
+    if (buffer.memory == Memory::scratch) {
+      writer.line(fmt::format("{0}{1} {2} = ({0})(scratch + {3});", prelude.pointer(buffer),
+                              dialect.restrict_word, name, scratch.offsets[id]));
+    } else if (buffer.memory == Memory::shared) {
+      writer.line(fmt::format(fmt::runtime(dialect.shared_array),
+                              prelude.type(stored_as(buffer.type)), name, buffer.elements,
+                              shared_bytes));
+      shared_bytes += round_up(buffer.elements * bytes_of(buffer.type), 16);
     }
-    return fmt::format("{}{}{} scratch", text, prelude_.pointer({.type = DType::u8}),
-                       dialect_.restrict_word);
   }
-
-  // Gives the bytes of shared memory that the launch needs.
-  int64_t declare_buffers(Launch& launch, CWriter& writer) {
-    int64_t shared_bytes = 0;
-    for (BufferId id : buffers_used(nest_, launch)) {
-      const Buffer& buffer = nest_.buffers[id];
-      const std::string name = c_buffer_name(nest_, id);
-      if (buffer.memory == Memory::scratch) {
-        writer.line(fmt::format("{0}{1} {2} = ({0})(scratch + {3});", prelude_.pointer(buffer),
-                                dialect_.restrict_word, name, scratch_.offsets[id]));
-      } else if (buffer.memory == Memory::shared) {
-        writer.line(fmt::format(fmt::runtime(dialect_.shared_array),
-                                prelude_.type(stored_as(buffer.type)), name, buffer.elements,
-                                shared_bytes));
-        shared_bytes += round_up(buffer.elements * bytes_of(buffer.type), 16);
-      }
-    }
-    return shared_bytes;
-  }
-
-  LoopNest nest_;
-  const Dialect& dialect_;
-  CPrelude prelude_;
-  ScratchLayout scratch_;
-};
+  return shared_bytes;
+}
 
 }  // namespace
 
 Program render_for_gpu(LoopNest nest, DeviceKind kind) {
-  return GpuRenderer(std::move(nest), kind).run();
+  const Dialect& dialect = dialect_of(kind);
+  CPrelude prelude(kind);
+  Program program{.scratch_bytes = ScratchLayout(nest).common_bytes};
+  std::string functions;
+  for (Launch& launch : nest.launches) {
+    const Expr thread = launch.thread.value_or(nest.exprs.integer(0));
+    GpuLaunch call{fmt::format("kt_launch{}", program.launches.size()),
+                   nest.exprs.count_of(launch.grid[0]),
+                   static_cast<int>(nest.exprs.count_of(thread))};
+    CWriter writer(nest, prelude);
+    call.shared_bytes = declare_buffers(nest, launch, prelude, writer);
+    writer.define_variable(launch.grid[0], dialect.block);
+    writer.define_variable(thread, dialect.thread);
+    writer.write(launch.body);
+    // Unless told that one block is enough, ptxas saves registers that would let it load ahead.
+    const bool is_heavy = registers_in(nest, launch.body) >= 128;
+    functions +=
+        fmt::format("\n{} {{\n{}}}\n",
+                    fmt::format(fmt::runtime(dialect.function), call.threads, call.function,
+                                gpu_parameters(nest, prelude), is_heavy ? ", 1" : ""),
+                    writer.text());
+    program.launches.push_back(std::move(call));
+  }
+  program.source = fmt::format("{}{}{}", dialect.heading, prelude.text(), functions);
+  return program;
 }
 
 }  // namespace kerntune
