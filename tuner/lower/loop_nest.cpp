@@ -6,44 +6,34 @@
 namespace kerntune {
 namespace {
 
-class ExprWalker {
- public:
-  ExprWalker(const ExprPool& exprs, const std::function<void(Expr)>& visit)
-      : exprs_(exprs), visit_(visit), seen_(exprs.size()) {}
-
-  void walk(const Block& block) {
-    for (const Stmt& stmt : block) {
-      if (const auto* loop = std::get_if<For>(&stmt)) {
-        walk(loop->begin);
-        walk(loop->end);
-        walk(loop->body);
-      } else if (const auto* branch = std::get_if<If>(&stmt)) {
-        walk(branch->condition);
-        walk(branch->then);
-        walk(branch->otherwise);
-      } else if (const auto* store = std::get_if<Assign>(&stmt)) {
-        for (Expr expr : {store->index, store->value, store->mask}) walk(expr);
-      } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
-        for (const Place& place : instruction->places) walk(place.index);
-        if (instruction->mask) walk(*instruction->mask);
-      } else {
-        walk(std::get<Allocate>(stmt).body);
-      }
+// Calls `visit` with the expressions that the statements hold, in order, but not their operands.
+void for_each_root(const Block& block, const std::function<void(Expr)>& visit) {
+  for (const Stmt& stmt : block) {
+    if (const auto* loop = std::get_if<For>(&stmt)) {
+      for (Expr expr : {loop->begin, loop->end}) visit(expr);
+      for_each_root(loop->body, visit);
+    } else if (const auto* branch = std::get_if<If>(&stmt)) {
+      visit(branch->condition);
+      for_each_root(branch->then, visit);
+      for_each_root(branch->otherwise, visit);
+    } else if (const auto* store = std::get_if<Assign>(&stmt)) {
+      for (Expr expr : {store->index, store->value, store->mask}) visit(expr);
+    } else if (const auto* instruction = std::get_if<Instruction>(&stmt)) {
+      for (const Place& place : instruction->places) visit(place.index);
+      if (instruction->mask) visit(*instruction->mask);
+    } else {
+      for_each_root(std::get<Allocate>(stmt).body, visit);
     }
   }
+}
 
- private:
-  void walk(Expr expr) {
-    if (seen_[static_cast<size_t>(expr)]) return;
-    seen_[static_cast<size_t>(expr)] = true;
-    for (Expr operand : exprs_[expr].operands) walk(operand);
-    visit_(expr);
-  }
-
-  const ExprPool& exprs_;
-  const std::function<void(Expr)>& visit_;
-  std::vector<bool> seen_;
-};
+void visit_unseen(const ExprPool& exprs, Expr expr, std::vector<bool>& seen,
+                  const std::function<void(Expr)>& visit) {
+  if (seen[static_cast<size_t>(expr)]) return;
+  seen[static_cast<size_t>(expr)] = true;
+  for (Expr operand : exprs[expr].operands) visit_unseen(exprs, operand, seen, visit);
+  visit(expr);
+}
 
 Block only(Stmt stmt) {
   Block block;
@@ -98,7 +88,8 @@ void rewrite_store_runs(LoopNest& nest, const std::function<Block(Block)>& rewri
 
 void for_each_expr(const ExprPool& exprs, const Block& block,
                    const std::function<void(Expr)>& visit) {
-  ExprWalker(exprs, visit).walk(block);
+  std::vector<bool> seen(exprs.size());
+  for_each_root(block, [&](Expr root) { visit_unseen(exprs, root, seen, visit); });
 }
 
 Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& replacements) {

@@ -27,7 +27,7 @@ class Splitter {
 
  private:
   const Kernel& kernel() const { return pipeline_.kernel; }
-  double points(const std::vector<AxisId>& axes) const { return editor_.points(axes); }
+  double points(const std::vector<AxisId>& axes) const { return kernel().points(axes); }
   std::string target_name() const {
     return kernel().tensors[kernel().statements[statement_].target].name;
   }

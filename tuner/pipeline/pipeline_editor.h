@@ -16,7 +16,6 @@ class PipelineEditor {
   const Kernel& kernel() const { return pipeline_.kernel; }
   const Node& operator[](NodeId id) const { return kernel().nodes[id]; }
   const std::vector<AxisId>& free_axes(NodeId id) const { return pipeline_.free_axes[id]; }
-  double points(const std::vector<AxisId>& axes) const { return kernel().points(axes); }
 
   NodeId add(Node node);
   NodeId integer(int64_t value) { return add({.type = DType::i64, .integer = value}); }

@@ -68,7 +68,7 @@ class Tabulator {
   Tabulator(PipelineEditor& editor, NodeId reduction, Read read)
       : editor_(editor),
         reduction_(editor[reduction]),
-        results_(editor.points(editor.free_axes(reduction))),
+        results_(editor.kernel().points(editor.free_axes(reduction))),
         read_(std::move(read)),
         shape_(editor.kernel().tensors[read_.load.tensor].shape),
         inner_(reduction_.axes) {
@@ -81,7 +81,7 @@ class Tabulator {
 
   // What it adds before it declines stays unused.
   std::optional<Table> run(const std::string& name) {
-    if (editor_.points(inner_) < kFewestTerms) return std::nullopt;
+    if (editor_.kernel().points(inner_) < kFewestTerms) return std::nullopt;
     const AxisId position = editor_.add_axis({"p", positions_ + (read_.otherwise ? 1 : 0)});
     Node partial = reduction_;
     partial.axes = inner_;
@@ -93,8 +93,9 @@ class Tabulator {
     axes.push_back(position);
     Node outer = reduction_;
     outer.axes = without(outer.axes, inner_);
-    if (editor_.points(axes) > kMostWorkLeft * results_ * editor_.points(outer.axes) ||
-        editor_.points(axes) > std::max(kSmallTable, kMostTableRatio * results_)) {
+    if (editor_.kernel().points(axes) >
+            kMostWorkLeft * results_ * editor_.kernel().points(outer.axes) ||
+        editor_.kernel().points(axes) > std::max(kSmallTable, kMostTableRatio * results_)) {
       return std::nullopt;
     }
     const TensorId table = editor_.add_tmp(name, reduction_.type, axes);

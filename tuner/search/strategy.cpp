@@ -68,19 +68,16 @@ void Strategy::prime(const std::vector<PastSearch>& searches) {
   learn_from(searches);
 }
 
-std::optional<Point> Strategy::claim_past_winner() {
-  for (; next_winner_ < past_winners_.size(); ++next_winner_) {
-    if (claim(past_winners_[next_winner_])) return past_winners_[next_winner_];
+std::optional<Point> Strategy::claim_one_of(const std::vector<Point>& points, size_t& next) {
+  for (; next < points.size(); ++next) {
+    if (claim(points[next])) return points[next];
   }
   return std::nullopt;
 }
 
 std::optional<Point> Strategy::claim_start() {
   if (std::optional<Point> winner = claim_past_winner()) return winner;
-  for (; next_start_ < space_.starts.size(); ++next_start_) {
-    if (claim(space_.starts[next_start_])) return space_.starts[next_start_];
-  }
-  return std::nullopt;
+  return claim_one_of(space_.starts, next_start_);
 }
 
 bool Strategy::claim(const Point& point) {

@@ -45,7 +45,7 @@ class Strategy {
   // Whether the point is legal and new. If so, it is not new from then on.
   bool claim(const Point& point);
   // Claims the next new winner of a past search, adapted to this space.
-  std::optional<Point> claim_past_winner();
+  std::optional<Point> claim_past_winner() { return claim_one_of(past_winners_, next_winner_); }
   // The same, and after those the space's own starts.
   std::optional<Point> claim_start();
   // Claims the closest new point to the first start, changing as few knobs as possible. Strategies
@@ -53,6 +53,7 @@ class Strategy {
   std::optional<Point> claim_next_in_order();
 
  private:
+  std::optional<Point> claim_one_of(const std::vector<Point>& points, size_t& next);
   bool advance();
 
   const Space& space_;

@@ -46,13 +46,4 @@ float doublings(double value, double per_unit) {
   return static_cast<float>(std::log2(std::max(value, 1.0 / 1024)) / per_unit);
 }
 
-double padding_ratio(const StageFacts& facts, const StageSchedule& schedule) {
-  double ratio = 1;
-  for (const Loop& loop : schedule.loops) {
-    ratio *= static_cast<double>(loop.extent);
-    if (loop.stride == 1) ratio /= static_cast<double>(facts.extent(loop.dimension));
-  }
-  return ratio;
-}
-
 }  // namespace kerntune

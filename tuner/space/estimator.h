@@ -31,7 +31,5 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule);
 
 // A feature that moves by 1 when the value changes by that many doublings.
 float doublings(double value, double per_unit);
-// The iterations of the loops, over those that the stage needs.
-double padding_ratio(const StageFacts& facts, const StageSchedule& schedule);
 
 }  // namespace kerntune

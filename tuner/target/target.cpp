@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "tuner/base/figures.h"
 #include "tuner/base/hash.h"
 #include "tuner/base/lists.h"
 #include "tuner/base/printable.h"
@@ -81,9 +82,7 @@ std::string target_key(const Target& target) {
 std::string describe(const Target& target) {
   std::string text = fmt::format("{}:{}", name_of(target.kind), target.model);
   if (traits_of(target.kind).has_isas) text += ", " + target.isa;
-  if (!target.is_gpu()) {
-    text += fmt::format(", {} thread{}", target.threads, target.threads == 1 ? "" : "s");
-  }
+  if (!target.is_gpu()) text += ", " + counted(target.threads, "thread");
   text += fmt::format(", {}{}", name_of(target.cache), target.tf32 ? ", tf32" : "");
   return printable(target.compiler.empty() ? text : text + ", " + target.compiler);
 }

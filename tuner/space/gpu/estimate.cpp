@@ -24,6 +24,16 @@ constexpr double kSectorBytes = 32;
 constexpr double kResidentThreads = 2048;
 constexpr double kResidentBlocks = 32;
 
+// The iterations of the loops, over those that the stage needs.
+double padding_ratio(const StageFacts& facts, const StageSchedule& schedule) {
+  double ratio = 1;
+  for (const Loop& loop : schedule.loops) {
+    ratio *= static_cast<double>(loop.extent);
+    if (loop.stride == 1) ratio /= static_cast<double>(facts.extent(loop.dimension));
+  }
+  return ratio;
+}
+
 // What one block does in all.
 struct BlockWork {
   double instructions = 0;  // Of warps.
