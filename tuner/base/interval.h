@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -14,6 +15,15 @@ constexpr int64_t floor_mod(int64_t a, int64_t b) {
 }
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a, b) + (a % b != 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+// The nearest powers of two, which are 1 for any smaller value.
+constexpr int64_t power_of_two_from(int64_t value) {
+  return std::bit_ceil<uint64_t>(value < 1 ? 1 : value);
+}
+constexpr int64_t power_of_two_up_to(int64_t value) {
+  return std::bit_floor<uint64_t>(value < 1 ? 1 : value);
+}
+constexpr bool is_power_of_two(int64_t value) { return std::has_single_bit<uint64_t>(value); }
 
 // The values a wrapping 64-bit integer may take, both ends included. An operation that could wrap
 // gives the whole range, which is the default.

@@ -1,7 +1,6 @@
 // A stage's launches on a GPU. Every loop's bounds are the same for all threads of a block, so a
 // barrier may stand anywhere; what differs between threads is in masks.
 #include <algorithm>
-#include <bit>
 
 #include "tuner/lower/group_reduction.h"
 #include "tuner/lower/long_sum.h"
@@ -188,8 +187,7 @@ class GpuStageBuilder {
     const int64_t threads = std::min<int64_t>(kCombiningThreads, limits.block_threads);
     const bool are_few = outputs < threads * limits.compute_units;
     const int64_t locals = std::min({outputs, threads, are_few ? kWarpThreads : threads});
-    const auto group = static_cast<int64_t>(
-        std::bit_floor(static_cast<uint64_t>(std::min(threads / locals, result_.parts()))));
+    const int64_t group = power_of_two_up_to(std::min(threads / locals, result_.parts()));
     const Dimension all{0, stage_.output_rank - 1};
     const Loop local{all, 1, locals, Role::local};
     const ThreadBlock block =

@@ -1,7 +1,6 @@
 #include "tuner/lower/long_sum.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 namespace kerntune {
@@ -31,8 +30,7 @@ std::optional<Carries> carries_of(const Pipeline& pipeline, const Stage& stage,
         loop.role == Role::serial || loop.role == Role::unroll || loop.role == Role::matrix;
     if (!shares_accumulator || !is_reduced(stage, loop.dimension)) continue;
     if (loop.role == Role::serial && chain * loop.extent > kLongestChain) {
-      const auto period = static_cast<uint64_t>(std::max<int64_t>(kLongestChain / chain, 1));
-      return Carries{level, static_cast<int64_t>(std::bit_floor(period))};
+      return Carries{level, power_of_two_up_to(kLongestChain / chain)};
     }
     chain *= loop.extent;
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 namespace kerntune {
@@ -124,8 +123,8 @@ struct StageChecker : CheckedStage {
       if (loop.role == Role::unroll && !is_reduced(stage, loop.dimension)) {
         return name(loop.dimension) + " is an output axis: use upcast, not unroll";
       }
-      if (loop.role == Role::vector && (loop.stride != 1 || loop.extent > kMostLanes ||
-                                        !std::has_single_bit(static_cast<uint64_t>(loop.extent)))) {
+      if (loop.role == Role::vector &&
+          (loop.stride != 1 || loop.extent > kMostLanes || !is_power_of_two(loop.extent))) {
         return "a vector is an axis's least significant digit, with 2, 4, 8 or 16 lanes";
       }
     }

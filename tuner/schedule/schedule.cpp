@@ -1,7 +1,6 @@
 #include "tuner/schedule/schedule.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/shared_tile.h"
@@ -38,7 +37,7 @@ void cut_to_dimension(const Pipeline& pipeline, const Stage& stage, Loop& loop) 
   trim(pipeline, stage, loop.dimension);
   if (loop.role == Role::matrix) return;
   const auto needed = ceil_div(extent_of(pipeline, stage, loop.dimension), loop.stride);
-  const auto lanes = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(needed)));
+  const int64_t lanes = power_of_two_from(needed);
   loop.extent =
       std::min(loop.extent, loop.role == Role::vector || loop.role == Role::group ? lanes : needed);
 }

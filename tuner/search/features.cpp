@@ -1,9 +1,9 @@
 #include "tuner/search/features.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
+#include "tuner/base/interval.h"
 #include "tuner/search/moves.h"
 
 namespace kerntune {
@@ -12,8 +12,6 @@ namespace {
 // An estimate that beats the heuristic's by more has found a gap in the estimate.
 constexpr double kMostEstimatedGain = 1.05;
 constexpr float kPowerOfTwo = 0.7;
-
-bool is_power_of_two(int64_t value) { return std::has_single_bit(static_cast<uint64_t>(value)); }
 
 }  // namespace
 

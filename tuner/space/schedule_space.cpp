@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "tuner/base/error.h"
 #include "tuner/base/lists.h"
@@ -93,7 +92,7 @@ void ScheduleSpace::narrow(const std::string& name, std::vector<int64_t> values)
       throw InputError(fmt::format("knob '{}' takes values from {} to {}, not {}", name,
                                    allowed.low, allowed.high, value));
     }
-    if (field == &AxisPlan::vector && !std::has_single_bit(static_cast<uint64_t>(value))) {
+    if (field == &AxisPlan::vector && !is_power_of_two(value)) {
       throw InputError(fmt::format("knob '{}' takes powers of two, not {}", name, value));
     }
   }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "tuner/base/interval.h"
@@ -181,8 +180,7 @@ std::vector<std::vector<RankedPlan>> cpu_tilings(const StageFacts& facts) {
     const TileRanker ranker(facts, fused);
     for (Dimension dimension : dimensions_of(facts.pipeline, facts.stage, fused)) {
       const int64_t extent = facts.extent(dimension);
-      const auto lanes =
-          std::min<int64_t>(facts.lanes, std::bit_ceil(static_cast<uint64_t>(extent)));
+      const auto lanes = std::min<int64_t>(facts.lanes, power_of_two_from(extent));
       auto& family = families.emplace_back();
       for (int64_t along = 1; along <= std::min<int64_t>(8, ceil_div(extent, lanes)); ++along) {
         if (std::optional<RankedPlan> tiling = ranker.best_for(dimension, lanes, along)) {

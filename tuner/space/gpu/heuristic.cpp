@@ -3,7 +3,6 @@
 #include "tuner/space/gpu/heuristic.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "tuner/base/interval.h"
@@ -19,13 +18,6 @@ constexpr int64_t kThreadsPerUnit = 1024;
 constexpr int64_t kTermsWorthSharing = 64;
 constexpr int64_t kMostUnrolledTerms = 27;
 constexpr int64_t kShortestTileSide = 8;
-
-int64_t power_of_two_from(int64_t value) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(1, value))));
-}
-int64_t power_of_two_up_to(int64_t value) {
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(1, value))));
-}
 
 class Planner {
  public:
