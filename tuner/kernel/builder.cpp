@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "tuner/base/lists.h"
 #include "tuner/kernel/canonical.h"

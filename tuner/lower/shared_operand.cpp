@@ -1,7 +1,5 @@
 #include "tuner/lower/shared_operand.h"
 
-#include <algorithm>
-
 namespace kerntune {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "tuner/pipeline/least_time.h"
 
 #include <algorithm>
-#include <map>
 
 #include "tuner/kernel/canonical.h"
 #include "tuner/kernel/work.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tuner/schedule/legality.h"
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/cpu/heuristic.h"
 #include "tuner/space/cpu/plan.h"

@@ -7,7 +7,6 @@
 #include <charconv>
 #include <map>
 #include <set>
-#include <vector>
 
 #include "tuner/kernel/limits.h"
 #include "tuner/kernel/reachable.h"

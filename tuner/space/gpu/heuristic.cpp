@@ -3,7 +3,6 @@
 #include "tuner/space/gpu/heuristic.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/shared_tile.h"
