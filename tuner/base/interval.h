@@ -16,7 +16,7 @@ constexpr int64_t floor_mod(int64_t a, int64_t b) {
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a, b) + (a % b != 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
-// The nearest powers of two, which are 1 for any smaller value.
+// These round up and down. Both give 1 for a value below 1.
 constexpr int64_t power_of_two_from(int64_t value) {
   return std::bit_ceil<uint64_t>(value < 1 ? 1 : value);
 }

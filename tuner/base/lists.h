@@ -1,4 +1,4 @@
-// Two things that are done with vectors all over.
+// Helpers for vectors. Clang 14 cannot compile libstdc++'s views, so mapped() stands in for them.
 #pragma once
 
 #include <functional>

@@ -8,6 +8,7 @@
 
 #include "tuner/base/error.h"
 #include "tuner/base/hash.h"
+#include "tuner/base/lists.h"
 #include "tuner/kernel/bounds.h"
 
 namespace kerntune {
@@ -45,8 +46,7 @@ class NodeTable::Signature {
         local_axes_[axis] = --last_number_;
       }
     }
-    std::vector<int64_t> operands(node.operands.size());
-    std::ranges::transform(node.operands, operands.begin(), [&](NodeId id) { return refer(id); });
+    const auto operands = mapped(node.operands, [&](NodeId id) { return refer(id); });
 
     put(static_cast<int>(node.op) << 16 | static_cast<int>(node.type) << 8 |
         static_cast<int>(node.cast_to));

@@ -117,9 +117,7 @@ Expr PackedOperand::index_at(const Cursor& cursor) const {
     if (!exact) {
       const Expr within =
           exprs.add(cursor.position(digit.dimension), outside_.position(digit.dimension), -1);
-      value =
-          exprs.apply(Op::mod, {exprs.apply(Op::floor_div, {within, exprs.integer(digit.stride)}),
-                                exprs.integer(digit.extent)});
+      value = exprs.modulo(exprs.quotient(within, digit.stride), digit.extent);
     }
     index = exprs.add(value, index, digit.extent);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tuner/base/lists.h"
 #include "tuner/search/boosted_trees.h"
 
 namespace kerntune {
@@ -68,8 +69,7 @@ Table table_of(std::span<const Features* const> rows) {
 
 void CostModel::update(std::span<const Result> results, std::span<const Features* const> pending,
                        std::span<const Features* const> candidates) {
-  speeds_.resize(candidates.size());
-  std::ranges::transform(candidates, speeds_.begin(), [](auto* of) { return guess(*of); });
+  speeds_ = mapped(candidates, [](const Features* of) { return guess(*of); });
   has_results_ = !results.empty() && !candidates.empty() && !candidates[0]->smooth.empty();
   if (!has_results_) return;
 
