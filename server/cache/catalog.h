@@ -1,4 +1,5 @@
-// Answers that need no measuring: which target a query means, and what is stored for it.
+// The cache is the store as clients see it. This folder gives the answers that need no measuring:
+// which target a query means, and what is stored for it. It also exports, imports and prunes.
 #pragma once
 
 #include <optional>

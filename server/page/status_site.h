@@ -1,3 +1,5 @@
+// The status page. Views turn plain values into Html, which escapes all text. The site serves them
+// over HTTP from a live daemon, and a report puts the same views in one file.
 #pragma once
 
 #include <map>

@@ -1,3 +1,6 @@
+// The daemon's gRPC side. RpcServer carries calls of any method as bytes, the Router checks each
+// caller's token before a request is read, and a service's Route then parses the request and passes
+// it to the Daemon. Nothing in this folder decides anything about tuning.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,5 @@
+// The runner is the process in which candidates run, so that a crash or a hang costs one trial. It
+// answers the worker's requests on a Workspace, which holds one kernel's guarded buffers.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// The text of kernels. The lexer and parsers replay a .kern file on a KernelBuilder, which holds
+// every rule of the language, and the printer writes a Kernel back as text that parses to the same.
 #pragma once
 
 #include <cstdint>
