@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "server/cache/catalog.h"
 #include "tests/catch.h"
 #include "tests/unit/cache/examples.h"
 
@@ -62,6 +63,17 @@ TEST_CASE("an export of the first version is read") {
   CHECK(report.added == report.read);
   CHECK(winner_in(db).stale());
   CHECK(winner_in(db).score.time_ms == 2);
+}
+
+TEST_CASE("what the first release exported after tuning imports whole, and is served") {
+  const TempDir folder;
+  const std::string db = folder.file("to.db");
+  const std::string text = read_text(KERNTUNE_SOURCE_DIR "/tests/unit/cache/first_release.jsonl");
+  CHECK(import_text(db, text).added == ResultCounts{1, 1, 6});
+  Store store(db, Access::read_only);
+  const KernelResult found = look_up({{gemm(6, 24, 20)}, {.threads = 1}, true}, {}, store).at(0);
+  CHECK(found.schedule == "C: i/3 k i%3:upcast j/8:upcast j%8:vector");
+  CHECK_THAT(found.program.value().source, has_text("kt_kernel"));
 }
 
 TEST_CASE("exports may be joined, and saved as other tools save text and numbers") {
