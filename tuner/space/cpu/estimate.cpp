@@ -84,6 +84,8 @@ class Nest {
  public:
   Nest(const StageFacts& facts, const StageSchedule& schedule, int threads)
       : facts_(facts), schedule_(schedule), loops_(schedule.loops), threads_(threads) {
+    lengths_.reserve(loops_.size());
+    streams_.reserve(facts.operands.size());
     // The last digit of each dimension is counted by its mean length.
     for (const Loop& loop : loops_) {
       const int64_t extent = facts.extent(loop.dimension);

@@ -38,7 +38,7 @@ void place_dimension(Dimension dimension, int64_t extent, bool reduced, const Ax
                      int threads, std::vector<PlacedLoop>& loops) {
   int64_t stride = 1;
   const auto add = [&](Band band, int64_t rank, int64_t count, Role role) {
-    if (stride >= extent) return;
+    if (stride >= extent || count == 1) return;
     loops.push_back({band, rank, {dimension, stride, count, role}});
     stride *= count;
   };
@@ -83,16 +83,17 @@ int staging_level(const Pipeline& pipeline, const Stage& stage, NodeId operand, 
 StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, const StagePlan& plan,
                               const Target& target) {
   std::vector<PlacedLoop> loops;
+  loops.reserve(3 * stage.axes.size());
   for (Dimension dimension : dimensions_of(pipeline, stage, plan)) {
     const int64_t extent = extent_of(pipeline, stage, dimension);
     place_dimension(dimension, extent, is_reduced(stage, dimension),
                     fused_plan(plan, dimension, extent), target.threads, loops);
   }
-  std::erase_if(loops, [](const PlacedLoop& placed) { return placed.loop.extent == 1; });
   std::ranges::stable_sort(
       loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
 
   StageSchedule schedule{.streams = plan.stream != 0};
+  schedule.loops.reserve(loops.size());
   for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
     if (plan.pack[operand] == kPackNever) continue;
