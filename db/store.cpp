@@ -34,15 +34,6 @@ StoredKernel read_kernel(Query& row) {
       {row.integer(), row.integer(), row.real(), from_column<std::vector<int64_t>>(row.text())}};
 }
 
-struct Neighbour {
-  std::string key;
-  std::vector<int64_t> extents;
-};
-
-Neighbour read_neighbour(Query& row) {
-  return {row.text(), from_column<std::vector<int64_t>>(row.text())};
-}
-
 StoredTarget read_target(Query& row) {
   return {.target = {.kind = enum_from_column(row.text(), kDeviceKinds.back().kind),
                      .model = row.text(),
@@ -107,8 +98,8 @@ std::string winner_query(std::string_view bad_program, std::string_view bad_sche
 }
 
 // Two short walks along an index, however many winners have `value` in that column.
-std::vector<Neighbour> neighbours(Connection& connection, int64_t target_id,
-                                  std::string_view column, int64_t value, double scale) {
+std::vector<Relative> neighbours(Connection& connection, int64_t target_id, std::string_view column,
+                                 int64_t value, const Likeness& to) {
   const std::string sql = fmt::format(
       "SELECT key, extents FROM kernels WHERE id IN ("
       "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
@@ -116,7 +107,10 @@ std::vector<Neighbour> neighbours(Connection& connection, int64_t target_id,
       "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
       "AND scale < ?3 ORDER BY scale DESC LIMIT ?4))",
       column);
-  return connection.query(sql, target_id, value, scale, kNeighboursEachWay).all(read_neighbour);
+  return connection.query(sql, target_id, value, to.scale, kNeighboursEachWay).all([&](Query& row) {
+    return Relative{row.text(),
+                    shape_distance(to.extents, from_column<std::vector<int64_t>>(row.text()))};
+  });
 }
 
 }  // namespace
@@ -266,14 +260,12 @@ std::optional<WinnerSummary> Store::winner_summary(std::string_view kernel_key, 
 }
 
 std::optional<std::string> Store::most_similar_kernel(const Likeness& likeness, int64_t target_id) {
-  std::vector<Neighbour> found =
-      neighbours(connection_, target_id, "structure", likeness.structure, likeness.scale);
+  std::vector<Relative> found =
+      neighbours(connection_, target_id, "structure", likeness.structure, likeness);
   if (found.empty()) {
-    found = neighbours(connection_, target_id, "outline", likeness.outline, likeness.scale);
+    found = neighbours(connection_, target_id, "outline", likeness.outline, likeness);
   }
-  const auto closest = std::ranges::min_element(found, {}, [&](const Neighbour& neighbour) {
-    return shape_distance(likeness.extents, neighbour.extents);
-  });
+  const auto closest = std::ranges::min_element(found, {}, &Relative::distance);
   if (closest == found.end()) return std::nullopt;
   return closest->key;
 }
@@ -283,10 +275,9 @@ std::vector<Relative> Store::similar_kernels(const Likeness& likeness, int64_t t
   std::vector<Relative> found;
   std::set<std::string> keys;
   const auto add = [&](std::string_view column, int64_t value, double distance) {
-    for (const Neighbour& near :
-         neighbours(connection_, target_id, column, value, likeness.scale)) {
+    for (const Relative& near : neighbours(connection_, target_id, column, value, likeness)) {
       if (!keys.insert(near.key).second) continue;
-      found.push_back({near.key, distance + shape_distance(likeness.extents, near.extents)});
+      found.push_back({near.key, distance + near.distance});
     }
   };
   add("structure", likeness.structure, 0);

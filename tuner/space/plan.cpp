@@ -21,6 +21,7 @@ StagePlan neutral_plan(const Stage& stage) {
 std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stage,
                                      const StagePlan& plan) {
   std::vector<Dimension> dimensions;
+  dimensions.reserve(stage.axes.size());
   bool joins = false;
   for (int axis = 0; axis < stage.rank(); ++axis) {
     if (axis == stage.output_rank) joins = false;
