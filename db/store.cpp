@@ -101,11 +101,11 @@ std::string winner_query(std::string_view bad_program, std::string_view bad_sche
 std::vector<Relative> neighbours(Connection& connection, int64_t target_id, std::string_view column,
                                  int64_t value, const Likeness& to) {
   const std::string sql = fmt::format(
-      "SELECT key, extents FROM kernels WHERE id IN ("
+      "SELECT key, extents FROM ("
       "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
       "AND scale >= ?3 ORDER BY scale LIMIT ?4) UNION ALL "
       "SELECT * FROM (SELECT kernel_id FROM winners WHERE target_id = ?1 AND {0} = ?2 "
-      "AND scale < ?3 ORDER BY scale DESC LIMIT ?4))",
+      "AND scale < ?3 ORDER BY scale DESC LIMIT ?4)) CROSS JOIN kernels ON id = kernel_id",
       column);
   return connection.query(sql, target_id, value, to.scale, kNeighboursEachWay).all([&](Query& row) {
     return Relative{row.text(),
