@@ -50,6 +50,8 @@ struct Daemon::State {
     FarmStatus status;
     FarmCounters counters;
     double taken = 0;
+    // Jobs whose clients have since heard that they were accepted, or have ended.
+    std::map<std::string, JobStatus> amended{};
   };
 
   State(const std::string& db_path, bool is_read_only, const FarmPolicy& policy, Log given)
@@ -88,12 +90,20 @@ struct Daemon::State {
       answer_idle_calls();
       publish();
       last_tick = clock.now();
-      if (last_tick >= snapshot.load()->taken + kSnapshotSeconds) take_snapshot();
+      if (last_tick >= snapshot.taken + kSnapshotSeconds) take_snapshot();
     }
   }
 
   void take_snapshot() {
-    snapshot = std::make_shared<Snapshot>(dispatcher.status(), dispatcher.counters(), clock.now());
+    Snapshot next{dispatcher.status(), dispatcher.counters(), clock.now()};
+    const std::lock_guard lock(snapshot_mutex);
+    std::swap(snapshot, next);
+  }
+
+  // A status must not contradict what a stream has said, however old it is.
+  void amend_snapshot(const std::string& job_id) {
+    const std::lock_guard lock(snapshot_mutex);
+    snapshot.amended[job_id] = dispatcher.status_of(job_id);
   }
 
   // Waits for the lock only while ticks show that it changes hands. Returns whether it got it.
@@ -135,6 +145,7 @@ struct Daemon::State {
         Stream& stream = streams.at(entry->second);
         JobUpdate update = dispatcher.collect(job_id, stream.bookmark);
         const bool finished = update.finished;
+        if (finished) amend_snapshot(job_id);
         if (finished || !update.events.empty()) stream.watcher(std::move(update));
         if (finished) streams.erase(entry->second);
         entry = finished ? followers.erase(entry) : std::next(entry);
@@ -165,8 +176,9 @@ struct Daemon::State {
   // Written under the lock, and read without it.
   std::atomic<std::shared_ptr<const std::vector<Device>>> live{
       std::make_shared<std::vector<Device>>()};
-  std::atomic<std::shared_ptr<const Snapshot>> snapshot{std::make_shared<Snapshot>()};
   std::atomic<double> last_tick = clock.now();
+  std::mutex snapshot_mutex;  // Writing takes both locks, and reading either.
+  Snapshot snapshot;
 
   std::timed_mutex mutex;  // Guards the store, and all from here on.
   std::condition_variable_any changed;
@@ -197,6 +209,7 @@ Daemon::Ticket Daemon::tune(TuneRequest request, const Caller& caller, Watcher w
   if (s.database_moved) throw s.moved_error();
   s.publish();  // Submitting forgets old jobs, so no stream may be left waiting on one.
   const std::string job_id = s.dispatcher.submit(std::move(request), caller);
+  s.amend_snapshot(job_id);
   watcher({.events = {accepted(job_id)}, .finished = detach});
   const Ticket ticket = detach ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/true});
   s.answer_idle_calls();
@@ -212,6 +225,7 @@ Daemon::Ticket Daemon::watch(const std::string& job_id, Watcher watcher) {
   JobUpdate update = s.dispatcher.collect(job_id, bookmark);
   update.events.insert(update.events.begin(), accepted(job_id));
   const bool finished = update.finished;
+  if (finished) s.amend_snapshot(job_id);
   watcher(std::move(update));
   return finished ? 0 : s.add_stream({job_id, std::move(watcher), /*owns_job=*/false, bookmark});
 }
@@ -252,20 +266,27 @@ void Daemon::hang_up(Ticket ticket) {
 void Daemon::stop(const std::string& job_id, const Caller& caller) {
   const std::lock_guard lock(state_->mutex);
   state_->dispatcher.stop(job_id, caller);
+  state_->amend_snapshot(job_id);
   state_->publish();
 }
 
 FarmStatus Daemon::status() {
   const bool is_fresh = state_->refresh_snapshot();
-  const auto snapshot = state_->snapshot.load();
-  FarmStatus status = snapshot->status;
-  if (!is_fresh) status.set_age_seconds(state_->clock.now() - snapshot->taken);
-  return status;
+  std::unique_lock lock(state_->snapshot_mutex);
+  auto [status, counters, taken, amended] = state_->snapshot;
+  lock.unlock();
+  for (JobStatus& job : *status.mutable_jobs()) {
+    if (auto newer = amended.extract(job.id())) job = std::move(newer.mapped());
+  }
+  for (auto& [id, job] : amended) *status.add_jobs() = std::move(job);
+  if (!is_fresh) status.set_age_seconds(state_->clock.now() - taken);
+  return std::move(status);
 }
 
 FarmCounters Daemon::counters() {
   state_->refresh_snapshot();
-  return state_->snapshot.load()->counters;
+  const std::lock_guard lock(state_->snapshot_mutex);
+  return state_->snapshot.counters;
 }
 
 std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {

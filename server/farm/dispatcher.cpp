@@ -216,7 +216,7 @@ std::optional<Batch> Dispatcher::lease(Worker& worker) {
   // A worker waits for the batch that it asked for. A lone one then times nothing meanwhile.
   if (const auto owing = jobs_.works().find(std::exchange(worker.awaits, 0));
       owing != jobs_.works().end() && may_run(worker, owing->second)) {
-    std::optional<Batch> batch = lease_from(owing->second, worker);
+    std::optional<Batch> batch = lease_from(owing->second, worker, /*has_waited=*/true);
     if (batch || worker.awaits != 0) return batch;
     jobs_.settle();
   }
@@ -230,7 +230,7 @@ std::optional<Batch> Dispatcher::lease(Worker& worker) {
         if (work->failed_workers.empty() || !offers_target(worker, *work)) break;
       } else if (work->job->is_preparing()) {
         least_priority = work->priority();
-      } else if (std::optional<Batch> batch = lease_from(*work, worker);
+      } else if (std::optional<Batch> batch = lease_from(*work, worker, /*has_waited=*/false);
                  batch || worker.awaits != 0) {
         return batch;
       }
@@ -239,7 +239,7 @@ std::optional<Batch> Dispatcher::lease(Worker& worker) {
   return std::nullopt;
 }
 
-std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker) {
+std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker, bool has_waited) {
   if (clock_.now() < work.retry_at) return std::nullopt;
   std::optional<Batch> batch;
   jobs_.attempt(work, [&](Job& job) {
@@ -247,7 +247,7 @@ std::optional<Batch> Dispatcher::lease_from(JobWork& work, Worker& worker) {
     // Only a limit on trials has to be shared out.
     const size_t workers =
         job.request().trials > 0 ? std::ranges::count_if(roster_.workers(), is_fit) : 1;
-    std::optional<Batch> next = job.next_batch(worker.device, workers);
+    std::optional<Batch> next = job.next_batch(worker.device, workers, has_waited);
     work.trouble.clear();
     if (next && roster_.is_due_for_probe(worker)) {
       if (std::optional<TimedProgram> known = job.known_good(next->id)) {

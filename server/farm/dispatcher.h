@@ -47,6 +47,7 @@ class Dispatcher {
   const Roster& roster() const { return roster_; }
   std::vector<Device> live_devices() const { return roster_.devices(); }
   FarmStatus status();
+  JobStatus status_of(const std::string& job_id) { return JobBook::status_of(jobs_.find(job_id)); }
   const FarmCounters& counters() const { return counters_; }
 
  private:
@@ -56,7 +57,7 @@ class Dispatcher {
   void take_failure(Worker& worker, const WorkerFailure& failure);
   void release(Worker& worker, BatchEnding ending);
   std::optional<Batch> lease(Worker& worker);
-  std::optional<Batch> lease_from(JobWork& work, Worker& worker);
+  std::optional<Batch> lease_from(JobWork& work, Worker& worker, bool has_waited);
   bool may_run(const Worker& worker, const JobWork& work) const;
   bool has_worker(const JobWork& work) const;
   void watch_for_worker(JobWork& work);

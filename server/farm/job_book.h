@@ -97,7 +97,8 @@ class JobBook {
                      const std::optional<Target>& target);
   // Ends the job with the best so far. Does nothing for one that has ended.
   void stop(const std::string& id, const Caller& caller);
-  // Throws UnknownJobError, as stop() does.
+  // These two throw UnknownJobError, as stop() does.
+  Submission& find(const std::string& id);
   JobUpdate collect(const std::string& id, Bookmark& bookmark);
   // Forgets all but the last few hundred jobs to end.
   void forget_old();
@@ -130,7 +131,6 @@ class JobBook {
     int64_t kernels = 0;
   };
 
-  Submission& find(const std::string& id);
   Submission& add(const std::string& id, const std::string& client, TuneRequest request,
                   const Resumption& resumption, const std::optional<Target>& target);
   JobWork* equal_work(const TuneRequest& request, const std::string& outline);

@@ -71,13 +71,17 @@ Html jobs_view(const FarmStatus& status) {
 
 Html farm_view(const FarmStatus& status) {
   using std::ranges::count;
-  return Html::of(R"(<h1>Farm</h1><p class="faint">{} of {} busy; {} running, {} queued.</p>
+  const std::string age =
+      status.age_seconds() > 0
+          ? fmt::format(" The daemon is held up, so this is {:.0f} s old.", status.age_seconds())
+          : "";
+  return Html::of(R"(<h1>Farm</h1><p class="faint">{} of {} busy; {} running, {} queued.{}</p>
 <section id="workers"><h2>Workers</h2>{}</section>
 <section id="jobs"><h2>Jobs</h2>{}</section>)",
                   count(status.workers(), WorkerStatus::STATE_BUSY, &WorkerStatus::state),
                   counted(std::ssize(status.workers()), "worker"),
                   counted(count(status.jobs(), JobStatus::STATE_RUNNING, &JobStatus::state), "job"),
-                  count(status.jobs(), JobStatus::STATE_QUEUED, &JobStatus::state),
+                  count(status.jobs(), JobStatus::STATE_QUEUED, &JobStatus::state), age,
                   workers_view(status), jobs_view(status));
 }
 

@@ -46,6 +46,8 @@ int64_t count_of(const std::map<Key, int64_t>& counts, Key key) {
 }
 
 void add_status(const FarmStatus& status, Page& page) {
+  page.gauge("status_age_seconds", "How old these figures are, while the daemon is held up.")
+      .add(status.age_seconds());
   page.gauge("jobs", "Jobs that have not ended.");
   for (const JobStatus::State state : {JobStatus::STATE_QUEUED, JobStatus::STATE_RUNNING}) {
     page.add(std::ranges::count(status.jobs(), state, &JobStatus::state),

@@ -60,8 +60,8 @@ void Job::start(const Device& device) {
   report_cached();
 }
 
-std::optional<Batch> Job::next_batch(const Device& device, size_t workers) {
-  const double since = owed_ ? owed_->since : elapsed();
+std::optional<Batch> Job::next_batch(const Device& device, size_t workers, bool has_waited) {
+  const double since = owed_ && has_waited ? owed_->since : elapsed();
   owed_.reset();
   if (!started_) start(device);
   std::optional<Batch> batch;

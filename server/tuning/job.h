@@ -66,7 +66,8 @@ class Job {
   // Plans the job for a target, and finishes it if everything is cached.
   void aim(const Target& target);
   // Needs a target. Empty if it has nothing to lease just now. `workers` could take its batches.
-  std::optional<Batch> next_batch(const Device& device, size_t workers);
+  // If the worker `has_waited` for the batch that was owed, that time counts in the batch's cost.
+  std::optional<Batch> next_batch(const Device& device, size_t workers, bool has_waited);
   // These three are as Task's.
   std::optional<TimedProgram> known_good(uint64_t batch) const {
     return holder(batch).known_good();

@@ -118,6 +118,31 @@ TEST_CASE_METHOD(Deferring, "a batch that was prepared for a worker that left go
   CHECK(waiting.empty());
 }
 
+TEST_CASE_METHOD(Deferring, "the time without a worker is no part of a batch's cost") {
+  const auto trials_after = [&](double outage, int64_t rows) {
+    farm.submit({.kernels = {matmul(rows)}, .time_limit_seconds = 1000});
+    std::optional<Batch> batch;
+    for (const double wait : {0.0, outage, 0.0}) {
+      PollRequest request{.worker_id = "first", .offer = fake_cpu()};
+      for (const Trial& trial : batch.value_or(Batch{}).trials)
+        request.results.push_back({trial.id, timed(10)});
+      batch = farm.poll(request).batch;
+      farm.hang_up("first");
+      clock.time += wait;
+      for (int asks = 0; !batch && asks < 5; ++asks) {
+        catch_up();
+        batch = ask("first");
+      }
+      clock.time += 0.1;
+    }
+    farm.stop(farm.status().jobs().rbegin()->id());
+    return batch.value().trials.size();
+  };
+  const size_t usual = trials_after(0, 16);
+  CHECK(usual > 1);
+  CHECK(trials_after(60, 32) == usual);
+}
+
 std::future<PollResponse> poll(Daemon& daemon, const std::string& worker_id) {
   const auto answer = std::make_shared<std::promise<PollResponse>>();
   std::future<PollResponse> response = answer->get_future();
@@ -161,8 +186,7 @@ TEST_CASE("status answers while the daemon waits for its database", "[threads]")
   const auto submit = [&](int64_t rows) {
     daemon.tune({.kernels = {matmul(rows)}, .detach = true}, {}, [](const JobUpdate&) {});
   };
-  submit(16);
-  while (daemon.status().age_seconds() > 0) continue;
+  submit(16);  // No snapshot has it yet.
 
   Store other(folder.file("cache.db"));
   Transaction lock = other.transaction();
