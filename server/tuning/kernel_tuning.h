@@ -49,6 +49,7 @@ class KernelTuning {
   // The best so far, for this kernel or an equal one under other names.
   KernelResult result(const Tunable& named, int index, const std::string& given_up_for);
 
+  const CacheKey& key() const { return key_; }
   int64_t trials() const { return trials_; }
   // These two are 0 while there is no good result.
   double best_ms() const;

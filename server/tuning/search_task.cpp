@@ -59,7 +59,10 @@ class SearchTask final : public Task {
     return tuning_.result(named, index, given_up_for_);
   }
   std::optional<TimedProgram> known_good() const override {
-    return phase_ == Phase::search ? known_good_ : std::nullopt;
+    if (phase_ != Phase::search) return std::nullopt;
+    const std::optional<Winner> winner = job_.store.winner(tuning_.key());
+    if (!winner || winner->stale()) return std::nullopt;
+    return TimedProgram{winner->program, winner->score.time_ms};
   }
   int64_t trials() const override { return tuning_.trials(); }
   double best_ms() const override { return tuning_.best_ms(); }
@@ -82,13 +85,7 @@ class SearchTask final : public Task {
   }
 
   void record(const std::vector<Measured>& results) override {
-    if (phase_ == Phase::race) return tuning_.record_race(results);
-    tuning_.record(results);
-    for (const auto& [contender, measurement] : results) {
-      if (measurement.ok() && (!known_good_ || measurement.time_ms < known_good_->time_ms)) {
-        known_good_ = {contender.program, measurement.time_ms};
-      }
-    }
+    phase_ == Phase::race ? tuning_.record_race(results) : tuning_.record(results);
   }
 
   // The silence before a worker is given up says nothing of what trials cost.
@@ -172,7 +169,6 @@ class SearchTask final : public Task {
   size_t slot_;
   Stall stall_;
   std::optional<Budget::Allowance> round_;  // Of the batch that is being prepared.
-  std::optional<TimedProgram> known_good_;
   bool has_slice_ = false;
   bool exhausted_ = false;
   bool search_is_over_ = false;

@@ -240,6 +240,16 @@ TEST_CASE("a worker whose time for a known candidate drifts is set aside") {
   check_measured_once(rig, 150);
 }
 
+TEST_CASE("a job that goes on from stored results probes its workers from the start") {
+  Rig rig;
+  rig.tune({.kernels = {matmul()}, .trials = 3});
+  rig.dispatcher.submit(job_of(64, 20));
+  const Farm farm(rig.dispatcher, rig.clock, 1);
+  const Batch& batch = farm.held.at(0).value();
+  CHECK(batch.trials.at(0).id == batch.id);
+  CHECK(batch.trials.at(0).program == rig.lookup().program);
+}
+
 TEST_CASE("a candidate that takes workers down is dropped, and the job goes on") {
   Rig rig;
   rig.submit({.kernels = {matmul()}, .trials = 2});
