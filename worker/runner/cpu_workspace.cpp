@@ -139,15 +139,12 @@ void CpuWorkspace::assign(int argument, const TestData& data) {
 
 void CpuWorkspace::prepare(Limits limits) {
   const Entry step = candidates_[program()].prepare;
-  if (!must_prepare() || step == nullptr) return;
+  if (step == nullptr) return;
   std::ranges::fill(lasting_->data(), poison_of(DType::f32));
   call(step, {limits.timeout}, 1);
 }
 
-double CpuWorkspace::run(Limits limits) {
-  prepare(limits);
-  return call(candidates_[program()].entry, limits, 1);
-}
+double CpuWorkspace::run(Limits limits) { return call(candidates_[program()].entry, limits, 1); }
 
 double CpuWorkspace::call(Entry entry, Limits limits, int calls) {
   void** pointers = pointers_.data();
@@ -159,7 +156,6 @@ double CpuWorkspace::call(Entry entry, Limits limits, int calls) {
 }
 
 double CpuWorkspace::time(Limits limits, int calls, bool cold) {
-  prepare(limits);
   if (cold) {
     for (int i = 0; i < std::ssize(arguments()); ++i) flush(buffer(i).data());
     flush(scratch_->data());

@@ -31,12 +31,12 @@ class CpuWorkspace : public Workspace {
   };
 
   void arrange() override;
+  void prepare(Limits limits) override;
   void fill(int position, std::byte value) override;
   void assign(int argument, const TestData& data) override;
   std::optional<Trespass> find_damage() override;
 
   GuardedBuffer& buffer(int argument) const;
-  void prepare(Limits limits);
   double call(Entry entry, Limits limits, int calls);
 
   // By argument, and then by buffer_index().

@@ -104,7 +104,7 @@ void GpuWorkspace::arrange() {
 }
 
 void GpuWorkspace::prepare(Limits limits) {
-  if (!must_prepare() || !lasting_) return;
+  if (!lasting_) return;
   lasting_->memory().fill(lasting_->bytes(), poison_of(DType::f32));
   gpu_.finish();
   const Candidate& candidate = candidates_[program()];
@@ -160,7 +160,6 @@ double GpuWorkspace::call_while_compiling(Limits limits) {
 }
 
 double GpuWorkspace::run(Limits limits) {
-  prepare(limits);
   gpu_.finish();
   const bool first = !std::exchange(candidates_[program()].has_run, true);
   if (first && gpu_.compiles_on_launch()) return call_while_compiling(limits);
@@ -169,7 +168,6 @@ double GpuWorkspace::run(Limits limits) {
 }
 
 double GpuWorkspace::time(Limits limits, int calls, bool cold) {
-  prepare(limits);
   if (!on_host_) services_.prepare_for_timing();
   if (cold) services_.flush_cache();
   gpu_.finish();

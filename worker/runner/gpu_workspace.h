@@ -36,6 +36,7 @@ class GpuWorkspace : public Workspace {
   };
 
   void arrange() override;
+  void prepare(Limits limits) override;
   void fill(int position, std::byte value) override;
   void assign(int argument, const TestData& data) override;
   std::optional<Trespass> find_damage() override;
@@ -43,7 +44,6 @@ class GpuWorkspace : public Workspace {
   GuardedGpuBuffer& buffer(int position);
   std::vector<std::byte> fingerprint(const GuardedGpuBuffer& input);
   void fit(std::unique_ptr<GuardedGpuBuffer>& space, int64_t bytes);
-  void prepare(Limits limits);
   double call(int calls);
   double call_while_compiling(Limits limits);
 

@@ -35,7 +35,7 @@ void revisit(const std::vector<bool>& poisoned, DType type, std::span<const std:
 Checked Inspector::check(Workspace& workspace, const Check& request) {
   const std::vector<Argument>& arguments = workspace.arguments();
   const int count = static_cast<int>(arguments.size());
-  workspace.select(request.program, request.set);
+  workspace.select(request.program, request.set, request.limits);
   Checked checked{run_poisoned(workspace, request.limits, false), std::vector<Findings>(count)};
 
   kept_.resize(count);

@@ -13,7 +13,7 @@ constexpr double kShortestCallSeconds = 1e-9;
 }  // namespace
 
 Timed time_candidate(Workspace& workspace, const Time& request) {
-  workspace.select(request.program, DataSet::random);
+  workspace.select(request.program, DataSet::random, request.limits);
   // Repeated calls would find the cache warm, or drive `inout` data to infinities and subnormals.
   const Grouping grouping =
       request.cold || workspace.has_inout() ? Grouping{} : workspace.grouping();

@@ -11,15 +11,15 @@ bool Workspace::has_inout() const {
   return std::ranges::count(arguments_, TensorRole::inout, &Argument::role) > 0;
 }
 
-void Workspace::select(int program, DataSet set) {
+void Workspace::select(int program, DataSet set, Limits limits) {
   program_ = program;
   set_ = set;
-  prepared_ = false;
   arrange();
   for (int i = 0; i < std::ssize(arguments_); ++i) {
     if (arguments_[i].role != TensorRole::in || buffer_index(i) != 0) continue;
     if (std::exchange(untimed_data_[i], set) != set) assign(i, arguments_[i].data_for(set));
   }
+  prepare(limits);
 }
 
 size_t Workspace::buffer_index(int argument) const {

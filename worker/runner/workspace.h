@@ -45,9 +45,8 @@ class Workspace {
   bool has_inout() const;
 
   virtual void open(const Open& request) = 0;
-  // Chooses the program and the data set for the calls that follow. The first runs its prepare
-  // step.
-  void select(int program, DataSet set);
+  // Chooses the program and the data set for the calls that follow, and runs its prepare step.
+  void select(int program, DataSet set, Limits limits);
 
   // Fills the `out` tensors and the scratch with the first or the second poison.
   void poison(bool second);
@@ -79,8 +78,6 @@ class Workspace {
  protected:
   int program() const { return program_; }
   DataSet set() const { return set_; }
-  // Whether the prepare step has yet to run since select(). From then on, it counts as run.
-  bool must_prepare() { return !std::exchange(prepared_, true); }
   // An `in` tensor has a buffer for each of kUsualDataSets, and further sets borrow one of those.
   // Any other tensor has one buffer. This tells which is in use.
   size_t buffer_index(int argument) const;
@@ -88,6 +85,7 @@ class Workspace {
  private:
   // Lays the buffers out for the program and the data set.
   virtual void arrange() = 0;
+  virtual void prepare(Limits limits) = 0;
   // `buffer` is an argument's position, or kScratch.
   virtual void fill(int buffer, std::byte value) = 0;
   virtual void assign(int argument, const TestData& data) = 0;
@@ -96,7 +94,6 @@ class Workspace {
   std::vector<Argument> arguments_;
   std::vector<DataSet> untimed_data_;  // By argument: what an input's first buffer holds.
   int program_ = 0;
-  bool prepared_ = false;
   DataSet set_ = DataSet::exact;
 };
 

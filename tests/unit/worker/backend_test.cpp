@@ -74,6 +74,7 @@ TEST_CASE_METHOD(Bench, "a prepare step runs for each data set, and its memory i
       static void kt_prepare(PARAMETERS) {
         for (int i = 0; i < 300; ++i) sums[i] = 0;
         for (int i = 0; i < 30000; ++i) sums[i / 100] += x[i];
+        for (int i = 0; i < 300; ++i) y[i] = sums[i];  // Must not count as the kernel's work.
       }
       static void kt_kernel(PARAMETERS) { for (long i = 0; i < rows; ++i) y[i] = sums[i]; })",
                    .prepared_bytes = prepared_bytes,
