@@ -33,6 +33,7 @@ KT_INLINE kt_f32x8 kt_load_f32x8(const float *p, kt_i32x8 m) {
 }
 KT_INLINE void kt_store_f32x8(float *p, kt_f32x8 v, kt_i32x8 m) {
 #if defined(__AVX512VL__) && defined(__AVX512DQ__)
+  __asm__("" : "+v"(v));
   __builtin_ia32_storeups256_mask((void *)p, (kt_f32x8)v,
       __builtin_ia32_cvtd2mask256((kt_i32x8)__builtin_convertvector(m, kt_i32x8)));
 #elif defined(__AVX2__)

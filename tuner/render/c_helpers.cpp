@@ -34,7 +34,10 @@ const std::map<std::string_view, Helper>& helpers() {
        {"void $F($S *p, $V v, $M m)", R"(
 #pragma GCC unroll 16
   for (int l = 0; l < $N; ++l) if (m[l]) p[l] = v[l];)",
+        // GCC 12 would merge the store with taking half of a wider vector. That instruction faults
+        // on lanes that are masked off.
         R"(
+  __asm__("" : "+v"(v));
   __builtin_ia32_storeups$B_mask((void *)p, ($X)v,
       __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
         R"(

@@ -66,6 +66,16 @@ TEST_CASE("kernels that tuners get wrong agree with the evaluator under many sch
   require_correct(*backend, kernel, target, random_schedules(kernel, target, 7, random));
 }
 
+TEST_CASE("a masked store of half a wider vector touches nothing past its tensor") {
+  const testing::WorkerEnvironment environment;
+  const auto backend = open_backend("cpu");
+  const Kernel kernel = testing::kernel_of(R"(in X: f32[500]
+    out Y: f32[500]
+    Y[i] = exp(where(i == 3, 0.0, X[i])))");
+  require_correct(*backend, kernel, backend->target(),
+                  {positional_schedule(kernel, "Y: i/48 i/8%6:upcast i%8:vector")});
+}
+
 TEST_CASE("a nested reduction too large to store is computed in place") {
   const testing::WorkerEnvironment environment;
   const auto backend = open_backend("cpu");
