@@ -9,6 +9,7 @@ namespace kerntune {
 Prepared follow(const Recipe& recipe, const Tunable& kernel, const Target& target) {
   Prepared prepared;
   std::vector<Measured> made;
+  made.reserve(recipe.given.size() + recipe.wanted);
   for (const Candidate& candidate : recipe.given) made.push_back({{candidate}});
   if (KernelSearch* search = recipe.search.get()) {
     if (recipe.related) search->prime(*recipe.related);

@@ -41,6 +41,7 @@ std::vector<std::string> toolkit_folders() {
 std::vector<std::string> wheel_folders() {
   constexpr const char* kListFolders =
       R"sh("${KERNTUNE_PYTHON:-python3}" -c 'import sys; print(*sys.path, sep="\n")' 2>/dev/null)sh";
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   const std::unique_ptr<FILE, int (*)(FILE*)> listing(popen(kListFolders, "re"), pclose);
   std::vector<std::string> folders;
   std::array<char, PATH_MAX + 2> line{};
@@ -103,7 +104,7 @@ int64_t spill_bytes_in(const std::string& log) {
   constexpr std::string_view kSpill = " bytes spill stores";
   int64_t bytes = 0;
   for (size_t at = log.find(kSpill); at != std::string::npos; at = log.find(kSpill, at + 1)) {
-    bytes += std::atoll(&log[log.find_last_not_of("0123456789", at - 1) + 1]);
+    bytes += std::strtoll(&log[log.find_last_not_of("0123456789", at - 1) + 1], nullptr, 10);
   }
   return bytes;
 }

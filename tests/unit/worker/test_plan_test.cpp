@@ -36,7 +36,8 @@ TEST_CASE("further data drives each condition both ways") {
   CAPTURE(value);
   const TestPlan plan = plan_for(value);
   CHECK(plan.sets.size() > kUsualDataSets.size());
-  CHECK(plan.gaps == std::vector<std::string>{});
+  CAPTURE(plan.gaps);
+  CHECK(plan.gaps.empty());
   CHECK(plan.sets == plan_for(value).sets);
 }
 
