@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <thread>
@@ -26,6 +27,8 @@ constexpr auto kConnectLimit = 5s;
 // A daemon that was started just before refuses connections for a moment.
 constexpr auto kStartingLimit = 1500ms;
 constexpr auto kCallLimit = 60s;
+// After the last piece, the server hashes the whole file.
+constexpr auto kPieceLimit = 600s;
 constexpr auto kStopLimit = 5s;
 constexpr auto kTick = 25ms;
 constexpr auto kRetryPause = 100ms;
@@ -330,6 +333,21 @@ std::string Client::submit(const TuneRequest& request) const {
 std::vector<KernelResult> Client::watch(const std::string& job_id,
                                         const TuneObserver& observer) const {
   return Follower(*state_, observer, job_id).run();
+}
+
+bool Client::put_data(const std::string& hash, const std::string& path) const {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  v1::PutDataRequest request;
+  request.set_hash(hash);
+  request.set_size(file.tellg());
+  while (file) {
+    request.set_offset(state_->call(&v1::Tuner::Stub::PutData, request, kPieceLimit).received());
+    if (request.offset() >= request.size()) return !request.piece().empty();
+    std::string& piece = *request.mutable_piece();
+    piece.resize(std::min(kPieceBytes, request.size() - request.offset()));
+    file.seekg(request.offset()).read(piece.data(), std::ssize(piece));
+  }
+  throw Error(fmt::format("cannot read {}", path));
 }
 
 void Client::cancel(const std::string& job_id) const { state_->stop(job_id, kCallLimit); }

@@ -66,6 +66,9 @@ class Client {
   // heard, in the order of the job's kernels.
   std::vector<KernelResult> watch(const std::string& job_id,
                                   const TuneObserver& observer = {}) const;
+  // Sends a data file that a source kernel names by `hash`, or what the server lacks of it.
+  // Returns whether it lacked any.
+  bool put_data(const std::string& hash, const std::string& path) const;
   // Ends a job now, keeping what it has found.
   void cancel(const std::string& job_id) const;
   FarmStatus status() const;

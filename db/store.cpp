@@ -287,6 +287,16 @@ std::vector<Relative> Store::similar_kernels(const Likeness& likeness, int64_t t
   return found;
 }
 
+std::vector<std::string> Store::kernels_of_structure(int64_t structure, int64_t target_id,
+                                                     int count) {
+  return connection_
+      .query(
+          "SELECT kernel_key FROM winners WHERE target_id = ? AND structure = ? "
+          "ORDER BY created DESC LIMIT ?",
+          target_id, structure, count)
+      .all([](Query& row) { return row.text(); });
+}
+
 void Store::set_winner(const CacheKey& key, const Winner& winner) {
   const Score& score = winner.score;
   // The join yields NULL for an unknown kernel, which the table then refuses.

@@ -63,6 +63,8 @@ class Store {
   std::optional<std::string> most_similar_kernel(const Likeness& likeness, int64_t target_id);
   // Up to `count` such kernels, the closest first. Another structure only adds to the distance.
   std::vector<Relative> similar_kernels(const Likeness& likeness, int64_t target_id, size_t count);
+  // The keys of up to `count` kernels of that structure that have a winner, the latest first.
+  std::vector<std::string> kernels_of_structure(int64_t structure, int64_t target_id, int count);
   void set_winner(const CacheKey& key, const Winner& winner);
   // Moves it among the deposed, and forgets the searches that it won, so that the kernel is
   // searched again.

@@ -11,10 +11,12 @@
 
 namespace kerntune {
 
-// `tune` includes `read`, `worker` stands apart, and `admin` may do anything.
-enum class TokenRole : uint8_t { read, tune, worker, admin };
+// `source` includes `tune`, which includes `read`. `worker` stands apart. `admin` may do anything
+// but send source, so that no token gained that right by an upgrade.
+enum class TokenRole : uint8_t { read, tune, source, worker, admin };
 
-inline constexpr std::array<std::string_view, 4> kTokenRoleNames{"read", "tune", "worker", "admin"};
+inline constexpr std::array<std::string_view, 5> kTokenRoleNames{"read", "tune", "source", "worker",
+                                                                 "admin"};
 
 constexpr std::string_view name_of(TokenRole role) {
   return kTokenRoleNames[static_cast<size_t>(role)];

@@ -36,5 +36,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # Linking shows neither the compiler that builds candidates, nor what is loaded at run time.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc, libc6-dev")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, ocl-icd-libopencl1 | libopencl1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, g++, ocl-icd-libopencl1 | libopencl1")
 include(CPack)

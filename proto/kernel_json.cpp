@@ -43,7 +43,7 @@ Kernel kernel_from_json(const SourceText& source, const JsonValue& object) {
     source.fail(object.offset, fmt::format("not a kernel message: {:.200}", cause));
   }
   try {
-    return from_message(message);
+    return formula_from(message);
   } catch (const KernelEntryError& error) {
     const auto list = std::ranges::find(object.items, error.list(), &JsonValue::key);
     const bool is_listed = list != object.items.end() && error.index() < list->items.size();

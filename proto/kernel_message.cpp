@@ -11,6 +11,7 @@
 
 #include "tuner/kernel/builder.h"
 #include "tuner/kernel/vocabulary.h"
+#include "tuner/tunable/source.h"
 
 namespace kerntune {
 namespace {
@@ -241,8 +242,12 @@ class MessageReader {
 }  // namespace
 
 v1::Kernel to_message(const Tunable& tunable) {
-  const Kernel& kernel = tunable->formula();
   Message message;
+  if (tunable->source() != nullptr) {
+    message.set_t1(tunable->text());
+    return message;
+  }
+  const Kernel& kernel = tunable->formula();
   message.set_name(kernel.name);
   message.set_repeat(kernel.repeat);
   for (const Size& size : kernel.sizes) {
@@ -266,7 +271,13 @@ v1::Kernel to_message(const Tunable& tunable) {
   return message;
 }
 
-Kernel from_message(const v1::Kernel& message) {
+Tunable from_message(const v1::Kernel& message) {
+  if (message.t1().empty()) return formula_from(message);
+  if (!message.name().empty()) throw InputError("a kernel is a formula or has `t1`, not both");
+  return source_from_text(message.t1());
+}
+
+Kernel formula_from(const v1::Kernel& message) {
   if (message.name().empty()) throw InputError("the kernel has no name");
   check_node_count(message.nodes_size());
   return MessageReader(message).read();

@@ -27,6 +27,8 @@ v1::Kernel to_message(const Tunable& tunable);
 
 // Applies every check and limit of the language, so the message may come from anyone. Throws
 // InputError. from_message(to_message(kernel)) == kernel.
-Kernel from_message(const v1::Kernel& message);
+Tunable from_message(const v1::Kernel& message);
+// The same, where only a formula will do.
+Kernel formula_from(const v1::Kernel& message);
 
 }  // namespace kerntune

@@ -122,7 +122,7 @@ KERNTUNE_FIELDS(Size, SizeValue, name, value)
 KERNTUNE_FIELDS(KernelResult, KernelResult, index, status, error, kernel, sizes, key, target,
                 schedule, config, time_ms, baseline_ms, gflops, gbps, trials, cached, stale,
                 program, stored_ms, adapted_from, repeat, spread, roofline_ms, reopened, stored_for,
-                generator)
+                generator, parameters, checked_against)
 KERNTUNE_FIELDS(LookupRequest, LookupRequest, kernels, target, include_program, nearest, keys)
 KERNTUNE_FIELDS(TrialRecord, TrialRecord, phase, schedule, config, measurement, stale, created)
 KERNTUNE_FIELDS(Roofline, Roofline, gflops, gbps)
@@ -132,11 +132,11 @@ KERNTUNE_FIELDS(Device, Device, target, index, worker)
 
 KERNTUNE_FIELDS(Trial, Trial, id, program)
 KERNTUNE_FIELDS(Batch, Batch, id, kernel, target, trials, trial_timeout_seconds, budget_seconds,
-                best_ms, race, reference, may_skip)
+                best_ms, race, reference, may_skip, patient)
 KERNTUNE_FIELDS(TrialResult, TrialResult, trial_id, measurement)
 KERNTUNE_FIELDS(WorkerFailure, WorkerFailure, batch_id, message, kernel_only)
 KERNTUNE_FIELDS(PollRequest, PollRequest, worker_id, worker_name, offer, device_index, active_batch,
-                results, failure, leaving, generator)
+                results, failure, leaving, generator, takes_source)
 KERNTUNE_FIELDS(PollResponse, PollResponse, batch, abandon)
 
 // The rest are shaped unlike their messages.

@@ -20,6 +20,9 @@ namespace kerntune {
 // The largest message that a server, client or worker accepts.
 inline constexpr int kMaxMessageBytes = 256 << 20;
 
+// How much of a data file one call carries.
+inline constexpr int64_t kPieceBytes = 1 << 20;
+
 inline constexpr int kMaxPriority = 100;
 
 struct TargetQuery {
@@ -75,7 +78,14 @@ struct KernelResult {
   bool reopened = false;
   std::vector<Target> stored_for{};
   int generator = 0;
+  std::map<std::string, std::string> parameters{};
+  std::string checked_against{};
 };
+
+// Nothing is known of the work that source does, unless it comes with a formula.
+inline bool has_rates(const KernelResult& result) {
+  return result.gbps > 0 || result.checked_against.empty();
+}
 
 struct LookupRequest {
   std::vector<Tunable> kernels;

@@ -33,6 +33,7 @@ struct Batch {
   bool race = false;
   std::optional<Program> reference;  // The baseline, unless it has failed.
   bool may_skip = false;             // Whether a trial that is bound to be slow may go unrun.
+  bool patient = false;              // Whether even a slow trial's time is wanted.
 };
 
 struct TrialResult {
@@ -56,6 +57,7 @@ struct PollRequest {
   std::optional<WorkerFailure> failure;
   bool leaving = false;
   int generator = kGeneratorVersion;
+  bool takes_source = false;
 };
 
 struct PollResponse {

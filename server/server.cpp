@@ -103,7 +103,8 @@ struct Server::State {
   Gatekeeper gatekeeper = gatekeeper_of(options);
   Metrics metrics;
   HealthService health;
-  FarmServices farm{daemon};
+  DataFolder data{options.db_path + "-data", options.read_only ? 0 : options.max_data_bytes};
+  FarmServices farm{daemon, data, options.allow_source && !options.require_tokens};
   Router router{routes(), gatekeeper, metrics, options.log};
   RpcServer rpc{settings};
   const std::string address = listen.with_port(rpc.port());

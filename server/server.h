@@ -31,6 +31,10 @@ struct ServerOptions {
   double drain_seconds = 0;
   // Larger requests are refused. At most kMaxMessageBytes.
   int64_t max_request_bytes = kMaxMessageBytes;
+  // Without tokens, whether callers may send their own source. With tokens, their roles decide.
+  bool allow_source = false;
+  // Of the data files for source, in the folder `db_path`-data.
+  int64_t max_data_bytes = int64_t{32} << 30;
 };
 
 // The daemon: the Tuner and Dispatch services on one database, served from background threads.

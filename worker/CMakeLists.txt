@@ -1,5 +1,7 @@
 # Test data and expected results, for any device.
-kerntune_library(kerntune_check check kerntune_evaluate kerntune_syntax)
+kerntune_library(kerntune_check check kerntune_evaluate kerntune_source)
+# As one object, it would make the runner load the libraries of parts that it never calls.
+set_target_properties(kerntune_check PROPERTIES UNITY_BUILD OFF)
 
 # CUDA and OpenCL behind one interface. Their libraries are loaded at run time.
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
@@ -15,6 +17,8 @@ kerntune_library(kerntune_worker . kerntune_device kerntune_proto)
 # The runner starts after every crash, so it links only what it uses.
 file(GLOB runner_sources CONFIGURE_DEPENDS runner/*.cpp)
 add_executable(kerntune-runner ${runner_sources} device/runner_protocol.cpp)
-target_link_libraries(kerntune-runner PRIVATE kerntune_check kerntune_gpu Threads::Threads)
+find_library(SECCOMP_LIBRARY seccomp REQUIRED)
+target_link_libraries(kerntune-runner PRIVATE kerntune_check kerntune_gpu Threads::Threads
+                      ${SECCOMP_LIBRARY})
 target_link_options(kerntune-runner PRIVATE LINKER:--as-needed)
 add_dependencies(kerntune_device kerntune-runner)

@@ -60,11 +60,13 @@ class Agent::Session {
   explicit Session(AgentOptions options)
       : options_(std::move(options)),
         link_(trusted_server(options_), options_.credentials),
-        backend_(open_backend(options_.device)),
+        backend_(open_backend(options_.device, {options_.source.confinement, options_.source.files,
+                                                std::bind_front(&ServerLink::get_data, &link_)})),
         request_{.worker_id = random_id(),
                  .worker_name = options_.name.empty() ? host_name() : options_.name,
                  .offer = options_.device.target,
-                 .device_index = options_.device.index} {}
+                 .device_index = options_.device.index,
+                 .takes_source = options_.source.confinement.has_value()} {}
 
   ~Session() { stop_.request_stop(); }
 

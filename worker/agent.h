@@ -18,6 +18,7 @@ struct AgentOptions {
   Credentials credentials{};
   // Allow plain text to a server on another machine, although the worker runs whatever it is sent.
   bool insecure = false;
+  SourceAccess source{};  // The agent supplies its `fetch`.
 };
 
 // A worker: pulls batches of trials from a server, measures them and sends the results back.

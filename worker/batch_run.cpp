@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tuner/base/error.h"
+#include "worker/device/disturbance.h"
 
 namespace kerntune {
 namespace {
@@ -13,6 +14,7 @@ MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
   MeasureOptions options{.best_ms = batch.best_ms,
                          .reference = batch.reference,
                          .may_skip = batch.may_skip,
+                         .patient = batch.patient,
                          .stop = stop};
   if (batch.trial_timeout_seconds > 0) {
     options.trial_timeout = Duration(batch.trial_timeout_seconds);
@@ -41,8 +43,7 @@ std::vector<Program> BatchRun::programs() const {
 }
 
 void BatchRun::race(Backend& backend, const MeasureOptions& options) {
-  const Measurements results =
-      backend.race(batch_.kernel->formula(), batch_.target, programs(), options);
+  const Measurements results = backend.race(batch_.kernel, batch_.target, programs(), options);
   // Under one lock, because the server wants a race's results in a single call.
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < results.size(); ++i) {
@@ -61,10 +62,13 @@ void BatchRun::run(Backend& backend, const std::stop_token& stop) {
     if (batch_.race) {
       race(backend, options);
     } else {
-      backend.measure(batch_.kernel->formula(), batch_.target, programs(), options);
+      backend.measure(batch_.kernel, batch_.target, programs(), options);
     }
   } catch (const KernelError& error) {
     failure = {batch_.id, error.what(), /*kernel_only=*/true};
+  } catch (const Disturbed& error) {
+    // Source may have done it to its own runner, which must not count against the worker.
+    failure = {batch_.id, error.what(), /*kernel_only=*/batch_.kernel->source() != nullptr};
   } catch (const std::exception& error) {
     failure = {batch_.id, error.what()};
   }

@@ -6,11 +6,13 @@
 #include "kerntune/v1/worker.grpc.pb.h"
 #include "proto/messages.h"
 #include "tuner/base/error.h"
+#include "worker/device/posix.h"
 
 namespace kerntune {
 namespace {
 
 constexpr std::chrono::milliseconds kReconnectWait{300};
+constexpr std::chrono::seconds kPiecePatience{60};
 
 bool is_refusal(grpc::StatusCode code) {
   return code == grpc::StatusCode::INVALID_ARGUMENT || code == grpc::StatusCode::UNIMPLEMENTED ||
@@ -30,6 +32,28 @@ std::string ServerLink::explain(const std::string& trouble) const {
   // A server that used to answer may be in the middle of renewing its certificate.
   if (has_answered_) return fault;
   throw Error("cannot connect to the server at " + server_.address() + ": " + fault);
+}
+
+std::string ServerLink::get_data(const std::string& hash, int64_t offset,
+                                 const std::stop_token& stop) const {
+  v1::GetDataRequest request;
+  request.set_hash(hash);
+  request.set_offset(offset);
+  for (; !stop.stop_requested(); sleep_unless_stopped(kReconnectWait, stop)) {
+    grpc::ClientContext context;
+    server_.sign(context);
+    context.set_deadline(std::chrono::system_clock::now() + kPiecePatience);
+    const std::stop_callback on_stop(stop, [&] { context.TryCancel(); });
+    v1::GetDataResponse response;
+    const grpc::Status status =
+        v1::Dispatch::Stub(server_.channel()).GetData(&context, request, &response);
+    if (status.ok()) return std::move(*response.mutable_piece());
+    const grpc::StatusCode code = status.error_code();
+    if (code != grpc::UNAVAILABLE && code != grpc::CANCELLED && code != grpc::DEADLINE_EXCEEDED) {
+      throw KernelError(status.error_message());
+    }
+  }
+  throw Stopped();
 }
 
 PollOutcome ServerLink::poll(const PollRequest& request, std::chrono::milliseconds patience,

@@ -26,6 +26,8 @@ class ServerLink {
   // if the server refuses the worker, or has never answered because the two disagree about TLS.
   PollOutcome poll(const PollRequest& request, std::chrono::milliseconds patience,
                    const std::stop_token& stop);
+  // As FetchData. It outwaits a server that is away, and may run beside poll().
+  std::string get_data(const std::string& hash, int64_t offset, const std::stop_token& stop) const;
 
  private:
   std::string explain(const std::string& trouble) const;

@@ -8,7 +8,8 @@ target_link_options(kerntune_shared PRIVATE LINKER:--as-needed,--exclude-libs,AL
 set_target_properties(kerntune_shared PROPERTIES OUTPUT_NAME kerntune EXPORT_NAME client
                       VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-foreach(part base kernel syntax target pipeline schedule lower render search space tunable generated proto client shared)
+foreach(part base kernel syntax target pipeline schedule lower render search space python source
+        tunable generated proto client shared)
   set_target_properties(kerntune_${part} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden)
 endforeach()

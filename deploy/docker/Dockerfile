@@ -26,7 +26,7 @@ ENTRYPOINT ["tini", "--", "kerntune"]
 
 FROM base AS cpu-worker
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends gcc libc6-dev \
+    && apt-get install -y --no-install-recommends g++ libc6-dev \
     && rm -rf /var/lib/apt/lists/*
 USER 10001:10001
 

@@ -155,13 +155,15 @@ KernelResult missing_result(const Tunable& kernel, int index, const std::optiona
           .key = kernel->key(),
           .target = target,
           .repeat = kernel->repeat(),
-          .generator = kGeneratorVersion};
+          .generator = kGeneratorVersion,
+          .checked_against = std::string(kernel->checked_against())};
 }
 
 void set_score(KernelResult& result, const Tunable& kernel, const Score& score) {
   Candidate named = in_own_names(kernel, score.candidate);
   const Work work = kernel->work();
   result.status = ResultStatus::found;
+  result.parameters = kernel->parameters(named.schedule);
   result.schedule = std::move(named.schedule);
   result.config = std::move(named.config);
   result.time_ms = score.time_ms;

@@ -4,6 +4,7 @@
 #include "proto/kernel_bytes.h"
 #include "server/cache/catalog.h"
 #include "tuner/base/error.h"
+#include "tuner/base/hash.h"
 
 namespace kerntune {
 namespace {
@@ -12,17 +13,31 @@ constexpr size_t kKeyDigits = 64;
 
 void adapt_nearest(KernelResult& result, const Tunable& kernel, const ResolvedTarget& on,
                    bool include_program, Store& store) {
-  const std::optional<std::string> key = store.most_similar_kernel(kernel->likeness(), on.id);
-  if (!key || !on.target) return;
-  const std::optional<Winner> winner = store.winner({*key, on.key});
+  if (!on.target) return;
+  std::optional<std::string> key = store.most_similar_kernel(kernel->likeness(), on.id);
+  std::string target = on.key;
+  std::string where;
+  // A formula's heuristic knows the device, and so beats another device's winner. A default does
+  // not.
+  if (!key && kernel->source() != nullptr) {
+    for (const StoredTarget& other : store.targets()) {
+      target = target_key(other.target);
+      where = " on " + describe(other.target);
+      key = store.most_similar_kernel(kernel->likeness(), store.target_id(target));
+      if (key) break;
+    }
+  }
+  if (!key) return;
+  const std::optional<Winner> winner = store.winner({*key, target});
   const std::optional<StoredKernel> donor = store.kernel(*key);
   if (!winner || !donor) return;
-  const Candidate adapted = kernel->adapted(*on.target, winner->score.candidate.config);
+  const Candidate adapted = kernel->adapted(*on.target, winner->score.candidate);
   const Candidate named = kernel->named(adapted);
   result.status = ResultStatus::found;
   result.schedule = named.schedule;
   result.config = named.config;
-  result.adapted_from = name_with_sizes(kernel_from_bytes(donor->definition));
+  result.adapted_from = name_with_sizes(kernel_from_bytes(donor->definition)) + where;
+  result.parameters = kernel->parameters(named.schedule);
   if (include_program) result.program = kernel->program(*on.target, adapted.schedule);
 }
 
@@ -44,19 +59,9 @@ KernelResult by_kernel(const Tunable& kernel, int index, const ResolvedTarget& o
   return result;
 }
 
-bool is_key(std::string_view text) {
-  // Without branches, which random digits would mispredict.
-  unsigned digits = 0;
-  for (const unsigned char c : text) {
-    digits += static_cast<unsigned>(c - unsigned{'0'} < 10) +
-              static_cast<unsigned>(c - unsigned{'a'} < 6);
-  }
-  return text.size() == kKeyDigits && digits == kKeyDigits;
-}
-
 KernelResult by_key(const std::string& key, int index, const ResolvedTarget& on,
                     bool include_program, Store& store) {
-  if (!is_key(key)) {
+  if (!is_sha256(key)) {
     throw InputError(fmt::format(
         "keys[{}] is not a kernel's key, which has {} lower-case hex digits", index, kKeyDigits));
   }

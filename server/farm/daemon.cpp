@@ -154,6 +154,7 @@ struct Daemon::State {
     if (live_version != dispatcher.roster().version()) {
       live_version = dispatcher.roster().version();
       live = std::make_shared<std::vector<Device>>(dispatcher.live_devices());
+      live_for_source = std::make_shared<std::vector<Device>>(dispatcher.roster().devices(true));
     }
     changed.notify_all();
   }
@@ -176,6 +177,7 @@ struct Daemon::State {
   // Written under the lock, and read without it.
   std::atomic<std::shared_ptr<const std::vector<Device>>> live{
       std::make_shared<std::vector<Device>>()};
+  std::atomic<std::shared_ptr<const std::vector<Device>>> live_for_source{live.load()};
   std::atomic<double> last_tick = clock.now();
   std::mutex snapshot_mutex;  // Writing takes both locks, and reading either.
   Snapshot snapshot;
@@ -290,11 +292,14 @@ FarmCounters Daemon::counters() {
 }
 
 std::vector<KernelResult> Daemon::lookup(const LookupRequest& request) {
-  return reader().lookup(request, *state_->live.load());
+  // It must mean the device that tuning it would.
+  const bool has_source = device_of_sources(request.kernels).has_value();
+  return reader().lookup(request, *(has_source ? state_->live_for_source : state_->live).load());
 }
 
 TrialList Daemon::trials(const Tunable& kernel, const TargetQuery& query, bool include_context) {
-  return reader().trials(kernel, query, *state_->live.load(), include_context);
+  const auto& live = kernel->source() != nullptr ? state_->live_for_source : state_->live;
+  return reader().trials(kernel, query, *live.load(), include_context);
 }
 
 std::vector<Device> Daemon::devices() { return reader().devices(*state_->live.load()); }

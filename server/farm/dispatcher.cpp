@@ -20,7 +20,8 @@ constexpr double kLeastTickSeconds = 0.05;
 
 bool offers_target(const Worker& worker, const JobWork& work) {
   const std::optional<Target>& target = work.job->target();
-  return target && same_device(worker.device.target, *target) &&
+  return target && (worker.takes_source || !work.job->has_source()) &&
+         same_device(worker.device.target, *target) &&
          work.selector.matches(worker.device.target, worker.device.index);
 }
 
@@ -45,7 +46,10 @@ std::string Dispatcher::submit(TuneRequest request, const Caller& caller) {
   check_request(request);
   jobs_.forget_old();
   tick_if_due();
-  const std::optional<Target> target = resolve(request.target, live_devices(), store_);
+  const std::optional<DeviceKind> needed = device_of_sources(request.kernels);
+  if (needed && request.target.selector.empty()) request.target.selector = name_of(*needed);
+  const std::optional<Target> target =
+      resolve(request.target, roster_.devices(needed.has_value()), store_);
   return jobs_.submit(std::move(request), caller, target);
 }
 
@@ -285,7 +289,8 @@ void Dispatcher::watch_for_worker(JobWork& work) {
   Job& job = *work.job;
   // Until a job starts, a stored target is only a guess at what a worker will offer.
   if (!job.started() && !has_worker(work)) {
-    const std::optional<Target> target = resolve_live(job.request().target, live_devices());
+    const std::optional<Target> target =
+        resolve_live(job.request().target, roster_.devices(job.has_source()));
     if (target && target != job.target()) job.aim(*target);
     if (job.finished()) return;
   }
@@ -307,7 +312,8 @@ void Dispatcher::watch_for_worker(JobWork& work) {
   if (waited >= patience && std::ranges::any_of(roster_.workers(), has_failed))
     throw Error(work.last_failure);
   if (waited >= patience && !is_detached && !draining_) {
-    throw Error(why_waiting(work) + "; start one with `kerntune worker --server ADDR`");
+    throw Error(why_waiting(work) + "; start one with `kerntune worker --server ADDR" +
+                (job.has_source() ? " --allow-source`" : "`"));
   }
   if (waited >= std::min(kQuietWaitSeconds, patience / 2) &&
       !std::exchange(work.told_waiting, true)) {
@@ -324,7 +330,8 @@ std::string Dispatcher::why_waiting(const JobWork& work) {
   if (!has_worker(work)) {
     const bool has_unfit = std::ranges::any_of(
         roster_.workers(), [&](const Worker& worker) { return offers_target(worker, work); });
-    return fmt::format("no {}worker offers {}", has_unfit ? "healthy " : "", work.wanted_device());
+    return fmt::format("no {}worker {}offers {}", has_unfit ? "healthy " : "",
+                       work.job->has_source() ? "that takes source " : "", work.wanted_device());
   }
   for (const Worker& worker : roster_.workers()) {
     const JobWork* other = is_fit_for(worker, work) ? work_with_batch(worker.batch) : nullptr;

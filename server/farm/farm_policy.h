@@ -15,6 +15,7 @@ namespace kerntune {
 struct Caller {
   std::string name{};    // Its token's. Without tokens it is empty, and a request names its client.
   bool is_admin = true;  // Whether it may stop other clients' jobs.
+  bool may_send_source = false;  // By its token.
 };
 
 struct FarmPolicy {

@@ -10,7 +10,7 @@ namespace kerntune {
 void JobQueue::file(JobWork& work) {
   const Job& job = *work.job;
   Place place{.lane = {work.priority(), work.client(), job.request().target.selector,
-                       job.target() ? target_key(*job.target()) : ""},
+                       job.target() ? target_key(*job.target()) : "", job.has_source()},
               .turn = {work.last_served, -work.number},
               .workers = job.batches_out() + (job.owes_batch() ? 1 : 0)};
   // Before the old place goes, so that the account stays open.

@@ -35,6 +35,7 @@ class JobQueue {
     std::string client;
     std::string selector;
     std::string device;
+    bool has_source = false;
     auto operator<=>(const LaneKey&) const = default;
   };
   struct Place {

@@ -18,10 +18,12 @@ constexpr double kLongestTickGap = 1;
 
 }  // namespace
 
-std::vector<Device> Roster::devices() const {
+std::vector<Device> Roster::devices(bool for_source) const {
   std::vector<Device> devices;
   devices.reserve(workers_.size());
-  for (const Worker& worker : workers_) devices.push_back(worker.device);
+  for (const Worker& worker : workers_) {
+    if (worker.takes_source || !for_source) devices.push_back(worker.device);
+  }
   return devices;
 }
 
@@ -38,6 +40,7 @@ Worker& Roster::greet(const PollRequest& request) {
   if (is_new || worker->device.target != request.offer) {
     worker->device = {request.offer, request.device_index,
                       request.worker_name.empty() ? request.worker_id : request.worker_name};
+    worker->takes_source = request.takes_source;
     ++version_;
     log("worker_joined", *worker, "joined with " + describe(request.offer));
   }

@@ -20,6 +20,7 @@ struct Worker {
 
   std::string id;
   Device device{};
+  bool takes_source = false;
   double joined = 0;
   double last_heard = 0;
 
@@ -51,7 +52,7 @@ class Roster {
 
   // The most recently connected first.
   const std::list<Worker>& workers() const { return workers_; }
-  std::vector<Device> devices() const;
+  std::vector<Device> devices(bool for_source = false) const;
   // Changes whenever devices() would, or a worker is set aside or let back.
   uint64_t version() const { return version_; }
 

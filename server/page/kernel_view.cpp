@@ -1,7 +1,10 @@
 #include "server/page/kernel_view.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "server/page/importance.h"
 #include "server/page/kernel_charts.h"
 #include "server/page/search_course.h"
 #include "tuner/base/figures.h"
@@ -10,6 +13,7 @@ namespace kerntune::page {
 namespace {
 
 constexpr size_t kRivals = 5;
+constexpr size_t kMostImportant = 12;
 
 std::string_view meaning_of(Outcome outcome) {
   switch (outcome) {
@@ -33,8 +37,13 @@ Html headline(const KernelRecord& record) {
   };
   add("Time", figure(result.time_ms) + " ms");
   add("Over the baseline", gain(result.baseline_ms, result.time_ms));
-  add("GFLOP/s", figure(result.gflops));
-  add("GB/s", figure(result.gbps));
+  if (has_rates(result)) {
+    add("GFLOP/s", figure(result.gflops));
+    add("GB/s", figure(result.gbps));
+  }
+  if (const std::string& against = result.checked_against; !against.empty()) {
+    add("Checked against", against == "default" ? "its default's outputs" : against);
+  }
   if (result.roofline_ms > 0) add("Of the roofline", roofline_share(record));
   add("Trials", std::to_string(std::ranges::count_if(record.history.trials, is_searched)));
   return Html::of(R"(<dl>{}</dl><p class="advice">{}</p>)", figures,
@@ -59,7 +68,9 @@ Html rivals_view(const KernelResult& winner, const std::vector<TrialRecord>& tri
                                  {"Knobs that differ (the winner's)"}});
   for (const TrialRecord* rival : closest) {
     const double time_ms = rival->measurement.time_ms;
-    const std::string knobs = differences(rival->config, winner.config);
+    // Source may have ranks as its knobs, and its schedule shows the values.
+    const std::string knobs =
+        winner.parameters.empty() ? differences(rival->config, winner.config) : "";
     table.add({text(figure(time_ms)), text(gain(time_ms, raced_ms > 0 ? raced_ms : winner.time_ms)),
                text(name_of(rival->phase)),
                folded(knobs.empty() ? rival->schedule : knobs + "\n" + rival->schedule)});
@@ -69,6 +80,26 @@ Html rivals_view(const KernelResult& winner, const std::vector<TrialRecord>& tri
                      "earlier winner, or else the baseline."
                    : "These were not timed in turns with the winner, and a machine's speed drifts.";
   return Html::of(R"({}<p class="faint">{}</p>)", table.html(), rule);
+}
+
+Html importance_view(const KernelRecord& record) {
+  std::vector<Importance> found = importance(record.kernel, record.history.trials);
+  if (found.empty()) return Html("<p>Too few trials have a time to tell.</p>");
+  found.resize(std::min(found.size(), kMostImportant));
+  Table table("Parameters", {{"Parameter"},
+                             {"Share of the variation"},
+                             {"Best value"},
+                             {"Worst value"},
+                             {"Slowdown at the worst", kNumber}});
+  for (const auto& [name, share, best, worst, worst_over_best] : found) {
+    table.add({text(name),
+               Html::of(R"(<meter value="{}"></meter> {}%)", fmt::format("{:.3f}", share),
+                        fmt::format("{:.0f}", 100 * share)),
+               text(best), text(worst), text(gain(worst_over_best, 1))});
+  }
+  return Html::of(R"({}<p class="faint">{}</p>)", table.html(),
+                  "Each value is judged by its fastest trial. A search tries the values that look "
+                  "good more often, so these are estimates.");
 }
 
 Html failures_view(const std::vector<TrialRecord>& trials) {
@@ -93,7 +124,7 @@ Html elsewhere_view(const std::vector<KernelResult>& results, Setting setting) {
                    ? folded(name)
                    : Html::of(R"(<div class="message"><a href="{}">{}</a></div>)",
                               kernel_url(result.key, target_key(target)), name),
-               text(figure(result.time_ms)), text(figure(result.gflops)),
+               text(figure(result.time_ms)), text(has_rates(result) ? figure(result.gflops) : "-"),
                text(gain(result.baseline_ms, result.time_ms)), folded(result.schedule)});
   }
   return table.html();
@@ -119,12 +150,14 @@ Html kernel_view(const KernelRecord& record, Setting setting) {
   view += found ? headline(record)
                 : Html(R"(<p class="warning">No winner is stored for this device.</p>)");
   Html charts = section("Search", trials_chart(trials));
-  if (found) charts += section("Roofline", roofline_chart(record));
+  if (found && record.kernel->source() == nullptr)
+    charts += section("Roofline", roofline_chart(record));
   view += Html::of(R"(<div class="charts">{}</div>)", charts);
   view += section("Kernel", Html::of(R"({}<p class="faint">Key: <code>{}</code></p>)",
                                      preformatted(record.kernel->text()), result.key));
   if (found) {
     view += section("Winner", winner_view(result));
+    view += section("What mattered", importance_view(record));
     view += section("Closest rivals", rivals_view(result, trials));
   }
   view += section("Failures", failures_view(trials));

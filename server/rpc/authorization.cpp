@@ -11,8 +11,8 @@ namespace {
 constexpr std::string_view kScheme = "Bearer ";
 
 bool allows(TokenRole held, TokenRole needed) {
-  return held == needed || held == TokenRole::admin ||
-         (held == TokenRole::tune && needed == TokenRole::read);
+  if (held == TokenRole::admin) return needed != TokenRole::source;
+  return held == needed || (held <= TokenRole::source && needed < held);
 }
 
 }  // namespace
@@ -30,7 +30,9 @@ Caller Gatekeeper::admit(std::string_view authorization, TokenRole needed) {
     throw PermissionError(fmt::format("the token '{}' has the role {}, and this needs the role {}",
                                       record->name, name_of(record->role), name_of(needed)));
   }
-  return {.name = record->name, .is_admin = record->role == TokenRole::admin};
+  return {.name = record->name,
+          .is_admin = record->role == TokenRole::admin,
+          .may_send_source = record->role == TokenRole::source};
 }
 
 bool Gatekeeper::has_valid_tokens() {

@@ -1,5 +1,7 @@
 #include "server/rpc/farm_services.h"
 
+#include <algorithm>
+
 #include "proto/messages.h"
 #include "proto/parse_message.h"
 
@@ -12,6 +14,12 @@ constexpr size_t kSmallLookupBytes = 4096;
 template <typename Value>
 std::string bytes_of(const Value& value) {
   return to_message(value).SerializeAsString();
+}
+
+template <typename Request>
+bool has_source(const Request& request) {
+  return std::ranges::any_of(request.kernels(),
+                             [](const v1::Kernel& one) { return !one.t1().empty(); });
 }
 
 Daemon::Watcher watcher_for(const CallPtr& watching) {
@@ -49,6 +57,9 @@ Routes FarmServices::routes() {
       {tuner + "ListTrials", route(TokenRole::read, &FarmServices::list_trials, reading_)},
       {tuner + "ListDevices", route(TokenRole::read, &FarmServices::list_devices, reading_)},
       {"/kerntune.v1.Dispatch/Poll", route(TokenRole::worker, &FarmServices::poll, dispatching_)},
+      {tuner + "PutData", route(TokenRole::tune, &FarmServices::put_data, moving_data_)},
+      {"/kerntune.v1.Dispatch/GetData",
+       route(TokenRole::worker, &FarmServices::get_data, moving_data_)},
   };
 }
 
@@ -79,8 +90,21 @@ void FarmServices::hang_up_if_interrupted(RpcCall& call, Daemon::Ticket ticket) 
   });
 }
 
+void FarmServices::check_may_send_source(const Caller& caller) const {
+  if (caller.may_send_source || is_open_to_source_) return;
+  if (caller.name.empty()) {
+    throw PermissionError(
+        "source is arbitrary code, so a daemon without tokens takes it only with --allow-source");
+  }
+  throw PermissionError(fmt::format(
+      "source is arbitrary code, and needs a token with the role source, which '{}' lacks",
+      caller.name));
+}
+
 void FarmServices::tune(const CallPtr& call, const Caller& caller, const std::string& request) {
-  TuneRequest job = from_message(parse_message<v1::TuneRequest>(request));
+  const auto message = parse_message<v1::TuneRequest>(request);
+  if (has_source(message)) check_may_send_source(caller);
+  TuneRequest job = from_message(message);
   hang_up_if_interrupted(*call, daemon_.tune(std::move(job), caller, watcher_for(call)));
 }
 
@@ -99,7 +123,14 @@ void FarmServices::status(const CallPtr& call, const Caller&, const std::string&
 }
 
 void FarmServices::lookup(const CallPtr& call, const Caller&, const std::string& request) {
-  call->reply(bytes_of(daemon_.lookup(from_message(parse_message<v1::LookupRequest>(request)))));
+  auto message = parse_message<v1::LookupRequest>(request);
+  if (!has_source(message)) return call->reply(bytes_of(daemon_.lookup(from_message(message))));
+  // However short it is, it may take too long for a network thread.
+  reading_.post([this, weak = std::weak_ptr(call), query = std::move(message)] {
+    if (const CallPtr open = weak.lock()) {
+      attempt(*open, [&] { open->reply(bytes_of(daemon_.lookup(from_message(query)))); });
+    }
+  });
 }
 
 void FarmServices::list_trials(const CallPtr& call, const Caller&, const std::string& request) {
@@ -115,6 +146,21 @@ void FarmServices::list_devices(const CallPtr& call, const Caller&, const std::s
 void FarmServices::poll(const CallPtr& call, const Caller&, const std::string& request) {
   const PollRequest report = from_message(parse_message<v1::PollRequest>(request));
   hang_up_if_interrupted(*call, daemon_.poll(report, reply_for(call)));
+}
+
+void FarmServices::put_data(const CallPtr& call, const Caller& caller, const std::string& request) {
+  check_may_send_source(caller);
+  const auto put = parse_message<v1::PutDataRequest>(request);
+  v1::PutDataResponse response;
+  response.set_received(data_.put(put.hash(), put.size(), put.offset(), put.piece()));
+  call->reply(response.SerializeAsString());
+}
+
+void FarmServices::get_data(const CallPtr& call, const Caller&, const std::string& request) {
+  const auto get = parse_message<v1::GetDataRequest>(request);
+  v1::GetDataResponse response;
+  response.set_piece(data_.get(get.hash(), get.offset(), kPieceBytes));
+  call->reply(response.SerializeAsString());
 }
 
 }  // namespace kerntune

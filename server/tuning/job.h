@@ -41,6 +41,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   const TuneRequest& request() const { return context_.request; }
+  bool has_source() const { return has_source_; }
   uint64_t first_id() const { return first_id_; }
   // Empty until aim() is called.
   const std::optional<Target>& target() const { return target_; }
@@ -111,6 +112,7 @@ class Job {
   void report_progress(size_t index);
 
   JobContext context_;
+  bool has_source_ = device_of_sources(context_.request.kernels).has_value();
   uint64_t first_id_;
   const Clock& clock_;
   double seconds_used_;

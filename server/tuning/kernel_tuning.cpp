@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "server/cache/catalog.h"
 #include "server/tuning/related_searches.h"
 #include "server/tuning/winner_rules.h"
+#include "tuner/base/lists.h"
 
 namespace kerntune {
 namespace {
@@ -30,6 +32,7 @@ KernelTuning::KernelTuning(Store& store, const Tunable& kernel, const Target& ta
 
 bool KernelTuning::load(Effort granted, bool retune, int64_t resumed_since) {
   granted_ = granted;
+  retune_ = retune;
   incumbent_ = store_.winner(key_);
   const std::vector<StoredSearch> searches = store_.searches(key_, standings_.space_key());
   const auto is_own = [&](const StoredSearch& search) {
@@ -60,8 +63,27 @@ void KernelTuning::load_trials(bool retune, int64_t resumed_since) {
   }
 }
 
+// So a space that has gained a value has only its new points measured.
+void KernelTuning::adopt_trials() {
+  const std::vector<StoredTrial> trials = trials_of_family(store_, kernel_, target_);
+  if (trials.empty()) return;
+  Transaction transaction = store_.transaction();
+  for (const StoredTrial& trial : trials) {
+    standings_.add({{trial.candidate}, trial.measurement}, trial.phase == Phase::race);
+  }
+  untold_ = standings_.all();
+  // Of those checked against a formula, a runner-up has had only samples checked.
+  const std::optional<Score> best = best_in_space();
+  if (best && !store_.winner(key_) && kernel_->checked_against() != "formula") {
+    store_.set_winner(
+        key_, {.score = *best, .program = kernel_->program(target_, best->candidate.schedule)});
+  }
+  transaction.commit();
+}
+
 Recipe KernelTuning::open() {
   store_.add_kernel(kernel_, kernel_bytes(kernel_));
+  if (!retune_ && kernel_->source() != nullptr && store_.trials(key_, 1).empty()) adopt_trials();
   const bool needs_a_point = narrowed_ && best_ms() == 0 && !standings_.in_space(baseline_);
   Recipe recipe = needs_a_point ? propose(1, 0) : Recipe{};
   recipe.given = {baseline_};
@@ -216,6 +238,26 @@ KernelResult KernelTuning::result(const Tunable& named, int index,
     if (!result.error.empty()) result.status = ResultStatus::failed;
   }
   return result;
+}
+
+std::vector<std::string> KernelTuning::remarks() const {
+  std::vector<std::string> lines;
+  std::map<Outcome, int> failures;
+  for (const Standing* standing : standings_.all()) {
+    const Measurement& measured = standing->measurement;
+    if (!measured.ok() && measured.outcome != Outcome::too_slow) ++failures[measured.outcome];
+    if (!measured.ok() || measured.message.empty()) continue;
+    const std::string line = kernel_->name() + ": " + measured.message;
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+  if (failures.empty() || best_ms() == 0) return lines;
+  const auto counts = mapped(failures, [](const auto& kind) {
+    return fmt::format("{} {}", kind.second, name_of(kind.first));
+  });
+  lines.push_back(
+      fmt::format("{}: of {} configurations, some failed ({}); `kerntune explain` says why",
+                  kernel_->name(), standings_.all().size(), fmt::join(counts, ", ")));
+  return lines;
 }
 
 // Empty if nothing in the space has been tried.

@@ -48,6 +48,8 @@ class KernelTuning {
   void conclude(SearchEnding ending, double seconds);
   // The best so far, for this kernel or an equal one under other names.
   KernelResult result(const Tunable& named, int index, const std::string& given_up_for);
+  // What the author of source should hear of its trials.
+  std::vector<std::string> remarks() const;
 
   const CacheKey& key() const { return key_; }
   int64_t trials() const { return trials_; }
@@ -58,6 +60,7 @@ class KernelTuning {
  private:
   std::optional<Score> best_in_space() const;
   void load_trials(bool retune, int64_t resumed_since);
+  void adopt_trials();
   void add_trial(const Measured& result);
   std::string why_failed() const;
 
@@ -71,6 +74,7 @@ class KernelTuning {
   const Candidate& baseline_ = standings_.baseline();
 
   Effort granted_;
+  bool retune_ = false;
   bool cached_ = false;
   std::optional<Program> baseline_program_;
   std::optional<Winner> incumbent_;  // The winner when the job began.

@@ -63,7 +63,9 @@ std::vector<std::unique_ptr<Task>> make_probe_tasks(JobContext& job, size_t sear
   const bool has_use = request.trials == 0 && request.search.schedule.empty() &&
                        (searches > 1 || is_greedy(request.search.strategy));
   const bool is_known = !job.roofline.empty() && !request.retune;
-  if (!has_use || is_known || job.budget.limit() < kSecondsWorthProbing) return {};
+  if (!has_use || is_known || device_of_sources(request.kernels) ||
+      job.budget.limit() < kSecondsWorthProbing)
+    return {};
   const auto peaks = std::make_shared<Peaks>();
   std::vector<std::unique_ptr<Task>> tasks;
   for (const RooflineProbe& probe : roofline_probes(job.target)) {

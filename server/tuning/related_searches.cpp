@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+
+#include "server/cache/catalog.h"
 
 namespace kerntune {
 namespace {
@@ -9,6 +12,8 @@ namespace {
 // Each costs a trial for its winner, and a model to train.
 constexpr size_t kMostSearches = 3;
 constexpr size_t kMostOtherTargets = 8;
+// Each has adopted the trials of those before it.
+constexpr int kMostSiblings = 8;
 // A search's last trials are its best informed.
 constexpr int kMostRelatedTrials = 160;
 
@@ -74,6 +79,48 @@ std::vector<PastSearch> related_searches(Store& store, const Tunable& kernel,
     }
   }
   return searches;
+}
+
+std::vector<StoredTrial> trials_of_family(Store& store, const Tunable& kernel,
+                                          const Target& target) {
+  const std::string family = kernel->family();
+  const auto in_space = [&](const Candidate& candidate) -> std::optional<Candidate> {
+    try {
+      return kernel->checked(target, candidate);
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  };
+  const std::string on = target_key(target);
+  std::vector<StoredTrial> found;
+  std::set<std::string> known;
+  for (const std::string& key : store.kernels_of_structure(kernel->likeness().structure,
+                                                           store.target_id(on), kMostSiblings)) {
+    if (load_kernel(key, store)->family() != family) continue;
+    std::vector<StoredTrial> trials = store.trials({key, on});
+    // With a stand-in for its default, it was checked against something else.
+    const auto is_good_baseline = [](const StoredTrial& one) {
+      return one.phase == Phase::baseline && one.measurement.ok();
+    };
+    if (kernel->checked_against() == "default" && std::ranges::none_of(trials, is_good_baseline))
+      continue;
+    const std::optional<Winner> winner = store.winner({key, on});
+    const bool keeps_winner = winner && in_space(winner->score.candidate);
+    std::set<std::string> added;
+    for (StoredTrial& trial : trials) {
+      const Outcome outcome = trial.measurement.outcome;
+      const std::optional<Candidate> own = in_space(trial.candidate);
+      if (!own || (known.contains(own->schedule) && outcome != Outcome::wrong_result)) continue;
+      // Even one that was retracted hides the copies that older siblings have of it.
+      added.insert(own->schedule);
+      const bool is_final =
+          outcome == Outcome::too_slow ? keeps_winner : outcome != Outcome::timeout;
+      trial.candidate = *own;
+      if (is_final && trial.generator == kGeneratorVersion) found.push_back(std::move(trial));
+    }
+    known.merge(added);
+  }
+  return found;
 }
 
 }  // namespace kerntune

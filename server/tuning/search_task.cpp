@@ -53,13 +53,16 @@ class SearchTask final : public Task {
     Task::conclude(ending);
     if (done_ && space_used_up_) ending = SearchEnding::exhausted;
     if (given_up_for_.empty()) tuning_.conclude(ending, job_.budget.spent(slot_));
+    if (kernel()->source() == nullptr) return;
+    for (std::string& line : tuning_.remarks()) job_.events.push_back(notice(std::move(line)));
   }
 
   KernelResult result(const Tunable& named, int index) override {
     return tuning_.result(named, index, given_up_for_);
   }
   std::optional<TimedProgram> known_good() const override {
-    if (phase_ != Phase::search) return std::nullopt;
+    // Source may be erratic, and must not get a worker set aside.
+    if (phase_ != Phase::search || kernel()->source() != nullptr) return std::nullopt;
     const std::optional<Winner> winner = job_.store.winner(tuning_.key());
     if (!winner || winner->stale()) return std::nullopt;
     return TimedProgram{winner->program, winner->score.time_ms};
@@ -81,7 +84,9 @@ class SearchTask final : public Task {
     batch.reference = tuning_.reference();
     if (phase_ == Phase::search) batch.best_ms = tuning_.time_to_beat();
     // Until there is a result, even a slow candidate is worth having.
-    batch.may_skip = batch.best_ms > 0;
+    const bool is_source = kernel()->source() != nullptr;
+    batch.may_skip = batch.best_ms > 0 && !is_source;
+    batch.patient = is_source && !is_greedy(job_.request.search.strategy);
   }
 
   void record(const std::vector<Measured>& results) override {
@@ -148,8 +153,10 @@ class SearchTask final : public Task {
     phase_ = Phase::race;
     queue_.clear();
     if (!given_up_for_.empty()) return;
+    // Beside the compiles of source, a wider race costs little.
+    const int64_t scale = kernel()->source() != nullptr ? 2 : 1;
     const size_t wanted =
-        std::clamp(trials() / kTrialsPerChallenger, kFewestChallengers, kMostChallengers);
+        scale * std::clamp(trials() / kTrialsPerChallenger, kFewestChallengers, kMostChallengers);
     for (size_t challengers = wanted; challengers > 0; --challengers) {
       Recipe race;
       std::vector<double> times_ms;

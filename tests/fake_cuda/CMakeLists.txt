@@ -26,6 +26,7 @@ add_library(kerntune_fake_cuda INTERFACE)
 add_dependencies(kerntune_fake_cuda kerntune_fake_driver kerntune_fake_nvrtc)
 target_link_libraries(kerntune_fake_cuda INTERFACE kerntune_syntax ${CMAKE_DL_LIBS})
 target_compile_definitions(kerntune_fake_cuda INTERFACE
+                           KERNTUNE_FAKE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
                            KERNTUNE_FAKE_DRIVER="$<TARGET_FILE:kerntune_fake_driver>"
                            KERNTUNE_FAKE_NVRTC="$<TARGET_FILE:kerntune_fake_nvrtc>")
 

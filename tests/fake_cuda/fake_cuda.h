@@ -2,8 +2,9 @@
 // target kerntune_fake_cuda. Its times say nothing about a GPU.
 //
 // Compiling. The text is built as host C++, and the "cubin" is a shared object. device/builtins.h
-// lists what a kernel may call. Kernels are `extern "C"`, and shared memory is the one array
-// `extern __shared__ unsigned char kt_shared[]`. See kSpillPragma for spills.
+// lists what a kernel may call. Kernels are `extern "C"` or have name expressions, and shared
+// memory is the one array `extern __shared__ unsigned char kt_shared[]`. See kSpillPragma for
+// spills.
 //
 // Running. There is one stream, the legacy default. Work starts only when the host waits for it or
 // asks after it, so a missing synchronisation shows. Each thread runs alone as far as its next
@@ -54,7 +55,7 @@ class FakeCuda {
   using Options = FakeCudaOptions;
 
   explicit FakeCuda(const Options& options = {})
-      : settings_("KERNTUNE_FAKE_CUDA",
+      : settings_("CUDA_TEST_DOUBLE",
                   std::to_string(options.devices) + " " + std::to_string(options.capability) + " " +
                       std::to_string(options.memory_bytes) + " " +
                       std::to_string(options.init_error) + (options.exclusive ? " 1 \"" : " 0 \"") +
@@ -73,6 +74,8 @@ class FakeCuda {
   TempDir folder_;
   ScopedVariable driver_{"KERNTUNE_CUDA_DRIVER", driver_path()};
   ScopedVariable nvrtc_{"KERNTUNE_NVRTC", nvrtc_path()};
+  // Confined source must be able to read device/builtins.h.
+  ScopedVariable readable_{"KERNTUNE_SOURCE_PATHS", KERNTUNE_FAKE_FOLDER};
   ScopedVariable settings_;
   ScopedVariable visible_;
 };

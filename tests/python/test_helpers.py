@@ -27,7 +27,7 @@ def test_a_sound_machine_passes_and_is_left_as_it_was():
 
 def test_an_unusable_gpu_is_not_called_absent(monkeypatch):
     monkeypatch.setenv("KERNTUNE_CUDA_DRIVER", str(BUILD / "tests/fake_cuda/lib/libcuda.so.1"))
-    monkeypatch.setenv("KERNTUNE_FAKE_CUDA", f"1 90 {2**30} 0")  # One sm_90 device, and no error.
+    monkeypatch.setenv("CUDA_TEST_DOUBLE", f"1 90 {2**30} 0")  # One sm_90 device, and no error.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     monkeypatch.setenv("KERNTUNE_NVRTC", "missing")
     assert re.match("warning: .*NVRTC", doctor()["cuda"])

@@ -25,7 +25,7 @@ struct Measurement {
   Outcome outcome = Outcome::ok;
   double time_ms = 0;   // Only for `ok`.
   int runs = 0;         // How many timed runs `time_ms` rests on.
-  std::string message;  // Why it failed.
+  std::string message;  // Why it failed. For `ok`, at most a remark on its check.
   // The interquartile range of a race's rounds, over `time_ms`. 0 if it had too few, or no race.
   double spread = 0;
 

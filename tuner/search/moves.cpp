@@ -51,6 +51,9 @@ Point Moves::cross(Point point, const Point& other) {
 }
 
 Point Moves::walk(Point point, size_t steps) {
+  if (space_.draw && random_.chance(static_cast<double>(steps) / 2 / std::ssize(point))) {
+    if (std::optional<Point> drawn = space_.draw(random_)) return *drawn;
+  }
   for (size_t step = 0; step < steps && !free_knobs_.empty(); ++step) {
     const int knob = random_.pick(free_knobs_);
     const int before = point[knob];

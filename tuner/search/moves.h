@@ -27,7 +27,8 @@ class Moves {
   Point cross(Point point, const Point& other);
   // Redraws `steps` knobs of a legal point one at a time, and undoes each change that is illegal.
   // Nearly all points of a schedule space are illegal, so independent draws would rarely hit one;
-  // a long walk tends to the same uniform choice among the legal points.
+  // a long walk tends to the same uniform choice among the legal points. If the space can draw one,
+  // a long walk does that instead, and a short one sometimes.
   Point walk(Point point, size_t steps);
   const std::vector<int>& free_knobs() const { return free_knobs_; }
 

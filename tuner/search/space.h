@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tuner/base/random.h"
 #include "tuner/search/knobs.h"
 
 namespace kerntune {
@@ -29,6 +30,10 @@ struct Space {
   std::vector<Point> starts;  // Legal and promising, best first. Never empty.
   // Of a legal point. A space need not offer it.
   std::function<Estimate(const Point&)> estimate{};
+  // A space whose legal points lie far apart offers these two. The first gives any legal point, and
+  // may fail. The second gives them all in turn, from a null one on, and then nothing.
+  std::function<std::optional<Point>(Random&)> draw{};
+  std::function<std::optional<Point>(const Point*)> after{};
 };
 
 // The position of the knob's value that is closest to `wanted`.

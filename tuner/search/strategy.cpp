@@ -107,6 +107,11 @@ bool Strategy::advance() {
 }
 
 std::optional<Point> Strategy::claim_next_in_order() {
+  while (space_.after && !swept_) {
+    listed_ = space_.after(listed_ ? &*listed_ : nullptr);
+    swept_ = !listed_;
+    if (listed_ && claim(*listed_)) return listed_;
+  }
   for (int barren = 0; !swept_ && barren < kMostBarrenPoints; ++barren) {
     Point point = space_.starts[0];
     for (size_t i = 0; i < changed_.size(); ++i) {

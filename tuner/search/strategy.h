@@ -66,6 +66,7 @@ class Strategy {
   // The sweep's place: which free knobs differ from the start, and how many values on each is.
   std::vector<int> changed_;
   std::vector<int> steps_;
+  std::optional<Point> listed_;  // In their place, for a space that has an order of its own.
   bool swept_ = false;
 };
 

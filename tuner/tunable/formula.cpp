@@ -112,9 +112,9 @@ class Formula final : public TunableKind {
             respell(candidate.config, positional, own)};
   }
 
-  Candidate adapted(const Target& target, const KnobValues& config) const override {
+  Candidate adapted(const Target& target, const Candidate& other) const override {
     const Schedules all(kernel_, target, {});
-    const Point point = adapt(all.knobs.space(), config);
+    const Point point = adapt(all.knobs.space(), other.config);
     return {all.knobs.space().identify(point).value_or(""), all.knobs.values_at(point)};
   }
 
@@ -157,10 +157,6 @@ class Formula final : public TunableKind {
 Tunable::Tunable(Kernel formula) : kind_(std::make_shared<Formula>(std::move(formula))) {}
 
 std::vector<std::string_view> space_names() { return {kKoptSpace}; }
-
-std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target) {
-  return Schedules(kernel, target, {}).knobs.named_knobs();
-}
 
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule) {
   const Pipeline pipeline = split_into_stages(kernel);

@@ -15,9 +15,6 @@ inline std::vector<Tunable> tunables_of(const std::vector<Kernel>& kernels) {
   return {kernels.begin(), kernels.end()};
 }
 
-// The kernel's knobs with their default values, in the named spelling.
-std::vector<Knob> default_knobs(const Kernel& kernel, const Target& target);
-
 // Lowers and renders a schedule in the positional spelling. Throws InputError if it is illegal.
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule);
 

@@ -1,10 +1,11 @@
 // What is tuned. A Tunable has a key that its results are filed under, a space of candidates on
 // each target, and a program for each candidate. That is all that the server and the search know
-// of it. A formula (formula.h) is one kind, and another kind is another TunableKind.
+// of it. A formula (formula.h) is one kind, and a user's own source (source.h) is the other.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@
 #include "tuner/tunable/likeness.h"
 
 namespace kerntune {
+
+struct SourceKernel;
 
 // Knobs and schedules here are in the named spelling.
 struct SearchOptions {
@@ -64,7 +67,8 @@ class TunableKind {
   virtual bool equals(const TunableKind& other) const = 0;
   // What people read, and tunable_from_text() too.
   virtual std::string text() const = 0;
-  // What workers make its test data and expected results from.
+  // What workers make its test data and expected results from. For source that brings its own, it
+  // has only tensors.
   virtual const Kernel& formula() const = 0;
 
   // Also throws InputError for an unknown knob, or a space with no legal candidate.
@@ -77,7 +81,7 @@ class TunableKind {
 
   virtual Likeness likeness() const = 0;
   // The legal candidate that keeps the most of another's knob values, which may hold anything.
-  virtual Candidate adapted(const Target& target, const KnobValues& config) const = 0;
+  virtual Candidate adapted(const Target& target, const Candidate& other) const = 0;
 
   virtual Work work() const = 0;
   // The time below which no candidate can go. 0 if the roofline does not tell.
@@ -88,6 +92,19 @@ class TunableKind {
   virtual double unavoidable_ms(double peak) const = 0;
   // The oldest generator whose workers expect of it the values that today's programs give.
   virtual int oldest_checker() const = 0;
+
+  // The rest is for source, and a formula has none of it. Source is arbitrary code.
+  virtual const SourceKernel* source() const { return nullptr; }
+  // The only kind of device that runs it.
+  virtual std::optional<DeviceKind> device() const { return std::nullopt; }
+  // Equal for two that differ only in their spaces, so that a trial of one holds for the other.
+  virtual std::string family() const { return ""; }
+  // A candidate's values, each in JSON, by parameter.
+  virtual std::map<std::string, std::string> parameters(std::string_view /*schedule*/) const {
+    return {};
+  }
+  // "answers", "formula" or "default".
+  virtual std::string_view checked_against() const { return ""; }
 };
 
 // An immutable value, so copies are cheap and threads may share it.
@@ -108,6 +125,9 @@ class Tunable {
 
 // Such as "matmul M=64 N=32".
 std::string name_with_sizes(const Tunable& kernel);
+// The kind of device that the sources among them need, if there are any. Throws InputError if they
+// need several.
+std::optional<DeviceKind> device_of_sources(const std::vector<Tunable>& kernels);
 // Reads what text() gives. Throws InputError.
 Tunable tunable_from_text(std::string_view text);
 

@@ -14,7 +14,10 @@
 #include "tuner/render/program.h"
 #include "tuner/search/measurement.h"
 #include "tuner/target/target.h"
+#include "tuner/tunable/tunable.h"
 #include "worker/check/test_data.h"
+#include "worker/device/data_files.h"
+#include "worker/device/sandbox.h"
 
 namespace kerntune {
 
@@ -31,6 +34,8 @@ struct MeasureOptions {
   // The candidates are ordinary ones of a search, so the back end may drop one unrun that is sure
   // to be slow: a CUDA candidate that spills registers is `too_slow`.
   bool may_skip = false;
+  // Even a slow candidate's time is wanted.
+  bool patient = false;
   // The most that one run of one candidate may take.
   Duration trial_timeout = std::chrono::seconds(60);
   // After this long no further candidate is begun. One always is.
@@ -59,14 +64,14 @@ class Backend {
   virtual const Target& target() const = 0;
 
   // Compiles, checks and times each program.
-  virtual Measurements measure(const Kernel& kernel, const Target& target,
+  virtual Measurements measure(const Tunable& kernel, const Target& target,
                                std::span<const Program> programs,
                                const MeasureOptions& options) = 0;
 
   // Checks each finalist, compares its whole output with that of the first, then times them in
   // turns, so that the machine's drift favours none. The budget limits the rounds; every finalist
   // is measured unless a stop comes.
-  virtual Measurements race(const Kernel& kernel, const Target& target,
+  virtual Measurements race(const Tunable& kernel, const Target& target,
                             std::span<const Program> finalists, const MeasureOptions& options) = 0;
 
   // Gives up a GPU's context and memory, for other programs to use. The GPU stays awake.
@@ -86,6 +91,7 @@ struct LocalDevice {
   std::string identity{};
   // For a GPU, the process that found it. It keeps the GPU awake, and becomes the first runner.
   std::shared_ptr<SpareRunner> surveyor{};
+  std::string compiler_path{};  // For CUDA: NVRTC's library.
 };
 
 struct DeviceSurvey {
@@ -99,6 +105,13 @@ struct DeviceSurvey {
 // asked in a runner process, so none is loaded into this one.
 DeviceSurvey survey_devices(std::optional<DeviceKind> only = {});
 
-std::unique_ptr<Backend> open_backend(const LocalDevice& device);
+// What it takes to measure users' own source.
+struct SourceAccess {
+  std::optional<Confinement> confinement{};  // Empty to refuse source.
+  std::shared_ptr<DataFiles> files = std::make_shared<DataFiles>();
+  FetchData fetch{};
+};
+
+std::unique_ptr<Backend> open_backend(const LocalDevice& device, SourceAccess source = {});
 
 }  // namespace kerntune

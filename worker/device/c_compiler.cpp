@@ -1,27 +1,24 @@
 #include "worker/device/c_compiler.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
-#include <mutex>
 #include <sstream>
 
 #include "tuner/base/error.h"
+#include "worker/device/build_folder.h"
 #include "worker/device/cpu_target.h"
 #include "worker/device/disturbance.h"
-#include "worker/gpu/dynamic_library.h"
 
 namespace kerntune {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFolderPrefix = "kerntune-build-";
 constexpr Seconds kProbeTimeout{60};
 constexpr Seconds kExportTimeout{600};
 
@@ -36,79 +33,20 @@ void probe(float *x) {{
 )";
 constexpr size_t kProbeBytes = 256 << 10;  // Besides twice the source's.
 
-// Removes what processes of this user left behind when they were killed in mid-compile.
-void remove_abandoned_folders(const fs::path& parent) {
-  constexpr time_t kOneHour = 3600;
-  std::error_code error;
-  for (fs::directory_iterator entry(parent, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    struct stat status {};
-    if (entry->path().filename().string().starts_with(kFolderPrefix) &&
-        lstat(entry->path().c_str(), &status) == 0 && status.st_uid == getuid() &&
-        status.st_mtime < time(nullptr) - kOneHour) {
-      std::error_code ignored;
-      fs::remove_all(entry->path(), ignored);
-    }
-  }
-}
-
-fs::path temporary_folder() { return variable_or("TMPDIR", "/tmp"); }
-
-std::string_view way_out_of(const fs::path& parent) {
-  return parent == temporary_folder() ? "Set TMPDIR to another." : "Choose another output folder.";
-}
-
-class BuildFolder {
- public:
-  explicit BuildFolder(const fs::path& parent) {
-    static std::once_flag swept;
-    std::call_once(swept, remove_abandoned_folders, parent);
-    path_ = parent / fmt::format("{}XXXXXX", kFolderPrefix);
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw Error(fmt::format("cannot create a build folder in {}: {}. {}", parent.string(),
-                              error_text(errno), way_out_of(parent)));
-    }
-  }
-  BuildFolder(const BuildFolder&) = delete;
-  BuildFolder& operator=(const BuildFolder&) = delete;
-  ~BuildFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-void write_file(const fs::path& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  file << contents;
-  file.close();
-  if (!file) throw Error(fmt::format("cannot write {}: {}", path.string(), error_text(errno)));
-}
-
 std::vector<std::string> words_of(const std::string& text) {
   std::istringstream stream(text);
   return {std::istream_iterator<std::string>(stream), {}};
 }
 
-// Either one path, or a command with arguments such as "ccache gcc".
-std::vector<std::string> compiler_command() {
-  const char* chosen = std::getenv("KERNTUNE_CC");
-  if (chosen == nullptr || words_of(chosen).empty()) return {"cc"};
-  return access(chosen, X_OK) == 0 ? std::vector<std::string>{chosen} : words_of(chosen);
-}
-
 CommandResult run_compiler(const std::vector<std::string>& arguments,
                            std::vector<std::string> environment, Instant deadline,
-                           const std::stop_token& stop) {
-  std::vector<std::string> command = compiler_command();
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  environment.emplace_back("LC_ALL=C");
+                           const std::stop_token& stop, const Sandbox* sandbox = nullptr) {
+  ChildProcess::Options child{compiler_command(), std::move(environment)};
+  child.command.insert(child.command.end(), arguments.begin(), arguments.end());
+  child.environment.emplace_back("LC_ALL=C");
+  if (sandbox != nullptr) sandbox->enclose(child, Sandbox::Use::compiling);
   try {
-    return run_command(std::move(command), std::move(environment), deadline, stop);
+    return run_command(std::move(child.command), std::move(child.environment), deadline, stop);
   } catch (const Disturbed&) {
     throw;
   } catch (const Error& error) {
@@ -129,16 +67,21 @@ bool ran_short(std::string_view output) {
                    "Cannot allocate memory", "out of memory", "memory exhausted"});
 }
 
-Compiled try_compile(std::string_view source, const Target& target, const fs::path& parent,
-                     Instant deadline, const std::stop_token& stop) {
+// `sandbox` is null for generated code.
+Compiled try_compile(std::string_view source, const CBuild& build, const Sandbox* sandbox,
+                     const fs::path& parent, Instant deadline, const std::stop_token& stop) {
   const BuildFolder folder(parent);
-  const std::string input = folder.path() + "/kernel.c";
+  if (sandbox != nullptr) fs::permissions(folder.path(), fs::perms::all);  // Its parent is private.
+  const std::string input = folder.path() + (build.is_cpp ? "/kernel.cpp" : "/kernel.c");
   const std::string output = folder.path() + "/kernel.so";
-  write_file(input, source);
-  std::vector<std::string> arguments = target.flags;
-  arguments.insert(arguments.end(),
-                   {"-pipe", "-fPIC", "-shared", "-Wl,-z,defs", input, "-o", output, "-lm"});
-  CommandResult result = run_compiler(arguments, {"TMPDIR=" + folder.path()}, deadline, stop);
+  write_bytes(input, source);
+  // The flags come last, as they may name libraries.
+  std::vector<std::string> arguments{"-pipe", "-fPIC", "-shared", "-Wl,-z,defs",
+                                     input,   "-o",    output};
+  arguments.insert(arguments.end(), build.flags.begin(), build.flags.end());
+  arguments.emplace_back("-lm");
+  CommandResult result =
+      run_compiler(arguments, {"TMPDIR=" + folder.path()}, deadline, stop, sandbox);
   if (result.timed_out) return {Compiled::Status::timed_out, "", "the compiler took too long"};
 
   std::ostringstream library;
@@ -146,7 +89,8 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
     return {.library = std::move(library).str()};
   }
   // How GCC and Clang say that a program that they ran, such as cc1 or ld, was killed.
-  if (mentions(result.output, {"Killed signal", "[Killed]", "command: Killed"})) {
+  if (sandbox == nullptr &&
+      mentions(result.output, {"Killed signal", "[Killed]", "command: Killed"})) {
     throw Disturbed("the C compiler was ended from outside, perhaps for lack of memory");
   }
   const std::string prefix = folder.path() + "/";
@@ -154,7 +98,8 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
     result.output.erase(at, prefix.size());
   }
   result.output.resize(std::min(result.output.find_last_not_of('\n') + 1, kMaxDiagnostics));
-  if (ran_short(result.output)) {
+  // Source can say such things itself, or exceed its own limits.
+  if (sandbox == nullptr && ran_short(result.output)) {
     throw Error(fmt::format(
         "the C compiler ran short of memory, processes, or room in the folder {}. {}\n{}",
         parent.string(), way_out_of(parent), result.output));
@@ -165,10 +110,10 @@ Compiled try_compile(std::string_view source, const Target& target, const fs::pa
 
 Compiled compile_in(const fs::path& parent, std::string_view source, const Target& target,
                     Instant deadline, const std::stop_token& stop) {
-  Compiled compiled = try_compile(source, target, parent, deadline, stop);
+  Compiled compiled = try_compile(source, {target.flags}, nullptr, parent, deadline, stop);
   if (compiled.status != Compiled::Status::failed) return compiled;
-  const Compiled probe = try_compile(fmt::format(kProbe, kProbeBytes + 2 * source.size()), target,
-                                     parent, now() + kProbeTimeout, stop);
+  const Compiled probe = try_compile(fmt::format(kProbe, kProbeBytes + 2 * source.size()),
+                                     {target.flags}, nullptr, parent, now() + kProbeTimeout, stop);
   if (probe.status == Compiled::Status::ok) return compiled;
   const std::string fix = host_supports(target.isa)
                               ? std::string(kCompilerAdvice)
@@ -178,6 +123,12 @@ Compiled compile_in(const fs::path& parent, std::string_view source, const Targe
 }
 
 }  // namespace
+
+std::vector<std::string> compiler_command() {
+  const char* chosen = std::getenv("KERNTUNE_CC");
+  if (chosen == nullptr || words_of(chosen).empty()) return {"cc"};
+  return access(chosen, X_OK) == 0 ? std::vector<std::string>{chosen} : words_of(chosen);
+}
 
 std::string local_compiler() {
   // Both GCC and Clang print "NAME version NUMBER", and start no further program to do so.
@@ -194,6 +145,19 @@ std::string local_compiler() {
 Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
                    const std::stop_token& stop) {
   return compile_in(temporary_folder(), source, target, deadline, stop);
+}
+
+Compiled compile_own_c(std::string_view source, const CBuild& build, const Sandbox& sandbox,
+                       Instant deadline, const std::stop_token& stop) {
+  Compiled compiled = try_compile(source, build, &sandbox, sandbox.folder(), deadline, stop);
+  if (compiled.status != Compiled::Status::failed) return compiled;
+  const Compiled probe = try_compile("#include <stdlib.h>\nint probe;\n", {.is_cpp = build.is_cpp},
+                                     &sandbox, sandbox.folder(), now() + kProbeTimeout, stop);
+  if (probe.status == Compiled::Status::ok) return compiled;
+  throw Error(fmt::format(
+      "the compiler '{}' cannot build a trivial {} program. Install g++, or add the compiler's "
+      "folders to KERNTUNE_SOURCE_PATHS.\n{}",
+      fmt::join(compiler_command(), " "), build.is_cpp ? "C++" : "C", probe.diagnostics));
 }
 
 void build_shared_library(std::string_view source, const Target& target, const fs::path& output) {
@@ -214,7 +178,7 @@ void build_shared_library(std::string_view source, const Target& target, const f
   if (compiled.status != Compiled::Status::ok) {
     throw Error(fmt::format("cannot build {}: {}", output.string(), compiled.diagnostics));
   }
-  write_file(output, compiled.library);
+  write_bytes(output, compiled.library);
 }
 
 }  // namespace kerntune

@@ -7,6 +7,7 @@
 
 #include "tuner/target/target.h"
 #include "worker/device/posix.h"
+#include "worker/device/sandbox.h"
 
 namespace kerntune {
 
@@ -14,6 +15,8 @@ namespace kerntune {
 inline constexpr std::string_view kCompilerAdvice =
     "Install GCC (apt install gcc libc6-dev), or name a C compiler with OpenMP in KERNTUNE_CC.";
 
+// Either one path, or a command with arguments such as "ccache gcc".
+std::vector<std::string> compiler_command();
 // As Target::compiler holds it: "gcc 12.2.0". Throws Error if the compiler cannot be run.
 std::string local_compiler();
 
@@ -33,11 +36,20 @@ struct Compiled {
   std::string library;      // The bytes of the shared library, or of a GPU's binary.
   std::string diagnostics;  // Why it failed.
   int64_t spill_bytes = 0;  // Known only for CUDA.
+  std::string function{};   // As GpuBinary's.
 };
 
 // Builds a shared library in a private folder, which it removes. A failure is the source's fault:
 // if the compiler cannot build even a trivial OpenMP program, this throws Error. Throws Stopped.
 Compiled compile_c(std::string_view source, const Target& target, Instant deadline,
                    const std::stop_token& stop);
+
+struct CBuild {
+  std::vector<std::string> flags{};
+  bool is_cpp = false;
+};
+// The same for a user's own source.
+Compiled compile_own_c(std::string_view source, const CBuild& build, const Sandbox& sandbox,
+                       Instant deadline, const std::stop_token& stop);
 
 }  // namespace kerntune

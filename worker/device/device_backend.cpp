@@ -9,6 +9,7 @@
 #include "worker/device/disturbance.h"
 #include "worker/device/host_limits.h"
 #include "worker/device/soundness.h"
+#include "worker/device/test_bench.h"
 #include "worker/device/trials.h"
 
 namespace kerntune {
@@ -21,7 +22,7 @@ constexpr Seconds kShortestCompileTimeout{20};
 // Where compiling and timing take turns: of the remaining budget, the part in which compiles may
 // start. The rest is for measuring them.
 constexpr double kCompileShare = 0.6;
-constexpr size_t kKeptBenches = 8;
+constexpr size_t kKeptStations = 8;
 // More would only wait for the GPU. Each OpenCL compiler also holds a context on it.
 constexpr int kMostCudaCompilers = 32;
 constexpr int kMostOpenClCompilers = 4;
@@ -37,10 +38,25 @@ int compile_threads(const DeviceChoice& device) {
                     device.kind == DeviceKind::cuda ? kMostCudaCompilers : kMostOpenClCompilers);
 }
 
-// A machine that is short of threads, memory or disk causes these. The C compiler tests itself.
-bool may_be_machines_fault(const std::optional<Measurement>& result, const Target& target) {
-  return result && (result->outcome == Outcome::crash ||
-                    (result->outcome == Outcome::compile_error && target.is_gpu()));
+// A machine that is short of threads, memory or disk causes these. The C compiler tests itself, and
+// source often has configurations that do not compile.
+bool may_be_machines_fault(const std::optional<Measurement>& result, const Tunable& kernel,
+                           const Target& target) {
+  return result &&
+         (result->outcome == Outcome::crash || (result->outcome == Outcome::compile_error &&
+                                                target.is_gpu() && kernel->source() == nullptr));
+}
+
+// Source can kill or freeze its own runner, which looks as if it were done from outside. Twice in a
+// row is taken for its own doing.
+Measurement measure_source(Trials& trials, const Built& built) {
+  for (bool is_retry = false;; is_retry = true) {
+    try {
+      return trials.measure(built);
+    } catch (const Disturbed& error) {
+      if (is_retry) return {.outcome = Outcome::crash, .message = error.what()};
+    }
+  }
 }
 
 Instant deadline_of(const MeasureOptions& options) {
@@ -71,33 +87,36 @@ std::optional<DeviceLock> DeviceBackend::lock_device(const MeasureOptions& optio
                     [this] { free_device(); });
 }
 
-TestBench& DeviceBackend::bench_for(const Kernel& kernel, const Target& target,
+Station& DeviceBackend::station_for(const Tunable& kernel, const Target& target,
                                     const MeasureOptions& options) {
-  const Arithmetic arithmetic = arithmetic_of(kernel, target);
-  TestBench* previous = benches_.empty() ? nullptr : &benches_.front();
-  const auto known = std::ranges::find_if(benches_, [&](const TestBench& bench) {
-    return bench.kernel() == kernel && bench.arithmetic() == arithmetic &&
-           bench.more_data() == options.more_data;
+  Station* previous = stations_.empty() ? nullptr : &stations_.front();
+  const auto known = std::ranges::find_if(stations_, [&](const Station& station) {
+    return station.serves(kernel, target, options.more_data);
   });
-  if (known == benches_.end()) {
-    benches_.emplace_front(kernel, arithmetic, options.more_data);
+  if (known == stations_.end()) {
+    stations_.emplace_front(kernel, target, setup_for(target).device, device_, source_,
+                            options.more_data, libraries_);
   } else {
-    benches_.splice(benches_.begin(), benches_, known);
+    stations_.splice(stations_.begin(), stations_, known);
   }
-  if (previous != nullptr && previous != &benches_.front()) benches_.front().take_runner(*previous);
-  if (benches_.size() > kKeptBenches) benches_.pop_back();
-  TestBench& bench = benches_.front();
-  if (device_.surveyor && !bench.has_runner()) {
+  Station& station = stations_.front();
+  Bench& bench = station.bench();
+  if (previous != nullptr && previous != &station) {
+    bench.take_runner(previous->bench());
+    previous->rest();
+  }
+  if (stations_.size() > kKeptStations) stations_.pop_back();
+  if (device_.surveyor && !bench.has_runner() && kernel->source() == nullptr) {
     bench.set_runner(std::make_unique<RunnerProcess>(setup_for(target), device_.surveyor->take()));
   }
   if (target.kind == DeviceKind::cuda && !keeper_) {
     keeper_ = std::make_unique<RunnerChannel>();
     keeper_->post(runner::Kind::survey, runner::pack(target.kind));
   }
-  return bench;
+  return station;
 }
 
-void DeviceBackend::prove_sound(TestBench& bench, const Target& target, int64_t scratch_bytes,
+void DeviceBackend::prove_sound(Bench& bench, const Target& target, int64_t scratch_bytes,
                                 const MeasureOptions& options) {
   const RunnerSetup setup = setup_for(target);
   const SoundnessTest test(target, buffer_bytes(bench.kernel()) + scratch_bytes);
@@ -119,19 +138,19 @@ void DeviceBackend::prove_sound(TestBench& bench, const Target& target, int64_t 
   bench.take_runner(own);
 }
 
-BuildQueue DeviceBackend::start_builds(const Kernel& kernel, const Target& target,
+BuildQueue DeviceBackend::start_builds(Station& station, const Target& target,
                                        const DeviceChoice& choice,
                                        std::span<const Program> programs, const BuildLimits& limits,
                                        const std::stop_token& stop) {
   const auto build = [&, programs, limits](size_t i, const std::stop_token& abandon) -> Built {
     if (i > 0 && now() >= limits.last_start) return {};
     const Instant deadline = i == 0 && limits.finish_first ? Instant::max() : limits.deadline;
-    return libraries_.build(kernel, target, choice, programs[i], limits.timeout, deadline, abandon);
+    return station.build(target, programs[i], limits.timeout, deadline, abandon);
   };
   return {programs.size(), compile_threads(choice), build, stop};
 }
 
-Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
+Measurements DeviceBackend::measure(const Tunable& kernel, const Target& target,
                                     std::span<const Program> programs,
                                     const MeasureOptions& options) {
   const Instant deadline = deadline_of(options);
@@ -161,10 +180,9 @@ Measurements DeviceBackend::measure(const Kernel& kernel, const Target& target,
   return results;
 }
 
-void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
+void DeviceBackend::measure_once(const Tunable& kernel, const Target& target,
                                  std::span<const Program> programs, const MeasureOptions& options) {
-  const RunnerSetup setup = setup_for(target);
-  const bool takes_turns = setup.device.on_host();
+  const bool takes_turns = setup_for(target).device.on_host();
   const Instant deadline = deadline_of(options);
   const Seconds timeout = compile_timeout(options);
   size_t next = 0;
@@ -172,19 +190,21 @@ void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
   const auto goes_on = [&] { return next < programs.size() && (!has_result || now() < deadline); };
   try {
     const auto lock = lock_device(options);
-    TestBench& bench = bench_for(kernel, target, options);
-    Trials trials(bench, target.cache, setup.device.on_host(), options);
-    if (options.reference) {
+    Station& station = station_for(kernel, target, options);
+    const RunnerSetup setup = station.completed(setup_for(target), target);
+    Bench& bench = station.bench();
+    Trials trials(bench, target.cache, takes_turns, options, kernel->source());
+    if (options.reference && !bench.checks_all()) {
       // It is almost always in the cache.
-      trials.compare_with(libraries_.build(kernel, target, setup.device, *options.reference,
-                                           timeout, Instant::max(), options.stop));
+      trials.compare_with(
+          station.build(target, *options.reference, timeout, Instant::max(), options.stop));
     }
     while (goes_on()) {
       const size_t first = next;
       const Instant last_start =
           takes_turns ? now() + (deadline - now()) * kCompileShare : deadline;
       const BuildQueue builds =
-          start_builds(kernel, target, setup.device, programs.subspan(first),
+          start_builds(station, target, setup.device, programs.subspan(first),
                        {timeout, last_start, deadline, first == 0}, options.stop);
       bench.prepare(setup, timeout, options.stop);
       if (takes_turns) builds.get_all();
@@ -197,8 +217,9 @@ void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
           continue;
         }
         if (lock) lock->check();
-        const Measurement measurement = trials.measure(built);
-        if (!options.check_only && may_be_machines_fault(measurement, target)) {
+        const Measurement measurement =
+            kernel->source() != nullptr ? measure_source(trials, built) : trials.measure(built);
+        if (!options.check_only && may_be_machines_fault(measurement, kernel, target)) {
           // A new candidate's scratch may really be too large.
           prove_sound(bench, target, 0, options);
           bench.prepare(setup, timeout, options.stop);
@@ -213,25 +234,28 @@ void DeviceBackend::measure_once(const Kernel& kernel, const Target& target,
   }
 }
 
-Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
+Measurements DeviceBackend::race(const Tunable& kernel, const Target& target,
                                  std::span<const Program> finalists,
                                  const MeasureOptions& options) {
-  const RunnerSetup setup = setup_for(target);
+  const RunnerSetup device = setup_for(target);
   const Instant deadline = deadline_of(options);
   const Seconds timeout = compile_timeout(options);
   const auto attempt = [&] {
     const auto lock = lock_device(options);
-    TestBench& bench = bench_for(kernel, target, options);
+    Station& station = station_for(kernel, target, options);
+    const RunnerSetup setup = station.completed(device, target);
+    Bench& bench = station.bench();
     const BuildQueue builds =
-        start_builds(kernel, target, setup.device, finalists, {timeout}, options.stop);
+        start_builds(station, target, setup.device, finalists, {timeout}, options.stop);
     bench.prepare(setup, timeout, options.stop);
-    Measurements results = Trials(bench, target.cache, setup.device.on_host(), options)
-                               .race(builds.get_all(), deadline);
+    Measurements results =
+        Trials(bench, target.cache, setup.device.on_host(), options, kernel->source())
+            .race(builds.get_all(), deadline);
     // Finalists have passed before. One that passes now vouches for the machine's arithmetic.
     const bool any_passed =
         std::ranges::any_of(results, [](const auto& result) { return result && result->ok(); });
     for (size_t i = 0; i < results.size() && !options.check_only; ++i) {
-      if (may_be_machines_fault(results[i], target) || (i == 0 && !any_passed)) {
+      if (may_be_machines_fault(results[i], kernel, target) || (i == 0 && !any_passed)) {
         prove_sound(bench, target, finalists[i].scratch_bytes, options);
       }
     }
@@ -246,18 +270,19 @@ Measurements DeviceBackend::race(const Kernel& kernel, const Target& target,
 }
 
 void DeviceBackend::free_device() {
-  if (device_.identity != kHostIdentity && !benches_.empty()) benches_.front().set_runner(nullptr);
+  if (device_.identity != kHostIdentity && !stations_.empty())
+    stations_.front().bench().set_runner(nullptr);
 }
 
 void DeviceBackend::release() {
   if (device_.surveyor) device_.surveyor->take();
   keeper_.reset();
-  benches_.clear();
+  stations_.clear();
   libraries_.clear();
 }
 
-std::unique_ptr<Backend> open_backend(const LocalDevice& device) {
-  return std::make_unique<DeviceBackend>(device);
+std::unique_ptr<Backend> open_backend(const LocalDevice& device, SourceAccess source) {
+  return std::make_unique<DeviceBackend>(device, std::move(source));
 }
 
 }  // namespace kerntune

@@ -10,17 +10,19 @@ GpuCompilerPool::Compiler GpuCompilerPool::take(const DeviceChoice& device) {
     if (compiler.device == device && compiler.channel->usable()) return compiler;
   }
   lock.unlock();
-  return {device, std::make_unique<RunnerChannel>()};
+  return {device, std::make_unique<RunnerChannel>(
+                      RunnerChannel::Options{.sandbox = sandbox_, .use = Sandbox::Use::driving})};
 }
 
 Compiled GpuCompilerPool::compile(const DeviceChoice& device, const std::string& source,
-                                  Instant deadline, const std::stop_token& stop) {
+                                  const OwnCode& own, Instant deadline,
+                                  const std::stop_token& stop) {
   using Status = Compiled::Status;
   Compiler compiler = take(device);
   runner::Message reply;
   try {
-    reply = compiler.channel->call(runner::Kind::compile,
-                                   runner::pack(runner::Compile{device, source}), deadline, stop);
+    reply = compiler.channel->call(
+        runner::Kind::compile, runner::pack(runner::Compile{device, source, own}), deadline, stop);
   } catch (const TrialFailure& failure) {
     if (failure.measurement().outcome == Outcome::timeout) {
       return {Status::timed_out, "", "the compiler took too long"};
@@ -33,7 +35,9 @@ Compiled GpuCompilerPool::compile(const DeviceChoice& device, const std::string&
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(compiler));
   if (binary.code.empty()) return {Status::failed, "", binary.log.substr(0, kMaxDiagnostics)};
-  return {.library = std::move(binary.code), .spill_bytes = binary.spill_bytes};
+  return {.library = std::move(binary.code),
+          .spill_bytes = binary.spill_bytes,
+          .function = std::move(binary.function)};
 }
 
 void GpuCompilerPool::clear() {

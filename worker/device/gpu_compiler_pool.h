@@ -13,9 +13,12 @@ namespace kerntune {
 // time. Unlike a library call, a process can be ended when time is up, and may crash. Thread-safe.
 class GpuCompilerPool {
  public:
+  // `sandbox` is for a user's own source, and must outlive the pool.
+  explicit GpuCompilerPool(const Sandbox* sandbox) : sandbox_(sandbox) {}
+
   // A failure is the source's fault. Throws Error for any other, and Stopped.
-  Compiled compile(const DeviceChoice& device, const std::string& source, Instant deadline,
-                   const std::stop_token& stop);
+  Compiled compile(const DeviceChoice& device, const std::string& source, const OwnCode& own,
+                   Instant deadline, const std::stop_token& stop);
   // Ends the idle processes.
   void clear();
 
@@ -27,6 +30,7 @@ class GpuCompilerPool {
 
   Compiler take(const DeviceChoice& device);
 
+  const Sandbox* sandbox_;
   std::mutex mutex_;
   std::vector<Compiler> idle_;
 };

@@ -31,15 +31,19 @@ std::string with_entry_point(const Program& program, const Kernel& kernel) {
 Built LibraryCache::build(const Kernel& kernel, const Target& target, const DeviceChoice& device,
                           const Program& program, Seconds timeout, Instant deadline,
                           const std::stop_token& stop) {
-  const std::string source = target.is_gpu() ? program.source : with_entry_point(program, kernel);
+  const std::string source = target.is_gpu()   ? program.source
+                             : own_ != nullptr ? program.source + own_->entry_point()
+                                               : with_entry_point(program, kernel);
+  const OwnCode own = own_ != nullptr && target.is_gpu() ? own_->own_code(program) : OwnCode{};
   const std::string key =
       sha256_hex(target_key(target) + runner::pack(runner::Open{source, program}));
   if (SharedLibrary known = find(key)) return known;
 
   const Instant own_deadline = now() + timeout;
-  Compiled compiled = compile(source, target, device, std::min(own_deadline, deadline), stop);
+  Compiled compiled = compile(source, own, target, device, std::min(own_deadline, deadline), stop);
   if (compiled.status == Compiled::Status::ok) {
-    Library made{{std::move(compiled.library), program}, compiled.spill_bytes};
+    Library made{{std::move(compiled.library), program, own}, compiled.spill_bytes};
+    if (!compiled.function.empty()) made.program.launches.at(0).function = compiled.function;
     made.program.source = {};
     auto library = std::make_shared<const Library>(std::move(made));
     keep(key, library);
@@ -57,13 +61,16 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
                              timeout.count())};
 }
 
-Compiled LibraryCache::compile(const std::string& source, const Target& target,
+Compiled LibraryCache::compile(const std::string& source, const OwnCode& own, const Target& target,
                                const DeviceChoice& device, Instant deadline,
                                const std::stop_token& stop) {
-  if (!target.is_gpu()) return compile_c(source, target, deadline, stop);
+  if (!target.is_gpu()) {
+    return own_ != nullptr ? compile_own_c(source, own_->c_build(), *sandbox_, deadline, stop)
+                           : compile_c(source, target, deadline, stop);
+  }
   // The runner compiles it between runs. PoCL would do so anyway, for the size of the work-group.
   if (device.on_host()) return {.library = source};
-  return gpu_compilers_.compile(device, source, deadline, stop);
+  return gpu_compilers_.compile(device, source, own, deadline, stop);
 }
 
 SharedLibrary LibraryCache::find(const std::string& key) {

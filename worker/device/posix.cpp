@@ -174,6 +174,7 @@ std::optional<int> ChildProcess::wait(Instant deadline) {
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const bool from_outside =
       signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+  kill(-pid_, SIGKILL);  // Whatever it left behind.
   pid_ = -1;
   if (!from_outside) return status;
   throw Disturbed(fmt::format("{} was ended from outside by signal {} ({}){}", name_, signal,

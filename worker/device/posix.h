@@ -62,7 +62,7 @@ class ChildProcess {
     std::vector<std::string> command;      // Found through PATH.
     std::vector<std::string> environment;  // "NAME=value" sets, and "NAME" removes.
     // The parent's descriptors that become the child's 0, 1, 2...; -1 for /dev/null.
-    std::vector<int> descriptors;
+    std::vector<int> descriptors{};
   };
 
   // Throws Error if the command cannot be started.

@@ -41,7 +41,7 @@ std::string runner_path() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / "kerntune-runner";
 }
 
-RunnerChannel::RunnerChannel(std::vector<std::string> environment) : errors_(error_file()) {
+RunnerChannel::RunnerChannel(Options options) : errors_(error_file()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Error("cannot create a socket for the runner: " + error_text(errno));
@@ -54,8 +54,11 @@ RunnerChannel::RunnerChannel(std::vector<std::string> environment) : errors_(err
   }
   try {
     const FileDescriptor theirs(ends[1]);
-    process_ = std::make_unique<ChildProcess>(ChildProcess::Options{
-        {runner_path()}, std::move(environment), {-1, -1, errors_.get(), theirs.get()}});
+    ChildProcess::Options child{
+        {runner_path()}, std::move(options.environment), {-1, -1, errors_.get(), theirs.get()}};
+    child.descriptors.insert(child.descriptors.end(), options.files.begin(), options.files.end());
+    if (options.sandbox != nullptr) options.sandbox->enclose(child, options.use);
+    process_ = std::make_unique<ChildProcess>(child);
   } catch (const Error& error) {
     throw Error(fmt::format("{}. Install kerntune-runner beside kerntune, or set KERNTUNE_RUNNER.",
                             error.what()));

@@ -9,6 +9,7 @@
 #include "tuner/search/measurement.h"
 #include "worker/device/posix.h"
 #include "worker/device/runner_protocol.h"
+#include "worker/device/sandbox.h"
 
 namespace kerntune {
 
@@ -31,8 +32,16 @@ std::string runner_path();
 // A kerntune-runner process and the socket to it. The destructor kills it. Not thread-safe.
 class RunnerChannel {
  public:
-  // `environment` is as for ChildProcess. Throws Error if the program cannot be started.
-  explicit RunnerChannel(std::vector<std::string> environment = {});
+  struct Options {
+    std::vector<std::string> environment;  // As for ChildProcess.
+    // For a user's own source.
+    const Sandbox* sandbox;
+    Sandbox::Use use;
+    std::vector<int> files;  // They become its descriptors from runner::kFirstFile on.
+  };
+
+  // Throws Error if the program cannot be started.
+  explicit RunnerChannel(Options options = {});
 
   bool usable() const;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "worker/device/c_compiler.h"
@@ -15,12 +16,38 @@ using runner::Kind;
 constexpr double kGibibyte = 1 << 30;
 // A runner for CUDA or OpenCL also compiles: its own functions, and on the host the candidates.
 constexpr Seconds kCompileAllowance{30};
+constexpr double kLongestRunSeconds = 1e7;
 
-std::vector<std::string> runner_environment(bool pinned) {
+RunnerChannel::Options options_for(const RunnerSetup& setup) {
   // These two would give a kernel fewer threads than its target says.
   std::vector<std::string> changes{"OMP_THREAD_LIMIT", "OMP_DYNAMIC"};
-  if (pinned && std::getenv("OMP_PROC_BIND") == nullptr) changes.emplace_back("OMP_PROC_BIND=true");
-  return changes;
+  if (setup.pinned && std::getenv("OMP_PROC_BIND") == nullptr)
+    changes.emplace_back("OMP_PROC_BIND=true");
+  if (setup.threads > 0) changes.push_back(fmt::format("OMP_NUM_THREADS={}", setup.threads));
+  const bool is_gpu = traits_of(setup.device.kind).is_gpu;
+  return {changes, setup.sandbox.get(), is_gpu ? Sandbox::Use::driving : Sandbox::Use::calling,
+          setup.files};
+}
+
+[[noreturn]] void report_garbling() {
+  throw TrialFailure(Outcome::crash, "garbled the runner's reply");
+}
+
+// A user's own source shares the runner's memory, and so can send anything.
+template <typename Reply>
+Reply reply_in(const std::string& payload) try {
+  Reply reply = runner::unpack<Reply>(payload);
+  if (!(reply.seconds >= 0 && reply.seconds < kLongestRunSeconds)) report_garbling();
+  return reply;
+} catch (const Error&) {
+  report_garbling();
+}
+
+bool fits(const Observed& observed, const Tensor& tensor) {
+  const int64_t elements = tensor.role == TensorRole::in ? 0 : tensor.elements();
+  return observed.elements.size() == observed.offsets.size() * bytes_of(tensor.type) &&
+         std::ranges::all_of(observed.offsets,
+                             [&](int64_t at) { return at >= 0 && at < elements; });
 }
 
 // Inputs are held twice, and a race keeps a copy of the outputs.
@@ -45,23 +72,6 @@ Seconds overhead_for(int64_t bytes, const DeviceChoice& device) {
          (device.kind == DeviceKind::cpu ? Seconds(0) : kCompileAllowance);
 }
 
-runner::Load load_request(const Kernel& kernel, std::span<const Inputs> sets,
-                          const DeviceChoice& device) {
-  runner::Load load{device};
-  for (TensorId id = 0; id < kernel.argument_count(); ++id) {
-    const Tensor& tensor = kernel.tensors[id];
-    load.arguments.push_back({tensor.role, tensor.type, tensor.bytes()});
-    if (tensor.role == TensorRole::out) continue;
-    std::vector<TestData>& data = load.arguments.back().data;
-    for (const Inputs& inputs : sets) {
-      const bool repeats = data.size() >= kUsualDataSets.size() &&
-                           inputs[id] == data[static_cast<size_t>(DataSet::random)];
-      data.push_back(repeats ? TestData{} : inputs[id]);
-    }
-  }
-  return load;
-}
-
 }  // namespace
 
 int64_t buffer_bytes(const Kernel& kernel) {
@@ -84,19 +94,17 @@ int64_t require_memory(const Kernel& kernel, const DeviceChoice& device) {
 
 RunnerProcess::RunnerProcess(RunnerSetup setup, std::unique_ptr<RunnerChannel> started)
     : setup_(std::move(setup)),
-      channel_(started ? std::move(started)
-                       : std::make_unique<RunnerChannel>(runner_environment(setup_.pinned))),
+      channel_(started ? std::move(started) : std::make_unique<RunnerChannel>(options_for(setup_))),
       overhead_(overhead_for(0, setup_.device)) {}
 
-void RunnerProcess::load(const Kernel& kernel, std::span<const Inputs> sets,
-                         const std::stop_token& stop) {
+void RunnerProcess::load(const Kernel& kernel, runner::Load request, const std::stop_token& stop) {
   kernel_ = &kernel;
+  request.device = setup_.device;
   spare_memory_ = require_memory(kernel, setup_.device);
   overhead_ = overhead_for(memory_needed(kernel), setup_.device);
   try {
-    const runner::Message reply =
-        channel_->call(Kind::load, runner::pack(load_request(kernel, sets, setup_.device)),
-                       now() + Seconds(60) + overhead_, stop);
+    const runner::Message reply = channel_->call(Kind::load, runner::pack(std::move(request)),
+                                                 now() + Seconds(60) + overhead_, stop);
     if (reply.header.kind != Kind::done) report(reply);
   } catch (const TrialFailure& failure) {
     throw Error(fmt::format("{} failed to start: {}", runner_path(), failure.what()));
@@ -104,7 +112,7 @@ void RunnerProcess::load(const Kernel& kernel, std::span<const Inputs> sets,
 }
 
 bool RunnerProcess::unload(const std::stop_token& stop) {
-  if (setup_.device.kind == DeviceKind::cpu || !usable()) return false;
+  if (setup_.device.kind == DeviceKind::cpu || setup_.sandbox || !usable()) return false;
   programs_.clear();
   try {
     return channel_->call(Kind::unload, "", now() + overhead_, stop).header.kind == Kind::done;
@@ -117,15 +125,33 @@ runner::Checked RunnerProcess::check(const SharedLibrary& library, runner::Check
                                      const std::stop_token& stop) {
   request.program = open(library, request.limits.timeout, stop);
   const Seconds patience(2 * request.limits.timeout);
-  return runner::unpack<runner::Checked>(
+  auto checked = reply_in<runner::Checked>(
       call(Kind::check, runner::pack(std::move(request)), patience, stop));
+  if (std::ssize(checked.findings) != kernel_->argument_count()) report_garbling();
+  for (size_t i = 0; i < checked.findings.size(); ++i) {
+    const runner::Findings& findings = checked.findings[i];
+    if (!fits(findings.observed, kernel_->tensors[i]) ||
+        !fits(findings.kept, kernel_->tensors[i])) {
+      report_garbling();
+    }
+  }
+  return checked;
+}
+
+runner::Examined RunnerProcess::examine(const SharedLibrary& library, runner::Examine request,
+                                        const std::stop_token& stop) {
+  request.program = open(library, request.limits.timeout, stop);
+  auto examined = reply_in<runner::Examined>(
+      call(Kind::examine, runner::pack(request), Seconds(request.limits.timeout), stop));
+  if (examined.buffer >= kernel_->argument_count()) report_garbling();
+  return examined;
 }
 
 runner::Timed RunnerProcess::time(const SharedLibrary& library, runner::Time request,
                                   const std::stop_token& stop) {
   request.program = open(library, request.limits.timeout, stop);
   const Seconds patience((request.runs + 1) * request.limits.timeout + request.seconds);
-  return runner::unpack<runner::Timed>(call(Kind::time, runner::pack(request), patience, stop));
+  return reply_in<runner::Timed>(call(Kind::time, runner::pack(request), patience, stop));
 }
 
 int RunnerProcess::open(const SharedLibrary& library, double timeout, const std::stop_token& stop) {
@@ -151,7 +177,11 @@ std::string RunnerProcess::call(Kind kind, const std::string& payload, Seconds p
     if (failure.measurement().outcome != Outcome::timeout) throw;
     report_timeout("the runner stopped answering, well past");
   }
-  if (reply.header.kind != Kind::done) report(reply);
+  const Kind answer = reply.header.kind;
+  if (setup_.sandbox && (answer == Kind::machine_error || answer == Kind::out_of_memory)) {
+    reply.header.kind = Kind::crash;
+  }
+  if (answer != Kind::done) report(reply);
   return std::move(reply.payload);
 }
 
@@ -186,7 +216,7 @@ void RunnerProcess::report(const runner::Message& reply) const {
     case Kind::stray_write: throw TrialFailure(Outcome::out_of_bounds, "wrote outside " + name);
     case Kind::input_write:
       throw TrialFailure(Outcome::out_of_bounds, "wrote to the input " + name);
-    default: throw TrialFailure(Outcome::crash, "garbled the runner's reply");
+    default: report_garbling();
   }
 }
 

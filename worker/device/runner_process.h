@@ -19,6 +19,10 @@ struct RunnerSetup {
   DeviceChoice device;
   // Gives each OpenMP thread a core of its own, unless the environment says otherwise.
   bool pinned = false;
+  // For a user's own source. Its runner serves no other kernel.
+  std::shared_ptr<const Sandbox> sandbox{};
+  std::vector<int> files{};
+  int threads = 0;  // OpenMP's default.
   bool operator==(const RunnerSetup&) const = default;
 };
 
@@ -35,7 +39,7 @@ class RunnerProcess {
   size_t library_count() const { return programs_.size(); }
 
   // `kernel` must outlive its use here. Throws KernelError if the test data does not fit.
-  void load(const Kernel& kernel, std::span<const Inputs> sets, const std::stop_token& stop);
+  void load(const Kernel& kernel, runner::Load request, const std::stop_token& stop);
   // Frees the kernel's data and libraries, and returns whether the runner can load another. That of
   // a CPU never can.
   bool unload(const std::stop_token& stop);
@@ -43,6 +47,8 @@ class RunnerProcess {
   // These fill in the request's `program`.
   runner::Checked check(const SharedLibrary& library, runner::Check request,
                         const std::stop_token& stop);
+  runner::Examined examine(const SharedLibrary& library, runner::Examine request,
+                           const std::stop_token& stop);
   runner::Timed time(const SharedLibrary& library, runner::Time request,
                      const std::stop_token& stop);
 

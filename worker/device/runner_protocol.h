@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tuner/base/error.h"
+#include "tuner/source/element.h"
 #include "worker/check/output_scan.h"
 #include "worker/check/test_data.h"
 #include "worker/gpu/gpu.h"
@@ -19,10 +20,14 @@ namespace kerntune::runner {
 
 // The runner's descriptor for the socket.
 inline constexpr int kSocket = 3;
+// That of the first file of a source kernel's data. The others follow.
+inline constexpr int kFirstFile = 4;
 // Each library exports: void kEntryPoint(void **arguments, void *scratch). One that has a
 // prepare step exports kPrepareEntryPoint likewise.
 inline constexpr const char* kEntryPoint = "kerntune_entry";
 inline constexpr const char* kPrepareEntryPoint = "kerntune_prepare";
+// A library whose function times itself exports a double, which holds the latest call's ms.
+inline constexpr const char* kReportedTime = "kerntune_reported_ms";
 // Stands for the scratch buffer where an argument's position is expected.
 inline constexpr int kScratch = -1;
 
@@ -34,6 +39,7 @@ enum class Kind : uint8_t {
   unload,  // Only for a GPU. The request and its reply are empty.
   open,
   check,
+  examine,
   time,
   // Replies. After any but `done`, the runner is not used again.
   done,
@@ -63,33 +69,66 @@ struct Argument {
   // By DataSet; none for an `out` tensor. A further set's is left empty if it is the random one's.
   std::vector<TestData> data;
 
+  // A source kernel's array may instead have the same contents in every set. These are descriptors.
+  int file = -1;
+  int answer = -1;  // If it is compared but has none, the kept output stands for one.
+  bool is_compared = false;
+  Element element{};
+  Tolerance tolerance{};
+
   // The set whose data it has in `set`.
   DataSet source_for(DataSet set) const {
-    return data.at(static_cast<size_t>(set)).cycle.empty() ? DataSet::random : set;
+    return file >= 0 || data.at(static_cast<size_t>(set)).cycle.empty() ? DataSet::random : set;
   }
   const TestData& data_for(DataSet set) const { return data[static_cast<size_t>(source_for(set))]; }
-  auto fields() { return std::tie(role, type, bytes, data); }
+  auto fields() {
+    return std::tie(role, type, bytes, data, file, answer, is_compared, element, tolerance);
+  }
+};
+
+// One argument of a source kernel's function: a buffer, a value, or else local memory.
+struct Passed {
+  int buffer = -1;
+  std::vector<std::byte> value{};
+  auto fields() { return std::tie(buffer, value); }
+};
+
+struct Symbol {
+  std::string name;
+  int buffer = 0;  // That is copied to it.
+  auto fields() { return std::tie(name, buffer); }
+};
+
+// How a source kernel is called.
+struct Signature {
+  bool is_own = false;  // Otherwise it is generated code, which Program describes.
+  std::vector<Passed> parameters{};
+  std::vector<Symbol> symbols{};
+  auto fields() { return std::tie(is_own, parameters, symbols); }
 };
 
 // Its reply is a GpuBinary.
 struct Compile {
   DeviceChoice device;
   std::string source;
-  auto fields() { return std::tie(device, source); }
+  OwnCode own;
+  auto fields() { return std::tie(device, source, own); }
 };
 
 // It comes before any request below. Its reply is empty.
 struct Load {
   DeviceChoice device;
   std::vector<Argument> arguments;
-  auto fields() { return std::tie(device, arguments); }
+  Signature signature{};
+  auto fields() { return std::tie(device, arguments, signature); }
 };
 
 // Its reply is empty. Programs are numbered from 0 in the order they are opened.
 struct Open {
   std::string library;  // For an OpenCL device on the host, it is still the source.
   Program program;      // Without its source.
-  auto fields() { return std::tie(library, program); }
+  OwnCode own{};
+  auto fields() { return std::tie(library, program, own); }
 };
 
 // For one call of a kernel, in seconds.
@@ -128,6 +167,29 @@ struct Checked {
   auto fields() { return std::tie(seconds, findings); }
 };
 
+// Takes the place of Check for arrays that come from files.
+struct Examine {
+  enum class Mode : uint8_t {
+    compare,  // Every element of every output that is compared.
+    keep,     // The same, but those without an answer are kept for later comparisons.
+    poison,   // Counts the elements of write-only outputs that are left unwritten.
+  };
+  int program = 0;
+  Limits limits;
+  Mode mode = Mode::compare;
+};
+
+struct Examined {
+  double seconds = 0;
+  // The first element that is wrong or unwritten, if there is one.
+  int buffer = -1;
+  int64_t offset = 0;
+  std::string mismatch{};  // Such as "is 2 but should be 3".
+  int64_t unwritten = 0;
+  bool has_substance = false;  // Whether a kept output was changed, to more than zeros and NaNs.
+  auto fields() { return std::tie(seconds, buffer, offset, mismatch, unwritten, has_substance); }
+};
+
 struct Time {
   int program = 0;
   Limits limits;
@@ -160,20 +222,23 @@ inline auto fields_of(Program& program) {
 
 // Calls `copy` on each stretch of bytes in a plain value, a string, a vector, or a struct that
 // lists its fields(). It may read them or write them, so packing and unpacking cannot disagree.
+// No list may be longer than `longest`.
 template <typename T, typename Copy>
-void for_each_stretch(T& value, const Copy& copy) {
+void for_each_stretch(T& value, const Copy& copy, size_t longest = SIZE_MAX) {
   if constexpr (requires { fields_of(value); }) {
-    std::apply([&](auto&... field) { (for_each_stretch(field, copy), ...); }, fields_of(value));
+    std::apply([&](auto&... field) { (for_each_stretch(field, copy, longest), ...); },
+               fields_of(value));
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     copy(&value, sizeof value);
   } else {
     uint64_t count = value.size();
     copy(&count, sizeof count);
+    if (count > longest) throw Error("a message from the runner is garbled");
     value.resize(count);
     if constexpr (std::is_scalar_v<typename T::value_type>) {
       if (count > 0) copy(value.data(), count * sizeof value[0]);
     } else {
-      for (auto& item : value) for_each_stretch(item, copy);
+      for (auto& item : value) for_each_stretch(item, copy, longest);
     }
   }
 }
@@ -189,11 +254,15 @@ std::string pack(T value) {
 template <typename T>
 T unpack(std::string_view bytes) {
   T value;
-  for_each_stretch(value, [&](void* to, size_t count) {
-    if (count > bytes.size()) throw Error("kerntune and kerntune-runner are from different builds");
-    std::memcpy(to, bytes.data(), count);
-    bytes.remove_prefix(count);
-  });
+  for_each_stretch(
+      value,
+      [&](void* to, size_t count) {
+        if (count > bytes.size())
+          throw Error("kerntune and kerntune-runner are from different builds");
+        std::memcpy(to, bytes.data(), count);
+        bytes.remove_prefix(count);
+      },
+      bytes.size());
   return value;
 }
 

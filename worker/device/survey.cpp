@@ -52,7 +52,12 @@ LocalDevice local_device(DeviceKind kind, const GpuDescription& gpu) {
   adopt_limits(gpu.limits, target.limits);
   if (gpu.exact_division) target.flags.emplace_back(traits_of(kind).exact_division_flag);
   if (gpu.identity == kHostIdentity) target.cache = CacheMode::warm;
-  return {fmt::format("{}:{}", name_of(kind), gpu.index), gpu.index, target, gpu.identity};
+  return {fmt::format("{}:{}", name_of(kind), gpu.index),
+          gpu.index,
+          target,
+          gpu.identity,
+          nullptr,
+          gpu.compiler_path};
 }
 
 bool is_apart_from_host(const LocalDevice& device) { return device.identity != kHostIdentity; }

@@ -7,18 +7,8 @@
 #include "worker/check/test_plan.h"
 
 namespace kerntune {
-namespace {
 
 using runner::Comparison;
-
-constexpr size_t kLibrariesPerRunner = 200;
-
-}  // namespace
-
-void TestBench::set_runner(std::unique_ptr<RunnerProcess> runner) {
-  runner_ = std::move(runner);
-  loaded_ = false;
-}
 
 std::vector<DataSet> TestBench::further_sets() const {
   std::vector<DataSet> sets;
@@ -28,25 +18,18 @@ std::vector<DataSet> TestBench::further_sets() const {
 }
 
 void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::stop_token& stop) {
-  setup_ = setup;
-  stop_ = stop;
-  if (runner_ && (!runner_->usable() || runner_->setup() != setup)) runner_.reset();
-  if (!runner_ || runner_->library_count() > kLibrariesPerRunner) loaded_ = false;
-  if (!loaded_) {
-    if (runner_ && !runner_->unload(stop)) runner_.reset();
-    require_memory(kernel_, setup.device);
-  }
+  adopt(setup, stop);
   evaluate_until_ = now() + patience;
   const auto checkpoint = [this, patience] {
-    if (stop_.stop_requested()) throw Stopped();
+    if (this->stop().stop_requested()) throw Stopped();
     if (now() < evaluate_until_) return;
     throw KernelError(fmt::format(
         "the expected results of kernel '{}' took over {:g} s to work out. Use smaller sizes or a "
         "longer --trial-timeout.",
-        kernel_.name, patience.count()));
+        kernel().name, patience.count()));
   };
   if (sets_.empty()) {
-    sets_ = plan_tests(kernel_, checkpoint).sets;
+    sets_ = plan_tests(kernel(), checkpoint).sets;
     sets_.insert(sets_.end(), more_data_.begin(), more_data_.end());
     references_.resize(sets_.size());
   }
@@ -54,7 +37,7 @@ void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::s
   for (size_t set = 0; set < sets_.size(); ++set) {
     if (references_[set]) continue;
     evaluations.push_back(std::async(std::launch::async, [this, set, checkpoint] {
-      auto reference = std::make_unique<Reference>(kernel_, static_cast<DataSet>(set), sets_[set],
+      auto reference = std::make_unique<Reference>(kernel(), static_cast<DataSet>(set), sets_[set],
                                                    checkpoint, arithmetic_);
       reference->sample();
       references_[set] = std::move(reference);
@@ -65,28 +48,30 @@ void TestBench::prepare(const RunnerSetup& setup, Seconds patience, const std::s
   evaluate_until_ = Instant::max();
 }
 
-RunnerProcess& TestBench::running() {
-  if (!runner_ || !runner_->usable()) {
-    runner_.reset();
-    runner_ = std::make_unique<RunnerProcess>(setup_);
-    loaded_ = false;
+std::vector<runner::Argument> TestBench::arguments_to_load() {
+  std::vector<runner::Argument> arguments;
+  for (TensorId id = 0; id < kernel().argument_count(); ++id) {
+    const Tensor& tensor = kernel().tensors[id];
+    arguments.push_back({tensor.role, tensor.type, tensor.bytes()});
+    if (tensor.role == TensorRole::out) continue;
+    std::vector<TestData>& data = arguments.back().data;
+    for (const Inputs& inputs : sets_) {
+      const bool repeats = data.size() >= kUsualDataSets.size() &&
+                           inputs[id] == data[static_cast<size_t>(DataSet::random)];
+      data.push_back(repeats ? TestData{} : inputs[id]);
+    }
   }
-  if (!loaded_) {
-    kept_ = {};
-    runner_->load(kernel_, sets_, stop_);
-    loaded_ = true;
-  }
-  return *runner_;
+  return arguments;
 }
 
 runner::Checked TestBench::run(const SharedLibrary& library, DataSet set, runner::Limits limits,
                                Comparison comparison) {
-  return running().check(library, {0, limits, set, comparison, reference(set).samples()}, stop_);
+  return running().check(library, {0, limits, set, comparison, reference(set).samples()}, stop());
 }
 
 void TestBench::judge(const runner::Checked& checked, DataSet set) {
   for (TensorId id = 0; id < std::ssize(checked.findings); ++id) {
-    const Tensor& tensor = kernel_.tensors[id];
+    const Tensor& tensor = kernel().tensors[id];
     const runner::Findings& findings = checked.findings[id];
     if (findings.unwritten >= 0) {
       throw TrialFailure(Outcome::incomplete,
@@ -108,12 +93,8 @@ double TestBench::check(const SharedLibrary& library, DataSet set, runner::Limit
   return checked.seconds;
 }
 
-void TestBench::keep(const SharedLibrary& library, DataSet set, runner::Limits limits) {
-  running();
-  if (kept_ == std::pair(library, set)) return;
-  kept_ = {};
+void TestBench::check_and_keep(const SharedLibrary& library, DataSet set, runner::Limits limits) {
   judge(run(library, set, limits, Comparison::keep), set);
-  kept_ = {library, set};
 }
 
 void TestBench::compare(const SharedLibrary& library, DataSet set, runner::Limits limits,
@@ -125,10 +106,6 @@ void TestBench::compare(const SharedLibrary& library, DataSet set, runner::Limit
     }
   }
   judge(checked, set);
-}
-
-runner::Timed TestBench::time(const SharedLibrary& library, const runner::Time& request) {
-  return running().time(library, request, stop_);
 }
 
 }  // namespace kerntune

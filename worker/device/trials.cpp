@@ -12,6 +12,8 @@ namespace {
 // A run is stopped at this multiple of the best time, but never sooner than the floor.
 constexpr double kTooSlowFactor = 5;
 constexpr double kTooSlowFloorSeconds = 0.15;
+constexpr double kPatientFactor = 100;
+constexpr double kPatientFloorSeconds = 5;
 // Stopping a GPU takes a new context, so shorter runs are left to end.
 constexpr double kGpuStopFloorSeconds = 1;
 
@@ -22,17 +24,10 @@ constexpr double kClearLoserFloorSeconds = 0.015;
 // A GPU is less noisy, and a run this long gains little from what was in its cache.
 constexpr double kGpuClearLoserFloorSeconds = 0.001;
 
-// A glance settles most candidates. Those that are still close to the best get a proper look, and
-// the closest a second one.
-constexpr double kGlanceSeconds = 0.002;
-constexpr double kTimingSeconds = 0.012;
-constexpr std::array kCloseFactors{1.5, 1.1};
 constexpr int kTimedRuns = 2;
 constexpr double kLongRunSeconds = 0.1;  // Such a kernel is timed once more after its checks.
 
 constexpr double kRoundSeconds = 0.004;  // For each finalist.
-// A race ends once its leader stands clear of the rest.
-constexpr size_t kFewestRounds = 7;
 constexpr size_t kMostRounds = 45;
 
 // Rounds this short are run a few times even past the deadline, which set-up may have used up.
@@ -47,16 +42,27 @@ double upper_quartile(const std::vector<double>& sorted) {
 
 Measurement success(double seconds, int runs) { return {.time_ms = seconds * 1e3, .runs = runs}; }
 
+// Source takes far longer to compile, which makes a closer look cheap. On a CPU its first runs are
+// also slow and erratic, while the driver's threads wake.
+constexpr Trials::Care kCareForFormulas{0.002, 0.012, {1.5, 1.1}, 7};
+constexpr Trials::Care kCareForSource{0.015, 0.05, {2.5, 1.4}, 30};
+
 }  // namespace
 
-Trials::Trials(TestBench& bench, CacheMode cache, bool on_host, const MeasureOptions& options)
+Trials::Trials(Bench& bench, CacheMode cache, bool on_host, const MeasureOptions& options,
+               const SourceKernel* source)
     : bench_(bench),
       cold_(cache == CacheMode::cold),
       on_host_(on_host),
       options_(options),
+      care_(source != nullptr ? kCareForSource : kCareForFormulas),
+      // A function that times itself may take far longer than it says.
+      patient_(options.patient || (source != nullptr && source->returns_time)),
+      least_runs_(source != nullptr ? source->least_runs : 1),
       best_seconds_(options.best_ms > 0 ? options.best_ms / 1e3 : INFINITY) {}
 
 double Trials::too_slow_seconds() const {
+  if (patient_) return std::max(kPatientFactor * best_seconds_, kPatientFloorSeconds);
   return std::max(kTooSlowFactor * best_seconds_, kTooSlowFloorSeconds);
 }
 
@@ -84,13 +90,14 @@ runner::Timed Trials::time(const SharedLibrary& library) {
   const double random = bench_.check(library, DataSet::random, limits());
   if (options_.check_only) return {};
   const double shortest = std::min(exact, random);
-  if (is_clear_loser(shortest)) return {random, 1};
-  runner::Timed timed = bench_.time(library, {0, limits(), cold_, kGlanceSeconds, 1});
+  if (least_runs_ == 1 && is_clear_loser(shortest)) return {random, 1};
+  runner::Timed timed =
+      bench_.time(library, {0, limits(), cold_, care_.glance_seconds, least_runs_});
   if (!cold_ && random < timed.seconds) timed = {random, timed.runs + 1};
-  for (const double factor : kCloseFactors) {
+  for (const double factor : care_.close_factors) {
     if (shortest > kLongRunSeconds || timed.seconds > factor * best_seconds_) break;
     const runner::Timed more =
-        bench_.time(library, {0, limits(), cold_, kTimingSeconds, kTimedRuns});
+        bench_.time(library, {0, limits(), cold_, care_.look_seconds, kTimedRuns});
     timed = {std::min(timed.seconds, more.seconds), timed.runs + more.runs};
   }
   if (timed.seconds < best_seconds_) {
@@ -127,7 +134,9 @@ Measurement Trials::measure(const Built& candidate) {
   }
   try {
     const runner::Timed timed = time(library);
-    return success(timed.seconds, timed.runs);
+    Measurement measured = success(timed.seconds, timed.runs);
+    measured.message = bench_.remark_on(library);
+    return measured;
   } catch (const TrialFailure& failure) {
     return failure.measurement();
   }
@@ -203,7 +212,7 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
     const bool enough = round > 0 || length.count() > kLongRunSeconds * std::ssize(entrants);
     if (length.count() < kCheapRoundSeconds && round + 1 < kFewestCheapRounds) continue;
     if (enough && now() + length > deadline) break;
-    if (round + 1 >= kFewestRounds && is_decided(entrants)) break;
+    if (round + 1 >= care_.fewest_rounds && is_decided(entrants)) break;
   }
 
   Measurements results;
@@ -213,6 +222,7 @@ Measurements Trials::race(std::span<const Built> finalists, Instant deadline) {
     // Noise only adds time, yet one lucky round should not win.
     const double seconds = lower_quartile(entrant.seconds);
     result = success(seconds, entrant.runs);
+    result.message = bench_.remark_on(entrant.library);
     result.spread = upper_quartile(entrant.seconds) / seconds - 1;
   }
   return results;

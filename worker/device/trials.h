@@ -1,10 +1,11 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "worker/device/backend.h"
+#include "worker/device/bench.h"
 #include "worker/device/library_cache.h"
-#include "worker/device/test_bench.h"
 
 namespace kerntune {
 
@@ -12,9 +13,19 @@ namespace kerntune {
 // Calls throw Error and Stopped.
 class Trials {
  public:
+  // A glance settles most candidates. Those that are still close to the best get a proper look, and
+  // the closest a second one.
+  struct Care {
+    double glance_seconds;
+    double look_seconds;
+    std::array<double, 2> close_factors;
+    size_t fewest_rounds;  // After these, a race ends once its leader stands clear of the rest.
+  };
+
   // The bench is prepared. It and the options must outlive this object. `on_host` says whether
-  // candidates run on the CPU.
-  Trials(TestBench& bench, CacheMode cache, bool on_host, const MeasureOptions& options);
+  // candidates run on the CPU. `source` is null for generated code.
+  Trials(Bench& bench, CacheMode cache, bool on_host, const MeasureOptions& options,
+         const SourceKernel* source = nullptr);
 
   // Each argument holds a library or a failure to build one.
   void compare_with(const Built& reference);
@@ -38,10 +49,13 @@ class Trials {
   static bool is_decided(const std::vector<Entrant>& entrants);
   void time_round(std::vector<Entrant>& entrants, size_t round);
 
-  TestBench& bench_;
+  Bench& bench_;
   bool cold_;
   bool on_host_;
   const MeasureOptions& options_;
+  Care care_;
+  bool patient_;
+  int least_runs_;
   SharedLibrary reference_;  // May be null.
   double best_seconds_;      // Infinite while there is no best.
 };

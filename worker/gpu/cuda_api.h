@@ -87,6 +87,7 @@ struct DriverApi {
   Call<Module*, const void*> module_load_data{library, "cuModuleLoadData"};
   Call<Module> module_unload{library, "cuModuleUnload"};
   Call<Function*, Module, const char*> module_get_function{library, "cuModuleGetFunction"};
+  Call<Address*, size_t*, Module, const char*> module_get_global{library, "cuModuleGetGlobal_v2"};
   Call<Function, FunctionAttribute, int> function_set_attribute{library, "cuFuncSetAttribute"};
   // Takes the grid's and the block's three sizes, the shared bytes, and at the end `extra`.
   Call<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
@@ -101,7 +102,12 @@ struct DriverApi {
 };
 
 // nvrtcResult. Other values occur too.
-enum class NvrtcResult : int { success = 0, compilation = 6, internal_error = 11 };
+enum class NvrtcResult : int {
+  success = 0,
+  invalid_option = 5,
+  compilation = 6,
+  internal_error = 11
+};
 
 using NvrtcProgram = struct OpaqueProgram*;
 
@@ -121,6 +127,8 @@ struct NvrtcApi {
   Call<NvrtcProgram*, const char*, const char*, int, Strings, Strings> create_program{
       library, "nvrtcCreateProgram"};
   Call<NvrtcProgram*> destroy_program{library, "nvrtcDestroyProgram"};
+  Call<NvrtcProgram, const char*> add_name_expression{library, "nvrtcAddNameExpression"};
+  Call<NvrtcProgram, const char*, const char**> get_lowered_name{library, "nvrtcGetLoweredName"};
   Call<NvrtcProgram, int, Strings> compile_program{library, "nvrtcCompileProgram"};
   Call<NvrtcProgram, size_t*> get_log_size{library, "nvrtcGetProgramLogSize"};
   Call<NvrtcProgram, char*> get_log{library, "nvrtcGetProgramLog"};

@@ -127,6 +127,7 @@ GpuSurvey survey_cuda() {
     GpuDescription device = cuda::describe_device(driver, devices[index]);
     device.index = index;
     device.compiler = nvrtc.name();
+    device.compiler_path = nvrtc.path();
     if (nvrtc.supports(device.capability)) {
       survey.devices.push_back(std::move(device));
     } else {
@@ -139,11 +140,12 @@ GpuSurvey survey_cuda() {
 }
 
 GpuCompiler cuda_compiler(const DeviceChoice& choice) {
-  return
-      [nvrtc = cuda::Driver().matching_nvrtc(), flags = choice.flags](const std::string& source) {
-        CudaBinary binary = nvrtc.compile(source, flags);
-        return GpuBinary{std::move(binary.cubin), std::move(binary.log), binary.spill_bytes};
-      };
+  return [nvrtc = cuda::Driver().matching_nvrtc(), flags = choice.flags](const std::string& source,
+                                                                         const OwnCode& own) {
+    CudaBinary binary = nvrtc.compile(source, flags, own);
+    return GpuBinary{std::move(binary.cubin), std::move(binary.log), binary.spill_bytes,
+                     std::move(binary.function)};
+  };
 }
 
 }  // namespace kerntune

@@ -6,6 +6,7 @@
 #include <climits>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "worker/gpu/cuda_driver.h"
 
@@ -65,17 +66,32 @@ class CudaModule : public GpuModule {
     entry.shared_bytes = launch.shared_bytes;
   }
 
-  void launch(const GpuLaunch& launch, std::span<GpuBuffer* const> buffers,
-              std::span<const uint64_t> numbers) override {
-    std::vector<uint64_t> values;
-    values.reserve(buffers.size() + numbers.size());
-    for (const GpuBuffer* buffer : buffers) {
-      values.push_back(static_cast<const CudaBuffer*>(buffer)->at(0));
+  void set_symbol(const std::string& name, const GpuBuffer& from, int64_t bytes) override {
+    Address address = 0;
+    size_t room = 0;
+    const Result result = driver_.module_get_global.address(&address, &room, module_, name.c_str());
+    if (result == Result::not_found || (result == Result::success && std::cmp_less(room, bytes))) {
+      throw GpuError(
+          GpuError::Cause::source,
+          fmt::format("it has no __constant__ or __device__ variable {} of {} bytes or more", name,
+                      bytes));
     }
-    values.insert(values.end(), numbers.begin(), numbers.end());
-    std::vector<void*> parameters(values.size());
-    std::ranges::transform(values, parameters.begin(), [](uint64_t& value) { return &value; });
-    const auto [x, y, z] = launch.axes(numbers);
+    driver_.check(driver_.module_get_global.name, result);
+    driver_.call(driver_.memcpy_on_device, address, static_cast<const CudaBuffer&>(from).at(0),
+                 bytes);
+  }
+
+  void call(const GpuLaunch& launch, const std::array<GridAxis, 3>& axes,
+            std::span<const GpuParameter> given) override {
+    std::vector<Address> addresses(given.size());
+    std::vector<void*> parameters(given.size());
+    for (size_t i = 0; i < given.size(); ++i) {
+      const auto* buffer = static_cast<const CudaBuffer*>(given[i].buffer);
+      if (buffer != nullptr) addresses[i] = buffer->at(0);
+      parameters[i] = buffer != nullptr ? static_cast<void*>(&addresses[i])
+                                        : const_cast<std::byte*>(given[i].value.data());
+    }
+    const auto [x, y, z] = axes;
     if (std::max({x.blocks, y.blocks, z.blocks}) > INT_MAX) {
       throw GpuError(GpuError::Cause::launch, "the grid is too large");
     }
@@ -121,8 +137,8 @@ class CudaGpu : public Gpu {
     return std::make_unique<CudaModule>(driver_, binary);
   }
 
-  std::unique_ptr<GpuModule> build(const std::string& source) override {
-    const CudaBinary binary = driver_.matching_nvrtc().compile(source, choice_.flags);
+  std::unique_ptr<GpuModule> build(const std::string& source, const OwnCode& own) override {
+    const CudaBinary binary = driver_.matching_nvrtc().compile(source, choice_.flags, own);
     if (!binary.ok()) throw GpuError(GpuError::Cause::source, binary.log);
     return load(binary.cubin);
   }

@@ -7,6 +7,17 @@
 
 namespace kerntune {
 
+void GpuModule::launch(const GpuLaunch& launch, std::span<GpuBuffer* const> buffers,
+                       std::span<const uint64_t> numbers) {
+  std::vector<GpuParameter> parameters;
+  parameters.reserve(buffers.size() + numbers.size());
+  for (const GpuBuffer* buffer : buffers) parameters.push_back({buffer});
+  for (const uint64_t& number : numbers) {
+    parameters.push_back({.value = std::as_bytes(std::span(&number, 1))});
+  }
+  call(launch, launch.axes(numbers), parameters);
+}
+
 const GpuDriver& driver_of(DeviceKind kind) {
   static constexpr std::array<GpuDriver, kDeviceKinds.size() - 1> kDrivers{{
       {DeviceKind::cuda, survey_cuda, open_cuda, cuda_compiler, kServiceHeadingForCuda, true},

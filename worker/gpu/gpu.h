@@ -39,9 +39,11 @@ struct GpuDescription {
   int capability = 0;           // For CUDA: 90.
   bool exact_division = false;  // For OpenCL: whether f32 `/` and sqrt can round correctly.
   DeviceLimits limits;          // 0 where the driver does not say.
+  std::string compiler_path{};  // For CUDA: NVRTC's library.
 
   auto fields() {
-    return std::tie(index, identity, model, compiler, driver, capability, exact_division, limits);
+    return std::tie(index, identity, model, compiler, driver, capability, exact_division, limits,
+                    compiler_path);
   }
 };
 
@@ -84,6 +86,23 @@ class GpuBuffer {
   virtual void repeat(int64_t offset, int64_t bytes) = 0;
 };
 
+// What a function is called with: a buffer, a value, or else so much of OpenCL's local memory.
+struct GpuParameter {
+  const GpuBuffer* buffer = nullptr;
+  std::span<const std::byte> value{};
+  size_t local_bytes = 0;
+};
+
+// How a user's own source is built. All is empty for generated code.
+struct OwnCode {
+  std::string function;                  // As the source names it.
+  std::vector<std::string> flags;        // In place of the target's.
+  std::vector<int64_t> parameter_bytes;  // Of what it will be called with.
+
+  bool empty() const { return function.empty(); }
+  auto fields() { return std::tie(function, flags, parameter_bytes); }
+};
+
 // Loaded code.
 class GpuModule {
  public:
@@ -91,9 +110,15 @@ class GpuModule {
 
   // Comes once before a function is launched in that way.
   virtual void prepare(const GpuLaunch& launch) = 0;
-  // The function's parameters are the buffers, then the numbers.
-  virtual void launch(const GpuLaunch& launch, std::span<GpuBuffer* const> buffers,
-                      std::span<const uint64_t> numbers) = 0;
+  virtual void call(const GpuLaunch& launch, const std::array<GridAxis, 3>& axes,
+                    std::span<const GpuParameter> parameters) = 0;
+  // Copies a buffer to the start of a global variable. Only CUDA has those.
+  virtual void set_symbol(const std::string& /*name*/, const GpuBuffer& /*from*/,
+                          int64_t /*bytes*/) {}
+
+  // For generated code, whose parameters are the buffers and then the numbers.
+  void launch(const GpuLaunch& launch, std::span<GpuBuffer* const> buffers,
+              std::span<const uint64_t> numbers);
 };
 
 // One device, with one queue that runs its commands in order. It must outlive its buffers and
@@ -106,7 +131,7 @@ class Gpu {
   virtual std::unique_ptr<GpuBuffer> allocate(int64_t bytes, int64_t margin) = 0;
   // Takes what a GpuCompiler made.
   virtual std::unique_ptr<GpuModule> load(const std::string& binary) = 0;
-  virtual std::unique_ptr<GpuModule> build(const std::string& source) = 0;
+  virtual std::unique_ptr<GpuModule> build(const std::string& source, const OwnCode& own) = 0;
 
   // Waits for all commands.
   virtual void finish() = 0;
@@ -128,10 +153,11 @@ struct GpuBinary {
   std::string code;  // Empty if the source did not compile.
   std::string log;
   int64_t spill_bytes = 0;
-  auto fields() { return std::tie(code, log, spill_bytes); }
+  std::string function{};  // The name that the binary gives to OwnCode::function.
+  auto fields() { return std::tie(code, log, spill_bytes, function); }
 };
 // Throws Error for a failure that is not the source's fault.
-using GpuCompiler = std::function<GpuBinary(const std::string& source)>;
+using GpuCompiler = std::function<GpuBinary(const std::string& source, const OwnCode& own)>;
 
 // How the runner reaches one kind of GPU. The functions load a driver into the process, so only the
 // runner calls them. They throw Error.

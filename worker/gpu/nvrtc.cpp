@@ -10,6 +10,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <regex>
 
 #include "tuner/base/error.h"
 
@@ -90,15 +91,6 @@ DynamicLibrary find_library(int newest_major) {
       reason));
 }
 
-// NVRTC opens its built-in functions by name alone, and so misses the file beside it unless that
-// folder is on the loader's path. It accepts one that is loaded already.
-void preload_builtins(const cuda::NvrtcApi& api, int major, int minor) {
-  Dl_info info{};
-  if (dladdr(api.library.find(api.version.name), &info) == 0) return;
-  DynamicLibrary::try_load(std::filesystem::path(info.dli_fname).parent_path() /
-                           fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
-}
-
 // ptxas says of each function "8 bytes stack frame, 4 bytes spill stores".
 int64_t spill_bytes_in(const std::string& log) {
   constexpr std::string_view kSpill = " bytes spill stores";
@@ -107,6 +99,26 @@ int64_t spill_bytes_in(const std::string& log) {
     bytes += std::strtoll(&log[log.find_last_not_of("0123456789", at - 1) + 1], nullptr, 10);
   }
   return bytes;
+}
+
+// The driver cannot tell how many arguments it is given, so the function's PTX is asked, where each
+// parameter reads ".param .u64 name" or ".param .align 16 .b8 name[32]". Empty if they fit.
+std::string why_uncallable(const CudaBinary& binary, const OwnCode& own) {
+  const size_t entry = binary.ptx.find(".entry " + binary.function + "(");
+  if (entry == std::string::npos) return "";
+  const std::string list = binary.ptx.substr(entry, binary.ptx.find(')', entry) - entry);
+  static const std::regex kParameter(R"(\.param (?:\.align \d+ )?\.[a-z](\d+))");
+  std::vector<int64_t> taken;
+  for (std::sregex_iterator each(list.begin(), list.end(), kParameter), end; each != end; ++each) {
+    const size_t after = list.find_first_of("[,", each->position());
+    const bool is_array = after != std::string::npos && list[after] == '[';
+    taken.push_back(std::stoll((*each)[1]) / 8 *
+                    (is_array ? std::strtoll(&list[after + 1], nullptr, 10) : 1));
+  }
+  if (taken == own.parameter_bytes) return "";
+  return fmt::format("{} takes {} arguments, of {} bytes, but is given {}, of {} bytes",
+                     own.function, taken.size(), fmt::join(taken, ", "), own.parameter_bytes.size(),
+                     fmt::join(own.parameter_bytes, ", "));
 }
 
 }  // namespace
@@ -120,7 +132,15 @@ void Nvrtc::call(const Call& function, Arguments... arguments) const {
 
 Nvrtc::Nvrtc(int newest_major) : api_{find_library(newest_major)} {
   call(api_.version, &major_, &minor_);
-  preload_builtins(api_, major_, minor_);
+  // NVRTC opens its built-in functions by name alone, and so misses the file beside it unless that
+  // folder is on the loader's path. It accepts one that is loaded already.
+  DynamicLibrary::try_load(std::filesystem::path(path()).parent_path() /
+                           fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_));
+}
+
+std::string Nvrtc::path() const {
+  Dl_info info{};
+  return dladdr(api_.library.find(api_.version.name), &info) != 0 ? info.dli_fname : "";
 }
 
 std::string Nvrtc::name() const { return fmt::format("nvrtc {}.{}", major_, minor_); }
@@ -133,10 +153,15 @@ bool Nvrtc::supports(int capability) const {
   return std::ranges::count(capabilities, capability) > 0;
 }
 
-CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::string>& flags) const {
-  std::vector<const char*> options(flags.size());
-  std::ranges::transform(flags, options.begin(), &std::string::c_str);
-  options.push_back("--ptxas-options=-v");
+CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::string>& flags,
+                          const OwnCode& own) const {
+  std::vector<std::string> chosen = own.empty() ? flags : own.flags;
+  // A toolkit's headers, such as cuda_fp16.h, lie beside its libraries.
+  const std::filesystem::path root = std::filesystem::path(path()).parent_path().parent_path();
+  if (!own.empty()) chosen.push_back("-I" + (root / "include").string());
+  std::vector<const char*> options(chosen.size());
+  std::ranges::transform(chosen, options.begin(), &std::string::c_str);
+  if (own.empty()) options.push_back("--ptxas-options=-v");
   // An answer from the driver's cache comes without the report of ptxas.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.push_back("--no-cache");
 
@@ -156,15 +181,26 @@ CudaBinary Nvrtc::compile(const std::string& source, const std::vector<std::stri
     return text;
   };
 
+  if (!own.empty()) call(api_.add_name_expression, program, own.function.c_str());
   const NvrtcResult result =
       api_.compile_program.address(program, static_cast<int>(options.size()), options.data());
   CudaBinary binary{.log = without_terminator(fetch(api_.get_log_size, api_.get_log))};
   if (result == NvrtcResult::success) {
     binary.cubin = fetch(api_.get_cubin_size, api_.get_cubin);
     binary.ptx = without_terminator(fetch(api_.get_ptx_size, api_.get_ptx));
-    if (!binary.ok()) throw Error(fmt::format("NVRTC made no cubin for {}", fmt::join(flags, " ")));
     binary.spill_bytes = spill_bytes_in(binary.log);
-  } else if (result != NvrtcResult::compilation && result != NvrtcResult::internal_error) {
+    if (own.empty()) {
+      if (!binary.ok())
+        throw Error(fmt::format("NVRTC made no cubin for {}", fmt::join(flags, " ")));
+    } else {
+      const char* lowered = nullptr;
+      call(api_.get_lowered_name, program, own.function.c_str(), &lowered);
+      binary.function = lowered;
+      if (std::string why = why_uncallable(binary, own); !why.empty())
+        binary = {.log = std::move(why)};
+    }
+  } else if (result != NvrtcResult::compilation && result != NvrtcResult::internal_error &&
+             (result != NvrtcResult::invalid_option || own.empty())) {
     throw Error(fmt::format("{} gave {}: {}", api_.compile_program.name,
                             api_.get_error_string.address(result), binary.log));
   }

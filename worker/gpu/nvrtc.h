@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "worker/gpu/cuda_api.h"
+#include "worker/gpu/gpu.h"
 
 namespace kerntune {
 
@@ -15,6 +16,7 @@ struct CudaBinary {
   std::string ptx;
   std::string log;
   int64_t spill_bytes = 0;  // Of registers stored to memory, in all functions.
+  std::string function{};   // The mangled name of OwnCode::function.
 
   bool ok() const { return !cubin.empty(); }
 };
@@ -29,11 +31,13 @@ class Nvrtc {
   int major_version() const { return major_; }
   // As Target::compiler holds it: "nvrtc 13.0".
   std::string name() const;
+  std::string path() const;
   // Whether it knows a compute capability, such as 90.
   bool supports(int capability) const;
 
   // `flags` are a CUDA target's. Throws Error for a failure that is not the source's fault.
-  CudaBinary compile(const std::string& source, const std::vector<std::string>& flags) const;
+  CudaBinary compile(const std::string& source, const std::vector<std::string>& flags,
+                     const OwnCode& own = {}) const;
 
  private:
   template <typename Call, typename... Arguments>

@@ -36,21 +36,40 @@ Owned<cl_program> Context::from_source(const char* source) const {
   return create(api_.clCreateProgramWithSource, api_.clReleaseProgram, get(), 1, &source, nullptr);
 }
 
-std::optional<std::string> Context::try_build(cl_program program) const {
+std::optional<std::string> Context::try_build(cl_program program,
+                                              const std::string& options) const {
   const cl_int code =
-      api_.clBuildProgram.address(program, 1, &device_, options_.c_str(), nullptr, nullptr);
+      api_.clBuildProgram.address(program, 1, &device_, options.c_str(), nullptr, nullptr);
   if (code == CL_BUILD_PROGRAM_FAILURE) {
     return text_of(api_.clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG);
   }
+  if (code == CL_INVALID_BUILD_OPTIONS) return "the compiler refuses the options " + options;
   check(api_.clBuildProgram.name, code);
   return std::nullopt;
 }
 
-Owned<cl_program> Context::build(const std::string& source) const {
+void Context::check_function(cl_program program, const OwnCode& own) const {
+  cl_int code = CL_SUCCESS;
+  const Owned<cl_kernel> kernel(api_.clCreateKernel.address(program, own.function.c_str(), &code),
+                                api_.clReleaseKernel.address);
+  if (code == CL_INVALID_KERNEL_NAME) {
+    throw GpuError(GpuError::Cause::source, "the source has no kernel named " + own.function);
+  }
+  check(api_.clCreateKernel.name, code);
+  const auto count = value_of<cl_uint>(api_.clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
+  if (count == own.parameter_bytes.size()) return;
+  throw GpuError(GpuError::Cause::source,
+                 fmt::format("{} takes {} arguments, but is given {}", own.function, count,
+                             own.parameter_bytes.size()));
+}
+
+Owned<cl_program> Context::build(const std::string& source, const OwnCode& own) const {
   Owned<cl_program> program = from_source(source.c_str());
-  const std::optional<std::string> log = try_build(program.get());
+  const std::optional<std::string> log =
+      try_build(program.get(), own.empty() ? options_ : fmt::to_string(fmt::join(own.flags, " ")));
+  if (!log && !own.empty()) check_function(program.get(), own);
   if (!log) return program;
-  if (const auto probe_log = try_build(from_source(kProbe).get())) {
+  if (const auto probe_log = try_build(from_source(kProbe).get(), options_)) {
     throw GpuError(GpuError::Cause::machine,
                    "the OpenCL compiler cannot build a trivial kernel: " + *probe_log);
   }
@@ -70,16 +89,19 @@ Owned<cl_program> Context::load(const std::string& binary) const {
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   Owned<cl_program> program = create(api_.clCreateProgramWithBinary, api_.clReleaseProgram, get(),
                                      1, &device_, &size, &bytes, nullptr);
-  if (const auto log = try_build(program.get())) throw GpuError(GpuError::Cause::source, *log);
+  if (const auto log = try_build(program.get(), options_))
+    throw GpuError(GpuError::Cause::source, *log);
   return program;
 }
 
 }  // namespace opencl
 
 GpuCompiler opencl_compiler(const DeviceChoice& choice) {
-  return [context = std::make_shared<opencl::Context>(choice)](const std::string& source) {
+  return [context = std::make_shared<opencl::Context>(choice)](const std::string& source,
+                                                               const OwnCode& own) {
     try {
-      return GpuBinary{.code = context->binary_of(context->build(source).get())};
+      return GpuBinary{.code = context->binary_of(context->build(source, own).get()),
+                       .function = own.function};
     } catch (const GpuError& error) {
       if (error.cause() != GpuError::Cause::source) throw;
       return GpuBinary{.log = error.what()};

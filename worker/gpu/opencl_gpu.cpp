@@ -1,4 +1,6 @@
 // An OpenCL device, with one in-order queue.
+#include <fmt/format.h>
+
 #include <chrono>
 #include <map>
 #include <thread>
@@ -78,20 +80,29 @@ class OpenClModule : public GpuModule {
                                              program_.get(), launch.function.c_str()));
   }
 
-  void launch(const GpuLaunch& launch, std::span<GpuBuffer* const> buffers,
-              std::span<const uint64_t> numbers) override {
+  void call(const GpuLaunch& launch, const std::array<GridAxis, 3>& axes,
+            std::span<const GpuParameter> parameters) override {
+    using opencl::call;
     cl_kernel kernel = kernels_.at(launch.function).get();
-    cl_uint position = 0;
-    for (const GpuBuffer* buffer : buffers) {
-      cl_mem memory = static_cast<const OpenClBuffer*>(buffer)->argument();
-      call(api_.clSetKernelArg, kernel, position++, sizeof(cl_mem), &memory);
-    }
-    for (const uint64_t& number : numbers) {
-      call(api_.clSetKernelArg, kernel, position++, sizeof number, &number);
+    for (cl_uint position = 0; const auto& [buffer, value, local_bytes] : parameters) {
+      if (buffer != nullptr) {
+        cl_mem memory = static_cast<const OpenClBuffer*>(buffer)->argument();
+        call(api_.clSetKernelArg, kernel, position++, sizeof(cl_mem), &memory);
+      } else {
+        const cl_int code =
+            api_.clSetKernelArg.address(kernel, position, value.size() + local_bytes, value.data());
+        if (code == CL_INVALID_ARG_SIZE) {
+          throw GpuError(
+              GpuError::Cause::launch,
+              fmt::format("its argument {} is not a scalar of {} bytes", position, value.size()));
+        }
+        check(api_.clSetKernelArg.name, code);
+        ++position;
+      }
     }
     std::vector<size_t> local;
     std::vector<size_t> global;
-    for (const GridAxis& axis : launch.axes(numbers)) {
+    for (const GridAxis& axis : axes) {
       local.push_back(axis.threads);
       global.push_back(axis.blocks * axis.threads);
     }
@@ -123,8 +134,8 @@ class OpenClGpu : public Gpu {
   std::unique_ptr<GpuModule> load(const std::string& binary) override {
     return std::make_unique<OpenClModule>(queue_, context_.load(binary));
   }
-  std::unique_ptr<GpuModule> build(const std::string& source) override {
-    return std::make_unique<OpenClModule>(queue_, context_.build(source));
+  std::unique_ptr<GpuModule> build(const std::string& source, const OwnCode& own) override {
+    return std::make_unique<OpenClModule>(queue_, context_.build(source, own));
   }
 
   void finish() override { call(api_.clFinish, queue_.get()); }

@@ -12,9 +12,10 @@ namespace kerntune::runner {
 class CpuWorkspace : public Workspace {
  public:
   // Fills the inputs of the usual data sets. Throws Error if there is no memory.
-  explicit CpuWorkspace(std::vector<Argument> declared);
+  explicit CpuWorkspace(Load load);
 
   void open(const Open& request) override;
+  void assign(int argument) override;
   double run(Limits limits) override;
   double time(Limits limits, int calls, bool cold) override;
   Grouping grouping() const override;
@@ -27,16 +28,19 @@ class CpuWorkspace : public Workspace {
   struct Candidate {
     Program program;
     Entry entry;
-    Entry prepare;  // Null if it has no such step.
+    Entry prepare;              // Null if it has no such step.
+    const double* reported_ms;  // Null unless it times itself.
   };
 
   void arrange() override;
   void prepare(Limits limits) override;
   void fill(int position, std::byte value) override;
-  void assign(int argument, const TestData& data) override;
   std::optional<Trespass> find_damage() override;
 
   GuardedBuffer& buffer(int argument) const;
+  void place(GuardedBuffer& buffer, const Argument& argument, DataSet set) const;
+  void write(int argument, DataSet set, GuardedBuffer& buffer) const;
+  double reported_or(double seconds) const;
   double call(Entry entry, Limits limits, int calls);
 
   // By argument, and then by buffer_index().

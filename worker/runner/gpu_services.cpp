@@ -33,8 +33,8 @@ uint64_t in_each_element(uint64_t bits, int element_bytes) {
 
 GpuModule& GpuServices::module() {
   if (module_) return *module_;
-  module_ = gpu_.build(std::string(driver_of(choice_.kind).service_heading) +
-                       std::string(kServiceKernels));
+  module_ = gpu_.build(
+      std::string(driver_of(choice_.kind).service_heading) + std::string(kServiceKernels), {});
   for (const char* function : {"kt_digest", "kt_find", "kt_gather", "kt_delay"}) {
     module_->prepare({function});
   }

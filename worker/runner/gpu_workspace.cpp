@@ -13,6 +13,8 @@ using Cause = GpuError::Cause;
 
 // Up to this size, a tensor is cheaper to fetch than to examine on the device.
 constexpr int64_t kSmallTensorBytes = 256 << 10;
+// Source starts with an empty cache of compiled kernels, where the digest costs PoCL a second.
+constexpr int64_t kSmallOwnInputBytes = 16 << 20;
 // Long enough that the few microseconds between two events hardly count.
 constexpr Grouping kGpuGrouping{100e-6, 64};
 
@@ -35,9 +37,8 @@ auto on_candidate(Action action) {
 
 }  // namespace
 
-GpuWorkspace::GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices& services,
-                           bool on_host)
-    : Workspace(std::move(declared)), gpu_(gpu), services_(services), on_host_(on_host) {
+GpuWorkspace::GpuWorkspace(Load load, Gpu& gpu, GpuServices& services, bool on_host)
+    : Workspace(std::move(load)), gpu_(gpu), services_(services), on_host_(on_host) {
   for (const Argument& argument : arguments()) {
     Tensor& tensor = tensors_.emplace_back();
     if (argument.role != TensorRole::in) {
@@ -45,11 +46,18 @@ GpuWorkspace::GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices
       continue;
     }
     for (const DataSet set : kUsualDataSets) {
-      GuardedGpuBuffer& input = tensor.buffers.emplace_back(gpu_, argument.bytes, true);
-      input.assign(argument.data_for(set));
+      const bool is_used = argument.source_for(set) == set;
+      GuardedGpuBuffer& input =
+          tensor.buffers.emplace_back(gpu_, is_used ? argument.bytes : 0, true);
+      if (is_used) write(static_cast<int>(tensors_.size()) - 1, set, input);
       tensor.fingerprints.push_back(fingerprint(input));
     }
   }
+}
+
+void GpuWorkspace::write(int argument, DataSet set, GuardedGpuBuffer& buffer) const {
+  if (contents(argument).empty()) return buffer.assign(arguments()[argument].data_for(set));
+  buffer.memory().write(0, contents(argument));
 }
 
 GuardedGpuBuffer& GpuWorkspace::buffer(int position) {
@@ -58,7 +66,9 @@ GuardedGpuBuffer& GpuWorkspace::buffer(int position) {
 }
 
 std::vector<std::byte> GpuWorkspace::fingerprint(const GuardedGpuBuffer& input) {
-  if (input.bytes() > kSmallTensorBytes) return services_.digest(input.memory(), input.bytes());
+  if (input.bytes() == 0) return {};
+  const int64_t largest = on_host_ && signature().is_own ? kSmallOwnInputBytes : kSmallTensorBytes;
+  if (input.bytes() > largest) return services_.digest(input.memory(), input.bytes());
   std::vector<std::byte> contents(input.bytes());
   input.memory().read(0, contents);
   return contents;
@@ -67,8 +77,9 @@ std::vector<std::byte> GpuWorkspace::fingerprint(const GuardedGpuBuffer& input) 
 void GpuWorkspace::open(const Open& request) {
   gpu_.finish();
   on_candidate([&] {
-    Candidate opened{on_host_ ? gpu_.build(request.library) : gpu_.load(request.library),
-                     request.program};
+    Candidate opened{
+        on_host_ ? gpu_.build(request.library, request.own) : gpu_.load(request.library),
+        request.program};
     opened.program.launches.clear();
     for (const GpuLaunch& launch : request.program.launches) {
       opened.module->prepare(launch);
@@ -98,12 +109,39 @@ void GpuWorkspace::arrange() {
   fit(scratch_, chosen.scratch_bytes);
   chosen.prepared_bytes > 0 ? fit(lasting_, chosen.prepared_bytes) : lasting_.reset();
   parameters_.clear();
-  for (int i = 0; i < std::ssize(tensors_); ++i) parameters_.push_back(&buffer(i).memory());
-  parameters_.push_back(&scratch_->memory());
-  if (lasting_) parameters_.push_back(&lasting_->memory());
+  if (signature().is_own) {
+    for (size_t locals = 0; const auto& [position, value] : signature().parameters) {
+      GpuParameter& next = parameters_.emplace_back();
+      if (position >= 0) next.buffer = &buffer(position).memory();
+      if (!value.empty()) next.value = value;
+      if (position < 0 && value.empty()) next.local_bytes = chosen.scalars.at(locals++);
+    }
+    return;
+  }
+  for (int i = 0; i < std::ssize(tensors_); ++i) parameters_.push_back({&buffer(i).memory()});
+  parameters_.push_back({&scratch_->memory()});
+  if (lasting_) parameters_.push_back({&lasting_->memory()});
+  for (const uint64_t& number : chosen.scalars) {
+    parameters_.push_back({.value = std::as_bytes(std::span(&number, 1))});
+  }
+}
+
+void GpuWorkspace::start(const GpuLaunch& launch) {
+  const Candidate& candidate = candidates_[program()];
+  candidate.module->call(launch, launch.axes(candidate.program.scalars), parameters_);
 }
 
 void GpuWorkspace::prepare(Limits limits) {
+  for (const Symbol& symbol : signature().symbols) {
+    const GuardedGpuBuffer& from = buffer(symbol.buffer);
+    // Its buffer may be one that is written.
+    if (arguments()[symbol.buffer].role != TensorRole::in && !contents(symbol.buffer).empty()) {
+      assign(symbol.buffer);
+    }
+    on_candidate([&] {
+      candidates_[program()].module->set_symbol(symbol.name, from.memory(), from.bytes());
+    });
+  }
   if (!lasting_) return;
   lasting_->memory().fill(lasting_->bytes(), poison_of(DType::f32));
   gpu_.finish();
@@ -111,7 +149,7 @@ void GpuWorkspace::prepare(Limits limits) {
   const Watch watch(*this, {limits.timeout});
   on_candidate([&] {
     for (const GpuLaunch& launch : candidate.preparing) {
-      candidate.module->launch(launch, parameters_, candidate.program.scalars);
+      start(launch);
     }
     gpu_.finish();
   });
@@ -122,8 +160,8 @@ void GpuWorkspace::fill(int position, std::byte value) {
   if (target.bytes() > 0) target.memory().fill(target.bytes(), value);
 }
 
-void GpuWorkspace::assign(int argument, const TestData& data) {
-  buffer(argument).assign(data);
+void GpuWorkspace::assign(int argument) {
+  write(argument, set(), buffer(argument));
   if (arguments()[argument].role != TensorRole::in) return;
   tensors_[argument].fingerprints[buffer_index(argument)] = fingerprint(buffer(argument));
 }
@@ -134,7 +172,7 @@ double GpuWorkspace::call(int calls) {
     gpu_.start_timer();
     for (int done = 0; done < calls; ++done) {
       for (const GpuLaunch& launch : candidate.program.launches) {
-        candidate.module->launch(launch, parameters_, candidate.program.scalars);
+        start(launch);
       }
     }
     gpu_.stop_timer();
@@ -149,7 +187,7 @@ double GpuWorkspace::call_while_compiling(Limits limits) {
     double seconds = 0;
     for (const GpuLaunch& launch : candidate.program.launches) {
       gpu_.start_timer();
-      candidate.module->launch(launch, parameters_, candidate.program.scalars);
+      start(launch);
       gpu_.stop_timer();
       gpu_.await_start();
       const Watch watch(*this, limits);

@@ -12,9 +12,10 @@ namespace kerntune::runner {
 class GpuWorkspace : public Workspace {
  public:
   // Fills the inputs of the usual data sets. `gpu` and `services` must outlive the workspace.
-  GpuWorkspace(std::vector<Argument> declared, Gpu& gpu, GpuServices& services, bool on_host);
+  GpuWorkspace(Load load, Gpu& gpu, GpuServices& services, bool on_host);
 
   void open(const Open& request) override;
+  void assign(int argument) override;
   double run(Limits limits) override;
   double time(Limits limits, int calls, bool cold) override;
   Grouping grouping() const override;
@@ -38,12 +39,13 @@ class GpuWorkspace : public Workspace {
   void arrange() override;
   void prepare(Limits limits) override;
   void fill(int position, std::byte value) override;
-  void assign(int argument, const TestData& data) override;
   std::optional<Trespass> find_damage() override;
 
   GuardedGpuBuffer& buffer(int position);
   std::vector<std::byte> fingerprint(const GuardedGpuBuffer& input);
   void fit(std::unique_ptr<GuardedGpuBuffer>& space, int64_t bytes);
+  void write(int argument, DataSet set, GuardedGpuBuffer& buffer) const;
+  void start(const GpuLaunch& launch);
   double call(int calls);
   double call_while_compiling(Limits limits);
 
@@ -53,7 +55,7 @@ class GpuWorkspace : public Workspace {
   std::vector<Tensor> tensors_;
   std::unique_ptr<GuardedGpuBuffer> scratch_;
   std::unique_ptr<GuardedGpuBuffer> lasting_;  // Prepared. Null unless the program has any.
-  std::vector<GpuBuffer*> parameters_;
+  std::vector<GpuParameter> parameters_;
   std::vector<Candidate> candidates_;
 };
 

@@ -6,7 +6,9 @@
 #include <cstdio>
 #include <exception>
 
+#include "worker/runner/confine.h"
 #include "worker/runner/cpu_workspace.h"
+#include "worker/runner/examination.h"
 #include "worker/runner/gpu_workspace.h"
 #include "worker/runner/inspection.h"
 #include "worker/runner/timing.h"
@@ -32,6 +34,7 @@ class Session {
         return "";
       case Kind::open: workspace().open(unpack<Open>(payload)); return "";
       case Kind::check: return pack(inspector_.check(workspace(), unpack<Check>(payload)));
+      case Kind::examine: return pack(examiner_.examine(workspace(), unpack<Examine>(payload)));
       case Kind::time: return pack(time_candidate(workspace(), unpack<Time>(payload)));
       default: throw Error("kerntune and kerntune-runner are from different builds");
     }
@@ -39,23 +42,23 @@ class Session {
 
  private:
   void load(Load request) {
-    const DeviceChoice& device = request.device;
+    const DeviceChoice device = request.device;
     if (device.on_host()) hide_from_crash_reporters();
     if (!traits_of(device.kind).is_gpu) {
-      workspace_ = std::make_unique<CpuWorkspace>(std::move(request.arguments));
+      workspace_ = std::make_unique<CpuWorkspace>(std::move(request));
       return;
     }
     if (!gpu_) {
       gpu_ = driver_of(device.kind).open(device);
       services_ = std::make_unique<GpuServices>(*gpu_, device);
     }
-    workspace_ = std::make_unique<GpuWorkspace>(std::move(request.arguments), *gpu_, *services_,
-                                                device.on_host());
+    workspace_ =
+        std::make_unique<GpuWorkspace>(std::move(request), *gpu_, *services_, device.on_host());
   }
 
   GpuBinary compile(const Compile& request) {
     if (!compiler_) compiler_ = driver_of(request.device.kind).compiler(request.device);
-    return compiler_(request.source);
+    return compiler_(request.source, request.own);
   }
 
   Workspace& workspace() {
@@ -68,6 +71,7 @@ class Session {
   std::unique_ptr<GpuServices> services_;
   std::unique_ptr<Workspace> workspace_;
   Inspector inspector_;
+  Examiner examiner_;
 };
 
 // It ends without destructors, which could wait for a broken device.
@@ -93,7 +97,9 @@ class Session {
 }  // namespace
 }  // namespace kerntune::runner
 
-int main() {
+int main(int count, char** words) {
+  if (count > 1 && words[1] == std::string_view("--confine"))
+    kerntune::runner::run_confined(words + 2);
   struct stat socket {};
   if (fstat(kerntune::runner::kSocket, &socket) == 0 && S_ISSOCK(socket.st_mode)) {
     kerntune::runner::serve();

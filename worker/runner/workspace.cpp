@@ -7,9 +7,17 @@
 
 namespace kerntune::runner {
 
-bool Workspace::has_inout() const {
-  return std::ranges::count(arguments_, TensorRole::inout, &Argument::role) > 0;
+Workspace::Workspace(Load load)
+    : arguments_(std::move(load.arguments)),
+      signature_(std::move(load.signature)),
+      untimed_data_(arguments_.size(), DataSet::exact) {
+  for (const Argument& argument : arguments_) {
+    files_.emplace_back(argument.file, argument.bytes);
+    is_restored_.push_back(argument.role == TensorRole::inout && argument.file < 0);
+  }
 }
+
+bool Workspace::has_inout() const { return std::ranges::count(is_restored_, true) > 0; }
 
 void Workspace::select(int program, DataSet set, Limits limits) {
   program_ = program;
@@ -17,7 +25,7 @@ void Workspace::select(int program, DataSet set, Limits limits) {
   arrange();
   for (int i = 0; i < std::ssize(arguments_); ++i) {
     if (arguments_[i].role != TensorRole::in || buffer_index(i) != 0) continue;
-    if (std::exchange(untimed_data_[i], set) != set) assign(i, arguments_[i].data_for(set));
+    if (std::exchange(untimed_data_[i], set) != set) assign(i);
   }
   prepare(limits);
 }
@@ -29,7 +37,9 @@ size_t Workspace::buffer_index(int argument) const {
 
 void Workspace::poison(bool second) {
   for (int i = 0; i < std::ssize(arguments_); ++i) {
-    if (arguments_[i].role != TensorRole::out) continue;
+    // Source may use an output that nothing is compared with as a counter or an index.
+    const bool is_spared = arguments_[i].file >= 0 && !arguments_[i].is_compared;
+    if (arguments_[i].role != TensorRole::out || is_spared) continue;
     fill(i, second ? kSecondPoison : poison_of(arguments_[i].type));
   }
   // NaN for one data set, and huge numbers for the other, since a comparison can swallow a NaN.
@@ -39,8 +49,7 @@ void Workspace::poison(bool second) {
 
 void Workspace::restore() {
   for (int i = 0; i < std::ssize(arguments_); ++i) {
-    if (arguments_[i].role != TensorRole::inout) continue;
-    assign(i, arguments_[i].data_for(set_));
+    if (is_restored_[i]) assign(i);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "worker/device/runner_protocol.h"
+#include "worker/runner/mapped_file.h"
 
 namespace kerntune::runner {
 
@@ -37,11 +38,13 @@ struct Grouping {
 // Calls throw CandidateFault, or Error for the machine's failures.
 class Workspace {
  public:
-  explicit Workspace(std::vector<Argument> arguments)
-      : arguments_(std::move(arguments)), untimed_data_(arguments_.size(), DataSet::exact) {}
+  explicit Workspace(Load load);
   virtual ~Workspace() = default;
 
   const std::vector<Argument>& arguments() const { return arguments_; }
+  // What the argument's file holds. Empty if it has none.
+  std::span<const std::byte> contents(int argument) const { return files_[argument].bytes(); }
+  // Whether restore() does anything.
   bool has_inout() const;
 
   virtual void open(const Open& request) = 0;
@@ -50,8 +53,14 @@ class Workspace {
 
   // Fills the `out` tensors and the scratch with the first or the second poison.
   void poison(bool second);
-  // Gives the `inout` tensors their test data.
+  // Gives the `inout` tensors their test data. Source often calls its inputs `inout`, so one that
+  // has a file counts only once it has been seen to change.
   void restore();
+  void note_change(int argument) {
+    is_restored_[argument] = arguments_[argument].role == TensorRole::inout;
+  }
+  // Gives the argument its test data.
+  virtual void assign(int argument) = 0;
 
   // Calls the program once under the watchdog, and returns about the seconds it took.
   virtual double run(Limits limits) = 0;
@@ -76,6 +85,7 @@ class Workspace {
   }
 
  protected:
+  const Signature& signature() const { return signature_; }
   int program() const { return program_; }
   DataSet set() const { return set_; }
   // An `in` tensor has a buffer for each of kUsualDataSets, and further sets borrow one of those.
@@ -88,10 +98,12 @@ class Workspace {
   virtual void prepare(Limits limits) = 0;
   // `buffer` is an argument's position, or kScratch.
   virtual void fill(int buffer, std::byte value) = 0;
-  virtual void assign(int argument, const TestData& data) = 0;
   virtual std::optional<Trespass> find_damage() = 0;
 
   std::vector<Argument> arguments_;
+  Signature signature_;
+  std::vector<MappedFile> files_;  // By argument, as is the next.
+  std::vector<bool> is_restored_;
   std::vector<DataSet> untimed_data_;  // By argument: what an input's first buffer holds.
   int program_ = 0;
   DataSet set_ = DataSet::exact;

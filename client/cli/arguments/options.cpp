@@ -36,7 +36,7 @@ void complete_server(StoreOptions& store) {
 }
 
 void declare_kernels(Command& command, KernelOptions& kernels, bool required) {
-  command.values("FILE", "", "Kernel files, .kern or .json",
+  command.values("FILE", "", "Kernel files: .kern, or .json such as T1",
                  [&](const auto& files) { kernels.files = files; });
   if (required) command.required();
   command
@@ -108,8 +108,8 @@ void TargetOptions::require(DeviceKind kind, const std::string& option) {
     chosen_by = option;
   }
   if (DeviceSelector(device).kind() == kind) return;
-  throw InputError(fmt::format("{} is for a {} device, so it cannot go with {}", option,
-                               name_of(kind),
+  throw InputError(fmt::format("{} is for {} {} device, so it cannot go with {}", option,
+                               kind == DeviceKind::opencl ? "an" : "a", name_of(kind),
                                chosen_by.empty() ? "--device " + device : chosen_by));
 }
 

@@ -20,7 +20,6 @@
 #include "server/cache/unban.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
-#include "tuner/kernel/key.h"
 
 namespace kerntune::cli {
 namespace {
@@ -152,7 +151,7 @@ int run_db_unban(const DbOptions& options) {
   if (!options.kernels.files.empty()) {
     std::set<std::string>& keys = settings.kernel_keys.emplace();
     for (const ManifestGroup& group : load_groups(options.kernels, {})) {
-      for (const Kernel& kernel : group.workload.kernels) keys.insert(kernel_key(kernel));
+      for (const Tunable& kernel : group.workload.kernels) keys.insert(kernel->key());
     }
   } else if (!options.kernels.names.empty() || !options.kernels.sweeps.empty()) {
     throw InputError("--kernel and --set need a kernel file");

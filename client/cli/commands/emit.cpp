@@ -1,3 +1,5 @@
+#include "client/cli/commands/emit.h"
+
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -22,28 +24,14 @@
 namespace kerntune::cli {
 namespace {
 
-struct EmitOptions {
-  KernelOptions kernels;
-  StoreOptions store;
-  TargetOptions target;
-  std::string output;
-  std::string symbol;
-  std::string header;
-  std::string flags_file;
-  std::string schedule;
-  bool heuristic = false;
-  bool fallback = false;
-};
-
 namespace fs = std::filesystem;
 
-DeviceKind kind_of_file(const std::string& output) {
+std::optional<DeviceKind> kind_of_file(const std::string& output) {
   const fs::path suffix = fs::path(output).extension();
   if (suffix == ".c" || suffix == ".so") return DeviceKind::cpu;
   if (suffix == ".cu") return DeviceKind::cuda;
   if (suffix == ".cl") return DeviceKind::opencl;
-  throw InputError(fmt::format(
-      "-o takes a .c, .so, .cu or .cl file, or - for standard output, not '{}'", output));
+  return std::nullopt;
 }
 
 // The files that -o stands for: none for standard output, and for OpenCL its launches as well.
@@ -138,7 +126,13 @@ int run_emit(const EmitOptions& options) {
                     "give --set one value for each size",
                     workload.kernels.size(), listed(workload.labels)));
   }
-  const Kernel& kernel = workload.kernels.front();
+  if (workload.kernels.front()->source() != nullptr) return emit_source(options, workload);
+  if (!options.format.empty()) throw InputError("--format is for a T1 file");
+  if (options.output != "-" && !kind_of_file(options.output)) {
+    throw InputError(fmt::format(
+        "-o takes a .c, .so, .cu or .cl file, or - for standard output, not '{}'", options.output));
+  }
+  const Kernel& kernel = workload.kernels.front()->formula();
   // Refuses a name that would clash, before any slow work.
   export_source({}, kernel, symbol_of(options, kernel),
                 DeviceSelector(options.target.device).kind().value_or(DeviceKind::cpu));
@@ -171,16 +165,19 @@ int run_emit(const EmitOptions& options) {
 
 void add_emit(Command root) {
   const auto options = std::make_shared<EmitOptions>();
-  root.add("emit", "Write a kernel's best schedule as C, CUDA, OpenCL or a library", run_emit,
+  root.add("emit", "Write a kernel's winner as code, a library or a header of values", run_emit,
            options)
       .with(kernel_options, options->kernels)
-      .text("-o,--output", "OUT", "A .c, .so, .cu or .cl file, or - for standard output",
+      .text("-o,--output", "OUT",
+            "A .c, .so, .cu or .cl file; for T1, .h or .json; - is standard output",
             options->output)
       .required()
       .then([options] {
         const std::string& output = options->output;
-        if (output != "-") options->target.require(kind_of_file(output), "-o " + output);
+        if (const auto kind = kind_of_file(output)) options->target.require(*kind, "-o " + output);
       })
+      .text("--format", "header|t4|kernel-tuner",
+            "For a T1 file (default: header, or t4 for a .json)", options->format)
       .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
             options->symbol)
       .text("--header", "FILE", "Also write a header that declares the exports", options->header)
@@ -192,7 +189,7 @@ void add_emit(Command root) {
       .flag("--fallback", "Use that schedule only if no winner is stored", options->fallback)
       .with(store_options, options->store)
       .with(target_options, options->target)
-      .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl",
+      .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl", "blur.json -o blur_tuned.h",
                  "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});
 }
 

@@ -8,13 +8,18 @@
 #include "client/cli/connection/test_gaps.h"
 #include "client/cli/input/space_file.h"
 #include "client/cli/input/workload.h"
+#include "client/cli/output/source_tables.h"
 #include "client/cli/output/table.h"
 #include "proto/kernel_json.h"
 #include "tuner/base/figures.h"
+#include "tuner/base/printable.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/print.h"
+#include "tuner/source/configuration.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
+#include "worker/device/source_build.h"
+#include "worker/gpu/nvrtc.h"
 
 namespace kerntune::cli {
 namespace {
@@ -35,18 +40,17 @@ struct History {
 };
 
 std::vector<History> read_histories(const ExplainOptions& options, const Workload& workload) {
+  const TargetOptions wanted = target_for(workload, options.target);
   // Nothing can have been measured here for another machine's device.
-  if (options.store.server.empty() && !is_local_device(options.target.device)) {
-    return std::vector<History>(workload.kernels.size(),
-                                {.target = untimed_target(options.target)});
+  if (options.store.server.empty() && !is_local_device(wanted.device)) {
+    return std::vector<History>(workload.kernels.size(), {.target = untimed_target(wanted)});
   }
-  const Connection connection(options.store, options.target);
+  const Connection connection(options.store, wanted);
   std::vector<History> histories;
-  for (KernelResult& winner :
-       connection.client().lookup({tunables_of(workload.kernels), connection.target()})) {
+  for (KernelResult& winner : connection.client().lookup({workload.kernels, connection.target()})) {
     TrialList list =
         connection.client().list_trials(workload.kernels[winner.index], connection.target());
-    Target target = winner.target ? *winner.target : untimed_target(options.target);
+    Target target = winner.target ? *winner.target : untimed_target(wanted);
     histories.push_back({std::move(target), std::move(winner), std::move(list.trials)});
   }
   return histories;
@@ -59,7 +63,8 @@ std::vector<KnobChoices> space_per_kernel(const KnobChoices& space, const Worklo
   std::vector<KnobChoices> spaces(workload.kernels.size());
   KnobChoices unknown = space;
   for (size_t i = 0; i < spaces.size(); ++i) {
-    for (const Knob& knob : default_knobs(workload.kernels[i], target)) {
+    const CandidateSpace whole = workload.kernels[i]->candidates(target, {});
+    for (const Knob& knob : whole.named_knobs) {
       if (const auto given = space.find(knob.name); given != space.end()) spaces[i].insert(*given);
       unknown.erase(knob.name);
     }
@@ -97,6 +102,16 @@ std::string trials_text(const std::vector<TrialRecord>& trials) {
     }
   }
   return table.text() + reasons;
+}
+
+std::string try_nvrtc(const SourceKernel& source, const Program& program,
+                      const Target& target) try {
+  const BuildFolder folder;
+  const OwnCode own = SourceBuild(source, target, folder.path()).own_code(program);
+  const CudaBinary binary = Nvrtc().compile(program.source, {}, own);
+  return binary.ok() ? "it compiles for " + target.isa : "it does not compile:\n" + binary.log;
+} catch (const Error& error) {
+  return fmt::format("not tried: {}", error.what());
 }
 
 struct Shown {
@@ -138,10 +153,43 @@ std::string explanation_text(const ExplainOptions& options, const KnobChoices& s
   return text + section("Trials", trials_text(history.trials));
 }
 
+std::string source_text(const ExplainOptions& options, const KnobChoices& space,
+                        const Tunable& kernel, const History& history) {
+  const SourceKernel& source = *kernel->source();
+  const Target& target = history.target;
+  const CandidateSpace all =
+      kernel->candidates(target, {.space = space,
+                                  .schedule = options.search.schedule,
+                                  .named_space = options.search.named_space});
+  Shown shown{"the default, as no winner is stored", all.baseline.schedule};
+  if (all.forced) {
+    shown = {"forced by --schedule", all.forced->schedule};
+  } else if (history.winner.status == ResultStatus::found) {
+    shown = {fmt::format("the stored winner, {} ms", figure(history.winner.time_ms)),
+             history.winner.schedule};
+  }
+  const Configuration configuration = parse_configuration(source, shown.schedule);
+  std::string text =
+      fmt::format("{}key: {}\ntarget: {}\n\n", summary_of(source), kernel->key(), describe(target));
+  text += section("Parameters", parameters_table(source, configuration));
+  text += section("Arguments", arguments_table(source));
+  text += section("Configuration: " + shown.origin,
+                  shown.schedule + "\n\n" + header_of(source, configuration));
+  // This needs no GPU, so a file can be tried before it goes to a farm.
+  if (target.kind == DeviceKind::cuda) {
+    text += section("NVRTC", try_nvrtc(source, kernel->program(target, shown.schedule), target));
+  }
+  return printable_lines(text) + section("Trials", trials_text(history.trials));
+}
+
 int run_explain(const ExplainOptions& options) {
   const Workload workload = load_workload(options.kernels);
   if (options.json) {
-    for (const Kernel& kernel : workload.kernels) std::cout << kernel_to_json(kernel) << '\n';
+    for (const Tunable& kernel : workload.kernels) {
+      std::cout << (kernel->source() != nullptr ? kernel->text()
+                                                : kernel_to_json(kernel->formula()))
+                << '\n';
+    }
     return kExitDone;
   }
   warn_of_test_gaps(workload);
@@ -151,7 +199,9 @@ int run_explain(const ExplainOptions& options) {
   for (size_t i = 0; i < histories.size(); ++i) {
     std::cout << fmt::format(
         "== Kernel {} ==\n{}", workload.labels[i],
-        explanation_text(options, spaces[i], workload.kernels[i], histories[i]));
+        workload.kernels[i]->source() != nullptr
+            ? source_text(options, spaces[i], workload.kernels[i], histories[i])
+            : explanation_text(options, spaces[i], workload.kernels[i]->formula(), histories[i]));
   }
   return kExitDone;
 }

@@ -6,7 +6,6 @@
 #include "client/cli/connection/connection.h"
 #include "client/cli/input/manifest.h"
 #include "client/cli/output/results.h"
-#include "tuner/tunable/formula.h"
 
 namespace kerntune::cli {
 namespace {
@@ -23,10 +22,8 @@ struct LookupOptions {
 bool look_up_and_print(const LookupOptions& options, const ManifestGroup& group) {
   const Workload& workload = group.workload;
   const Connection connection(options.store, group.target);
-  const std::vector<KernelResult> results =
-      connection.client().lookup({.kernels = tunables_of(workload.kernels),
-                                  .target = connection.target(),
-                                  .nearest = options.nearest});
+  const std::vector<KernelResult> results = connection.client().lookup(
+      {.kernels = workload.kernels, .target = connection.target(), .nearest = options.nearest});
   std::cout << (options.json ? results_json(workload, results) : results_table(workload, results))
             << std::flush;
 

@@ -22,7 +22,7 @@ struct ReportOptions {
 };
 
 // One kernel a call, as the sources of many could pass the limit on a message.
-KernelRecord record_of(const Kernel& kernel, const Connection& connection) {
+KernelRecord record_of(const Tunable& kernel, const Connection& connection) {
   const Client& client = connection.client();
   return {
       kernel,

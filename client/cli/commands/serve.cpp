@@ -59,7 +59,10 @@ void daemon_options(Command& command, ServerOptions& daemon) {
       .flag("--require-tokens", "Refuse calls without a token from `kerntune token create`",
             daemon.require_tokens)
       .flag("--insecure", "Allow an address that other machines reach, without TLS and tokens",
-            daemon.insecure);
+            daemon.insecure)
+      .flag("--allow-source", "Without tokens, let anyone send source, which is arbitrary code",
+            daemon.allow_source)
+      .excludes("--require-tokens");
 
   const auto seconds = [&](const std::string& name, const std::string& help, double& field) {
     command.duration(name, fmt::format("{} (default: {:g}s)", help, field), field);
@@ -80,6 +83,12 @@ void daemon_options(Command& command, ServerOptions& daemon) {
                   daemon.max_request_bytes =
                       parse_bytes("--max-request", size, 1 << 10, kMaxMessageBytes);
                 });
+  command.value(
+      "--max-data", "SIZE",
+      fmt::format("Room for the data files of source (default: {}G)", daemon.max_data_bytes >> 30),
+      [&](const std::string& size) {
+        daemon.max_data_bytes = parse_bytes("--max-data", size, 1 << 10, int64_t{1} << 50);
+      });
   seconds("--drain", "How long SIGTERM waits for running batches", daemon.drain_seconds);
 }
 

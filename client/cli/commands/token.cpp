@@ -70,7 +70,7 @@ void add_token(Command root) {
   token.examples({"create ci --role tune --db tuning.db", "list --db tuning.db"});
   token.add("create", "Make a token, and print it this once", run_token_create, options)
       .operand("NAME", "Whose it is", options->name)
-      .text("--role", "read|tune|worker|admin", "What it may do", options->role)
+      .text("--role", "read|tune|source|worker|admin", "What it may do", options->role)
       .required()
       .with(db_file_option, options->store)
       .examples({"ci --role tune --db tuning.db > ci.token"});

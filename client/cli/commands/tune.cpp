@@ -24,8 +24,10 @@ struct TuneOptions {
   bool json = false;
 };
 
-int submit(const TuneOptions& options, TuneRequest request) {
-  const Connection connection(options.store, options.target, Connection::Purpose::tune);
+int submit(const TuneOptions& options, const Workload& workload, TuneRequest request) {
+  Connection connection(options.store, target_for(workload, options.target),
+                        Connection::Purpose::tune);
+  connection.provide(workload.data);
   request.target = connection.target();
   const std::string id = connection.client().submit(request);
   std::cout << (options.json ? json_line({{"job", id}}) : id + '\n') << std::flush;
@@ -41,10 +43,11 @@ int run_tune(const TuneOptions& options) {
   request.retune = options.retune;
   if (options.detach) {
     warn_of_test_gaps(workload);
-    return submit(options, std::move(request));
+    return submit(options, workload, std::move(request));
   }
   catch_interrupts();
-  const JobOutcome outcome = run_job(options.store, options.target, workload, std::move(request));
+  const JobOutcome outcome =
+      run_job(options.store, target_for(workload, options.target), workload, std::move(request));
   return print_outcome(options.json, workload, outcome, "what was measured is stored");
 }
 
@@ -66,7 +69,7 @@ void add_tune(Command root) {
       .with(reconnect_option, options->store)
       .json(options->json)
       .examples({"gemm.kern --time 30s", "model.kern --kernel conv1 --set N=1,8 --trials 100",
-                 "gemm.kern --device cuda:0 --space kopt",
+                 "gemm.kern --device cuda:0 --space kopt", "blur.json --time 5m",
                  "model.kern --time 2h --server tuner:7373 --detach"});
 }
 

@@ -13,7 +13,6 @@
 #include "client/cli/output/verdict.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
-#include "tuner/tunable/formula.h"
 
 namespace kerntune::cli {
 namespace {
@@ -37,7 +36,7 @@ JobOutcome check_winners(const VerifyOptions& options, const TargetOptions& targ
                              !std::filesystem::exists(database_path(options.store), error) &&
                              !error) {
     const Connection connection(options.store, target);
-    return {connection.client().lookup({tunables_of(workload.kernels), connection.target()})};
+    return {connection.client().lookup({workload.kernels, connection.target()})};
   }
   TuneRequest request = request_for(workload, options.job);
   request.verify = true;

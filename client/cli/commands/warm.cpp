@@ -14,7 +14,6 @@
 #include "client/cli/output/results.h"
 #include "client/cli/output/table.h"
 #include "tuner/base/figures.h"
-#include "tuner/tunable/formula.h"
 
 namespace kerntune::cli {
 namespace {
@@ -48,10 +47,10 @@ bool has_job_of_size(const Client& client, size_t kernels) {
 
 Part look_up(const StoreOptions& store, ManifestGroup group) {
   Part part{std::move(group)};
-  const std::vector<Kernel>& kernels = part.workload.kernels;
+  const std::vector<Tunable>& kernels = part.workload.kernels;
   const Connection connection(store, part.target);
   const Client& client = connection.client();
-  part.results = client.lookup({tunables_of(kernels), connection.target()});
+  part.results = client.lookup({kernels, connection.target()});
   for (int i = 0; i < std::ssize(kernels); ++i) {
     if (!is_current(part.results.at(i)) ||
         !client.list_trials(kernels[i], connection.target()).searched) {
@@ -81,10 +80,7 @@ void tune(const WarmOptions& options, Part& part, double fraction, const std::st
     manner.stop_after = used + with_grace(search.seconds - used);
   }
   Workload workload;
-  for (const int index : part.wanted) {
-    workload.kernels.push_back(part.workload.kernels[index]);
-    workload.labels.push_back(part.workload.labels[index]);
-  }
+  for (const int index : part.wanted) workload.add(part.workload, index);
   JobOutcome outcome = run_job(options.store, part.target, workload,
                                request_for(workload, options.job, search), manner);
   for (KernelResult& result : outcome.results) {

@@ -31,14 +31,14 @@ Workload workload_of(const JobStatus& job, const std::vector<KernelResult>& resu
   for (const KernelResult& result : results) {
     for (const Size& size : result.sizes) values[{result.kernel, size.name}].insert(size.value);
   }
-  Workload workload{std::vector<Kernel>(job.kernels()), std::vector<std::string>(job.kernels())};
+  Workload workload{std::vector<Tunable>(job.kernels(), Kernel{}),
+                    std::vector<std::string>(job.kernels())};
   for (const KernelResult& result : results) {
     std::vector<Size> swept = result.sizes;
     std::erase_if(swept, [&](const Size& size) {
       return values[{result.kernel, size.name}].size() == 1;
     });
-    workload.kernels.at(result.index) = {.name = result.kernel, .sizes = result.sizes};
-    workload.kernels.at(result.index).repeat = result.repeat;
+    workload.kernels.at(result.index) = Kernel{result.kernel, result.repeat, result.sizes};
     workload.labels.at(result.index) = label_of(result.kernel, swept);
   }
   return workload;

@@ -11,6 +11,7 @@
 #include "client/cli/input/files.h"
 #include "client/cli/output/log.h"
 #include "tuner/base/error.h"
+#include "worker/gpu/dynamic_library.h"
 
 namespace kerntune::cli {
 namespace {
@@ -57,14 +58,36 @@ Connection::Connection(const StoreOptions& store, const TargetOptions& target, P
   const Log log = [](const LogRecord& record) {
     if (record.event == "network_database") print_warning(record.message);
   };
-  server_.emplace(ServerOptions{
-      .db_path = database_path(store), .read_only = purpose == Purpose::read, .log = log});
+  server_.emplace(ServerOptions{.db_path = database_path(store),
+                                .read_only = purpose == Purpose::read,
+                                .log = log,
+                                .allow_source = true});
   client_ = std::make_unique<Client>(server_->address());
+}
+
+void Connection::provide(const std::map<std::string, std::string>& data) {
+  local_data_ = data;
+  if (server_) return;
+  for (const auto& [hash, path] : data) client_->put_data(hash, path);
+  for (const auto& [hash, path] : data) {
+    if (!client_->put_data(hash, path)) continue;
+    throw Error(
+        "the daemon has no room for all of this job's data files; its --max-data sets that");
+  }
 }
 
 void Connection::keep_worker_running() {
   if (!server_) return;
-  if (!worker_) worker_.emplace(AgentOptions{server_->address(), local_device_}).start();
+  if (!worker_) {
+    const bool is_free = variable_or("KERNTUNE_UNCONFINED", "0") != "0";
+    const Confinement confinement{is_free ? Confinement::Rule::none
+                                          : Confinement::Rule::where_available};
+    const SourceAccess source{confinement, std::make_shared<DataFiles>(local_data_)};
+    worker_
+        .emplace(
+            AgentOptions{.server = server_->address(), .device = local_device_, .source = source})
+        .start();
+  }
   worker_->check();
 }
 

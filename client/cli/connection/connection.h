@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,6 +29,9 @@ class Connection {
   const Client& client() const { return *client_; }
   // What --device, --threads, --cache and --tf32 ask for.
   const TargetQuery& target() const { return target_; }
+  // Sends the daemon those of these data files that it lacks. This machine's worker reads them
+  // where they are. They are paths by hash.
+  void provide(const std::map<std::string, std::string>& data);
   // Without a daemon, starts this machine's worker on the first call, and throws whatever has ended
   // it on a later one. It is called while a job waits, so a cached answer never pays for a worker.
   void keep_worker_running();
@@ -35,6 +39,7 @@ class Connection {
  private:
   TargetQuery target_;
   LocalDevice local_device_;
+  std::map<std::string, std::string> local_data_;
   std::optional<Server> server_;
   std::optional<Agent> worker_;
   std::unique_ptr<Client> client_;

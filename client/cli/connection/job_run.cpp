@@ -20,7 +20,6 @@
 #include "client/cli/output/table.h"
 #include "proto/messages.h"
 #include "tuner/base/figures.h"
-#include "tuner/tunable/formula.h"
 #include "worker/device/posix.h"
 
 namespace kerntune::cli {
@@ -119,6 +118,21 @@ bool print_failures(const Workload& workload, const std::vector<KernelResult>& r
   return failed || !unreached.empty();
 }
 
+// What the files ask for, if each sets the same kind of limit.
+T1Budget own_budget(const Workload& workload) {
+  T1Budget all;
+  bool all_have_seconds = true;
+  bool all_have_trials = true;
+  for (const Tunable& kernel : workload.kernels) {
+    if (kernel->source() == nullptr) return {};
+    const auto [seconds, trials] = workload.notes.at(kernel->key()).budget;
+    all = {all.seconds + seconds, std::max(all.trials, trials)};
+    all_have_seconds &= seconds > 0;
+    all_have_trials &= trials > 0;
+  }
+  return {all_have_seconds ? all.seconds : 0, all_have_trials ? all.trials : 0};
+}
+
 const auto kProgramStart = std::chrono::steady_clock::now();
 
 }  // namespace
@@ -127,9 +141,12 @@ double seconds_used() { return seconds_in(std::chrono::steady_clock::now() - kPr
 
 TuneRequest request_for(const Workload& workload, const JobOptions& job,
                         const TuningOptions& search) {
-  return {.kernels = tunables_of(workload.kernels),
-          .time_limit_seconds = search.seconds,
-          .trials = search.trials,
+  const T1Budget budget = search.seconds > 0 || search.trials > 0
+                              ? T1Budget{search.seconds, search.trials}
+                              : own_budget(workload);
+  return {.kernels = workload.kernels,
+          .time_limit_seconds = budget.seconds,
+          .trials = budget.trials,
           .trial_timeout_seconds = job.trial_timeout_seconds,
           .search = {search.strategy, search.seed, read_space(search.space_file), search.schedule,
                      search.named_space},
@@ -143,6 +160,7 @@ JobOutcome run_job(const StoreOptions& store, const TargetOptions& target, const
   std::optional<Connection> connection;
   const auto run = [&](const TuneObserver& observer) {
     connection.emplace(store, target, Connection::Purpose::tune);
+    connection->provide(workload.data);
     request.target = connection->target();
     // What is left stays positive, as 0 would ask for the default.
     double& limit = request.time_limit_seconds;
@@ -172,6 +190,13 @@ int print_outcome(bool json, const Workload& workload, const JobOutcome& outcome
             << std::flush;
   if (!json && !results.empty() && results.front().target) {
     std::cerr << "target: " << describe(*results.front().target) << '\n';
+  }
+  for (const KernelResult& result : results) {
+    if (json || result.status != ResultStatus::found || result.checked_against != "default")
+      continue;
+    std::cerr << fmt::format(
+        "{} has no answers, so it was checked against its default configuration's outputs\n",
+        workload.labels.at(result.index));
   }
   const bool incomplete = print_failures(workload, results);
   if (failure) std::rethrow_exception(failure);

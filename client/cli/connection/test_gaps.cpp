@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <iostream>
+#include <set>
 
 #include "client/cli/connection/interrupt.h"
 #include "worker/check/test_plan.h"
@@ -15,7 +16,8 @@ namespace {
 constexpr Seconds kPlanningPatience{2};
 constexpr size_t kMostWarnings = 5;  // For one kernel.
 
-std::vector<std::string> gaps_of(const Kernel& kernel) {
+std::vector<std::string> gaps_of(const Tunable& tunable) {
+  const Kernel& kernel = tunable->formula();
   if (!may_have_gaps(kernel)) return {};
   const Instant deadline = now() + kPlanningPatience;
   const auto checkpoint = [&] {
@@ -31,7 +33,14 @@ std::vector<std::string> gaps_of(const Kernel& kernel) {
 }  // namespace
 
 void warn_of_test_gaps(const Workload& workload) {
+  std::set<std::string> said;
   for (size_t i = 0; i < workload.kernels.size(); ++i) {
+    if (const Tunable& kernel = workload.kernels[i]; kernel->source() != nullptr) {
+      for (const std::string& warning : workload.notes.at(kernel->key()).warnings) {
+        const std::string line = fmt::format("warning: {}: {}\n", kernel->name(), warning);
+        if (said.insert(line).second) std::cerr << line;
+      }
+    }
     const std::vector<std::string> gaps = gaps_of(workload.kernels[i]);
     for (size_t n = 0; n < gaps.size() && n <= kMostWarnings; ++n) {
       const std::string gap = n < kMostWarnings

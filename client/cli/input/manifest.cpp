@@ -89,7 +89,11 @@ class ManifestReader {
     const Workload workload = at(entry, [&] { return load_workload(kernels); });
     for (const std::string& device : devices) {
       for (const int threads : thread_counts) {
-        at(entry, [&] { add(on_device(target, device, threads), workload); });
+        at(entry, [&] {
+          // Without a device, the language of any source chooses one.
+          const std::string chosen = target_for(workload, {.device = device}).device;
+          add(on_device(target, chosen, threads), workload);
+        });
       }
     }
   }
@@ -113,8 +117,7 @@ class ManifestReader {
     for (size_t i = 0; i < workload.kernels.size(); ++i) {
       const auto end = all.kernels.begin() + earlier;
       if (std::find(all.kernels.begin(), end, workload.kernels[i]) != end) continue;
-      all.kernels.push_back(workload.kernels[i]);
-      all.labels.push_back(workload.labels[i]);
+      all.add(workload, i);
     }
   }
 
@@ -209,7 +212,8 @@ std::vector<ManifestGroup> load_manifest(const std::string& path, const TargetOp
 
 std::vector<ManifestGroup> load_groups(const KernelOptions& kernels, const TargetOptions& target) {
   if (kernels.files.size() != 1 || !is_manifest_file(kernels.files[0])) {
-    return {{target, "", load_workload(kernels)}};
+    const Workload workload = load_workload(kernels);
+    return {{target_for(workload, target), "", workload}};
   }
   if (!kernels.names.empty() || !kernels.sweeps.empty()) {
     throw InputError("--kernel and --set are for kernel files; a manifest names its own");

@@ -25,10 +25,10 @@ bool contains(const Range& range, const Value& value, Projection projection = {}
 struct Choice {
   KernelFile* file;
   size_t position;
-  const Kernel* kernel;
+  Tunable kernel;
 
   bool can_set(const std::string& size) const {
-    return !file->has_fixed_sizes() && contains(kernel->sizes, size, &Size::name);
+    return !file->has_fixed_sizes() && contains(kernel->sizes(), size, &Size::name);
   }
 };
 
@@ -50,10 +50,10 @@ std::vector<Choice> choose(std::vector<KernelFile>& files, const std::vector<std
   std::vector<Choice> choices;
   std::vector<std::string> names;
   for (KernelFile& file : files) {
-    const std::vector<Kernel>& kernels = file.kernels(sizes);
+    const std::vector<Tunable>& kernels = file.kernels(sizes);
     for (size_t i = 0; i < kernels.size(); ++i) {
-      names.push_back(kernels[i].name);
-      choices.push_back({&file, i, &kernels[i]});
+      names.push_back(kernels[i]->name());
+      choices.push_back({&file, i, kernels[i]});
     }
     names.insert(names.end(), file.other_names().begin(), file.other_names().end());
   }
@@ -74,7 +74,7 @@ void check_settable(const std::vector<Choice>& choices, const std::string& name)
       hint = fmt::format("; the sizes of a JSON kernel ({}) are fixed", choice.file->path());
       continue;
     }
-    for (const Size& size : choice.kernel->sizes) sizes.insert(size.name);
+    for (const Size& size : choice.kernel->sizes()) sizes.insert(size.name);
   }
   if (!sizes.empty()) hint = "; their sizes are: " + listed({sizes.begin(), sizes.end()}) + hint;
   throw InputError(fmt::format("no selected kernel has a size {} to set{}", name, hint));
@@ -105,7 +105,7 @@ std::string label_at(const Choice& choice, const std::vector<Sweep>& sweeps,
   for (const Sweep& sweep : sweeps) {
     if (choice.can_set(sweep.size)) sizes.push_back({sweep.size, point.at(sweep.size)});
   }
-  return label_of(choice.kernel->name, sizes);
+  return label_of(choice.kernel->name(), sizes);
 }
 
 }  // namespace
@@ -118,19 +118,44 @@ Workload load_workload(const KernelOptions& options) {
   for (const Sweep& sweep : options.sweeps) check_settable(choices, sweep.size);
 
   std::map<std::string, int> uses_of_name;
-  for (const Choice& choice : choices) ++uses_of_name[choice.kernel->name];
+  for (const Choice& choice : choices) ++uses_of_name[choice.kernel->name()];
 
   Workload workload;
   for (const Choice& choice : choices) {
     const std::string place =
-        uses_of_name[choice.kernel->name] > 1 ? choice.file->path() + ":" : "";
+        uses_of_name[choice.kernel->name()] > 1 ? choice.file->path() + ":" : "";
     for (const SizeOverrides& point :
          combinations(choice, options.sweeps, first, workload.kernels.size())) {
       workload.kernels.push_back(choice.file->kernels(point)[choice.position]);
       workload.labels.push_back(place + label_at(choice, options.sweeps, point));
     }
   }
+  for (const KernelFile& file : files) {
+    workload.data.insert(file.data().begin(), file.data().end());
+    workload.notes.insert(file.notes().begin(), file.notes().end());
+  }
   return workload;
+}
+
+void Workload::add(const Workload& other, size_t index) {
+  const Tunable& kernel = kernels.emplace_back(other.kernels[index]);
+  labels.push_back(other.labels[index]);
+  if (kernel->source() == nullptr) return;
+  notes.insert(*other.notes.find(kernel->key()));
+  for (const SourceArgument& argument : kernel->source()->arguments) {
+    for (const std::string& hash : {argument.data.hash, argument.answer.value_or(Data{}).hash}) {
+      if (other.data.contains(hash)) data.emplace(hash, other.data.at(hash));
+    }
+  }
+}
+
+TargetOptions target_for(const Workload& workload, TargetOptions target) {
+  if (const std::optional<DeviceKind> kind = device_of_sources(workload.kernels)) {
+    const auto source =
+        std::ranges::find(workload.kernels, kind, [](const Tunable& one) { return one->device(); });
+    target.require(*kind, "the source of " + (*source)->name());
+  }
+  return target;
 }
 
 std::string label_of(const std::string& name, const std::vector<Size>& sizes) {

@@ -3,21 +3,34 @@
 // file is an InputError that gives its place.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "client/cli/arguments/options.h"
-#include "tuner/kernel/kernel.h"
+#include "tuner/source/t1.h"
+#include "tuner/tunable/tunable.h"
 
 namespace kerntune::cli {
 
 // The kernels, in the order of their files.
 struct Workload {
-  std::vector<Kernel> kernels;
+  std::vector<Tunable> kernels;
   // One for each kernel: its name, the sizes that `--set` gave it, and its file if the name is in
   // several. For example "gemm[M=8]".
   std::vector<std::string> labels;
+  // The paths of the data files that T1 files name, by hash.
+  std::map<std::string, std::string> data{};
+  // Those of T1 files, by kernel key.
+  std::map<std::string, T1Notes> notes{};
+
+  // Appends one of another's kernels.
+  void add(const Workload& other, size_t index);
 };
+
+// With the kind of device that any source in the workload is written for. Throws InputError if that
+// goes against the options.
+TargetOptions target_for(const Workload& workload, TargetOptions target);
 
 // Reads the files, keeps the kernels that `--kernel` names, and gives each one every combination of
 // the `--set` values for the sizes that it has. Never empty. Throws InputError.

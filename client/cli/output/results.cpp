@@ -68,18 +68,26 @@ Json arguments_json(const Kernel& kernel) {
   return arguments;
 }
 
-Json result_json(const Kernel& kernel, const KernelResult& result) {
+Json parameters_json(const std::map<std::string, std::string>& parameters) {
+  Json values = Json::object();
+  for (const auto& [name, json] : parameters)
+    values[name] = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  return values;
+}
+
+Json result_json(const Tunable& kernel, const KernelResult& result) {
+  const bool is_source = !result.checked_against.empty();
   const bool adapted = is_adapted(result);
   const bool found = result.status == ResultStatus::found && !adapted;
   const bool failed = result.status == ResultStatus::failed;
   const auto only_if = [](bool known, Json value) { return known ? std::move(value) : Json(); };
   Json sizes = Json::object();
-  for (const Size& size : kernel.sizes) sizes[size.name] = size.value;
+  for (const Size& size : kernel->sizes()) sizes[size.name] = size.value;
   Json stored_for = Json::array();
   for (const Target& other : result.stored_for) stored_for.push_back(target_json(other));
-  return {{"kernel", kernel.name},
+  return {{"kernel", kernel->name()},
           {"sizes", sizes},
-          {"repeat", kernel.repeat},
+          {"repeat", kernel->repeat()},
           {"key", result.key},
           {"target", result.target ? target_json(*result.target) : Json()},
           {"runs_here", result.target && !result.target->is_gpu()
@@ -88,12 +96,13 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"status", status_name(result)},
           {"error", only_if(failed, result.error)},
           {"schedule", only_if(found || adapted, result.schedule)},
-          {"config", only_if(found || adapted, result.config)},
+          {"config", only_if(found || adapted,
+                             is_source ? parameters_json(result.parameters) : Json(result.config))},
           {"time_ms", only_if(found, result.time_ms)},
           {"spread", only_if(found && result.spread > 0, result.spread)},
           {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
-          {"gflops", only_if(found, result.gflops)},
-          {"gbps", only_if(found, result.gbps)},
+          {"gflops", only_if(found && has_rates(result), result.gflops)},
+          {"gbps", only_if(found && has_rates(result), result.gbps)},
           {"roofline_ms", only_if(result.roofline_ms > 0, result.roofline_ms)},
           {"trials", result.trials},
           {"cached", result.cached},
@@ -102,7 +111,9 @@ Json result_json(const Kernel& kernel, const KernelResult& result) {
           {"measured", found},
           {"adapted_from", only_if(adapted, result.adapted_from)},
           {"stored_for", stored_for},
-          {"arguments", only_if(!kernel.tensors.empty(), arguments_json(kernel))}};
+          {"checked_against", is_source ? result.checked_against : "formula"},
+          {"arguments",
+           only_if(!kernel->formula().tensors.empty(), arguments_json(kernel->formula()))}};
 }
 
 std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {
@@ -122,7 +133,7 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
   bool has_adapted = false;
   bool all_have_baselines = true;
   for (const KernelResult& result : results) {
-    const int64_t repeat = workload.kernels.at(result.index).repeat;
+    const int64_t repeat = workload.kernels.at(result.index)->repeat();
     if (is_adapted(result)) {
       table.add({workload.labels.at(result.index), "-", "-", "-", "-", "-", std::to_string(repeat),
                  "unmeasured", result.schedule});
@@ -130,8 +141,10 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
     }
     if (result.status != ResultStatus::found || is_adapted(result)) continue;
     table.add({workload.labels.at(result.index), figure(result.time_ms), spread_cell(result.spread),
-               figure(result.gflops), figure(result.gbps), gain(result.baseline_ms, result.time_ms),
-               std::to_string(repeat), trials_cell(result), result.schedule});
+               has_rates(result) ? figure(result.gflops) : "-",
+               has_rates(result) ? figure(result.gbps) : "-",
+               gain(result.baseline_ms, result.time_ms), std::to_string(repeat),
+               trials_cell(result), result.schedule});
     ++rows;
     total_ms += result.time_ms * repeat;
     baseline_ms += result.baseline_ms * repeat;

@@ -20,7 +20,9 @@ Json or_null(const std::string& text);
 Json target_json(const Target& target);
 // The `in`, `out` and `inout` tensors.
 Json arguments_json(const Kernel& kernel);
-Json result_json(const Kernel& kernel, const KernelResult& result);
+// From values that are each in JSON.
+Json parameters_json(const std::map<std::string, std::string>& parameters);
+Json result_json(const Tunable& kernel, const KernelResult& result);
 
 // Whether `--nearest` made it up from another kernel's schedule.
 inline bool is_adapted(const KernelResult& result) { return !result.adapted_from.empty(); }

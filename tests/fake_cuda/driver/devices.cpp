@@ -77,7 +77,7 @@ void claim_context(Context& context) {
 
 CUresult initialise() {
   // FakeCuda writes these.
-  const char* settings = std::getenv("KERNTUNE_FAKE_CUDA");
+  const char* settings = std::getenv("CUDA_TEST_DOUBLE");
   int count = 0;
   int error = 0;
   std::istringstream(settings == nullptr ? "" : settings) >> count >> driver().capability >>

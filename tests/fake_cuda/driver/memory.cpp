@@ -12,8 +12,13 @@ constexpr size_t kAlignment = 256;
 constexpr unsigned char kJunk = 0x5b;
 constexpr size_t kJunkBytes = 16 << 20;
 
-// The range must lie within one allocation.
+// The range must lie within one allocation, or start a global variable.
 unsigned char* find_range(Context& context, CUdeviceptr address, size_t bytes) {
+  for (const CUmod_st& module : context.modules) {
+    const auto global = module.globals.find(address);
+    if (global != module.globals.end() && bytes <= global->second.size())
+      return global->second.data();
+  }
   auto after = context.allocations.upper_bound(address);
   require(after != context.allocations.begin());
   const auto& [start, memory] = *--after;

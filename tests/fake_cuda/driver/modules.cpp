@@ -108,6 +108,22 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   });
 }
 
+CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule module,
+                              const char* name) {
+  return in_context([&](Context& context) {
+    require(name != nullptr);
+    CUmod_st& loaded = find_handle(context.modules, module);
+    void* variable = dlsym(loaded.library, name);
+    Dl_info info{};
+    void* symbol = nullptr;
+    require(variable != nullptr && dladdr1(variable, &info, &symbol, RTLD_DL_SYMENT) != 0,
+            CUDA_ERROR_NOT_FOUND);
+    output(address) = reinterpret_cast<CUdeviceptr>(variable);
+    output(bytes) = static_cast<const Elf64_Sym*>(symbol)->st_size;
+    loaded.globals[*address] = {static_cast<unsigned char*>(variable), *bytes};
+  });
+}
+
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return in_context([&](Context& context) {
     find_handle(context.functions, function);

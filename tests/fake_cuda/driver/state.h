@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 
 #include "tests/fake_cuda/machine/processor.h"
 
@@ -58,6 +59,7 @@ class Stream {
 
 struct CUmod_st {
   void* library;
+  std::map<CUdeviceptr, std::span<unsigned char>> globals{};  // Those that were asked for.
 };
 
 struct CUfunc_st {

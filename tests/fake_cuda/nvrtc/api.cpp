@@ -24,6 +24,8 @@ struct Program {
   std::string source;
   std::string name;
   Compilation result;
+  std::vector<std::string> names;
+  std::string lowered;
 };
 
 constexpr std::array kArchitectures{75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
@@ -41,6 +43,7 @@ constexpr std::string_view kIgnoredOptions[] = {"--std=",
                                                 "--prec-sqrt=",
                                                 "--maxrregcount=",
                                                 "--use_fast_math",
+                                                "-use_fast_math",
                                                 "--restrict",
                                                 "--generate-line-info",
                                                 "-lineinfo",
@@ -76,6 +79,8 @@ std::string apply_option(std::string_view option, CompileOptions& options) {
     options.verbose |= *list == "-v" || *list == "--verbose";
   } else if (const auto macro = value_of(option, "--define-macro=", "-D")) {
     options.macros.push_back(std::string("-D").append(*macro));
+  } else if (const auto folder = value_of(option, "--include-path=", "-I")) {
+    options.macros.push_back(std::string("-I").append(*folder));
   } else if (std::ranges::none_of(kIgnoredOptions, [&](std::string_view known) {
                return known.ends_with('=') ? option.starts_with(known) : option == known;
              })) {
@@ -85,7 +90,7 @@ std::string apply_option(std::string_view option, CompileOptions& options) {
 }
 
 Result compile_program(Program& program, std::span<const char* const> words) {
-  CompileOptions options;
+  CompileOptions options{.names = program.names};
   for (const char* word : words) {
     if (const std::string problem = apply_option(word, options); !problem.empty()) {
       program.result = {.log = "nvrtc: error: " + problem + "\n"};
@@ -163,6 +168,22 @@ int nvrtcCompileProgram(void* handle, int count, const char* const* options) {
     program->result = {.log = error.what()};
     return kInternalError;
   }
+}
+
+int nvrtcAddNameExpression(void* handle, const char* expression) {
+  if (const Result result = check(handle, expression)) return result;
+  static_cast<Program*>(handle)->names.emplace_back(expression);
+  return kSuccess;
+}
+
+int nvrtcGetLoweredName(void* handle, const char* expression, const char** lowered) {
+  if (const Result result = check(handle, lowered)) return result;
+  Program& program = *static_cast<Program*>(handle);
+  const auto known = std::ranges::find(program.names, expression);
+  if (known == program.names.end() || !program.result.succeeded) return kInvalidInput;
+  program.lowered = lowered_name(known - program.names.begin());
+  *lowered = program.lowered.c_str();
+  return kSuccess;
 }
 
 // The size counts the final NUL.

@@ -163,8 +163,16 @@ Compilation compile(const std::string& source, const std::string& name,
 
   const std::string text = read_text(folder.file("output"));
   const std::vector<KernelText> kernels = find_kernels(text);
-  const auto [built, log] =
-      run_compiler(folder, with_descriptions(text, kernels), options, kBuildFlags);
+  // A name may be that of a template's instance, which has no description of its own.
+  std::string described = options.names.empty() ? with_descriptions(text, kernels) : text;
+  for (size_t i = 0; i < options.names.size(); ++i) {
+    described += fmt::format(
+        "extern \"C\" const char {0} = 0;\n"
+        "extern \"C\" const kt_double::Kernel kt_double_kernel_{0} = kt_double::describe<{1}>({1}, "
+        "1024);\n",
+        lowered_name(i), options.names[i]);
+  }
+  const auto [built, log] = run_compiler(folder, described, options, kBuildFlags);
   if (!built || !options.makes_cubin) return {.succeeded = built, .log = log};
   return {.succeeded = true,
           .log = options.verbose ? log + ptxas_report(kernels, options.capability) : log,

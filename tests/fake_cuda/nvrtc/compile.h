@@ -10,7 +10,8 @@ struct CompileOptions {
   int capability = 75;
   bool makes_cubin = false;         // Only a real architecture (sm_), not a virtual one (compute_).
   bool verbose = false;             // Whether the log has ptxas's report.
-  std::vector<std::string> macros;  // "-DNAME=value"
+  std::vector<std::string> macros;  // "-DNAME=value", and "-IFOLDER".
+  std::vector<std::string> names;   // Of kernels whose lowered names are wanted.
 };
 
 struct Compilation {
@@ -18,6 +19,11 @@ struct Compilation {
   std::string log;
   std::string cubin;
 };
+
+// What a name expression lowers to. Unlike a real one, it is not the kernel's mangled name.
+inline std::string lowered_name(size_t position) {
+  return "kt_double_lowered" + std::to_string(position);
+}
 
 // Thread-safe. `name` is the file name for diagnostics.
 Compilation compile(const std::string& source, const std::string& name,

@@ -13,7 +13,7 @@ namespace {
 class CudaSandbox : public Sandbox {
  public:
   explicit CudaSandbox(const FakeCuda::Options& options = {.devices = 2}) : cuda(options) {
-    for (const char* name : {"KERNTUNE_CUDA_DRIVER", "KERNTUNE_NVRTC", "KERNTUNE_FAKE_CUDA"}) {
+    for (const char* name : {"KERNTUNE_CUDA_DRIVER", "KERNTUNE_NVRTC", "CUDA_TEST_DOUBLE"}) {
       if (const char* value = std::getenv(name)) environment[name] = value;
     }
   }

@@ -50,7 +50,12 @@ class Dialect {
       }
     }
     RunnerProcess runner({choice});
-    runner.load(kernel, std::vector(kUsualDataSets.size(), data), {});
+    runner::Load load;
+    for (size_t i = 0; i < data.size(); ++i) {
+      const Tensor& tensor = kernel.tensors[i];
+      load.arguments.push_back({tensor.role, tensor.type, tensor.bytes(), {data[i], data[i]}});
+    }
+    runner.load(kernel, load, {});
     const runner::Checked checked = runner.check(
         std::get<SharedLibrary>(built), {.limits = {300, INFINITY}, .samples = samples}, {});
 

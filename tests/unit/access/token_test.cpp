@@ -49,8 +49,9 @@ std::set<std::string> methods_of(const Server& server, const Credentials& creden
 }
 
 TEST_CASE_METHOD(Site, "every RPC refuses a missing, wrong, revoked or under-privileged token") {
-  const std::set<TokenRole> readers{TokenRole::read, TokenRole::tune, TokenRole::admin};
-  const std::set<TokenRole> tuners{TokenRole::tune, TokenRole::admin};
+  const std::set<TokenRole> readers{TokenRole::read, TokenRole::tune, TokenRole::source,
+                                    TokenRole::admin};
+  const std::set<TokenRole> tuners{TokenRole::tune, TokenRole::source, TokenRole::admin};
   const std::map<std::string, std::set<TokenRole>> allowed{
       {"/kerntune.v1.Tuner/Tune", tuners},
       {"/kerntune.v1.Tuner/Stop", tuners},
@@ -60,11 +61,13 @@ TEST_CASE_METHOD(Site, "every RPC refuses a missing, wrong, revoked or under-pri
       {"/kerntune.v1.Tuner/ListTrials", readers},
       {"/kerntune.v1.Tuner/ListDevices", readers},
       {"/kerntune.v1.Dispatch/Poll", {TokenRole::worker, TokenRole::admin}},
+      {"/kerntune.v1.Tuner/PutData", {TokenRole::source}},
+      {"/kerntune.v1.Dispatch/GetData", {TokenRole::worker, TokenRole::admin}},
       {kReflect, readers},
       {kOldReflect, readers}};
   std::map<TokenRole, Credentials> holders;
   for (const TokenRole role :
-       {TokenRole::read, TokenRole::tune, TokenRole::worker, TokenRole::admin})
+       {TokenRole::read, TokenRole::tune, TokenRole::source, TokenRole::worker, TokenRole::admin})
     holders[role] = as(role);
   const Credentials revoked{.token = tokens.create("former", TokenRole::admin)};
   const Credentials wrong{.token = "kt_" + std::string(64, 'f')};

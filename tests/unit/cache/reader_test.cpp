@@ -159,7 +159,7 @@ TEST_CASE("any knob values adapt to a legal schedule of any kernel") {
     KnobValues config = search.baseline().config;
     for (auto& [knob, value] : config)
       value = static_cast<int64_t>(random.next() >> random.pick(std::array{0, 56, 61, 63}));
-    const Candidate adapted = Tunable(kernel)->adapted(target, config);
+    const Candidate adapted = Tunable(kernel)->adapted(target, {"", config});
     REQUIRE(search.contains(adapted));
     REQUIRE_NOTHROW(generate(kernel, target, adapted.schedule));
   }

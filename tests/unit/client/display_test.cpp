@@ -12,9 +12,8 @@
 namespace kerntune::cli {
 namespace {
 
-const Workload kWorkload{
-    .kernels = {{.name = "a", .repeat = 3, .sizes = {{"N", 8}}}, {.name = "b"}},
-    .labels = {"a[N=8]", "b"}};
+const Workload kWorkload{.kernels = {Kernel{"a", 3, {{"N", 8}}}, Kernel{"b"}},
+                         .labels = {"a[N=8]", "b"}};
 
 KernelResult found(int index, double time_ms, double baseline_ms, const std::string& schedule) {
   return {.index = index,

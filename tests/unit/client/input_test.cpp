@@ -144,8 +144,8 @@ TEST_CASE("a sweep crosses only the sizes that each kernel has") {
       {.files = {dir.write("k.kern", kKernels)}, .sweeps = {{"M", {1, 8}}, {"N", {5, 6}}}});
   CHECK(workload.labels == Names{"grid[M=1,N=5]", "grid[M=1,N=6]", "grid[M=8,N=5]", "grid[M=8,N=6]",
                                  "last_of_four[N=5]", "last_of_four[N=6]"});
-  CHECK(workload.kernels[2].tensors[0].shape == std::vector<int64_t>{8, 5});
-  CHECK(workload.kernels[5].tensors[0].shape == std::vector<int64_t>{6});
+  CHECK(workload.kernels[2]->formula().tensors[0].shape == std::vector<int64_t>{8, 5});
+  CHECK(workload.kernels[5]->formula().tensors[0].shape == std::vector<int64_t>{6});
 }
 
 TEST_CASE("a size need not suit the kernels that are not selected") {
@@ -174,7 +174,7 @@ TEST_CASE("an unknown kernel or size is answered with those that exist") {
 TEST_CASE("files are told apart, counted once, and may hold JSON with fixed sizes") {
   const testing::TempDir dir;
   const std::string kern = dir.write("k.kern", kKernels);
-  const Kernel grid = load_workload({.files = {kern}}).kernels[0];
+  const Kernel grid = load_workload({.files = {kern}}).kernels[0]->formula();
   const std::string json = dir.write("no-extension", kernel_to_json(grid));
 
   const Workload workload = load_workload({.files = {kern, json, kern}});

@@ -137,7 +137,7 @@ TEST_CASE("a faulty message is refused, naming the entry") {
 TEST_CASE("a message that shares every node is handled node by node") {
   Message message = to_message(half_row_sum());
   add_doublings(message, 500);
-  const Kernel kernel = from_message(message);
+  const Kernel kernel = formula_from(message);
   CHECK(kernel.nodes.size() == 506);
   CHECK(work_of(kernel).operations == 32 * (64 + 1 + 500));
   CHECK(parse_kernels(print_kernel(kernel))[0] == kernel);

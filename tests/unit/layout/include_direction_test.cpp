@@ -28,7 +28,9 @@ const std::map<std::string, std::vector<std::string>> kBuildsOn{
     {"tuner/space/gpu", {"tuner/space"}},
     {"tuner/lower", {"tuner/schedule"}},
     {"tuner/render", {"tuner/lower"}},
-    {"tuner/tunable", {"tuner/render", "tuner/space", "tuner/kernel/syntax"}},
+    {"tuner/python", {"tuner/base"}},
+    {"tuner/source", {"tuner/python", "tuner/target", "tuner/kernel/syntax"}},
+    {"tuner/tunable", {"tuner/render", "tuner/space", "tuner/source"}},
     {"server/cache", {}},
     {"server/tuning", {"server/cache"}},
     {"server/farm", {"server/tuning"}},
@@ -78,7 +80,8 @@ bool may_include(const std::string& file, const std::string& header) {
   if ((file.starts_with("server/") || file.starts_with("db/")) && header.starts_with("tuner/")) {
     static const std::set<std::string> folders{"tuner/base", "tuner/search", "tuner/target",
                                                "tuner/tunable"};
-    return (folders.contains(to) && header != "tuner/tunable/formula.h") ||
+    return (folders.contains(to) && header != "tuner/tunable/formula.h" &&
+            header != "tuner/tunable/source.h") ||
            header == "tuner/kernel/limits.h" || header == "tuner/render/program.h";
   }
   // gRPC takes seconds to compile, so it stays out of headers.

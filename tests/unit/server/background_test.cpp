@@ -42,7 +42,7 @@ class Macro final : public TunableKind {
   Candidate named(const Candidate& candidate) const override { return candidate; }
 
   Likeness likeness() const override { return {}; }
-  Candidate adapted(const Target&, const KnobValues&) const override { return {"0"}; }
+  Candidate adapted(const Target&, const Candidate&) const override { return {"0"}; }
   Work work() const override { return {1, 1}; }
   double least_ms(const Roofline&) const override { return 0; }
   bool is_bound_by_peak() const override { return false; }

@@ -229,7 +229,7 @@ TEST_CASE("a knob applies to the kernels that have it") {
   Rig rig;
   rig.poll();
   TuneRequest request{.kernels = {scale(), matmul()}, .trials = 3};
-  const std::vector<Knob> knobs = default_knobs(matmul(), fake_cpu());
+  const std::vector<Knob> knobs = Tunable(matmul())->candidates(fake_cpu(), {}).named_knobs;
   const Knob knob =
       *std::ranges::find_if(knobs, [](const Knob& k) { return k.name == "unroll.k"; });
   request.search.space = {{knob.name, {knob.values.back()}}};

@@ -1,0 +1,1 @@
+kerntune_test(source_test kerntune_tunable)
