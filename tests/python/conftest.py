@@ -32,11 +32,11 @@ def start_daemon(sandbox):
     """Starts a daemon on daemon.db, with a worker, and gives its address."""
     with ExitStack() as stack:
 
-        def start(*options, worker_options=()):
+        def start(*options, worker_options=(), device="cpu"):
             serve = ["serve", "--listen=127.0.0.1:0", "--db=daemon.db", *options]
             address = stack.enter_context(running(*serve)).stdout.readline().split()[-1]
             stack.enter_context(
-                running("worker", f"--server={address}", "--device=cpu", *worker_options)
+                running("worker", f"--server={address}", f"--device={device}", *worker_options)
             )
             return address
 

@@ -5,6 +5,7 @@ from ._errors import ArgumentError, Error, InputError, NotCachedError, TuningErr
 from ._function import Function
 from ._options import Options, SearchOptions, Settings
 from ._results import Argument, Result, Target
+from .kernel_tuner._tune import tune_kernel
 
 __all__ = [
     "Argument",
@@ -23,4 +24,5 @@ __all__ = [
     "lookup",
     "submit",
     "tune",
+    "tune_kernel",
 ]

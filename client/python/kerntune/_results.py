@@ -47,7 +47,7 @@ class Result:
     arguments: list[Argument] = field(repr=False)
     target: Target | None = field(repr=False)
     runs_here: bool | None = field(repr=False)
-    config: dict[str, int] | None = field(repr=False)
+    config: dict[str, Any] | None = field(repr=False)
     baseline_ms: float | None = field(repr=False)
     roofline_ms: float | None = field(repr=False)
     spread: float | None = field(repr=False)
@@ -55,6 +55,7 @@ class Result:
     gbps: float | None = field(repr=False)
     stored_for: list[Target] = field(repr=False, default_factory=list)
     generator: int = field(repr=False, default=0)
+    checked_against: Literal["formula", "answers", "default"] = field(repr=False, default="formula")
 
     @property
     def found(self) -> bool:
@@ -82,4 +83,5 @@ def read_result(line: Mapping[str, Any]) -> Result:
             for one in line["arguments"]
         ],
     }
-    return Result(**_known_fields(Result, {"generator": 0, **line, **nested}))
+    older = {"generator": 0, "checked_against": "formula"}
+    return Result(**_known_fields(Result, {**older, **line, **nested}))
