@@ -11,4 +11,6 @@ endfunction()
 
 kerntune_fuzzer(kernel kerntune_syntax)
 kerntune_fuzzer(schedule kerntune_tunable)
+kerntune_fuzzer(expression kerntune_python)
+kerntune_fuzzer(t1 kerntune_tunable)
 kerntune_fuzzer(import kerntune_cache)
