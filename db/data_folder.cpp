@@ -61,7 +61,7 @@ int64_t DataFolder::put(const std::string& hash, int64_t size, int64_t offset,
     if (std::ssize(piece) > size - received) throw InputError("a piece runs past its file's end");
     if (received == 0) make_room(size);
     std::ofstream file(part, std::ios::binary | std::ios::app);
-    if (!file.write(piece.data(), std::ssize(piece)).flush()) {
+    if (!(file << piece).flush()) {
       throw Error(fmt::format("cannot write {}: {}", part.string(), std::strerror(errno)));
     }
     received += std::ssize(piece);

@@ -1,5 +1,7 @@
 #include "server/rpc/farm_services.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "proto/messages.h"
