@@ -32,7 +32,7 @@ class T1Document {
     try {
       return read();
     } catch (const InputError& error) {
-      if (std::string_view(error.what()).find(": error: ") != std::string_view::npos) throw;
+      if (has_place(error.what())) throw;
       fail(value, error.what());
     }
   }

@@ -82,13 +82,14 @@ void AnswerBench::keep_reference() {
   const SourceKernel& source = *source_->source();
   if (holds_reference_ || source.checked_against() != CheckedAgainst::default_configuration) return;
   std::string first_failure;
-  const auto try_keeping = [&](const std::function<SharedLibrary()>& library,
+  const auto try_keeping = [&](const std::function<SharedLibrary()>& build,
                                const std::string& text) {
     try {
-      const runner::Examined kept = run(library(), Mode::keep, {patience_.count()});
+      const SharedLibrary library = build();
+      const runner::Examined kept = run(library, Mode::keep, {patience_.count()});
       judge(kept);
       has_substance_ = kept.has_substance;
-      reference_ = library();
+      reference_ = library;
       reference_text_ = text;
       has_stand_in_ |= !first_failure.empty();
       holds_reference_ = true;

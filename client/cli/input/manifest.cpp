@@ -127,7 +127,7 @@ class ManifestReader {
     try {
       return read();
     } catch (const InputError& error) {
-      if (std::string_view(error.what()).find(": error: ") != std::string_view::npos) throw;
+      if (has_place(error.what())) throw;
       source_.fail(value.offset, error.what());
     }
   }

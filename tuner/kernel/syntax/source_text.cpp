@@ -85,6 +85,10 @@ void SourceText::fail(size_t offset, std::string_view cause) const {
                                cause, excerpt(line, column)));
 }
 
+bool has_place(std::string_view message) {
+  return message.find(": error: ") != std::string_view::npos;
+}
+
 std::string SourceText::describe_character(size_t offset) const {
   // What word processors and web pages put in place of ASCII.
   static constexpr std::array<std::pair<char32_t, std::string_view>, 16> kLookalikes{{

@@ -30,4 +30,7 @@ class SourceText {
   std::string text_;
 };
 
+// Whether the message starts with a place, as those of SourceText::fail() do.
+bool has_place(std::string_view message);
+
 }  // namespace kerntune
