@@ -69,7 +69,9 @@ Compiled LibraryCache::compile(const std::string& source, const OwnCode& own, co
                            : compile_c(source, target, deadline, stop);
   }
   // The runner compiles it between runs. PoCL would do so anyway, for the size of the work-group.
-  if (device.on_host()) return {.library = source};
+  // Only a sandbox is sure to have a cache in which compilers can leave the first half of that
+  // work.
+  if (device.on_host() && own_ == nullptr) return {.library = source};
   return gpu_compilers_.compile(device, source, own, deadline, stop);
 }
 

@@ -97,10 +97,12 @@ Owned<cl_program> Context::load(const std::string& binary) const {
 }  // namespace opencl
 
 GpuCompiler opencl_compiler(const DeviceChoice& choice) {
-  return [context = std::make_shared<opencl::Context>(choice)](const std::string& source,
-                                                               const OwnCode& own) {
+  return [context = std::make_shared<opencl::Context>(choice), on_host = choice.on_host()](
+             const std::string& source, const OwnCode& own) {
     try {
-      return GpuBinary{.code = context->binary_of(context->build(source, own).get()),
+      const auto program = context->build(source, own);
+      // For a binary, PoCL would generate code for any size of work-group, which is never run.
+      return GpuBinary{.code = on_host ? source : context->binary_of(program.get()),
                        .function = own.function};
     } catch (const GpuError& error) {
       if (error.cause() != GpuError::Cause::source) throw;
