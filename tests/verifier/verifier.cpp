@@ -138,7 +138,7 @@ class Verifier {
   }
 
   void check(const Instruction& instruction, const Scope& scope) {
-    require(on_gpu_, "an instruction is only for a GPU");
+    require(on_gpu_ || instruction.opcode <= Opcode::prefetch, "an instruction is only for a GPU");
     for (const Place& place : instruction.places) use(place, scope);
     if (instruction.mask) {
       use(*instruction.mask, scope);
@@ -156,6 +156,8 @@ class Verifier {
       case Opcode::copy_async: return takes({Memory::shared, Memory::argument});
       case Opcode::commit_copies:
       case Opcode::await_copies: return takes({});
+      case Opcode::prefetch: return takes({Memory::argument});
+      case Opcode::pack_halves: return takes({Memory::registers, Memory::registers});
       case Opcode::barrier: takes({}); break;
       case Opcode::load_matrices:
       case Opcode::load_transposed: takes({Memory::registers, Memory::shared}); break;
@@ -298,7 +300,7 @@ std::optional<std::string> why_invalid(const LoopNest& nest, const Target& targe
 }
 
 void verify_lowering(const Kernel& kernel, const Target& target, std::string_view schedule) {
-  const Pipeline pipeline = split_into_stages(kernel);
+  const Pipeline pipeline = split_into_stages(kernel, variant_in(schedule));
   Tiles tiles = Tiles::rolled;
   lower(pipeline, parse_schedule(pipeline, stage_names(pipeline, Spelling::positional), schedule),
         target, [&](std::string_view pass, const LoopNest& nest) {

@@ -1,20 +1,25 @@
+#include <set>
+
 #include "tuner/lower/passes.h"
 
 namespace kerntune {
+namespace {
 
-LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const Target& target,
-                     StageBuilder* build_stage) {
-  LoopNest nest;
-  Lowering lowering{pipeline, nest, target};
+// Gives a buffer to each argument, and to each tmp that is stored whole.
+void add_buffers(Lowering& lowering, const Schedule& schedule) {
+  const Pipeline& pipeline = lowering.pipeline;
+  std::set<TensorId> stored;
   for (size_t index = 0; index < pipeline.stages.size(); ++index) {
-    const Stage& stage = pipeline.stages[index];
-    if (schedule.stages[index].inlined) lowering.inlined.emplace(stage.target, &stage);
+    if (index >= schedule.stages.size() || !schedule.stages[index].inlined) {
+      stored.insert(pipeline.stages[index].target);
+    }
+  }
+  if (schedule.fused) {
+    for (const GroupSteps& steps : schedule.fused->groups) {
+      for (const TensorId local : steps.locals) stored.erase(local);
+    }
   }
   for (TensorId id = 0; id < std::ssize(pipeline.kernel.tensors); ++id) {
-    if (const auto view = pipeline.views.find(id); view != pipeline.views.end()) {
-      lowering.tensor_buffers.push_back(lowering.tensor_buffers[view->second]);
-      continue;
-    }
     const Tensor& tensor = pipeline.kernel.tensors[id];
     const Buffer buffer{
         .label = tensor.name,
@@ -22,11 +27,31 @@ LoopNest build_loops(const Pipeline& pipeline, const Schedule& schedule, const T
         .type = tensor.type,
         .elements = tensor.elements(),
         .read_only = tensor.role == TensorRole::in};
-    lowering.tensor_buffers.push_back(lowering.inlined.contains(id) ? -1 : nest.add_buffer(buffer));
+    const bool exists =
+        !pipeline.views.contains(id) && (tensor.role != TensorRole::tmp || stored.contains(id));
+    lowering.tensor_buffers.push_back(exists ? lowering.nest.add_buffer(buffer) : -1);
   }
-  for (size_t index = 0; index < pipeline.stages.size(); ++index) {
-    if (schedule.stages[index].inlined) continue;
-    build_stage(lowering, pipeline.stages[index], schedule.stages[index]);
+}
+
+}  // namespace
+
+LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const Target& target,
+                     StageBuilder* build_stage) {
+  LoopNest nest;
+  const Pipeline& pipeline = schedule.applied_to(original);
+  Lowering lowering{pipeline, nest, target};
+  add_buffers(lowering, schedule);
+  for (int index = 0; index < std::ssize(schedule.stages); ++index) {
+    const Stage& stage = pipeline.stages[index];
+    const StageSchedule& own = schedule.stages[index];
+    if (own.inlined) {
+      if (!own.is_epilogue) lowering.inlined.emplace(stage.target, &stage);
+    } else if (!stage.placed) {
+      build_stage(lowering, stage, own);
+    } else if (const GroupSteps& steps = *schedule.fused->group_of(index);
+               index == steps.group.stages.back()) {
+      build_group(lowering, schedule, steps, build_stage);
+    }
   }
   return nest;
 }

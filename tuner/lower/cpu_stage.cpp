@@ -1,4 +1,6 @@
 // A stage's launches on a CPU.
+#include <algorithm>
+
 #include "tuner/lower/long_sum.h"
 #include "tuner/lower/pack.h"
 #include "tuner/lower/passes.h"
@@ -20,8 +22,8 @@ class CpuStageBuilder {
     }
   }
 
-  void build() {
-    nest_.buffers[lowering_.tensor_buffers[stage_.target]].streamed = schedule_.streams;
+  PlacedCode build() && {
+    if (schedule_.streams) nest_.buffers[lowering_.tensor_buffers[stage_.target]].streamed = true;
     for (const PackedOperand& operand : packed_) {
       if (operand.is_shared()) nest_.launches.push_back(operand.copy());
     }
@@ -31,19 +33,58 @@ class CpuStageBuilder {
     const Expr body = translate(lowering_, stage_.body, cursor_.axis_values(), std::move(known));
 
     if (!stage_.reduces()) {
-      add_launch(tile_, cursor_.wrap(tile_, depth_, {result_.store(cursor_, body)}));
-      return;
+      add_launch(tile_, with_prefetches(
+                            body, cursor_.wrap(tile_, depth_, {result_.store(cursor_, body)})));
+      return std::move(placed_);
     }
     // Accumulators live from just inside the last output loop.
     int level = tile_;
     while (level > threads_ && reduced(schedule_.loops[level - 1])) --level;
     add_launch(level, accumulate(level, body));
     if (result_.parts() > 1) combine_parts();
+    return std::move(placed_);
   }
 
  private:
   bool reduced(const Loop& loop) const { return is_reduced(stage_, loop.dimension); }
   Expr always() const { return exprs_.boolean(true); }
+
+  // Before `tile`, asks for what `value` will read of the arguments in the group's next tile.
+  Block with_prefetches(Expr value, Block tile) const {
+    const auto moves = [&](Expr counter) { return exprs_.count_of(counter) > 1; };
+    const std::vector<Expr>& counters = lowering_.counters;
+    // The last is the part's. An online group's next tile is its next block.
+    const auto innermost = schedule_.prefetches
+                               ? std::find_if(counters.rbegin() + 1, counters.rend(), moves)
+                               : counters.rend();
+    if (innermost == counters.rend()) return tile;
+    std::vector<Expr> loads;
+    for_each_expr(exprs_, {Assign{0, value, value, value}}, [&](Expr expr) {
+      if (exprs_[expr].kind == ExprKind::load) loads.push_back(expr);
+    });
+    Block block;
+    for (const Expr load : loads) {
+      const auto buffer = static_cast<BufferId>(exprs_[load].integer);
+      LinearForm next = exprs_.form_of(exprs_[load].operands[0]);
+      std::erase_if(next.terms,
+                    [&](const auto& term) { return exprs_[term.first].kind == ExprKind::lane; });
+      const auto is_counter = [&](const auto& term) {
+        return std::ranges::count(counters, term.first) > 0 ||
+               std::ranges::any_of(cursor_.entered(), [&](const auto& loop) {
+                 return loop.header.variable == term.first;
+               });
+      };
+      if (nest_.buffers[buffer].memory != Memory::argument || next.coefficient(*innermost) == 0 ||
+          !std::ranges::all_of(next.terms, is_counter)) {
+        continue;
+      }
+      next.offset += next.coefficient(*innermost);
+      block.emplace_back(Instruction{Opcode::prefetch, {{buffer, exprs_.linear(std::move(next))}}});
+    }
+    block = cursor_.wrap(tile_, depth_, std::move(block));
+    append(block, std::move(tile));
+    return block;
+  }
 
   Block after_copies(int level, Block body) const {
     Block block;
@@ -63,8 +104,16 @@ class CpuStageBuilder {
   }
 
   void add_launch(int level, Block body) {
-    Block all = after_copies(threads_, wrap_with_copies(threads_, level, std::move(body)));
-    nest_.launches.push_back(cursor_.launch(threads_, std::move(all)));
+    body = wrap_with_copies(threads_, level, std::move(body));
+    if (!stage_.placed) {
+      nest_.launches.push_back(cursor_.launch(threads_, after_copies(threads_, std::move(body))));
+      nest_.launches.back().uneven = stage_.needed >= 0;
+      return;
+    }
+    for (const PackedOperand& operand : packed_) {
+      if (operand.level() == 0) placed_.copies.push_back(operand.copy().body);
+    }
+    placed_.body = std::move(body);
   }
 
   static bool has_accumulator(const Loop& loop) { return loop.role >= Role::upcast; }
@@ -88,7 +137,7 @@ class CpuStageBuilder {
   Place in_scratch(const std::string& label, int level) const {
     const Cursor::Slot slot = cursor_.slot(
         level, [&](const Loop& loop) { return !reduced(loop) || has_accumulator(loop); });
-    return {nest_.add_buffer({label, threads_ > 0 ? Memory::thread_scratch : Memory::scratch,
+    return {nest_.add_buffer({label, threads_ > 0 ? Memory::thread_scratch : lowering_.tile_memory,
                               result_.type(), slot.count}),
             slot.index};
   }
@@ -156,7 +205,7 @@ class CpuStageBuilder {
     const Place accumulator = in_registers("acc", false);
     std::vector<BufferId> registers{accumulator.buffer};
     Block start = set_all(accumulator, result_.identity());
-    Block loops = update(accumulator, term);
+    Block loops = with_prefetches(term, update(accumulator, term));
     Block end;
     if (const auto carries = carries_of(lowering_.pipeline, stage_, schedule_)) {
       const Place total = is_blocked ? in_scratch("total", outermost) : in_registers("total", true);
@@ -179,7 +228,7 @@ class CpuStageBuilder {
       end = make_branch(exprs_, {all_at(true, threads_, level), std::move(end),
                                  set_all(partial, nest_.load(accumulator))});
     }
-    append(start, std::move(loops));
+    append(start, result_.if_needed(cursor_, level, std::nullopt, std::move(loops)));
     append(start, std::move(end));
     for (const BufferId buffer : registers) start = {Allocate{buffer, std::move(start)}};
     return start;
@@ -217,12 +266,14 @@ class CpuStageBuilder {
   int tile_ = schedule_.outer_loops();
   int depth_ = static_cast<int>(schedule_.loops.size());
   std::vector<PackedOperand> packed_;
+  PlacedCode placed_;
 };
 
 }  // namespace
 
-void build_cpu_stage(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule) {
-  CpuStageBuilder(lowering, stage, schedule).build();
+PlacedCode build_cpu_stage(const Lowering& lowering, const Stage& stage,
+                           const StageSchedule& schedule) {
+  return CpuStageBuilder(lowering, stage, schedule).build();
 }
 
 }  // namespace kerntune

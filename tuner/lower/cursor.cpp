@@ -1,5 +1,6 @@
 #include "tuner/lower/cursor.h"
 
+#include <algorithm>
 #include <set>
 
 namespace kerntune {
@@ -53,16 +54,45 @@ Expr Cursor::position(Dimension dimension) const {
   return found == progress_.end() ? exprs().integer(0) : found->second.position;
 }
 
+Expr Cursor::index(Dimension dimension, int axis) const {
+  ExprPool& e = exprs();
+  Expr rest = position(dimension);
+  for (int lower = dimension.last; lower > axis; --lower)
+    rest = e.quotient(rest, extent({lower, lower}));
+  if (axis > dimension.first) rest = e.modulo(rest, extent({axis, axis}));
+  return stage_->placed ? e.add(rest, lowering_->origin_of(stage_->windows[axis])) : rest;
+}
+
+// Positions past the window have a test of their own, and must not keep this one from folding.
+Expr Cursor::is_before_end(Dimension dimension, int axis) const {
+  ExprPool& e = exprs();
+  const Window& window = stage_->windows[axis];
+  const int64_t length = lowering_->pipeline.length(*stage_, axis);
+  if (e[lowering_->origin_of(window)].range.high + window.size <= length) return e.boolean(true);
+  return e.less(index(dimension, axis), e.integer(length));
+}
+
 Expr Cursor::valid(Dimension dimension) const {
-  return exprs().less(position(dimension), exprs().integer(extent(dimension)));
+  ExprPool& e = exprs();
+  Expr all = e.less(position(dimension), e.integer(extent(dimension)));
+  for (int axis = dimension.first; stage_->placed && axis <= dimension.last; ++axis) {
+    all = e.both(
+        all, e.both(e.less(e.integer(-1), index(dimension, axis)), is_before_end(dimension, axis)));
+  }
+  return all;
 }
 
 Expr Cursor::live(Dimension dimension) const {
-  ExprPool::Replacements first_lane;
-  for (const Entered& entered : entered_) {
-    if (entered.loop.role == Role::vector) first_lane.emplace(entered.digit, exprs().integer(0));
-  }
-  return exprs().substitute(valid(dimension), first_lane);
+  ExprPool& e = exprs();
+  const auto vector = std::ranges::find_if(entered_, [&](const Entered& entered) {
+    return entered.loop.role == Role::vector && entered.loop.dimension == dimension;
+  });
+  if (vector == entered_.end()) return valid(dimension);
+  // Only these tests fail in all lanes once they fail in the first.
+  Expr any = e.less(position(dimension), e.integer(extent(dimension)));
+  if (stage_->placed) any = e.both(any, is_before_end(dimension, dimension.first));
+  ExprPool::Replacements first_lane{{vector->digit, e.integer(0)}};
+  return e.substitute(any, first_lane);
 }
 
 Expr Cursor::for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const {
@@ -77,7 +107,12 @@ Expr Cursor::for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen
 }
 
 Expr Cursor::output_is_valid() const {
-  return all_valid([&](const Loop& loop) { return !is_reduced(*stage_, loop.dimension); });
+  Expr all = all_valid([&](const Loop& loop) { return !is_reduced(*stage_, loop.dimension); });
+  // A window of one position has no loop, and may still lie outside its axis.
+  for (int axis = 0; stage_->placed && axis < stage_->output_rank; ++axis) {
+    if (extent({axis, axis}) == 1) all = exprs().both(all, valid({axis, axis}));
+  }
+  return all;
 }
 
 Cursor::Slot Cursor::slot(int first, const Filter& chosen) const {
@@ -91,18 +126,16 @@ Cursor::Slot Cursor::slot(int first, const Filter& chosen) const {
 }
 
 AxisValues Cursor::axis_values() const {
-  ExprPool& e = exprs();
-  AxisValues values;
-  for (AxisId axis : stage_->axes) values.emplace(axis, AxisValue{e.integer(0), e.boolean(true)});
-  for (const auto& [dimension, progress] : progress_) {
-    Expr rest = progress.position;
-    for (int axis = dimension.last; axis > dimension.first; --axis) {
-      const Expr size = e.integer(lowering_->pipeline.extent(*stage_, axis));
-      values.at(stage_->axes[axis]) = {e.apply(Op::mod, {rest, size}), valid(dimension)};
-      rest = e.apply(Op::floor_div, {rest, size});
+  AxisValues values = lowering_->outer_axes;
+  const auto add = [&](Dimension dimension) {
+    for (int axis = dimension.last; axis >= dimension.first; --axis) {
+      values[stage_->axes[axis]] = {index(dimension, axis), valid(dimension)};
     }
-    values.at(stage_->axes[dimension.first]) = {rest, valid(dimension)};
+  };
+  for (int axis = 0; axis < stage_->rank(); ++axis) {
+    if (!progress_.contains({axis, axis})) add({axis, axis});
   }
+  for (const auto& [dimension, progress] : progress_) add(dimension);
   return values;
 }
 

@@ -31,7 +31,7 @@ class Cursor {
   const std::vector<Entered>& entered() const { return entered_; }
 
   Expr position(Dimension dimension) const;
-  // Whether the position is within the dimension: in each lane, and in the first.
+  // Whether the position is within the dimension and the axes: in each lane, and perhaps in any.
   Expr valid(Dimension dimension) const;
   Expr live(Dimension dimension) const;
   // The same, for all the dimensions of the chosen loops.
@@ -67,6 +67,9 @@ class Cursor {
     return extent_of(lowering_->pipeline, *stage_, dimension);
   }
   std::string name(Dimension dimension) const;
+  // Of one of the dimension's axes, from the start of the axis and not of the stage's window.
+  Expr index(Dimension dimension, int axis) const;
+  Expr is_before_end(Dimension dimension, int axis) const;
   Expr for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const;
 
   const Lowering* lowering_;

@@ -27,7 +27,7 @@ class GpuStageBuilder {
       stride /= loop.extent;
       cursor_.enter_once(loop, exprs_.modulo(exprs_.quotient(block_number_, stride), loop.extent));
     }
-    has_work_ = cursor_.output_is_valid();
+    has_work_ = stage.placed ? always() : cursor_.output_is_valid();
     for (int level = serial_; level <= tile_; ++level) {
       for (const Staging& staging : schedule.stagings) {
         if (staging.level == level)
@@ -43,21 +43,39 @@ class GpuStageBuilder {
     }
   }
 
-  void build() {
+  PlacedCode build() const {
     // Accumulators live from just inside the last output loop.
     int level = tile_;
     while (level > serial_ && is_reduced(stage_, schedule_.loops[level - 1].dimension)) --level;
-    Block body = !stage_.reduces() ? cursor_.wrap_tile(is_upcast, {result_.store(cursor_, term())})
+    Block body = !stage_.reduces()
+                     ? if_active(cursor_.wrap_tile(is_upcast, {result_.store(cursor_, term())}))
                  : schedule_.uses_matrix_unit() ? multiply_matrices(level)
                                                 : accumulate(level);
-    body = after_copies(staged_at(serial_), false, wrap_serial(serial_, level, std::move(body)));
+    body = wrap_serial(serial_, level, std::move(body));
+    if (stage_.placed) return {mapped(staged_at(serial_), &SharedOperand::copy), std::move(body)};
+    body = after_copies(staged_at(serial_), false, std::move(body));
     body = cursor_.wrap(0, grid_, make_branch(exprs_, {has_work_, std::move(body), {}}));
     nest_.launches.push_back({{block_number_}, std::move(body), thread_});
     if (result_.parts() > 1) combine_parts();
+    return {};
   }
 
  private:
   Expr always() const { return exprs_.boolean(true); }
+
+  // A group's block may have more threads than this stage. They repeat its work, and store nothing.
+  Block if_active(Block stores) const {
+    return make_branch(
+        exprs_, {exprs_.less(thread_, exprs_.integer(block_.threads)), std::move(stores), {}});
+  }
+
+  Block if_needed(int level, Block loops) const {
+    Cursor cursor = cursor_;
+    for (const Loop& loop : schedule_.loops) {
+      if (loop.role == Role::matrix) cursor.enter(loop);
+    }
+    return result_.if_needed(cursor, grid_ + level - serial_, thread_, std::move(loops));
+  }
 
   std::vector<const SharedOperand*> staged_at(int level) const {
     std::vector<const SharedOperand*> operands;
@@ -131,12 +149,13 @@ class GpuStageBuilder {
                                           .spilled = count > kMostTotalsInRegisters}),
                         each};
       Block sum = for_each({Assign{total.buffer, each, result_.identity(), always()}});
-      append(sum, wrap_with_carries(level, std::move(tile), *carries,
-                                    for_each(carry(nest_, accumulator, total, always()))));
+      append(sum, if_needed(level, wrap_with_carries(
+                                       level, std::move(tile), *carries,
+                                       for_each(carry(nest_, accumulator, total, always())))));
       append(sum, for_each({carry_back(nest_, accumulator, total, always())}));
       block.emplace_back(Allocate{total.buffer, std::move(sum)});
     } else {
-      append(block, wrap_serial(level, tile_, std::move(tile)));
+      append(block, if_needed(level, wrap_serial(level, tile_, std::move(tile))));
     }
     append(block, std::move(end));
     return {Allocate{accumulators, std::move(block)}};
@@ -145,7 +164,7 @@ class GpuStageBuilder {
   Block multiply_matrices(int level) const {
     const MatrixTile tile(lowering_, stage_, schedule_, cursor_, staged_, thread_);
     Block step = tile.multiply();
-    return reduce(level, tile.sums(), std::move(step), tile.deliver(result_));
+    return reduce(level, tile.sums(), std::move(step), if_active(tile.deliver(result_)));
   }
 
   // Outputs past an axis's end are computed from masked loads, and only never stored.
@@ -168,7 +187,7 @@ class GpuStageBuilder {
       return is_upcast(loop) && !is_reduced(stage_, loop.dimension);
     };
     if (schedule_.count(Role::group) == 1) {
-      return cursor_.wrap_tile(is_output, {result_.deliver(cursor_, total)});
+      return if_active(cursor_.wrap_tile(is_output, {result_.deliver(cursor_, total)}));
     }
     const Cursor::Slot slot = cursor_.slot(0, is_output);
     const BufferId totals =
@@ -225,7 +244,8 @@ class GpuStageBuilder {
   ThreadBlock block_ = thread_block_of(schedule_.loops, lowering_.target);
   Expr block_number_ =
       exprs_.variable("block", {0, static_cast<int64_t>(schedule_.count(Role::grid)) - 1});
-  Expr thread_ = exprs_.variable("thread", {0, block_.threads - 1});
+  Expr thread_ =
+      lowering_.thread ? *lowering_.thread : exprs_.variable("thread", {0, block_.threads - 1});
   Cursor cursor_{lowering_, stage_};  // Within all the loops but a matrix's.
   // Where in the schedule the serial loops start, the grid ends, and the tile starts.
   int serial_ = schedule_.parallel_loops();
@@ -237,8 +257,9 @@ class GpuStageBuilder {
 
 }  // namespace
 
-void build_gpu_stage(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule) {
-  GpuStageBuilder(lowering, stage, schedule).build();
+PlacedCode build_gpu_stage(const Lowering& lowering, const Stage& stage,
+                           const StageSchedule& schedule) {
+  return GpuStageBuilder(lowering, stage, schedule).build();
 }
 
 }  // namespace kerntune

@@ -30,7 +30,8 @@ Block reduce_over_group(LoopNest& nest, const StageResult& result, const ThreadB
   };
 
   Block steps;
-  Expr speaks = always;  // For the threads that it has shuffled with.
+  // For the threads that it has shuffled with. A fused block may have threads to spare.
+  Expr speaks = exprs.less(thread, exprs.integer(block.threads));
   Expr part = exprs.integer(0);
   Expr local = exprs.integer(0);
   int64_t locals = 1;

@@ -30,6 +30,7 @@ struct Buffer {
   bool read_only = false;
   bool streamed = false;  // Stores bypass the caches where they can.
   bool spilled = false;  // Registers that are used too seldom to be more than a place on the stack.
+  bool is_region = false;  // It holds a tile's part of a tensor.
 };
 
 struct Stmt;
@@ -69,20 +70,24 @@ struct Place {
   Expr index;
 };
 
-// What a GPU does besides loads and stores.
+// What a device does besides loads and stores.
 enum class Opcode : uint8_t {
-  barrier,     // Waits for the block's threads, and their stores to shared memory.
+  // Waits for the block's threads, and their stores to shared memory or, if `count` is 1, to any.
+  // On a CPU it only keeps passes from moving an access past it.
+  barrier,
+  prefetch,    // A CPU starts to load the cache line at places[0], which need not exist.
   copy_async,  // Starts to copy `count` bytes to places[0] from places[1], or zeros if not `mask`.
   commit_copies,  // Makes a group of the copies started since the last.
   await_copies,   // Waits until at most `count` of this thread's groups are in flight.
   load_matrices,  // A warp fills `count` registers at places[0] from the rows at places[1].
   load_transposed,
+  pack_halves,        // Joins two registers of 16 bits at places[1] into one at places[0].
   multiply_matrices,  // A warp adds the product of places[1] and places[2] to places[0], on `unit`.
 };
 
 std::string_view name_of(Opcode opcode);
 
-// Of its places, it writes only the first.
+// Of its places, it writes only the first. A prefetch writes none.
 struct Instruction {
   Opcode opcode;
   std::vector<Place> places{};
@@ -101,6 +106,7 @@ struct Launch {
   Block body;
   // On a GPU the grid is one variable, the block. This one runs over a block's threads.
   std::optional<Expr> thread{};
+  bool uneven = false;  // Whether masks leave some points of the grid far less work than others.
 };
 
 struct LoopNest {

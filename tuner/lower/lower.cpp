@@ -18,13 +18,16 @@ struct LoweringSteps {
 
 const LoweringSteps& steps_for(const Target& target) {
   static const LoweringSteps cpu{build_cpu_stage,
-                                 {{"split_edges", split_edges},
+                                 {{"skip_masked", skip_masked},
+                                  {"split_edges", split_edges},
                                   {"unroll_tiles", unroll_tiles},
                                   {"split_gathers", split_gathers},
                                   {"shuffle_vectors", shuffle_vectors}}};
   static const LoweringSteps gpu{build_gpu_stage,
-                                 {{"split_edges", split_edges},
+                                 {{"skip_masked", skip_masked},
+                                  {"split_edges", split_edges},
                                   {"unroll_tiles", unroll_tiles},
+                                  {"promote_to_registers", promote_to_registers},
                                   {"widen_accesses", widen_accesses}}};
   return target.is_gpu() ? gpu : cpu;
 }

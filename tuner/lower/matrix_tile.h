@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "tuner/lower/shared_operand.h"
@@ -13,7 +12,7 @@ class MatrixTile {
  public:
   // `cursor` has entered all of the stage's loops but the three of the matrix.
   MatrixTile(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule,
-             const Cursor& cursor, const std::vector<SharedOperand>& factors, Expr thread);
+             const Cursor& cursor, const std::vector<SharedOperand>& packed, Expr thread);
 
   BufferId sums() const { return sums_; }
   // Loads the factors' fragments and multiplies them, for each unrolled step.
@@ -26,7 +25,9 @@ class MatrixTile {
     Place fragment;
   };
 
-  Loaded load(const SharedOperand& factor, const Loop& rows, const Fragment& fragment) const;
+  Loaded load(int operand, const Loop& rows, const Fragment& fragment) const;
+  // For a factor that is not packed: each thread computes the elements that it holds.
+  Block compute(NodeId factor, const Loop& rows, const Fragment& fragment, Place registers) const;
   // The cursor, moved within the matrix along two of its digits.
   Cursor moved(const Loop& first, Expr first_by, const Loop& second, Expr second_by) const;
   // The same, to one of this thread's elements of a fragment.
@@ -41,7 +42,7 @@ class MatrixTile {
   Loop rows_;
   Loop columns_;
   Loop depth_;
-  std::array<const SharedOperand*, 2> factors_;  // Of the rows, then of the columns.
+  const std::vector<SharedOperand>& packed_;
   Expr lane_;
   BufferId sums_ = -1;
   Expr first_sum_{};  // Of the cursor's matrix.

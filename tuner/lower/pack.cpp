@@ -36,7 +36,7 @@ PackedOperand::PackedOperand(const Lowering& lowering, const Stage& stage,
   plan_copy(digits);
   layout_ = merge_neighbours(digits);
   Buffer buffer{.label = "packed",
-                .memory = shared_ || schedule.parallel_loops() == 0 ? Memory::scratch
+                .memory = shared_ || schedule.parallel_loops() == 0 ? lowering.tile_memory
                                                                     : Memory::thread_scratch,
                 .type = lowering.pipeline.kernel.nodes[node_].type};
   for (const Loop& digit : layout_) buffer.elements *= digit.extent;

@@ -88,7 +88,8 @@ void SharedOperand::plan_copy(Expr thread) {
 std::optional<Instruction> SharedOperand::as_async_copy() const {
   const ExprNode& load = exprs_[store_.value];
   const int64_t bytes = tile_.run * bytes_of(tile_.type);
-  if (load.kind != ExprKind::load || load.cast_to != tile_.type || bytes < kLeastAsyncBytes) {
+  if (load.kind != ExprKind::load || load.cast_to != tile_.type || bytes < kLeastAsyncBytes ||
+      lowering_.nest.buffers[load.integer].memory == Memory::shared) {
     return std::nullopt;
   }
   const auto at = [&](Expr expr, int64_t element) {

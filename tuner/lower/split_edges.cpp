@@ -31,8 +31,8 @@ enum class Tests : uint8_t { tails, all };
 
 class EdgeSplitter {
  public:
-  EdgeSplitter(ExprPool& exprs, Tests tests, int64_t allowance)
-      : exprs_(exprs), tests_(tests), allowance_(allowance) {}
+  EdgeSplitter(ExprPool& exprs, Tests tests, int64_t allowance, bool on_gpu)
+      : exprs_(exprs), tests_(tests), allowance_(allowance), on_gpu_(on_gpu) {}
 
   // Inner loops first: they run most often, and their bodies are the cheapest to copy.
   Block split(Block block) {
@@ -41,7 +41,8 @@ class EdgeSplitter {
       for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
       auto* loop = std::get_if<For>(&stmt);
       // The loops around a GPU's barriers are its largest, and their masks are only in the copies.
-      if (loop != nullptr && !loop->unrolled && statements_in<Instruction>(loop->body).empty()) {
+      if (loop != nullptr && !loop->unrolled &&
+          (!on_gpu_ || statements_in<Instruction>(loop->body).empty())) {
         append(result, split_loop(std::move(*loop)));
       } else {
         result.push_back(std::move(stmt));
@@ -114,6 +115,7 @@ class EdgeSplitter {
   ExprPool& exprs_;
   Tests tests_;
   int64_t allowance_;
+  bool on_gpu_;
 };
 
 }  // namespace
@@ -126,7 +128,8 @@ void split_edges(LoopNest& nest) {
       const int64_t limit =
           tests == Tests::tails && !launch.thread ? 16 * kLaunchSizeLimit : kLaunchSizeLimit;
       const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
-      launch.body = EdgeSplitter(nest.exprs, tests, allowance).split(std::move(launch.body));
+      launch.body = EdgeSplitter(nest.exprs, tests, allowance, launch.thread.has_value())
+                        .split(std::move(launch.body));
     }
   }
 }

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "tuner/lower/masks.h"
+
 namespace kerntune {
 
 StageResult::StageResult(const Lowering& lowering, const Stage& stage,
@@ -33,13 +35,25 @@ Expr StageResult::total_of(const Cursor& cursor, Expr accumulator) const {
 
 Expr StageResult::output_index(const Cursor& cursor) const {
   const AxisValues axes = cursor.axis_values();
-  std::vector<Expr> indices;
-  std::vector<int64_t> shape;
+  const std::vector<int64_t> strides = lowering_.pipeline.output_strides(stage_);
+  LinearForm form{{{lowering_.region_offset(stage_.target), -1}}};
   for (int i = 0; i < stage_.output_rank; ++i) {
-    indices.push_back(axes.at(stage_.axes[i]).value);
-    shape.push_back(lowering_.pipeline.extent(stage_, i));
+    form.terms.emplace_back(axes.at(stage_.axes[i]).value, strides[i]);
   }
-  return flat_index(exprs(), indices, shape);
+  return exprs().linear(std::move(form));
+}
+
+Block StageResult::if_needed(const Cursor& cursor, int first, std::optional<Expr> thread,
+                             Block loops) const {
+  if (stage_.needed < 0) return loops;
+  std::set<Expr> inner;
+  if (thread) inner.insert(*thread);
+  for (size_t level = first; level < cursor.entered().size(); ++level) {
+    inner.insert(cursor.entered()[level].header.variable);
+  }
+  const Expr needed = translate(lowering_, stage_.needed, cursor.axis_values());
+  const Expr is_idle = holds_throughout(exprs(), needed, false, inner);
+  return make_branch(exprs(), {exprs().apply(Op::logical_not, {is_idle}), std::move(loops), {}});
 }
 
 Assign StageResult::store(const Cursor& cursor, Expr value) const {

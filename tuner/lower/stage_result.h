@@ -21,6 +21,10 @@ class StageResult {
   // One value from all of the tile's accumulators and lanes that share an output element.
   Expr total_of(const Cursor& cursor, Expr accumulator) const;
 
+  // `loops`, unless no output needs them. `cursor` has entered all of the stage's loops, and those
+  // from `first` on are within the test, as are a GPU's threads.
+  Block if_needed(const Cursor& cursor, int first, std::optional<Expr> thread, Block loops) const;
+
   Assign store(const Cursor& cursor, Expr value) const;
   // Stores the stage's value, given its reduction's.
   Assign finish(const Cursor& cursor, Expr total) const;

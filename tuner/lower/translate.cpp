@@ -1,7 +1,5 @@
 #include "tuner/lower/translate.h"
 
-#include <limits>
-
 #include "tuner/base/lists.h"
 #include "tuner/lower/long_sum.h"
 
@@ -79,8 +77,11 @@ class Translator {
     const std::vector<Expr> values = mapped(indices, &AxisValue::value);
     Expr mask = exprs_.boolean(true);
     for (const AxisValue& index : indices) mask = exprs_.both(mask, index.valid);
-    return lowering_.nest.load(lowering_.tensor_buffers[id],
-                               flat_index(exprs_, values, tensor.shape), mask);
+    const Expr index = flat_index(exprs_, values, lowering_.pipeline.stored_shape(id));
+    const auto view = lowering_.pipeline.views.find(id);
+    return lowering_.nest.load(
+        lowering_.tensor_buffers[view == lowering_.pipeline.views.end() ? id : view->second],
+        exprs_.add(index, lowering_.region_offset(id), -1), mask);
   }
 
   // A reduction too large to store: plain loops at the point of use.
@@ -113,26 +114,23 @@ Expr translate(const Lowering& lowering, NodeId node, const AxisValues& axes,
   return Translator(lowering, axes, std::move(known))(node);
 }
 
-Op combiner_of(Op reduction) {
-  switch (reduction) {
-    case Op::sum: return Op::add;
-    case Op::prod: return Op::mul;
-    case Op::max: return Op::maximum;
-    default: return Op::minimum;
-  }
+Expr identity_of(ExprPool& exprs, Op reduction, DType type) {
+  const Node identity = identity_literal(reduction, type);
+  return is_float(type) ? exprs.real(identity.real, type) : exprs.integer(identity.integer, type);
 }
 
-Expr identity_of(ExprPool& exprs, Op reduction, DType type) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const auto pick = [&](double real, int64_t integer) {
-    return is_float(type) ? exprs.real(real, type) : exprs.integer(integer, type);
-  };
-  switch (reduction) {
-    case Op::sum: return pick(0, 0);
-    case Op::prod: return pick(1, 1);
-    case Op::max: return pick(-kInfinity, range_of(type).low);
-    default: return pick(kInfinity, range_of(type).high);
-  }
+Expr Lowering::origin_of(const Window& window) const {
+  LinearForm form{.offset = window.offset};
+  for (const auto& [loop, step] : window.steps) form.terms.emplace_back(counters[loop], step);
+  return nest.exprs.linear(std::move(form));
+}
+
+Expr Lowering::region_offset(TensorId tensor) const {
+  const auto region = pipeline.regions.find(tensor);
+  if (region == pipeline.regions.end()) return nest.exprs.integer(0);
+  return flat_index(nest.exprs,
+                    mapped(region->second, [&](const Window& window) { return origin_of(window); }),
+                    pipeline.stored_shape(tensor));
 }
 
 Expr flat_index(ExprPool& exprs, const std::vector<Expr>& indices,

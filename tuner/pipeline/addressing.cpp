@@ -68,10 +68,11 @@ bool plainly_inside(const Kernel& kernel, NodeId index, int64_t size) {
 void add_load(const Pipeline& pipeline, const Node& load, std::map<NodeId, Slope>& slopes,
               int position, Addressing& access) {
   const Tensor& tensor = pipeline.kernel.tensors[load.tensor];
+  const std::vector<int64_t> shape = pipeline.stored_shape(load.tensor);
   Slope stride = 0;
   for (size_t i = 0; i < tensor.shape.size(); ++i) {
     const NodeId index = load.operands[i];
-    stride = scaled_sum(stride, tensor.shape[i], slopes[index], 1);
+    stride = scaled_sum(stride, shape[i], slopes[index], 1);
     if (pipeline.kernel.has_else(load) && slopes[index] != 0 &&
         !plainly_inside(pipeline.kernel, index, tensor.shape[i])) {
       access.guarded[position] = true;
@@ -152,17 +153,16 @@ Addressing addressing_of(const Pipeline& pipeline, const Stage& stage, NodeId no
 Addressing output_addressing(const Pipeline& pipeline, const Stage& stage) {
   Addressing access = unmoving_access(pipeline, stage);
   access.bytes = bytes_of(pipeline.kernel.tensors[stage.target].type);
-  int64_t stride = 1;
-  for (int axis = stage.output_rank - 1; axis >= 0; --axis) {
-    if (access.extents[axis] > 1) access.strides[axis] = stride;
-    stride *= access.extents[axis];
+  const std::vector<int64_t> strides = pipeline.output_strides(stage);
+  for (int axis = 0; axis < stage.output_rank; ++axis) {
+    if (access.extents[axis] > 1) access.strides[axis] = strides[axis];
   }
   return access;
 }
 
 int native_lanes(const Pipeline& pipeline, const Stage& stage, int vector_bytes) {
   int widest = std::max(4, bytes_of(pipeline.kernel.tensors[stage.target].type));
-  for (NodeId id : pipeline.nodes_under(stage.value)) {
+  for (NodeId id : pipeline.nodes_under(stage.reduces() ? stage.reduction : stage.value)) {
     const Node& node = pipeline.kernel.nodes[id];
     if (node.type == DType::f64 || node.op == Op::load || is_reduction(node.op)) {
       widest = std::max(widest, bytes_of(node.type));

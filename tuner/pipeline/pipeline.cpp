@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "tuner/base/lists.h"
 #include "tuner/pipeline/rewrites.h"
 
 namespace kerntune {
@@ -15,11 +16,14 @@ constexpr double kMostStoredResults = 1 << 24;
 
 class Splitter {
  public:
-  explicit Splitter(const Kernel& kernel) : pipeline_{kernel}, editor_(pipeline_) {}
+  Splitter(const Kernel& kernel, Variant variant)
+      : pipeline_{kernel}, editor_(pipeline_), scan_radix_(variant.scan_radix) {
+    if (variant.shares) repeats_.emplace(editor_);
+  }
 
   Pipeline run() && {
     for (const Statement& statement : kernel().statements) {
-      add_statement(statement);
+      add_split(rewritten(with_sharing(statement)));
       ++statement_;
     }
     return std::move(pipeline_);
@@ -38,12 +42,35 @@ class Splitter {
     return reductions;
   }
 
+  Statement with_sharing(Statement statement) {
+    if (!repeats_) return statement;
+    for (const Statement& fill : repeats_->share(statement, target_name())) {
+      add_split(fill);
+      pipeline_.stages.back().is_shared = pipeline_.variant.shares = true;
+    }
+    return statement;
+  }
+
+  NodeId with_scans(NodeId value) {
+    std::map<NodeId, NodeId> look_ups;
+    for (NodeId id : reductions_under(value)) {
+      const std::optional<Scan> scan = as_scan(editor_, id, scan_radix_, target_name());
+      if (!scan) continue;
+      for (const Statement& fill : scan->fills) add_split(fill);
+      look_ups[id] = scan->look_up;
+      pipeline_.variant.scan_radix = scan_radix_;
+    }
+    return look_ups.empty() ? value : editor_.copy(value, std::move(look_ups));
+  }
+
   // Statements may share nodes, but an `inout` tensor can change between them, and each splits its
   // reductions in its own way. So the result is a copy.
   Statement rewritten(Statement statement) {
     const std::vector<NodeId> reductions = reductions_under(statement.value);
     if (reductions.empty())
       return {statement.target, statement.axes, editor_.copy(statement.value)};
+    if (scan_radix_ > 0) statement.value = with_scans(statement.value);
+    if (reductions_under(statement.value).empty()) return statement;
     statement = split_divided_axes(editor_, std::move(statement));
     std::map<NodeId, NodeId> look_ups;
     for (NodeId id : reductions_under(statement.value)) {
@@ -56,8 +83,8 @@ class Splitter {
     return statement;
   }
 
-  void add_statement(const Statement& written) {
-    const auto [target, axes, value] = rewritten(written);
+  void add_split(const Statement& statement) {
+    const auto& [target, axes, value] = statement;
     const std::vector<NodeId> nodes = pipeline_.nodes_under(value);
     std::set<NodeId> nested;  // Within some reduction's term.
     for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
@@ -77,9 +104,13 @@ class Splitter {
     }
     const double most_results = std::max(kMostStoredResults, points(axes));
     for (NodeId id : reductions) {
-      if (id != kept && points(pipeline_.free_axes[id]) <= most_results) store_reduction(id);
+      if (id == kept || points(pipeline_.free_axes[id]) > most_results) continue;
+      const NodeId needed = where_needed(editor_, value, id);
+      store_reduction(id);
+      pipeline_.stages.back().needed = needed;
     }
     add_stage(target, axes, value, kept);
+    if (kept >= 0) pipeline_.stages.back().needed = where_needed(editor_, value, kept);
   }
 
   // Gives the reduction a stage of its own, and turns its node into a load of the result.
@@ -106,27 +137,9 @@ class Splitter {
       stage.axes.insert(stage.axes.end(), reduction.axes.begin(), reduction.axes.end());
       stage.body = reduction.operands[0];
     }
-    std::set<NodeId> seen;
-    find_operands(stage, stage.body, seen);
+    stage.operands = operands_of(pipeline_, stage.body);
     stage.inlinable = can_inline(stage);
     pipeline_.stages.push_back(std::move(stage));
-  }
-
-  void find_operands(Stage& stage, NodeId id, std::set<NodeId>& seen) {
-    const Node& node = kernel().nodes[id];
-    const size_t axes = pipeline_.free_axes[id].size();
-    if (axes == 0 || !seen.insert(id).second) return;
-    const bool reused = axes < pipeline_.free_axes[stage.body].size();
-    if (node.type != DType::boolean && (node.op == Op::load || (reused && has_load(id)))) {
-      stage.operands.push_back(id);
-    } else if (!is_reduction(node.op)) {
-      for (NodeId operand : node.operands) find_operands(stage, operand, seen);
-    }
-  }
-
-  bool has_load(NodeId root) {
-    return std::ranges::any_of(pipeline_.nodes_under(root),
-                               [&](NodeId id) { return kernel().nodes[id].op == Op::load; });
   }
 
   // An `inout` tensor may have changed by the time a consumer would read it.
@@ -143,8 +156,25 @@ class Splitter {
 
   Pipeline pipeline_;
   PipelineEditor editor_;
+  int scan_radix_;
+  std::optional<RepeatedExpressions> repeats_;
   int statement_ = 0;
 };
+
+void find_operands(const Pipeline& pipeline, NodeId body, NodeId id, std::set<NodeId>& seen,
+                   std::vector<NodeId>& operands) {
+  const Node& node = pipeline.kernel.nodes[id];
+  const size_t axes = pipeline.free_axes[id].size();
+  if (axes == 0 || !seen.insert(id).second) return;
+  const auto is_load = [&](NodeId part) { return pipeline.kernel.nodes[part].op == Op::load; };
+  const bool reused = axes < pipeline.free_axes[body].size();
+  if (node.type != DType::boolean &&
+      (is_load(id) || (reused && std::ranges::any_of(pipeline.nodes_under(id), is_load)))) {
+    operands.push_back(id);
+  } else if (!is_reduction(node.op)) {
+    for (NodeId operand : node.operands) find_operands(pipeline, body, operand, seen, operands);
+  }
+}
 
 void collect(const Kernel& kernel, NodeId id, std::set<NodeId>& seen, std::vector<NodeId>& order) {
   if (!seen.insert(id).second) return;
@@ -165,6 +195,60 @@ std::vector<NodeId> Pipeline::nodes_under(NodeId root) const {
   return order;
 }
 
-Pipeline split_into_stages(const Kernel& kernel) { return Splitter(kernel).run(); }
+int64_t Pipeline::outputs(const Stage& stage) const {
+  int64_t count = 1;
+  for (int position = 0; position < stage.output_rank; ++position) count *= extent(stage, position);
+  return count;
+}
+
+std::vector<int64_t> Pipeline::stored_shape(TensorId tensor) const {
+  const auto region = regions.find(tensor);
+  return region == regions.end() ? kernel.tensors[tensor].shape
+                                 : mapped(region->second, &Window::size);
+}
+
+int64_t Pipeline::stored_elements(TensorId tensor) const {
+  int64_t count = 1;
+  for (const int64_t size : stored_shape(tensor)) count *= size;
+  return count;
+}
+
+std::vector<Dimension> Pipeline::digits_of_target(const Stage& stage) const {
+  std::vector<Dimension> digits;
+  int next = 0;
+  for (const int64_t size : kernel.tensors[stage.target].shape) {
+    const int first = next;
+    int64_t covered = length(stage, next++);
+    while (covered < size) covered *= length(stage, next++);
+    digits.push_back({first, next - 1});
+  }
+  return digits;
+}
+
+std::vector<int64_t> Pipeline::output_strides(const Stage& stage) const {
+  const std::vector<Dimension> digits = digits_of_target(stage);
+  const std::vector<int64_t> shape = stored_shape(stage.target);
+  std::vector<int64_t> strides(stage.output_rank);
+  int64_t row = 1;
+  for (auto dimension = std::ssize(shape) - 1; dimension >= 0; row *= shape[dimension--]) {
+    int64_t stride = row;
+    for (int axis = digits[dimension].last; axis >= digits[dimension].first; --axis) {
+      strides[axis] = stride;
+      stride *= length(stage, axis);
+    }
+  }
+  return strides;
+}
+
+std::vector<NodeId> operands_of(const Pipeline& pipeline, NodeId body) {
+  std::set<NodeId> seen;
+  std::vector<NodeId> operands;
+  find_operands(pipeline, body, body, seen, operands);
+  return operands;
+}
+
+Pipeline split_into_stages(const Kernel& kernel, Variant variant) {
+  return Splitter(kernel, variant).run();
+}
 
 }  // namespace kerntune

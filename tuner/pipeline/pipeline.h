@@ -14,6 +14,22 @@ namespace kerntune {
 // Of a vector, on any CPU.
 inline constexpr int kMostLanes = 16;
 
+// The rewrites that a schedule names, since they add stages; see rewrites.h.
+struct Variant {
+  int scan_radix = 0;   // From 2 up, reductions under prefix masks become scans.
+  bool shares = false;  // A costly expression that is written several times becomes a stage.
+  bool operator==(const Variant&) const = default;
+};
+
+// The positions from an origin on that one tile covers. The origin is `offset`, plus a multiple of
+// the counter of each loop around the tile. It may reach past either end of its axis.
+struct Window {
+  int64_t size = 1;
+  int64_t offset = 0;
+  std::map<int, int64_t> steps{};  // By loop.
+  bool operator==(const Window&) const = default;
+};
+
 // Fills one tensor, with at most one scheduled reduction.
 struct Stage {
   int statement = 0;  // The statement that it computes, or computes a part of.
@@ -28,6 +44,11 @@ struct Stage {
   // The parts of `body` that can be packed: loads, and the largest expressions that ignore an axis.
   std::vector<NodeId> operands;
   bool inlinable = false;
+  bool is_shared = false;  // Whether the formula has it written out in each of its readers.
+  NodeId needed = -1;      // Where this condition is false, nothing uses the reduction's result.
+  // A stage that is placed in a group computes one window of each axis, and has no launch.
+  bool placed = false;
+  std::vector<Window> windows{};
 
   bool reduces() const { return reduction >= 0; }
   int rank() const { return static_cast<int>(axes.size()); }
@@ -51,10 +72,25 @@ struct Pipeline {
   std::map<TensorId, TensorId> views{};          // Tensors that are only another shape of an input.
   std::map<AxisId, AxisId> leading_digits{};     // To the written axis that each was split from.
 
+  std::map<TensorId, std::vector<Window>> regions{};  // Of those that only a tile's part of exists.
+  Variant variant{};  // Only the rewrites that found something to do.
+
   bool depends(NodeId node, AxisId axis) const;
-  int64_t extent(const Stage& stage, int position) const {
+  // Of the whole axis, and of what the stage's own loops cover.
+  int64_t length(const Stage& stage, int position) const {
     return kernel.axes[stage.axes[position]].extent;
   }
+  int64_t extent(const Stage& stage, int position) const {
+    return stage.placed ? stage.windows[position].size : length(stage, position);
+  }
+  int64_t outputs(const Stage& stage) const;
+  // The tensor's shape in memory, and its size there.
+  std::vector<int64_t> stored_shape(TensorId tensor) const;
+  int64_t stored_elements(TensorId tensor) const;
+  // For each dimension of the stage's target, the output axes that are its digits.
+  std::vector<Dimension> digits_of_target(const Stage& stage) const;
+  // In memory, for each output axis.
+  std::vector<int64_t> output_strides(const Stage& stage) const;
   // `root` and the nodes under it, each once, operands first.
   std::vector<NodeId> nodes_under(NodeId root) const;
 };
@@ -63,6 +99,11 @@ inline bool can_stream(const Pipeline& pipeline, const Stage& stage) {
   return pipeline.kernel.tensors[stage.target].role == TensorRole::out;
 }
 
-Pipeline split_into_stages(const Kernel& kernel);
+// The operands of a stage with that body.
+std::vector<NodeId> operands_of(const Pipeline& pipeline, NodeId body);
+
+inline constexpr int kLargestScanRadix = 64;
+
+Pipeline split_into_stages(const Kernel& kernel, Variant variant = {});
 
 }  // namespace kerntune

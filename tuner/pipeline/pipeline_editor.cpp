@@ -1,13 +1,46 @@
 #include "tuner/pipeline/pipeline_editor.h"
 
+#include <cmath>
+#include <limits>
 #include <set>
 
 #include "tuner/base/lists.h"
 
 namespace kerntune {
 
-PipelineEditor::PipelineEditor(Pipeline& pipeline) : pipeline_(pipeline) {
-  for (const Node& node : kernel().nodes) note_free_axes(node);
+Op combiner_of(Op reduction) {
+  switch (reduction) {
+    case Op::sum: return Op::add;
+    case Op::prod: return Op::mul;
+    case Op::max: return Op::maximum;
+    default: return Op::minimum;
+  }
+}
+
+Node identity_literal(Op reduction, DType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const auto pick = [&](double real, int64_t integer) {
+    return is_float(type) ? Node{.type = type, .real = real}
+                          : Node{.type = type, .integer = integer};
+  };
+  switch (reduction) {
+    case Op::sum: return pick(0, 0);
+    case Op::prod: return pick(1, 1);
+    case Op::max: return pick(-kInfinity, range_of(type).low);
+    default: return pick(kInfinity, range_of(type).high);
+  }
+}
+
+bool is_identity(const Node& node, Op reduction) {
+  const Node identity = identity_literal(reduction, node.type);
+  return node.op == Op::literal && node.real == identity.real && node.integer == identity.integer;
+}
+
+PipelineEditor::PipelineEditor(Pipeline& pipeline, bool shares)
+    : pipeline_(pipeline), shares_(shares) {
+  while (pipeline.free_axes.size() < kernel().nodes.size()) {
+    note_free_axes(kernel().nodes[pipeline.free_axes.size()]);
+  }
 }
 
 void PipelineEditor::note_free_axes(const Node& node) {
@@ -26,8 +59,28 @@ void PipelineEditor::note_free_axes(const Node& node) {
 }
 
 NodeId PipelineEditor::add(Node node) {
+  if (shares_) {
+    std::pair key(node.op, node.operands);
+    for (auto [entry, end] = added_.equal_range(key); entry != end; ++entry) {
+      const Node& known = (*this)[entry->second];
+      if (known == node && std::signbit(known.real) == std::signbit(node.real))
+        return entry->second;
+    }
+    added_.emplace(std::move(key), static_cast<NodeId>(kernel().nodes.size()));
+  }
   note_free_axes(node);
   return add_numbered(pipeline_.kernel.nodes, std::move(node));
+}
+
+NodeId PipelineEditor::apply(Op op, std::vector<NodeId> operands) {
+  const bool tests = op >= Op::eq && op <= Op::logical_not;
+  const DType type = tests ? DType::boolean : (*this)[operands.back()].type;
+  return add({op, type, std::move(operands)});
+}
+
+NodeId PipelineEditor::cast(NodeId value, DType type) {
+  if ((*this)[value].type == type) return value;
+  return add({.op = Op::cast, .type = compute_type(type), .operands = {value}, .cast_to = type});
 }
 
 NodeId PipelineEditor::digits(NodeId high, int64_t base, NodeId low) {
@@ -58,9 +111,11 @@ AxisId PipelineEditor::add_axis(Axis axis) {
 
 TensorId PipelineEditor::add_tmp(const std::string& name, DType type,
                                  const std::vector<AxisId>& axes) {
-  Tensor tensor{.name = name, .role = TensorRole::tmp, .type = type};
-  for (AxisId axis : axes) tensor.shape.push_back(kernel().axes[axis].extent);
-  return add_numbered(pipeline_.kernel.tensors, std::move(tensor));
+  return add_tmp(name, type, mapped(axes, [&](AxisId axis) { return kernel().axes[axis].extent; }));
+}
+
+TensorId PipelineEditor::add_tmp(const std::string& name, DType type, std::vector<int64_t> shape) {
+  return add_numbered(pipeline_.kernel.tensors, {name, TensorRole::tmp, type, std::move(shape)});
 }
 
 TensorId PipelineEditor::add_view(TensorId of, std::vector<int64_t> shape) {

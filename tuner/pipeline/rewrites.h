@@ -1,5 +1,5 @@
-// Rewrites that take `//` and `%` out of reductions, where they would hide reuse and strides. They
-// are made before any schedule, whose axes and stages are theirs.
+// Rewrites of a statement that come before any schedule, whose axes and stages are theirs. The
+// first two take `//` and `%` out of reductions, where they would hide reuse and strides.
 #pragma once
 
 #include <optional>
@@ -21,5 +21,38 @@ struct Table {
 // reduction's other axes are reduced once for each element, into a table. Empty unless that saves a
 // third of the work.
 std::optional<Table> tabulate(PipelineEditor& editor, NodeId reduction, const std::string& name);
+
+struct Scan {
+  std::vector<Statement> fills;  // In the order that they run.
+  NodeId look_up;                // Stands for the whole of the original reduction.
+};
+
+// A reduction may take the terms before or after some position, and its term not depend on that
+// position. Then all the results are prefixes of one sequence. Tables hold the prefixes within each
+// run of `radix` terms, then those of the runs' totals, and so on. Empty unless that saves work.
+std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
+                            const std::string& name);
+
+// The calls of functions such as `exp` that a kernel makes several times with the same values,
+// under any names of axes.
+class RepeatedExpressions {
+ public:
+  explicit RepeatedExpressions(PipelineEditor& editor);
+
+  // Makes the statement load them from tables. Gives the statements that fill those which are new.
+  std::vector<Statement> share(Statement& statement, const std::string& name);
+
+ private:
+  // Equal for two calls that differ only in their axes, which it lists as they appear.
+  std::string signature_of(NodeId call, std::vector<AxisId>& axes) const;
+  std::vector<NodeId> outermost_calls(NodeId root) const;
+
+  PipelineEditor& editor_;
+  std::map<std::string, int> uses_;
+  std::map<std::string, TensorId> tables_;
+};
+
+// A condition on the reduction's free axes that holds wherever `value` uses its result, or -1.
+NodeId where_needed(PipelineEditor& editor, NodeId value, NodeId reduction);
 
 }  // namespace kerntune

@@ -11,7 +11,8 @@ std::set<BufferId> buffers_written(Block& block) {
   std::set<BufferId> written;
   for (const Assign* store : statements_in<Assign>(block)) written.insert(store->buffer);
   for (const Instruction* instruction : statements_in<Instruction>(block)) {
-    if (!instruction->places.empty()) written.insert(instruction->places[0].buffer);
+    if (!instruction->places.empty() && instruction->opcode != Opcode::prefetch)
+      written.insert(instruction->places[0].buffer);
   }
   return written;
 }

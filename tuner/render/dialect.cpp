@@ -181,6 +181,7 @@ constexpr Dialect kCuda{
     .block = "blockIdx.x",
     .thread = "threadIdx.x",
     .barrier = "__syncthreads();",
+    .global_barrier = "__syncthreads();",
     .vector_literal = "{}{{{{{}}}}}",
     .vector_element = "{}.e[{}]",
     .helpers = cuda_helpers};
@@ -200,6 +201,7 @@ constexpr Dialect kOpenCl{
     .block = "get_group_id(0)",
     .thread = "get_local_id(0)",
     .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
+    .global_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     .vector_literal = "({})({})",
     .vector_element = "{}.s{:x}",
     .helpers = opencl_helpers};

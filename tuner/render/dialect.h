@@ -37,6 +37,7 @@ struct Dialect {
   std::string_view block{};
   std::string_view thread{};
   std::string_view barrier{};
+  std::string_view global_barrier{};  // Also for the block's stores to global memory.
   std::string_view vector_literal{};  // type, elements
   std::string_view vector_element{};  // vector, lane
   std::map<std::string_view, std::string_view> (*helpers)() = nullptr;

@@ -75,11 +75,18 @@ void CWriter::write_instruction(const Instruction& instruction) {
 
   std::string function;
   switch (instruction.opcode) {
+    case Opcode::prefetch: return line(fmt::format("__builtin_prefetch({}, 0, 2);", arguments[0]));
+    case Opcode::pack_halves:
+      line(fmt::format("*({0}) = (int)((unsigned)*({1}) | (unsigned)*({1} + 1) << 16);",
+                       arguments[0], arguments[1]));
+      return forget_reads_of(instruction.places[0].buffer);
     case Opcode::barrier:
+      if (!on_gpu()) return;
       for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
         if (nest_.buffers[id].memory == Memory::shared) forget_reads_of(id);
       }
-      return line(std::string(prelude_.dialect().barrier));
+      return line(std::string(instruction.count == 0 ? prelude_.dialect().barrier
+                                                     : prelude_.dialect().global_barrier));
     case Opcode::commit_copies: function = prelude_.gpu_function("commit_copies"); break;
     case Opcode::copy_async:
     case Opcode::await_copies:

@@ -32,6 +32,9 @@ constexpr std::string_view kFence = R"(#if defined(__AVX__)
 #endif
 )";
 
+// Where work is uneven, each thread takes its tasks in about this many shares, as it becomes free.
+constexpr int64_t kUnevenShares = 64;
+
 class CpuRenderer {
  public:
   CpuRenderer(LoopNest nest, const Target& target)
@@ -98,9 +101,13 @@ class CpuRenderer {
     auto arguments = mapped(buffers, [&](BufferId id) { return pointer_to(id); });
     std::string loops;
     if (!launch.grid.empty() && threads_ > 1) {
-      loops =
-          fmt::format("#pragma omp parallel for collapse({}) schedule(static) num_threads({})\n",
-                      launch.grid.size(), threads_);
+      int64_t tasks = 1;
+      for (const Expr variable : launch.grid) tasks *= nest_.exprs.count_of(variable);
+      const std::string order =
+          launch.uneven ? fmt::format("dynamic, {}", ceil_div(tasks, kUnevenShares * threads_))
+                        : "static";
+      loops = fmt::format("#pragma omp parallel for collapse({}) schedule({}) num_threads({})\n",
+                          launch.grid.size(), order, threads_);
     }
     std::string indent = "  ";
     for (size_t index = 0; index < launch.grid.size(); ++index) {

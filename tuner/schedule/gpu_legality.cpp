@@ -4,6 +4,7 @@
 #include <span>
 
 #include "tuner/base/interval.h"
+#include "tuner/schedule/group_schedule.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
@@ -15,6 +16,22 @@ using Fault = std::optional<std::string>;
 
 // A buffered copy is straight-line code.
 constexpr int64_t kMostBufferedElements = 256;
+
+Fault check_launch(double threads, double blocks, const Target& target) {
+  if (threads > target.limits.block_threads) {
+    return fmt::format("a block has {:.0f} threads, and the device allows {}", threads,
+                       target.limits.block_threads);
+  }
+  if (blocks <= static_cast<double>(target.limits.grid_blocks)) return std::nullopt;
+  return fmt::format("the grid has {:.0f} blocks, and the device allows {}", blocks,
+                     target.limits.grid_blocks);
+}
+
+Fault check_shared(int64_t bytes, const Target& target) {
+  if (bytes <= target.limits.shared_bytes) return std::nullopt;
+  return fmt::format("a block needs {} bytes of shared memory, and the device has {}", bytes,
+                     target.limits.shared_bytes);
+}
 
 struct GpuChecker : CheckedStage {
   Fault check_roles() const {
@@ -31,20 +48,6 @@ struct GpuChecker : CheckedStage {
       if (reducing && !reduced)
         return "a GPU's serial loops over outputs must enclose the reduction";
       reducing = reduced;
-    }
-    return std::nullopt;
-  }
-
-  Fault check_launch() const {
-    const double threads = schedule.count(Role::local) * schedule.count(Role::group) *
-                           (schedule.uses_matrix_unit() ? kWarpThreads : 1);
-    if (threads > target.limits.block_threads) {
-      return fmt::format("a block has {:.0f} threads, and the device allows {}", threads,
-                         target.limits.block_threads);
-    }
-    if (schedule.count(Role::grid) > static_cast<double>(target.limits.grid_blocks)) {
-      return fmt::format("the grid has {:.0f} blocks, and the device allows {}",
-                         schedule.count(Role::grid), target.limits.grid_blocks);
     }
     return std::nullopt;
   }
@@ -74,8 +77,8 @@ struct GpuChecker : CheckedStage {
   }
 
   // One factor runs along `own` and the reduction, and ignores `other`.
-  Fault check_factor(const Staging& staging, Dimension own, Dimension other) const {
-    const NodeId factor = stage.operands[staging.operand];
+  Fault check_factor(int operand, Dimension own, Dimension other, bool must_be_packed) const {
+    const NodeId factor = stage.operands[operand];
     if (!depends(pipeline, stage, factor, own) || depends(pipeline, stage, factor, other)) {
       return "one factor must vary with the matrix's rows alone, and one with its columns alone";
     }
@@ -84,12 +87,17 @@ struct GpuChecker : CheckedStage {
         return "both of a matrix's factors must vary with " + name(loop.dimension);
       }
     }
-    const SharedTile tile = shared_tile_of(pipeline, stage, schedule, staging);
-    const Dimension along = staging.along.value_or(tile.sides.back().dimension);
+    const auto staging = std::ranges::find(schedule.stagings, operand, &Staging::operand);
+    if (staging == schedule.stagings.end()) {
+      if (!must_be_packed) return std::nullopt;
+      return "both of a matrix's factors must be packed, except that of the rows in a group";
+    }
+    const SharedTile tile = shared_tile_of(pipeline, stage, schedule, *staging);
+    const Dimension along = staging->along.value_or(tile.sides.back().dimension);
     const Dimension depth = schedule.loops.back().dimension;
     if (along == own || along == depth) return std::nullopt;
-    return fmt::format("pack({}) must run along {} or {} to feed a matrix",
-                       names.operands[staging.operand], name(own), name(depth));
+    return fmt::format("pack({}) must run along {} or {} to feed a matrix", names.operands[operand],
+                       name(own), name(depth));
   }
 
   Fault check_matrix() const {
@@ -114,18 +122,18 @@ struct GpuChecker : CheckedStage {
         schedule.count(Role::upcast) > static_cast<double>(tile_outputs(stage, schedule))) {
       return "around a matrix, a reduction can have no group or upcast";
     }
-    if (schedule.stagings.size() != 2) return "both of a matrix's factors must be packed";
     const Dimension rows = digits[0].dimension;
     const Dimension columns = digits[1].dimension;
-    const size_t a =
-        depends(pipeline, stage, stage.operands[schedule.stagings[0].operand], rows) ? 0 : 1;
-    if (Fault fault = check_factor(schedule.stagings[a], rows, columns)) return fault;
-    return check_factor(schedule.stagings[1 - a], columns, rows);
+    const auto [a, b] = factors_by_rows(pipeline, stage, rows);
+    if (Fault fault = check_factor(a, rows, columns, !stage.placed)) return fault;
+    return check_factor(b, columns, rows, true);
   }
 
   Fault check() const {
     if (Fault fault = check_roles()) return fault;
-    if (Fault fault = check_launch()) return fault;
+    const double threads = schedule.count(Role::local) * schedule.count(Role::group) *
+                           (schedule.uses_matrix_unit() ? kWarpThreads : 1);
+    if (Fault fault = check_launch(threads, schedule.count(Role::grid), target)) return fault;
     for (const Staging& staging : schedule.stagings) {
       if (Fault fault = check_staging(staging)) {
         return fmt::format("pack({}) {}", names.operands[staging.operand], *fault);
@@ -134,15 +142,20 @@ struct GpuChecker : CheckedStage {
     if (schedule.uses_matrix_unit()) {
       if (Fault fault = check_matrix()) return fault;
     }
-    const int64_t bytes = shared_bytes_of(pipeline, stage, schedule, target);
-    if (bytes <= target.limits.shared_bytes) return std::nullopt;
-    return fmt::format("a block needs {} bytes of shared memory, and the device has {}", bytes,
-                       target.limits.shared_bytes);
+    return check_shared(shared_bytes_of(pipeline, stage, schedule, target), target);
   }
 };
 
 }  // namespace
 
 Fault why_illegal_on_gpu(const CheckedStage& stage) { return GpuChecker{stage}.check(); }
+
+Fault why_illegal_on_gpu(const Schedule& schedule, const GroupSteps& steps, const Target& target) {
+  const auto threads = static_cast<double>(threads_of(schedule, steps.group, target));
+  const double blocks =
+      static_cast<double>(steps.tile_count()) * static_cast<double>(steps.group.parts);
+  if (Fault fault = check_launch(threads, blocks, target)) return fault;
+  return check_shared(shared_bytes_of(schedule, steps, target), target);
+}
 
 }  // namespace kerntune

@@ -22,7 +22,8 @@ struct FamilyRules {
   double most_tile_copies;
   bool streams = false;
   bool stages_in_shared_memory = false;
-  decltype(&why_illegal_on_gpu) check_rest = nullptr;
+  Fault (*check_rest)(const CheckedStage&) = nullptr;
+  Fault (*check_group)(const Schedule&, const GroupSteps&, const Target&) = nullptr;
 };
 
 const FamilyRules& rules_for(const Target& target) {
@@ -38,7 +39,8 @@ const FamilyRules& rules_for(const Target& target) {
       .nesting = "grid, local or group, serial, unroll or upcast, then matrix",
       .most_tile_copies = 2048,
       .stages_in_shared_memory = true,
-      .check_rest = why_illegal_on_gpu};
+      .check_rest = why_illegal_on_gpu,
+      .check_group = why_illegal_on_gpu};
   return target.is_gpu() ? gpu : cpu;
 }
 
@@ -47,8 +49,8 @@ struct StageChecker : CheckedStage {
 
   Fault check() const {
     if (schedule.inlined) {
-      if (stage.inlinable) return std::nullopt;
-      return "only a tmp that has no reduction and reads no inout tensor can be inlined";
+      if (stage.inlinable || schedule.is_epilogue) return std::nullopt;
+      return std::string(kWhatCanBeInlined);
     }
     if (Fault fault = check_digits()) return fault;
     if (Fault fault = check_device()) return fault;
@@ -98,6 +100,9 @@ struct StageChecker : CheckedStage {
     if (schedule.streams && (!rules.streams || !can_stream(pipeline, stage))) {
       return "stream() is for a CPU, and a stage that writes an out tensor";
     }
+    if (schedule.prefetches && (!rules.streams || !stage.placed)) {
+      return "prefetch() is for a CPU, and a stage in a group";
+    }
     for (const Loop& loop : schedule.loops) {
       if (std::ranges::count(rules.foreign_roles, loop.role) > 0) {
         return fmt::format("the role {} is for a {}, and the device is {}", name_of(loop.role),
@@ -117,6 +122,11 @@ struct StageChecker : CheckedStage {
         return fmt::format("loops must nest as {}", rules.nesting);
       }
       previous = loop.role;
+      if (stage.placed && loop.role <= Role::grid) {
+        return fmt::format(
+            "the role {} is for a stage outside any group, since a group's tiles take it",
+            name_of(loop.role));
+      }
       if (loop.role == Role::thread && loop.span() < extent_of(pipeline, stage, loop.dimension)) {
         return "only the most significant digit of " + name(loop.dimension) + " can be a thread";
       }
@@ -172,7 +182,7 @@ struct StageChecker : CheckedStage {
 Fault check_inlined_size(const Pipeline& pipeline, const Schedule& schedule, size_t index,
                          std::map<TensorId, double>& inlined_nodes) {
   const Stage& stage = pipeline.stages[index];
-  if (!schedule.stages[index].inlined) return std::nullopt;
+  if (!schedule.stages[index].inlined || schedule.stages[index].is_epilogue) return std::nullopt;
   double nodes = 0;
   for (NodeId id : pipeline.nodes_under(stage.value)) {
     const auto inlined = inlined_nodes.find(pipeline.kernel.nodes[id].tensor);
@@ -185,16 +195,28 @@ Fault check_inlined_size(const Pipeline& pipeline, const Schedule& schedule, siz
 
 }  // namespace
 
-std::optional<std::string> why_illegal(const Pipeline& pipeline,
+std::optional<std::string> why_illegal(const Pipeline& original,
                                        const std::vector<StageNames>& names,
                                        const Schedule& schedule, const Target& target) {
+  const auto in_stage = [&](size_t index, const std::string& cause) {
+    return fmt::format("in stage {}, {}", names[index].label, cause);
+  };
+  if (schedule.fault) return in_stage(schedule.fault->stage, schedule.fault->cause);
+  const Pipeline& pipeline = schedule.applied_to(original);
   std::map<TensorId, double> inlined_nodes;
-  for (size_t index = 0; index < pipeline.stages.size(); ++index) {
+  for (size_t index = 0; index < original.stages.size(); ++index) {
     const CheckedStage stage{pipeline, pipeline.stages[index], names[index], schedule.stages[index],
                              target};
     Fault fault = StageChecker{stage}.check();
     if (!fault) fault = check_inlined_size(pipeline, schedule, index, inlined_nodes);
-    if (fault) return fmt::format("in stage {}, {}", names[index].label, *fault);
+    if (fault) return in_stage(index, *fault);
+  }
+  const auto check_group = rules_for(target).check_group;
+  if (!schedule.fused || check_group == nullptr) return std::nullopt;
+  for (const GroupSteps& steps : schedule.fused->groups) {
+    if (const Fault fault = check_group(schedule, steps, target)) {
+      return in_stage(steps.group.stages.back(), *fault);
+    }
   }
   return std::nullopt;
 }

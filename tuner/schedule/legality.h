@@ -12,7 +12,7 @@
 namespace kerntune {
 
 // Why a canonical schedule cannot run on the target, in the given names. Empty if it is legal.
-std::optional<std::string> why_illegal(const Pipeline& pipeline,
+std::optional<std::string> why_illegal(const Pipeline& original,
                                        const std::vector<StageNames>& names,
                                        const Schedule& schedule, const Target& target);
 
@@ -29,5 +29,7 @@ struct CheckedStage {
 
 // The part of why_illegal() that is only for GPUs. The schedule has passed the rest.
 std::optional<std::string> why_illegal_on_gpu(const CheckedStage& stage);
+std::optional<std::string> why_illegal_on_gpu(const Schedule& schedule, const GroupSteps& steps,
+                                              const Target& target);
 
 }  // namespace kerntune

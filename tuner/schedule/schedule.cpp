@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tuner/base/interval.h"
+#include "tuner/base/lists.h"
 #include "tuner/schedule/shared_tile.h"
 
 namespace kerntune {
@@ -56,6 +57,25 @@ int StageSchedule::outer_loops() const {
   return static_cast<int>(loops.size() - std::ranges::count_if(loops, in_tile, &Loop::role));
 }
 
+Fusion Schedule::fusion() const {
+  const auto inlining_of = [](const StageSchedule& stage) {
+    return stage.is_epilogue ? Inlining::as_epilogue
+           : stage.inlined   ? Inlining::into_readers
+                             : Inlining::none;
+  };
+  return {mapped(stages, inlining_of), groups};
+}
+
+void Schedule::fuse(const Pipeline& pipeline) {
+  const Fusion wanted = fusion();
+  if (wanted.is_plain()) return;
+  try {
+    fused = std::make_shared<const FusedPipeline>(kerntune::fuse(pipeline, wanted));
+  } catch (const FusionFault& found) {
+    fault = found;
+  }
+}
+
 int64_t extent_of(const Pipeline& pipeline, const Stage& stage, Dimension dimension) {
   int64_t extent = 1;
   for (int axis = dimension.first; axis <= dimension.last; ++axis) {
@@ -102,7 +122,8 @@ double blocked_results(const Stage& stage, const StageSchedule& schedule) {
   return blocked ? results : 0;
 }
 
-double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int threads) {
+double scratch_bytes(const Pipeline& original, const Schedule& schedule, int threads) {
+  const Pipeline& pipeline = schedule.applied_to(original);
   double bytes = 0;
   for (size_t index = 0; index < schedule.stages.size(); ++index) {
     const Stage& stage = pipeline.stages[index];
@@ -110,8 +131,11 @@ double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int thr
     if (own.inlined) continue;
     const auto size_of = [&](NodeId id) { return bytes_of(pipeline.kernel.nodes[id].type); };
     const Tensor& target = pipeline.kernel.tensors[stage.target];
-    if (target.role == TensorRole::tmp) bytes += target.bytes();
-    const int team = own.parallel_loops() > 0 ? threads : 1;
+    if (target.role == TensorRole::tmp) {
+      bytes += static_cast<double>(pipeline.stored_elements(stage.target)) * bytes_of(target.type) *
+               (pipeline.regions.contains(stage.target) ? threads : 1);
+    }
+    const int team = stage.placed || own.parallel_loops() > 0 ? threads : 1;
     bytes += size_of(stage.body) *
              (split_results(pipeline, stage, own) + team * blocked_results(stage, own));
     for (const Staging& staging : own.stagings) {

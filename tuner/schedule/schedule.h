@@ -6,12 +6,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "tuner/pipeline/pipeline.h"
+#include "tuner/fusion/fusion.h"
 
 namespace kerntune {
 
@@ -79,7 +80,9 @@ struct StageSchedule {
   bool inlined = false;     // Computed where it is read. It then has no loops.
   std::vector<Loop> loops;  // Outermost first.
   std::vector<Staging> stagings;
-  bool streams = false;  // A CPU's stores of the result bypass its caches.
+  bool streams = false;      // A CPU's stores of the result bypass its caches.
+  bool prefetches = false;   // As it reads an input on a CPU, it asks for the next tile's part.
+  bool is_epilogue = false;  // Inlined into the stage before it, and not into its readers.
 
   // The number of leading parallel loops, and of loops outside the tile.
   int parallel_loops() const;
@@ -92,7 +95,21 @@ struct StageSchedule {
 
 struct Schedule {
   std::vector<StageSchedule> stages;  // One for each of the pipeline's.
-  bool operator==(const Schedule&) const = default;
+  std::vector<Group> groups{};
+  // These follow from fusion(). Both are empty if that is plain.
+  std::shared_ptr<const FusedPipeline> fused{};
+  std::optional<FusionFault> fault{};
+
+  Fusion fusion() const;
+  // Sets `fused` or `fault`.
+  void fuse(const Pipeline& pipeline);
+  // The pipeline whose stages the loops are of.
+  const Pipeline& applied_to(const Pipeline& pipeline) const {
+    return fused ? fused->pipeline : pipeline;
+  }
+  bool operator==(const Schedule& other) const {
+    return stages == other.stages && groups == other.groups;
+  }
 };
 
 int64_t extent_of(const Pipeline& pipeline, const Stage& stage, Dimension dimension);
@@ -116,7 +133,7 @@ double split_results(const Pipeline& pipeline, const Stage& stage, const StageSc
 double blocked_results(const Stage& stage, const StageSchedule& schedule);
 
 // Roughly what a CPU's stored `tmp` tensors, packed operands and partial results take.
-double scratch_bytes(const Pipeline& pipeline, const Schedule& schedule, int threads);
+double scratch_bytes(const Pipeline& original, const Schedule& schedule, int threads);
 
 // Brings a stage's schedule to the one spelling of its loop structure: extents are cut to the
 // dimension, loops that run once are dropped, and neighbours outside the tile that count as one are

@@ -8,6 +8,7 @@
 
 #include "tuner/base/error.h"
 #include "tuner/base/interval.h"
+#include "tuner/base/lists.h"
 
 namespace kerntune {
 namespace {
@@ -24,7 +25,8 @@ std::string print_staging(const StageNames& names, const Staging& staging) {
 
 std::string print_stage(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
                         const StageSchedule& schedule) {
-  std::string text = names.label + (schedule.inlined ? ": inline" : ":");
+  if (schedule.inlined) return names.label + (schedule.is_epilogue ? ": epilogue()" : ": inline");
+  std::string text = names.label + ":";
   for (int level = 0; level <= std::ssize(schedule.loops); ++level) {
     for (const Staging& staging : schedule.stagings) {
       if (staging.level == level) text += " " + print_staging(names, staging);
@@ -37,7 +39,24 @@ std::string print_stage(const Pipeline& pipeline, const Stage& stage, const Stag
     if (loop.extent != rest) text += "%" + std::to_string(loop.extent);
     if (loop.role != Role::serial) text += ":" + std::string(name_of(loop.role));
   }
+  if (schedule.prefetches) text += " prefetch()";
   return schedule.streams ? text + " stream()" : text;
+}
+
+std::string print_group(const Pipeline& pipeline, const std::vector<StageNames>& names,
+                        const Group& group) {
+  const int last = group.stages.back();
+  std::string text = fmt::format(
+      "fuse({}:",
+      fmt::join(mapped(group.stages, [&](int index) { return names[index].label; }), ","));
+  for (int axis = 0; axis < std::ssize(group.tile); ++axis) {
+    if (group.tile[axis] == pipeline.length(pipeline.stages[last], axis)) continue;
+    text += " " + names[last].axes[axis];
+    if (group.tile[axis] > 1) text += "/" + std::to_string(group.tile[axis]);
+  }
+  if (group.block > 0) text += fmt::format(", online={}", group.block);
+  if (group.parts > 1) text += fmt::format(", split={}", group.parts);
+  return text + ")";
 }
 
 class Parser {
@@ -46,7 +65,18 @@ class Parser {
       : pipeline_(pipeline), names_(names), text_(text) {}
 
   Schedule parse() {
+    const Variant variant = parse_variant();
+    if (variant.shares != pipeline_.variant.shares) {
+      fail("share() needs a function such as exp that is called twice with the same values");
+    }
+    if (variant.scan_radix != pipeline_.variant.scan_radix) {
+      fail(
+          "scan() needs a long reduction over a prefix, whose term does not depend on the "
+          "position");
+    }
     Schedule schedule;
+    while (accept_call("fuse")) schedule.groups.push_back(parse_group());
+    std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -57,10 +87,78 @@ class Parser {
     }
     accept(';');
     if (!at_end()) fail("the kernel has no further stage");
+    schedule.fuse(pipeline_);
+    if (schedule.fault) {
+      throw InputError(fmt::format("illegal schedule for kernel {}: in stage {}, {}",
+                                   pipeline_.kernel.name, names_[schedule.fault->stage].label,
+                                   schedule.fault->cause));
+    }
+    const Pipeline& pipeline = schedule.applied_to(pipeline_);
+    for (size_t index = 0; index < names_.size(); ++index) {
+      for (Loop& loop : schedule.stages[index].loops) {
+        if (loop.extent > 0) continue;
+        loop.extent =
+            ceil_div(extent_of(pipeline, pipeline.stages[index], loop.dimension), loop.stride);
+      }
+      canonicalize(pipeline, pipeline.stages[index], schedule.stages[index]);
+    }
     return schedule;
   }
 
+  Variant parse_variant() {
+    Variant variant;
+    while (true) {
+      if (accept_call("share")) {
+        variant.shares = true;
+      } else if (accept_call("scan")) {
+        const int64_t radix = number();
+        if (radix < 2 || radix > kLargestScanRadix)
+          fail(fmt::format("expected a radix from 2 to {}", kLargestScanRadix));
+        variant.scan_radix = static_cast<int>(radix);
+      } else {
+        return variant;
+      }
+      expect(')');
+      expect(';');
+    }
+  }
+
  private:
+  Group parse_group() {
+    Group group;
+    do {
+      const auto found = std::ranges::find(names_, word(), &StageNames::label);
+      if (found == names_.end()) {
+        fail(fmt::format("expected a stage: {}",
+                         fmt::join(mapped(names_, &StageNames::label), ", ")));
+      }
+      const auto index = static_cast<int>(found - names_.begin());
+      if (!group.stages.empty() && index <= group.stages.back()) {
+        fail("a group names its stages once each, in the order that they run");
+      }
+      group.stages.push_back(index);
+    } while (accept(','));
+    expect(':');
+    const Stage& last = pipeline_.stages[group.stages.back()];
+    for (int axis = 0; axis < last.output_rank; ++axis)
+      group.tile.push_back(pipeline_.length(last, axis));
+    while (!sees(',') && !sees(')')) {
+      const int axis = one_of(names_[group.stages.back()].axes, "axis");
+      if (axis >= last.output_rank)
+        fail("a group's tiles are of output axes; online= cuts a reduction");
+      group.tile[axis] = std::min(accept('/') ? number() : 1, pipeline_.length(last, axis));
+    }
+    while (accept(',')) {
+      const std::string_view option = word();
+      if (option != "online" && option != "split") fail("expected 'online' or 'split'");
+      expect('=');
+      (option == "online" ? group.block : group.parts) = number();
+    }
+    expect(')');
+    expect(';');
+    return group;
+  }
+
   [[noreturn]] void fail(const std::string& cause) const {
     constexpr size_t kContext = 60;
     const size_t from = token_ - std::min(token_, kContext);
@@ -111,7 +209,7 @@ class Parser {
     fail(fmt::format("expected an {} of this stage: {}", what, fmt::join(choices, ", ")));
   }
 
-  // `pack`, `stream` and `inline` are not reserved, so an axis may have such a name.
+  // Words such as `pack` and `inline` are not reserved, so an axis may have such a name.
   bool accept_call(std::string_view name) {
     const size_t start = next_;
     if (word() == name && text_.substr(next_).starts_with('(')) return accept('(');
@@ -149,8 +247,8 @@ class Parser {
   Loop parse_loop(const Stage& stage, const StageNames& names) {
     Loop loop{parse_dimension(stage, names)};
     if (accept('/')) loop.stride = number();
-    loop.extent =
-        accept('%') ? number() : ceil_div(extent_of(pipeline_, stage, loop.dimension), loop.stride);
+    // What is left of the dimension depends on the stage's region, so it is filled in later.
+    loop.extent = accept('%') ? number() : 0;
     if (loop.extent > kLargestSpan / loop.stride) fail("this digit reaches past 2^62");
     if (accept(':')) loop.role = parse_role();
     return loop;
@@ -176,6 +274,10 @@ class Parser {
 
   StageSchedule parse_stage(const Stage& stage, const StageNames& names) {
     StageSchedule schedule;
+    if (accept_call("epilogue")) {
+      expect(')');
+      return {.inlined = true, .is_epilogue = true};
+    }
     schedule.inlined = accept_inline();
     while (!at_end() && !sees(';')) {
       if (schedule.loops.size() + schedule.stagings.size() == kMostLoops) {
@@ -184,6 +286,9 @@ class Parser {
       if (accept_call("stream")) {
         expect(')');
         schedule.streams = true;
+      } else if (accept_call("prefetch")) {
+        expect(')');
+        schedule.prefetches = true;
       } else if (accept_call("pack")) {
         schedule.stagings.push_back(
             parse_staging(stage, names, static_cast<int>(schedule.loops.size())));
@@ -191,7 +296,6 @@ class Parser {
         schedule.loops.push_back(parse_loop(stage, names));
       }
     }
-    canonicalize(pipeline_, stage, schedule);
     return schedule;
   }
 
@@ -213,9 +317,15 @@ std::string print_dimension(const StageNames& names, Dimension dimension) {
   return fmt::format("({})", fmt::join(axes + dimension.first, axes + dimension.last + 1, ","));
 }
 
-std::string print_schedule(const Pipeline& pipeline, const std::vector<StageNames>& names,
+Variant variant_in(std::string_view text) { return Parser({}, {}, text).parse_variant(); }
+
+std::string print_schedule(const Pipeline& original, const std::vector<StageNames>& names,
                            const Schedule& schedule) {
-  std::string text;
+  const Pipeline& pipeline = schedule.applied_to(original);
+  std::string text = original.variant.shares ? "share(); " : "";
+  if (original.variant.scan_radix > 0)
+    text += fmt::format("scan({}); ", original.variant.scan_radix);
+  for (const Group& group : schedule.groups) text += print_group(original, names, group) + "; ";
   for (size_t index = 0; index < names.size(); ++index) {
     if (index > 0) text += "; ";
     text += print_stage(pipeline, pipeline.stages[index], names[index], schedule.stages[index]);

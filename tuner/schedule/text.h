@@ -12,7 +12,11 @@
 
 namespace kerntune {
 
-std::string print_schedule(const Pipeline& pipeline, const std::vector<StageNames>& names,
+// What a text's leading `scan(16)` and `share()` say. They decide the pipeline, so they are read
+// before the rest. Throws InputError.
+Variant variant_in(std::string_view text);
+
+std::string print_schedule(const Pipeline& original, const std::vector<StageNames>& names,
                            const Schedule& schedule);
 
 // Gives the canonical form, which may still be illegal. Throws InputError with the column.

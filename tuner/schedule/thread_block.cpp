@@ -80,6 +80,11 @@ std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, cons
                    static_cast<int>(second - stage.operands.begin()));
 }
 
+std::pair<int, int> factors_by_rows(const Pipeline& pipeline, const Stage& stage, Dimension rows) {
+  const auto [a, b] = summed_factors(pipeline, stage).value_or(std::pair(0, 0));
+  return depends(pipeline, stage, stage.operands[a], rows) ? std::pair(a, b) : std::pair(b, a);
+}
+
 const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
                                   const Target& target) {
   const auto factors = summed_factors(pipeline, stage);

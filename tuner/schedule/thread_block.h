@@ -35,6 +35,9 @@ ThreadBlock thread_block_of(const std::vector<Loop>& loops, const Target& target
 // The two operands, if the stage sums their product. Where both are 0, a term then adds nothing.
 std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, const Stage& stage);
 
+// The same two, of a stage that has them: first the one that varies with `rows`.
+std::pair<int, int> factors_by_rows(const Pipeline& pipeline, const Stage& stage, Dimension rows);
+
 // The tensor core for the stage's factors, or null.
 const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
                                   const Target& target);

@@ -1,11 +1,18 @@
-// Joins the stages' plans into plans for the kernel, and decides what to inline.
+// Joins the stages' plans into plans for the kernel, for each way to fuse it.
 #include "tuner/space/heuristic.h"
 
+#include <algorithm>
+#include <span>
+
+#include "tuner/base/lists.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/space/family.h"
+#include "tuner/space/grouping.h"
 
 namespace kerntune {
 namespace {
+
+constexpr size_t kMostPlacedAlternatives = 1;
 
 // Inlining saves a trip through memory, unless elements would then be computed many times.
 bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
@@ -25,47 +32,121 @@ bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
   return reads <= static_cast<double>(pipeline.kernel.tensors[producer.target].elements());
 }
 
-}  // namespace
+class Planner {
+ public:
+  Planner(const Pipeline& pipeline, const Target& target) : pipeline_(pipeline), target_(target) {}
 
-std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target) {
-  const std::vector<StageNames> names = stage_names(pipeline, Spelling::positional);
-  const auto is_legal = [&](const Plan& plan) {
-    return !why_illegal(pipeline, names, schedule_of(pipeline, plan, target), target);
-  };
-  std::vector<std::vector<StagePlan>> options;
-  Plan best;
-  for (const Stage& stage : pipeline.stages) {
-    options.push_back(family_of(target).stage_plans({pipeline, stage, target}));
-    best.push_back(options.back().back());
-    options.back().pop_back();
+  std::vector<Plan> unfused() const {
+    StageOptions options;
+    for (int index = 0; index < std::ssize(pipeline_.stages); ++index) {
+      options[index] = family_.stage_plans({pipeline_, pipeline_.stages[index], target_});
+    }
+    return choose(mapped(pipeline_.stages, neutral_plan), options, nullptr);
   }
 
-  std::vector<std::pair<size_t, StagePlan>> alternatives;
-  for (size_t index = 0; index < best.size(); ++index) {
-    const Stage& stage = pipeline.stages[index];
-    size_t found = 0;
-    for (const StagePlan& option : options[index]) {
-      if (found > family_of(target).most_alternatives) break;
-      Plan trial = best;
-      trial[index] = option;
-      if (!is_legal(trial)) continue;
-      if (found++ == 0) {
-        best = std::move(trial);
-      } else {
-        alternatives.emplace_back(index, trial[index]);
+  // The stages outside groups keep their plans. Empty if the fusion is illegal on this device.
+  std::vector<Plan> fused(const Fusion& fusion, Plan plan) const {
+    set_fusion(fusion, pipeline_, plan);
+    const Schedule schedule = scheduler_(plan);
+    if (schedule.fault) return {};
+    const Pipeline& placed = schedule.applied_to(pipeline_);
+    const Target unit = one_unit_of(target_);
+    StageOptions options;
+    for (const Group& group : fusion.groups) {
+      for (const int index : group.stages)
+        options[index] = family_.stage_plans({placed, placed.stages[index], unit});
+      family_.plan_together(placed, group, target_, options);
+    }
+    return choose(std::move(plan), options, &fusion);
+  }
+
+ private:
+  bool is_legal(const Plan& plan) const {
+    return !why_illegal(pipeline_, names_, scheduler_(plan), target_);
+  }
+
+  bool is_dear_to_share(const Stage& stage) const {
+    return stage.is_shared &&
+           pipeline_.kernel.tensors[stage.target].bytes() > target_.limits.l2_bytes;
+  }
+
+  // Takes each stage's first legal option. Without a fusion, it also decides what to inline.
+  std::vector<Plan> choose(Plan best, const StageOptions& options, const Fusion* fusion) const {
+    const auto with = [&](Plan plan, int index, const StagePlan& option) {
+      plan[index] = option;
+      if (fusion != nullptr) set_fusion(*fusion, pipeline_, plan);
+      return plan;
+    };
+    for (const auto& [index, own] : options) best = with(std::move(best), index, own.back());
+    if (fusion != nullptr && !is_legal(best)) return {};
+
+    std::vector<std::pair<int, StagePlan>> alternatives;
+    for (const auto& [index, own] : options) {
+      size_t found = 0;
+      for (const StagePlan& option : std::span(own).first(own.size() - 1)) {
+        if (found > (fusion != nullptr ? kMostPlacedAlternatives : family_.most_alternatives))
+          break;
+        Plan trial = with(best, index, option);
+        if (!is_legal(trial)) continue;
+        if (found++ == 0) {
+          best = std::move(trial);
+        } else {
+          alternatives.emplace_back(index, option);
+        }
+      }
+      const Stage& stage = pipeline_.stages[index];
+      if (fusion == nullptr && stage.inlinable &&
+          (is_read_once(pipeline_, stage) || is_dear_to_share(stage))) {
+        best[index].inlined = 1;
+        if (!is_legal(best)) best[index].inlined = 0;
       }
     }
-    if (stage.inlinable && is_read_once(pipeline, stage)) {
-      best[index].inlined = 1;
-      if (!is_legal(best)) best[index].inlined = 0;
+    std::vector<Plan> plans{best};
+    for (const auto& [index, alternative] : alternatives) {
+      if (best[index].inlined == 0) plans.push_back(with(best, index, alternative));
+    }
+    return plans;
+  }
+
+  const Pipeline& pipeline_;
+  const Target& target_;
+  const ScheduleFamily& family_ = family_of(target_);
+  std::vector<StageNames> names_ = stage_names(pipeline_, Spelling::positional);
+  Scheduler scheduler_{pipeline_, target_};
+};
+
+}  // namespace
+
+std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target, bool may_fuse) {
+  const Planner planner(pipeline, target);
+  std::vector<Plan> unfused = planner.unfused();
+  if (!may_fuse) return unfused;
+  std::vector<Plan> plans;
+  std::vector<Plan> variations;  // Of the first.
+  for (const Fusion& fusion :
+       heuristic_fusions(pipeline, fusion_of(pipeline, unfused[0]), target)) {
+    const std::vector<Plan> own = planner.fused(fusion, unfused[0]);
+    if (own.empty()) continue;
+    plans.push_back(own[0]);
+    if (plans.size() > 1) continue;
+    variations.assign(own.begin() + 1, own.end());
+    // The stages outside its groups vary as they do unfused.
+    for (const Plan& other : std::span(unfused).subspan(1)) {
+      const size_t index = std::ranges::mismatch(other, unfused[0]).in1 - other.begin();
+      const auto has_it = [&](const Group& group) {
+        return std::ranges::count(group.stages, index) > 0;
+      };
+      if (index == other.size() || fusion.inlining[index] != Inlining::none ||
+          std::ranges::any_of(fusion.groups, has_it))
+        continue;
+      Plan& varied = variations.emplace_back(own[0]);
+      varied[index] = other[index];
+      set_fusion(fusion, pipeline, varied);
     }
   }
-  std::vector<Plan> plans{best};
-  for (auto& [index, alternative] : alternatives) {
-    if (best[index].inlined != 0) continue;
-    plans.push_back(best);
-    plans.back()[index] = std::move(alternative);
-  }
+  if (plans.empty()) return unfused;
+  plans.push_back(std::move(unfused[0]));
+  plans.insert(plans.end(), variations.begin(), variations.end());
   return plans;
 }
 

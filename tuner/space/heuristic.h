@@ -8,7 +8,9 @@
 namespace kerntune {
 
 // Good, legal plans found with no measurement. The first is the heuristic's choice. The others
-// tile a stage differently, which a search would rarely reach one knob at a time.
-std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target);
+// fuse or tile a stage differently, which a search would rarely reach one knob at a time.
+// One of them fuses nothing, and without `may_fuse` they all do not.
+std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target,
+                                  bool may_fuse = true);
 
 }  // namespace kerntune

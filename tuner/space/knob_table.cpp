@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "tuner/schedule/thread_block.h"
 #include "tuner/space/cpu/heuristic.h"
 #include "tuner/space/cpu/plan.h"
 #include "tuner/space/gpu/plan.h"
+#include "tuner/space/group_tiling.h"
 
 namespace kerntune {
 namespace {
@@ -18,6 +20,8 @@ using Values = std::vector<int64_t>;
 constexpr Interval kSize{1, int64_t{1} << 50};
 constexpr Interval kRank{0, kSize.high};
 constexpr Interval kFlag{0, 1};
+// The default sizes of a group lie within this factor of the heuristic's.
+constexpr int64_t kFusionReach = 4;
 
 Values from_to(int64_t first, int64_t last) {
   Values values(last - first + 1);
@@ -181,6 +185,54 @@ std::vector<KnobSpec> cpu_knobs(const StageFacts& facts) {
 
 std::vector<KnobSpec> gpu_knobs(const StageFacts& facts) {
   return KnobTableBuilder(facts, neutral_plan(facts.stage)).for_gpu();
+}
+
+std::vector<KnobSpec> fusion_knobs(const Pipeline& pipeline, int stage,
+                                   const std::vector<Plan>& plans) {
+  const auto is_used = [&](int64_t StagePlan::*field) {
+    return std::ranges::any_of(plans, [&](const Plan& plan) { return plan[stage].*field > 0; });
+  };
+  const auto around = [&](const Values& sizes, auto used) {
+    Values values;
+    for (const int64_t size : sizes) {
+      const auto is_near = [&](const Plan& plan) {
+        const int64_t own = used(plan[stage]);
+        return own > 0 && size <= kFusionReach * own && own <= kFusionReach * size;
+      };
+      if (std::ranges::any_of(plans, is_near)) values.push_back(size);
+    }
+    return values;
+  };
+  std::vector<KnobSpec> knobs;
+  if (is_used(&StagePlan::epilogue))
+    knobs.push_back({"epilogue", nullptr, &StagePlan::epilogue, -1, {}, kFlag});
+  if (is_used(&StagePlan::prefetch))
+    knobs.push_back({"prefetch", nullptr, &StagePlan::prefetch, -1, {0}, kFlag});
+  if (is_used(&StagePlan::at)) knobs.push_back({"at", nullptr, &StagePlan::at, -1, {}, kRank});
+  const Stage& own = pipeline.stages[stage];
+  for (int axis = 0; axis < own.output_rank; ++axis) {
+    const Values sizes = around(tile_sizes(pipeline.length(own, axis)),
+                                [&](const StagePlan& plan) { return plan.axes[axis].tile; });
+    if (!sizes.empty()) knobs.push_back({"tile", &AxisPlan::tile, nullptr, axis, sizes, kRank});
+  }
+  if (is_used(&StagePlan::online)) {
+    const Values powers = powers_of_two(kLargestOnlineBlock);
+    knobs.push_back({"online",
+                     nullptr,
+                     &StagePlan::online,
+                     -1,
+                     around(powers, std::mem_fn(&StagePlan::online)),
+                     {0, kLargestOnlineBlock}});
+    const auto parts = [](const StagePlan& plan) { return plan.parts > 1 ? plan.parts : 0; };
+    knobs.push_back({"parts",
+                     nullptr,
+                     &StagePlan::parts,
+                     -1,
+                     around(powers, parts),
+                     {1, kMostOnlineBlocks},
+                     1});
+  }
+  return knobs;
 }
 
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,

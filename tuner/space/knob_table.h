@@ -32,6 +32,10 @@ struct KnobSpec {
 std::vector<KnobSpec> cpu_knobs(const StageFacts& facts);
 std::vector<KnobSpec> gpu_knobs(const StageFacts& facts);
 
+// The knobs that place a stage, on any device. Their default values lie around those of `plans`.
+std::vector<KnobSpec> fusion_knobs(const Pipeline& pipeline, int stage,
+                                   const std::vector<Plan>& plans);
+
 // The knob's values in the classic space. Empty if that leaves it as it is.
 std::vector<int64_t> kopt_values(const Pipeline& pipeline, const Stage& stage,
                                  const KnobSpec& knob);

@@ -26,19 +26,39 @@ void sort_and_merge(std::vector<int64_t>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
+bool names_fusion(const Pipeline& pipeline, const std::vector<Plan>& plans,
+                  const KnobChoices& choices) {
+  const std::vector<StageNames> names = stage_names(pipeline, Spelling::named);
+  for (int index = 0; index < std::ssize(names); ++index) {
+    for (const KnobSpec& knob : fusion_knobs(pipeline, index, plans)) {
+      if (choices.contains(knob.name(names[index]))) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
                              const KnobChoices& choices, std::string_view named_space)
     : pipeline_(pipeline), target_(target), names_(stage_names(pipeline, Spelling::positional)) {
-  const std::vector<Plan> plans = heuristic_plans(pipeline, target);
+  std::vector<Plan> plans = heuristic_plans(pipeline, target);
   heuristic_ = plans[0];
-  baseline_ = schedule_of(pipeline, heuristic_, target);
+  baseline_ = scheduler_(heuristic_);
+  unfused_ = scheduler_(*std::ranges::find_if(
+      plans, [&](const Plan& plan) { return fusion_of(pipeline, plan).is_plain(); }));
   most_scratch_bytes_ = kSpareScratchBytes + scratch_bytes(pipeline, baseline_, target.threads);
   const auto arguments = pipeline.kernel.argument_count() - std::ssize(pipeline.views);
   for (TensorId id = 0; id < arguments; ++id) {
     most_scratch_bytes_ += pipeline.kernel.tensors[id].bytes();
   }
+  // Values that were chosen for whole stages mean little within a tile.
+  if (baseline_.fused && (!choices.empty() || !named_space.empty()) &&
+      !names_fusion(pipeline, plans, choices)) {
+    plans = heuristic_plans(pipeline, target, false);
+    most_scratch_bytes_ += scratch_bytes(pipeline, unfused_, target.threads);
+  }
+  start_ = plans[0];
   add_knobs(plans);
   if (named_space == kKoptSpace) {
     narrow_to_kopt();
@@ -50,8 +70,8 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   keep_narrowed_axes_apart();
   space_.identify = [this](const Point& point) { return identify(point); };
   space_.estimate = [this](const Point& point) {
-    if (!estimator_) estimator_.emplace(pipeline_, target_, baseline_);
-    return estimator_->estimate(schedule_of(pipeline_, plan_at(point), target_));
+    if (!estimator_) estimator_.emplace(pipeline_, target_, unfused_, baseline_.fused != nullptr);
+    return estimator_->estimate(scheduler_(plan_at(point)));
   };
   find_starts(plans);
 }
@@ -59,8 +79,10 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
 void ScheduleSpace::add_knobs(const std::vector<Plan>& plans) {
   const std::vector<StageNames> named = stage_names(pipeline_, Spelling::named);
   for (int index = 0; index < std::ssize(named); ++index) {
-    for (const KnobSpec& spec :
-         family_of(target_).knobs({pipeline_, pipeline_.stages[index], target_})) {
+    std::vector<KnobSpec> specs =
+        family_of(target_).knobs({pipeline_, pipeline_.stages[index], target_});
+    std::ranges::move(fusion_knobs(pipeline_, index, plans), std::back_inserter(specs));
+    for (const KnobSpec& spec : specs) {
       slots_.push_back({spec, spec.name(named[index]), index});
       Knob knob{spec.name(names_[index]), spec.values};
       for (const Plan& plan : plans) knob.values.push_back(slots_.back().in(plan));
@@ -143,7 +165,7 @@ void ScheduleSpace::find_starts(const std::vector<Plan>& plans) {
     if (identify(point)) space_.starts.push_back(point);
   }
   if (!space_.starts.empty()) return;
-  const Schedule schedule = schedule_of(pipeline_, plan_at(wanted[0]), target_);
+  const Schedule schedule = scheduler_(plan_at(wanted[0]));
   throw InputError(
       fmt::format("the space holds no legal schedule for kernel {}: {}", pipeline_.kernel.name,
                   why_illegal(pipeline_, stage_names(pipeline_, Spelling::named), schedule, target_)
@@ -163,26 +185,29 @@ KnobValues ScheduleSpace::values_of(const Plan& plan) const {
 }
 
 Plan ScheduleSpace::plan_at(const Point& point) const {
-  Plan plan = heuristic_;
+  Plan plan = start_;
   for (size_t i = 0; i < point.size(); ++i) slots_[i].in(plan) = space_.knobs[i].values[point[i]];
   return plan;
 }
 
 // Legal schedules that never win. A caller who narrowed the knobs concerned gets them anyway,
 // unless they overflow a GPU's registers.
-bool ScheduleSpace::is_hopeless(size_t index, const StageSchedule& schedule) const {
+bool ScheduleSpace::is_hopeless(size_t index, const Schedule& whole) const {
   const bool is_chosen = std::ranges::count(narrowed_fields_, &AxisPlan::upcast) > 0;
-  const Stage& stage = pipeline_.stages[index];
-  const StageSchedule& baseline = baseline_.stages[index];
+  const Pipeline& pipeline = whole.applied_to(pipeline_);
+  const Stage& stage = pipeline.stages[index];
+  const StageSchedule& schedule = whole.stages[index];
+  const StageSchedule& baseline = (stage.placed ? baseline_ : unfused_).stages[index];
   if (schedule.inlined || schedule == baseline) return false;
   const ScheduleFamily& family = family_of(target_);
   if (family.fits_registers != nullptr
-          ? !family.fits_registers(pipeline_, stage, schedule, target_)
+          ? !family.fits_registers(pipeline, stage, schedule, target_)
           : !is_chosen && schedule.count(Role::upcast) > target_.limits.vector_registers) {
     return true;
   }
-  return narrowed_fields_.empty() &&
-         extent_of(pipeline_, stage, {0, stage.rank() - 1}) >= kLargeStagePoints &&
+  const bool is_comparable = !stage.placed || baseline_.applied_to(pipeline_).stages[index].placed;
+  return narrowed_fields_.empty() && is_comparable &&
+         pipeline.kernel.points(stage.axes) >= kLargeStagePoints &&
          family.idles(schedule, baseline, target_);
 }
 
@@ -192,11 +217,11 @@ bool ScheduleSpace::is_wasteful(const Schedule& schedule) const {
 }
 
 std::optional<std::string> ScheduleSpace::identify(const Point& point) const {
-  const Schedule schedule = schedule_of(pipeline_, plan_at(point), target_);
+  const Schedule schedule = scheduler_(plan_at(point));
   if (why_illegal(pipeline_, names_, schedule, target_) || is_wasteful(schedule))
     return std::nullopt;
   for (size_t index = 0; index < schedule.stages.size(); ++index) {
-    if (is_hopeless(index, schedule.stages[index])) return std::nullopt;
+    if (is_hopeless(index, schedule)) return std::nullopt;
   }
   return print_schedule(pipeline_, names_, schedule);
 }
@@ -232,7 +257,8 @@ KnobValues knobs_shown_by(const Pipeline& pipeline, const Schedule& schedule,
       return values.try_emplace(name, 1).first->second;
     };
     if (stage.inlinable)
-      values[names.knob_prefix + "inline"] = schedule.stages[index].inlined ? 1 : 0;
+      values[names.knob_prefix + "inline"] =
+          schedule.fusion().inlining[index] == Inlining::into_readers ? 1 : 0;
     for (int axis = 0; axis < stage.rank(); ++axis) {
       const auto& kinds = axis < stage.output_rank ? family.output_knobs : family.reduction_knobs;
       for (std::string_view kind : kinds) knob(kind, axis) = 1;

@@ -55,15 +55,18 @@ class ScheduleSpace {
   void keep_narrowed_axes_apart();
   void find_starts(const std::vector<Plan>& plans);
   Plan plan_at(const Point& point) const;
-  bool is_hopeless(size_t index, const StageSchedule& schedule) const;
+  bool is_hopeless(size_t index, const Schedule& whole) const;
   bool is_wasteful(const Schedule& schedule) const;
   std::optional<std::string> identify(const Point& point) const;
 
   const Pipeline& pipeline_;
   Target target_;
+  Scheduler scheduler_{pipeline_, target_};
   std::vector<StageNames> names_;
   Plan heuristic_;
+  Plan start_;  // Has the values of the fields that are no knobs.
   Schedule baseline_;
+  Schedule unfused_;  // The heuristic's best with no group or epilogue.
   double most_scratch_bytes_ = 0;
   std::vector<Slot> slots_;  // One for each knob.
   std::vector<int64_t AxisPlan::*> narrowed_fields_;

@@ -12,6 +12,10 @@ namespace kerntune {
 // The warp that tensor cores and shuffles are written for. Heuristics use the target's own.
 inline constexpr int kWarpThreads = 32;
 
+// A warp's lanes lie over a matrix in this many rows of this many.
+inline constexpr int kFragmentRows = 8;
+inline constexpr int kLanesInARow = 4;
+
 // How a warp holds a matrix. Register r of lane l has `run` neighbours of one row, starting at
 //   (l / 4, l % 4 * run) + corners[r].
 // A factor's columns run along the reduction.

@@ -8,6 +8,7 @@
 #include "tuner/base/error.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/print.h"
+#include "tuner/kernel/weights.h"
 #include "tuner/lower/lower.h"
 #include "tuner/lower/print.h"
 #include "tuner/pipeline/least_time.h"
@@ -15,10 +16,16 @@
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
 #include "tuner/search/warm_start.h"
+#include "tuner/space/grouping.h"
 #include "tuner/space/schedule_space.h"
 
 namespace kerntune {
 namespace {
+
+// The one that the schedule's stages are of.
+Pipeline pipeline_for(const Kernel& kernel, std::string_view schedule) {
+  return split_into_stages(kernel, variant_in(schedule));
+}
 
 Schedule parse_legal(const Pipeline& pipeline, Spelling spelling, std::string_view text,
                      const Target& target) {
@@ -36,7 +43,7 @@ std::string positional_text(const Pipeline& pipeline, const Schedule& schedule) 
 }
 
 std::string respell(const Kernel& kernel, std::string_view text, Spelling from, Spelling to) {
-  const Pipeline pipeline = split_into_stages(kernel);
+  const Pipeline pipeline = pipeline_for(kernel, text);
   return print_schedule(pipeline, stage_names(pipeline, to),
                         parse_schedule(pipeline, stage_names(pipeline, from), text));
 }
@@ -49,13 +56,27 @@ KnobValues respell(const KnobValues& config, const std::vector<StageNames>& posi
 }
 
 struct Schedules {
-  Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options)
-      : pipeline(split_into_stages(kernel)),
+  Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options,
+            Variant variant)
+      : pipeline(split_into_stages(kernel, variant)),
         knobs(pipeline, target, options.space, options.named_space) {}
 
   Pipeline pipeline;
   ScheduleSpace knobs;
 };
+
+// A variant is less work, so a space has it wherever it can. It has other stages, though, and
+// narrowed knobs may be those of the plain formula.
+std::shared_ptr<const Schedules> schedules_of(const Kernel& kernel, const Target& target,
+                                              const SearchOptions& options) {
+  const Variant variant = heuristic_variant(target);
+  try {
+    return std::make_shared<Schedules>(kernel, target, options, variant);
+  } catch (const InputError&) {
+    if (split_into_stages(kernel, variant).variant == Variant{}) throw;
+    return std::make_shared<Schedules>(kernel, target, options, Variant{});
+  }
+}
 
 class Formula final : public TunableKind {
  public:
@@ -80,7 +101,7 @@ class Formula final : public TunableKind {
   }
 
   CandidateSpace candidates(const Target& target, const SearchOptions& options) const override {
-    const auto owner = std::make_shared<Schedules>(kernel_, target, options);
+    const auto owner = schedules_of(kernel_, target, options);
     const auto& [pipeline, knobs] = *owner;
     CandidateSpace all{
         .space = knobs.space(),
@@ -89,8 +110,9 @@ class Formula final : public TunableKind {
         .baseline = {positional_text(pipeline, knobs.baseline()),
                      knobs.values_of(knobs.heuristic())}};
     if (options.schedule.empty()) return all;
-    const Schedule schedule = parse_legal(pipeline, Spelling::named, options.schedule, target);
-    all.forced = {positional_text(pipeline, schedule), knobs_shown_by(pipeline, schedule, target)};
+    const Pipeline own = pipeline_for(kernel_, options.schedule);
+    const Schedule schedule = parse_legal(own, Spelling::named, options.schedule, target);
+    all.forced = {positional_text(own, schedule), knobs_shown_by(own, schedule, target)};
     return all;
   }
 
@@ -99,13 +121,13 @@ class Formula final : public TunableKind {
   }
 
   Candidate checked(const Target& target, const Candidate& candidate) const override {
-    const Pipeline pipeline = split_into_stages(kernel_);
+    const Pipeline pipeline = pipeline_for(kernel_, candidate.schedule);
     const Schedule legal = parse_legal(pipeline, Spelling::positional, candidate.schedule, target);
     return {positional_text(pipeline, legal), candidate.config};
   }
 
   Candidate named(const Candidate& candidate) const override {
-    const Pipeline pipeline = split_into_stages(kernel_);
+    const Pipeline pipeline = pipeline_for(kernel_, candidate.schedule);
     const std::vector<StageNames> positional = stage_names(pipeline, Spelling::positional);
     const std::vector<StageNames> own = stage_names(pipeline, Spelling::named);
     return {print_schedule(pipeline, own, parse_schedule(pipeline, positional, candidate.schedule)),
@@ -113,9 +135,9 @@ class Formula final : public TunableKind {
   }
 
   Candidate adapted(const Target& target, const Candidate& other) const override {
-    const Schedules all(kernel_, target, {});
-    const Point point = adapt(all.knobs.space(), other.config);
-    return {all.knobs.space().identify(point).value_or(""), all.knobs.values_at(point)};
+    const auto all = schedules_of(kernel_, target, {});
+    const Point point = adapt(all->knobs.space(), other.config);
+    return {all->knobs.space().identify(point).value_or(""), all->knobs.values_at(point)};
   }
 
   // Inputs may be read in part, a loop over integers may have a closed form, and a condition may
@@ -131,10 +153,13 @@ class Formula final : public TunableKind {
     return std::max(written / peak / 1e6, may_fold ? 0 : least_ms({.gflops = peak}));
   }
 
-  // Generator 2 mended float `//`, and the rounding of wide numbers to 16 bits.
+  // Generator 2 mended float `//` and the rounding of wide numbers to 16 bits, and may round a
+  // weight to 16 bits before it is rescaled.
   int oldest_checker() const override {
+    const std::vector<bool> is_weight = find_weights(kernel_);
     const auto narrows = [&](NodeId value, DType to) {
-      return kernel_.nodes[value].type != DType::f32 && (to == DType::f16 || to == DType::bf16);
+      return (kernel_.nodes[value].type != DType::f32 || is_weight[value]) &&
+             (to == DType::f16 || to == DType::bf16);
     };
     const auto changed = [&](const Node& node) {
       return (node.op == Op::floor_div && is_float(node.type)) ||
@@ -159,7 +184,7 @@ Tunable::Tunable(Kernel formula) : kind_(std::make_shared<Formula>(std::move(for
 std::vector<std::string_view> space_names() { return {kKoptSpace}; }
 
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule) {
-  const Pipeline pipeline = split_into_stages(kernel);
+  const Pipeline pipeline = pipeline_for(kernel, schedule);
   return render(
       lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target),
       target);
@@ -173,16 +198,12 @@ std::string positional_schedule(const Kernel& kernel, std::string_view schedule)
   return respell(kernel, schedule, Spelling::named, Spelling::positional);
 }
 
-KnobValues named_config(const Kernel& kernel, const KnobValues& config) {
-  const Pipeline pipeline = split_into_stages(kernel);
-  return respell(config, stage_names(pipeline, Spelling::positional),
-                 stage_names(pipeline, Spelling::named));
-}
-
 Explanation explain(const Kernel& kernel, const Target& target, const KnobChoices& space,
                     std::string_view schedule, std::string_view named_space) {
-  const Pipeline pipeline = split_into_stages(kernel);
-  Explanation explanation{ScheduleSpace(pipeline, target, space, named_space).named_knobs()};
+  const Pipeline pipeline = pipeline_for(kernel, schedule);
+  Explanation explanation{
+      schedules_of(kernel, target, {.space = space, .named_space = std::string(named_space)})
+          ->knobs.named_knobs()};
   lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target,
         [&](std::string_view pass, const LoopNest& nest) {
           explanation.passes.push_back({std::string(pass), print_loop_nest(nest)});

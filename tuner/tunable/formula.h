@@ -20,7 +20,6 @@ Program generate(const Kernel& kernel, const Target& target, std::string_view sc
 
 // From the positional spelling to the kernel's own names.
 std::string named_schedule(const Kernel& kernel, std::string_view schedule);
-KnobValues named_config(const Kernel& kernel, const KnobValues& config);
 // The reverse. Throws InputError if the text is not a schedule of this kernel.
 std::string positional_schedule(const Kernel& kernel, std::string_view schedule);
 

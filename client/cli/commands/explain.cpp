@@ -133,7 +133,7 @@ Shown schedule_to_show(const ExplainOptions& options, const Kernel& kernel, cons
   const Candidate baseline = KernelSearch(kernel, target, {}).baseline();
   return {fmt::format("the heuristic's, as {}",
                       winner.stale ? "the stored winner is stale" : "no winner is stored"),
-          baseline.schedule, named_config(kernel, baseline.config)};
+          baseline.schedule, Tunable(kernel)->named(baseline).config};
 }
 
 std::string explanation_text(const ExplainOptions& options, const KnobChoices& space,

@@ -5,6 +5,7 @@
 
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
+#include "tests/property/support/fusable_kernels.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/tunable/formula.h"
 
@@ -14,7 +15,7 @@ namespace {
 const Target kTarget = generic_gpu("opencl").value_or(Target{});
 
 // What Oclgrind says of each launch. It exits with 0 even after a race, so only this counts.
-std::string complaints(const Kernel& kernel, const Program& program) {
+std::string complaints(const Kernel& kernel, const Program& program, int byte = 1) {
   const testing::TempDir folder;
   const std::string source = folder.write("kernel.cl", program.source);
   std::string said;
@@ -22,7 +23,7 @@ std::string complaints(const Kernel& kernel, const Program& program) {
     std::string text = fmt::format("{}\n{}\n{} 1 1\n{} 1 1\n", source, launch.function,
                                    launch.blocks * launch.threads, launch.threads);
     for (int index = 0; index < kernel.argument_count(); ++index) {
-      text += fmt::format("<size={} uchar fill=1>\n", kernel.tensors[index].bytes());
+      text += fmt::format("<size={} uchar fill={}>\n", kernel.tensors[index].bytes(), byte);
     }
     text += fmt::format("<size={} uchar fill=1>\n", program.scratch_bytes + 16);
     const std::string command =
@@ -54,6 +55,20 @@ TEST_CASE("staging and group reductions have no races", "[oclgrind]") {
         CHECK(complaints(kernel, generate(kernel, kTarget, schedule)) == kSilence);
       }
     }
+  }
+}
+
+TEST_CASE("fused stages have no races", "[oclgrind]") {
+  for (uint64_t seed : testing::seeds(8)) {
+    Random random(seed);
+    const std::string body = testing::random_fusable_kernel(random);
+    INFO("seed " << seed << "\n" << body);
+    const Kernel kernel = testing::kernel_of(body);
+    const std::string schedule = testing::random_schedules(kernel, kTarget, 1, random, 1)[0];
+    INFO(named_schedule(kernel, schedule));
+    // Floats of these bytes are NaN, which makes an online group repeat its pass.
+    CHECK(complaints(kernel, generate(kernel, kTarget, schedule), seed % 2 == 0 ? 1 : 255) ==
+          kSilence);
   }
 }
 

@@ -91,12 +91,13 @@ void require_correct(Backend& backend, const Kernel& kernel, const Target& targe
 }
 
 std::vector<std::string> random_schedules(const Kernel& kernel, const Target& target, int count,
-                                          Random& random) {
-  const Pipeline pipeline = split_into_stages(kernel);
-  const std::vector<StageNames> names = stage_names(pipeline, Spelling::positional);
+                                          Random& random, double fusing) {
   std::vector<std::string> schedules(count);
   for (std::string& text : schedules) {
-    text = print_schedule(pipeline, names, random_schedule(pipeline, target, random));
+    const Pipeline pipeline =
+        split_into_stages(kernel, {random.pick(std::array{0, 2, 3, 8, 16}), random.chance(0.5)});
+    text = print_schedule(pipeline, stage_names(pipeline, Spelling::positional),
+                          random_schedule(pipeline, target, random, fusing));
   }
   schedules.push_back(KernelSearch(kernel, target, {}).baseline().schedule);
   return schedules;

@@ -14,7 +14,7 @@ std::vector<uint64_t> seeds(uint64_t count);
 
 // Legal ones, in the positional spelling, and then the heuristic's.
 std::vector<std::string> random_schedules(const Kernel& kernel, const Target& target, int count,
-                                          Random& random);
+                                          Random& random, double fusing = 0.4);
 
 // Verifies each schedule's nest after every pass. Then checks its results against the evaluator,
 // also on data far outside range(), infinities and NaN.

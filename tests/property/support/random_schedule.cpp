@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "tuner/base/interval.h"
 #include "tuner/schedule/legality.h"
+#include "tuner/space/gpu/chain.h"
 #include "tuner/space/heuristic.h"
 #include "tuner/space/plan.h"
 
@@ -13,6 +15,7 @@ namespace {
 
 // Small tiles keep the compiler quick.
 constexpr int64_t kMostCopies = 16;
+constexpr int kFusionAttempts = 30;
 
 std::vector<Loop> random_digits(Dimension dimension, int64_t extent, bool reduced, bool vector,
                                 int64_t& copies, Random& random) {
@@ -110,6 +113,9 @@ StageSchedule random_stage(const Pipeline& pipeline, const Stage& stage, bool gp
     from->erase(from->begin());
     if (from->empty()) digits.erase(from);
   }
+  for (Loop& loop : schedule.loops) {
+    if (stage.placed && loop.role <= Role::grid) loop.role = Role::serial;
+  }
   if (random.chance(0.15)) random.shuffle(schedule.loops);
   std::ranges::stable_sort(schedule.loops, {}, [&](const Loop& loop) {
     const Role role = loop.role == Role::unroll  ? Role::upcast
@@ -124,20 +130,88 @@ StageSchedule random_stage(const Pipeline& pipeline, const Stage& stage, bool gp
         {static_cast<int>(random.between(0, schedule.outer_loops())), operand});
   }
   schedule.streams = !gpu && can_stream(pipeline, stage) && random.chance(0.25);
+  schedule.prefetches = !gpu && stage.placed && random.chance(0.25);
   canonicalize(pipeline, stage, schedule);
+  return schedule;
+}
+
+Group random_group(const Pipeline& pipeline, std::vector<int> stages, Random& random) {
+  Group group{std::move(stages), {}};
+  const Stage& last = pipeline.stages[group.stages.back()];
+  for (int axis = 0; axis < last.output_rank; ++axis) {
+    const int64_t length = pipeline.length(last, axis);
+    const bool is_cut = random.chance(axis + 1 < last.output_rank ? 0.8 : 0.3);
+    group.tile.push_back(
+        is_cut ? std::min<int64_t>(length, random.pick(std::array{1, 1, 2, 3, 4, 8, 16})) : length);
+  }
+  if (random.chance(0.65)) {
+    group.block = random.pick(std::array{4, 5, 8, 16, 16, 32});
+    if (random.chance(0.3)) group.parts = random.between(2, 3);
+  }
+  return group;
+}
+
+// It may be illegal.
+Fusion random_fusion(const Pipeline& pipeline, Random& random) {
+  Fusion fusion;
+  std::vector<int> members;
+  const double share = random.pick(std::array{0.6, 1.0, 1.0});
+  for (int index = 0; index < std::ssize(pipeline.stages); ++index) {
+    const Stage& stage = pipeline.stages[index];
+    fusion.inlining.push_back(stage.inlinable && random.chance(0.4)    ? Inlining::into_readers
+                              : !stage.reduces() && random.chance(0.3) ? Inlining::as_epilogue
+                                                                       : Inlining::none);
+    if (fusion.inlining.back() == Inlining::none && random.chance(share)) members.push_back(index);
+    if (!members.empty() && random.chance(index + 1 == std::ssize(pipeline.stages) ? 0.9 : 0.05)) {
+      fusion.groups.push_back(random_group(pipeline, std::exchange(members, {}), random));
+    }
+  }
+  return fusion;
+}
+
+// Empty if the heuristic's plans do not fit the fusion.
+std::optional<Schedule> start_from(const Pipeline& pipeline, const Fusion& fusion, Plan plan,
+                                   const Target& target) {
+  set_fusion(fusion, pipeline, plan);
+  const Schedule fused = schedule_of(pipeline, plan, target);
+  if (fused.fault) return std::nullopt;
+  for (const Group& group : fused.groups) {
+    for (const int index : group.stages) plan[index] = neutral_plan(pipeline.stages[index]);
+    if (!target.is_gpu()) continue;
+    StageOptions chain;
+    add_chain_plans(fused.fused->pipeline, group, target, chain);
+    for (const auto& [index, own] : chain) plan[index] = own.empty() ? plan[index] : own[0];
+  }
+  set_fusion(fusion, pipeline, plan);
+  Schedule schedule = schedule_of(pipeline, plan, target);
+  if (why_illegal(pipeline, stage_names(pipeline, Spelling::positional), schedule, target))
+    return std::nullopt;
   return schedule;
 }
 
 }  // namespace
 
-Schedule random_schedule(const Pipeline& pipeline, const Target& target, Random& random) {
+Schedule random_schedule(const Pipeline& pipeline, const Target& target, Random& random,
+                         double fusing) {
   const std::vector<StageNames> names = stage_names(pipeline, Spelling::positional);
-  Schedule schedule = schedule_of(pipeline, heuristic_plans(pipeline, target)[0], target);
+  const Plan plain = heuristic_plans(pipeline, target, false)[0];
+  std::optional<Schedule> fused;
+  for (int attempt = random.chance(fusing) ? kFusionAttempts : 0; attempt > 0 && !fused;
+       --attempt) {
+    fused = start_from(pipeline, random_fusion(pipeline, random), plain, target);
+  }
+  Schedule schedule = fused.value_or(schedule_of(pipeline, plain, target));
+  // Tensor cores, and the stages that feed them from registers, are too rare to be drawn.
+  const bool has_chain =
+      fused && std::ranges::any_of(schedule.stages, &StageSchedule::uses_matrix_unit);
+  const double share = has_chain ? random.pick(std::array{0.0, 0.3}) : 1;
   for (size_t index = 0; index < names.size(); ++index) {
+    if ((fused && schedule.stages[index].inlined) || !random.chance(share)) continue;
+    const Pipeline& own = schedule.applied_to(pipeline);
     do {
-      schedule.stages[index] =
-          random_stage(pipeline, pipeline.stages[index], target.is_gpu(), random);
-    } while (why_illegal(pipeline, names, schedule, target));
+      schedule.stages[index] = random_stage(own, own.stages[index], target.is_gpu(), random);
+    } while ((fused && schedule.stages[index].inlined) ||
+             why_illegal(pipeline, names, schedule, target));
   }
   return schedule;
 }

@@ -82,8 +82,9 @@ TEST_CASE("each further reduction of a statement is a stage with names of its ow
     Y[i] = sum(c < 30: A[i, c]) + max(c < 20: B[i, c])
   })")[0];
   CHECK(named_schedule(kernel, "s0: a0 a1; s1: a0 a1") == "Y.2: i.2 c.2; Y: i c");
-  CHECK(named_config(kernel, {{"s0.unroll.a1", 4}, {"s1.pack.o0", 0}}) ==
-        KnobValues{{"unroll.c.2", 4}, {"pack.A", 0}});
+  CHECK(Tunable(kernel)
+            ->named({"s0: a0 a1; s1: a0 a1", {{"s0.unroll.a1", 4}, {"s1.pack.o0", 0}}})
+            .config == KnobValues{{"unroll.c.2", 4}, {"pack.A", 0}});
 }
 
 TEST_CASE("the leading digit of a split axis keeps the axis's name") {

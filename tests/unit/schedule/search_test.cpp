@@ -40,7 +40,7 @@ TEST_CASE("candidates keep to a narrowed space, even against the heuristic") {
   CHECK_FALSE(search.contains(search.baseline()));
   for (int trial = 0; trial < 20; ++trial) {
     const Candidate candidate = search.ask().value_or(Candidate{});
-    CHECK(named_config(kernel, candidate.config).at("upcast.j") == 11);
+    CHECK(Tunable(kernel)->named(candidate).config.at("upcast.j") == 11);
     CHECK_THAT(named_schedule(kernel, candidate.schedule),
                has_text("i%8:vector") && has_text("j%11:upcast") && has_text("%4:unroll") &&
                    has_text(":thread"));
@@ -51,7 +51,7 @@ TEST_CASE("a space that pins all knobs but one holds just its values") {
   const Kernel kernel = gemm_over();
   KnobChoices choices;
   for (const auto& [name, value] :
-       named_config(kernel, KernelSearch(kernel, avx2_host(), {}).baseline().config)) {
+       Tunable(kernel)->named(KernelSearch(kernel, avx2_host(), {}).baseline()).config) {
     choices[name] = {value};
   }
   choices["unroll.k"] = {1, 2, 4};
@@ -90,7 +90,7 @@ TEST_CASE("a forced schedule is the only candidate, and is not asked for twice")
   KernelSearch search(kernel, avx2_host(), options);
   const Candidate forced = search.ask().value_or(Candidate{});
   CHECK(named_schedule(kernel, forced.schedule) == options.schedule);
-  CHECK(named_config(kernel, forced.config).at("upcast.i") == 3);
+  CHECK(Tunable(kernel)->named(forced).config.at("upcast.i") == 3);
   CHECK_FALSE(search.ask());
 
   KernelSearch resumed(kernel, avx2_host(), options);

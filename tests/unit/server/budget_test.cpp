@@ -141,7 +141,7 @@ TEST_CASE("a search starts from the winner of a similar shape, or of another dev
   rig.measure = [](int, bool) { return timed(7); };
   CHECK(rig.tune({.kernels = {next}, .trials = 2}).time_ms == 7);
   const CacheKey key{kernel_key(next), target_key(rig.worker.offer)};
-  CHECK(named_config(next, rig.store.trials(key).at(1).candidate.config) == first.config);
+  CHECK(Tunable(next)->named(rig.store.trials(key).at(1).candidate).config == first.config);
   CHECK(related_searches(rig.store, next, generic_cuda(80)).empty());
 }
 

@@ -6,6 +6,7 @@
 
 #include "tuner/kernel/evaluate/reduction.h"
 #include "tuner/kernel/vocabulary.h"
+#include "tuner/kernel/weights.h"
 
 namespace kerntune {
 namespace {
@@ -93,6 +94,25 @@ void allow_flush(Column& values) {
   }
 }
 
+// A weight may be rounded to `type` at another scale, and so in either direction. A weight that is
+// subnormal here need not be there.
+void allow_rounding(Value& weight, DType type) {
+  if (!std::isfinite(weight.real) || weight.unknown()) return;
+  const FloatFormat format = format_of(type);
+  weight.error +=
+      format.epsilon * std::max(std::abs(weight.real) + weight.error, format.smallest_normal);
+}
+
+// An exponent may be taken in several steps, which each round, and each cost an exponential.
+void allow_rescaling(Column& weights, const Column& exponents, DType type, double function_ulps) {
+  for (size_t lane = 0; lane < weights.size(); ++lane) {
+    Value& weight = weights[lane];
+    const double ulps = 2 * (std::abs(lane_of(exponents, lane).real) + function_ulps);
+    if (weight.real > 0 && std::isfinite(weight.real))
+      weight.error += ulps * format_of(type).epsilon * weight.real;
+  }
+}
+
 // They cost time, and pay only where a value can meet itself again: `x == max(x)`, `x - max(x)`.
 bool needs_identities(const Kernel& kernel) {
   return std::ranges::any_of(kernel.nodes, [&](const Node& node) {
@@ -114,6 +134,7 @@ Evaluator::Evaluator(const Kernel& kernel, InputReader inputs, std::function<voi
       arithmetic_(arithmetic),
       plan_(kernel),
       identifies_(needs_identities(kernel)),
+      is_weight_(find_weights(kernel)),
       tallies_(kernel.nodes.size()),
       inputs_(std::move(inputs)),
       checkpoint_(std::move(checkpoint)) {}
@@ -141,6 +162,7 @@ const Column& Evaluator::run(Scope& scope) {
       }
     } else if (op != Op::literal && op != Op::axis) {
       apply(kernel_, *step.node, step.operands, arithmetic_, step.values);
+      if (is_weight_[step.node - kernel_.nodes.data()]) widen_weights(step);
       if (identifies_ && is_float(step.node->type))
         identify(*step.node, step.operands, step.values);
     }
@@ -153,6 +175,15 @@ const Column& Evaluator::run(Scope& scope) {
   return scope.steps.back().values;
 }
 
+void Evaluator::widen_weights(Step& step) const {
+  const Node& node = *step.node;
+  if (node.op == Op::exp || node.op == Op::exp2) {
+    allow_rescaling(step.values, *step.operands[0], node.type, arithmetic_.function_ulps);
+  } else if (node.op == Op::cast) {
+    for (Value& weight : step.values) allow_rounding(weight, node.cast_to);
+  }
+}
+
 void Evaluator::compute(Scope& statement, std::span<const int64_t> offsets,
                         std::span<Value> values) {
   bind_points(statement.own_axes, offsets);
@@ -161,6 +192,10 @@ void Evaluator::compute(Scope& statement, std::span<const int64_t> offsets,
   const DType stored_as = kernel_.tensors[statement.target].type;
   for (size_t lane = 0; lane < values.size(); ++lane) {
     Value& value = values[lane] = convert(lane_of(results, lane), type, stored_as);
+    if (stored_as != type && is_float(stored_as) &&
+        is_weight_[statement.steps.back().node - kernel_.nodes.data()]) {
+      allow_rounding(value, stored_as);
+    }
     // However it was rounded, a stored element is the same each time that it is read.
     if (identifies_ && is_float(stored_as) && !value.exact() && value.identity == 0) {
       value.identity = identity_of(~statement.target, offsets[lane]);

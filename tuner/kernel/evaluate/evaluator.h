@@ -47,12 +47,14 @@ class Evaluator {
   void recall(Scope& statement, std::span<const int64_t> offsets, std::span<Value> values);
   void read(const Step& step, std::span<const int64_t> offsets, std::span<Value> values);
   void load(Step& step);
+  void widen_weights(Step& step) const;
   Value reduce(const Step& step, size_t lane);
 
   const Kernel& kernel_;
   Arithmetic arithmetic_;
   EvaluationPlan plan_;
   bool identifies_;
+  std::vector<bool> is_weight_;                // By node.
   std::vector<std::optional<Tally>> tallies_;  // By node.
   InputReader inputs_;
   std::function<void()> checkpoint_;

@@ -176,6 +176,10 @@ std::vector<RankedPlan> rank_plans(const StageFacts& facts) {
   return ranked;
 }
 
+bool is_read(const Pipeline& pipeline, TensorId tensor) {
+  return std::ranges::count(pipeline.kernel.nodes, tensor, &Node::tensor) > 0;
+}
+
 }  // namespace
 
 std::vector<int64_t> block_sizes(int64_t extent) {
@@ -188,6 +192,29 @@ std::vector<int64_t> block_sizes(int64_t extent) {
   return sizes;
 }
 
+void add_prefetching(const Pipeline& fused, const Group& group, const Target& target,
+                     StageOptions& options) {
+  std::optional<int> busiest;
+  double most_operations = 0;
+  for (const int index : group.stages) {
+    const StageFacts facts(fused, fused.stages[index], target);
+    const double points = fused.kernel.points(facts.stage.axes);
+    const auto is_streamed = [&](NodeId id) {
+      const Node& node = fused.kernel.nodes[id];
+      return node.op == Op::load && fused.kernel.tensors[node.tensor].role != TensorRole::tmp &&
+             fused.kernel.tensors[node.tensor].bytes() > target.threads * target.limits.l2_bytes &&
+             fused.kernel.points(fused.free_axes[id]) == points;
+    };
+    if (facts.operations > most_operations &&
+        std::ranges::any_of(facts.stage.operands, is_streamed)) {
+      busiest = index;
+      most_operations = facts.operations;
+    }
+  }
+  if (!busiest) return;
+  for (StagePlan& plan : options[*busiest]) plan.prefetch = 1;
+}
+
 std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts) {
   const std::vector<RankedPlan> tilings = rank_plans(facts);
   std::vector<StagePlan> plans;
@@ -196,7 +223,7 @@ std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts) {
   }
   const int64_t bytes = facts.pipeline.kernel.tensors[facts.stage.target].bytes();
   if (can_stream(facts.pipeline, facts.stage) && bytes >= kBytesWorthTryingToStream &&
-      !plans.empty()) {
+      !plans.empty() && !(facts.stage.placed && is_read(facts.pipeline, facts.stage.target))) {
     // The size of the last cache is not known, so the other choice is the runner-up.
     plans.insert(plans.begin(), StagePlan(plans[0]));
     plans[bytes >= kBytesWorthStreaming && !facts.stage.reduces() ? 0 : 1].stream = 1;

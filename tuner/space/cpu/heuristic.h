@@ -11,6 +11,11 @@ namespace kerntune {
 // Plans for one stage, best first. Some may be illegal, but the last is plain loops.
 std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts);
 
+// A group that streams its inputs would wait for memory in its first stage, and leave it idle in
+// the others. So the stage that computes most while it reads them asks for those of the next tile.
+void add_prefetching(const Pipeline& fused, const Group& group, const Target& target,
+                     StageOptions& options);
+
 // For each way to fuse and vectorise, the best tile of each width, with no blocks or threads.
 std::vector<std::vector<RankedPlan>> cpu_tilings(const StageFacts& facts);
 

@@ -1,6 +1,7 @@
 #include "tuner/space/cpu/plan.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "tuner/base/interval.h"
@@ -86,13 +87,15 @@ StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
   loops.reserve(3 * stage.axes.size());
   for (Dimension dimension : dimensions_of(pipeline, stage, plan)) {
     const int64_t extent = extent_of(pipeline, stage, dimension);
-    place_dimension(dimension, extent, is_reduced(stage, dimension),
-                    fused_plan(plan, dimension, extent), target.threads, loops);
+    AxisPlan knobs = fused_plan(plan, dimension, extent);
+    if (stage.placed) std::tie(knobs.thread, knobs.group) = std::pair(0, 1);
+    place_dimension(dimension, extent, is_reduced(stage, dimension), knobs, target.threads, loops);
   }
   std::ranges::stable_sort(
       loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
 
-  StageSchedule schedule{.streams = plan.stream != 0};
+  StageSchedule schedule{.streams = plan.stream != 0,
+                         .prefetches = stage.placed && plan.prefetch != 0};
   schedule.loops.reserve(loops.size());
   for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {

@@ -172,8 +172,8 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule) {
   const double filling = work.copies > 0 ? 1 + 1 / work.copies : 1;
   const double busy = std::max({issue, global, local}) + blocks * work.barriers * kBarrierCycles;
   const double cycles = std::max(busy * idling, waiting) * filling +
-                        (issue + global + local + waiting) / 32 + kLaunchCycles +
-                        (parts > 1 ? combining : 0);
+                        (issue + global + local + waiting) / 32 +
+                        (facts.stage.placed ? 0 : kLaunchCycles) + (parts > 1 ? combining : 0);
   return {
       {doublings(issue, 1), doublings(global, 2), doublings(1 + local / issue, 1),
        doublings(waiting, 3), doublings(threads, 3), doublings(grid, 5),

@@ -94,7 +94,7 @@ class Planner {
 
   // Threads run along the coalesced dimension. Gives how many of a block they are.
   int64_t place_coalesced(Dimension coalesced, int64_t terms, AxisPlan& axis) const {
-    const int64_t outputs = pipeline_.kernel.tensors[stage_.target].elements();
+    const int64_t outputs = pipeline_.outputs(stage_);
     const int64_t run = terms < wanted_threads_ / outputs ? 1 : run_along(coalesced);
     axis.vector = run;
     if (is_reduced(stage_, coalesced)) {
@@ -137,7 +137,7 @@ class Planner {
     AxisPlan& axis = plan.axes[coalesced.last];
     int64_t terms = extent({stage_.output_rank, stage_.rank() - 1});  // Of one thread.
     int64_t room = block_threads_ / place_coalesced(coalesced, terms, axis);
-    int64_t threads = ceil_div(pipeline_.kernel.tensors[stage_.target].elements(), axis.upcast);
+    int64_t threads = ceil_div(pipeline_.outputs(stage_), axis.upcast);
     const auto share = [&](int64_t ways) {
       threads *= ways;
       terms /= ways;
@@ -197,7 +197,7 @@ class Planner {
       plans.push_back(plan);
     }
     // Small tiles fill the device sooner.
-    if (pipeline_.kernel.tensors[stage_.target].elements() < 16 * wanted_threads_) {
+    if (pipeline_.outputs(stage_) < 16 * wanted_threads_) {
       std::swap(plans[0], plans[1]);
     }
     return plans;

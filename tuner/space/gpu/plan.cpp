@@ -18,6 +18,7 @@ enum class GpuBand : uint8_t {
   swizzle,
   warps,
   lanes,
+  output_blocks,
   reduction_blocks,
   reduction,
   unrolled,
@@ -164,12 +165,19 @@ StageSchedule gpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
       if (dimension == reuse->columns) digits.add(GpuBand::matrix, 1, unit->n, Role::matrix);
       if (dimension == dimensions.back()) digits.add(GpuBand::matrix, 2, unit->k, Role::matrix);
     }
-    const AxisPlan knobs = fused_plan(plan, dimension, extent);
+    AxisPlan knobs = fused_plan(plan, dimension, extent);
+    if (stage.placed) knobs.split = knobs.swizzle = 1;
     if (is_reduced(stage, dimension)) {
       place_reduction(digits, knobs, dimension == coalesced, stages);
     } else {
       place_output(digits, knobs, dimension == coalesced, unit != nullptr);
     }
+  }
+  // One block computes all of a group's tile.
+  for (PlacedGpuLoop& placed : loops) {
+    if (!stage.placed || placed.band != GpuBand::grid) continue;
+    placed.band = GpuBand::output_blocks;
+    placed.loop.role = Role::serial;
   }
   std::ranges::stable_sort(
       loops, {}, [](const PlacedGpuLoop& placed) { return std::pair(placed.band, placed.rank); });

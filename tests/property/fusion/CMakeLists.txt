@@ -1,0 +1,1 @@
+kerntune_test(fusion_properties kerntune_property_support kerntune_fake_cuda)

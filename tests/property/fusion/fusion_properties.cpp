@@ -1,0 +1,80 @@
+// Random placements, masks and reducers against the evaluator, on every kind of device.
+#include "tests/catch.h"
+#include "tests/fake_cuda/fake_cuda.h"
+#include "tests/property/support/checks.h"
+#include "tests/property/support/fusable_kernels.h"
+#include "tests/support/devices.h"
+#include "tests/verifier/verifier.h"
+#include "tuner/tunable/formula.h"
+#include "worker/device/c_compiler.h"
+
+namespace kerntune::testing {
+namespace {
+
+constexpr double kFusing = 0.9;
+
+template <typename Draw>
+void check_on(std::string_view device, uint64_t kernels, int schedules, Draw draw) {
+  const WorkerEnvironment environment;
+  const PoclEnvironment pocl;
+  const FakeCuda cuda;
+  const auto backend = open_backend(device);
+  for (const uint64_t seed : seeds(kernels)) {
+    Random random(seed);
+    const std::string body = draw(random);
+    const ScopedVariable compiler("KERNTUNE_CC",
+                                  device != "cpu" || seed % 2 == 0 ? "gcc" : "clang");
+    INFO("seed " << seed << "\n" << body);
+    const Kernel kernel = kernel_of(body);
+    Target target = backend->target();
+    if (!target.is_gpu()) target.compiler = local_compiler();
+    require_correct(*backend, kernel, target,
+                    random_schedules(kernel, target, schedules, random, kFusing));
+  }
+}
+
+TEST_CASE("fused kernels are right on a CPU", "[cpu]") {
+  check_on("cpu", 24, 3, random_fusable_kernel);
+}
+
+TEST_CASE("fused kernels are right in CUDA", "[cuda]") {
+  check_on("cuda", 12, 2, random_fusable_kernel);
+}
+
+TEST_CASE("fused kernels are right in OpenCL", "[opencl]") {
+  check_on("opencl", 4, 2, random_fusable_kernel);
+}
+
+TEST_CASE("chains of tensor-core products are right", "[matrix]") {
+  check_on("cuda", 4, 3, [](Random& random) {
+    return random_attention(random, random.chance(0.5) ? "f16" : "bf16");
+  });
+}
+
+TEST_CASE("every pass keeps fused nests valid, and their texts round-trip", "[verify]") {
+  std::vector<Target> targets{generic_cuda(90), generic_gpu("opencl").value_or(Target{}),
+                              generic_cpu("avx2").value_or(Target{})};
+  targets.back().threads = 3;
+  std::string all;
+  for (const uint64_t seed : seeds(40)) {
+    Random random(seed);
+    const std::string body = random_fusable_kernel(random);
+    INFO("seed " << seed << "\n" << body);
+    const Kernel kernel = kernel_of(body);
+    for (const Target& target : targets) {
+      for (const std::string& schedule : random_schedules(kernel, target, 1, random, kFusing)) {
+        INFO(describe(target) << "\n" << named_schedule(kernel, schedule));
+        CHECK(positional_schedule(kernel, named_schedule(kernel, schedule)) == schedule);
+        CHECK_NOTHROW(verify_lowering(kernel, target, schedule));
+        all += schedule;
+      }
+    }
+  }
+  for (const char* feature :
+       {"scan(", "share(", "prefetch(", "fuse(", "online=", "split=", "epilogue()", ":matrix"}) {
+    CHECK_THAT(all, has_text(feature));
+  }
+}
+
+}  // namespace
+}  // namespace kerntune::testing

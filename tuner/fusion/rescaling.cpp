@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <cmath>
+
+#include "tuner/fusion/terms.h"
+
+namespace kerntune {
+namespace {
+
+// How a node depends on running results.
+struct Form {
+  enum class Kind : uint8_t {
+    fixed,    // Not at all.
+    row,      // In any way, but it ignores the axis.
+    shifted,  // A fixed part plus `shift`.
+    scaled,   // A fixed part times the `factors`.
+    other,
+  };
+  Kind kind = Kind::other;
+  NodeId shift = -1;
+  std::vector<NodeId> addends{};
+  std::vector<Factor> factors{};
+};
+using Kind = Form::Kind;
+
+class Factoriser {
+ public:
+  explicit Factoriser(const Term& term) : term_(term), editor_(term.editor) {}
+
+  std::optional<std::vector<Factor>> run() {
+    for (const NodeId id : editor_.pipeline().nodes_under(term_.root)) forms_[id] = form_of(id);
+    const Form whole = as_product(term_.root);
+    if (whole.kind == Kind::other) return std::nullopt;
+    return whole.factors;
+  }
+
+ private:
+  Kind kind(NodeId id) const { return forms_.at(id).kind; }
+
+  Form as_product(NodeId id) const {
+    if (kind(id) == Kind::row) return {.kind = Kind::scaled, .factors = {{Op::mul, id}}};
+    if (kind(id) == Kind::fixed) return {Kind::scaled};
+    return kind(id) == Kind::scaled ? forms_.at(id) : Form{};
+  }
+
+  Form form_of(NodeId id) {
+    const Node node = editor_[id];
+    const auto any = [&](Kind wanted) {
+      return std::ranges::any_of(node.operands, [&](NodeId part) { return kind(part) == wanted; });
+    };
+    if (term_.opaque.contains(node.tensor) || any(Kind::other)) return {};
+    if (!term_.running.contains(node.tensor) && !any(Kind::row) && !any(Kind::shifted) &&
+        !any(Kind::scaled)) {
+      return {Kind::fixed};
+    }
+    if (is_reduction(node.op)) return {};
+    if (!term_.varies(id)) return {Kind::row};
+    if (!is_float(node.type)) return {};
+    switch (node.op) {
+      case Op::add:
+      case Op::sub: return sum(node.op, node.operands[0], node.operands[1]);
+      case Op::mul:
+      case Op::div: return product(node.op, node.operands[0], node.operands[1]);
+      case Op::where: return choice(node);
+      case Op::neg:
+      case Op::cast:
+      case Op::exp:
+      case Op::exp2: return function(node.op, forms_.at(node.operands[0]));
+      default: return {};
+    }
+  }
+
+  Form sum(Op op, NodeId a, NodeId b) {
+    const bool is_second = kind(b) == Kind::row;
+    const NodeId row = is_second ? b : a;
+    const NodeId rest = is_second ? a : b;
+    if (kind(row) != Kind::row) return {};
+    Form form = forms_.at(rest);
+    if (form.kind == Kind::fixed) {
+      return {
+          Kind::shifted, op == Op::sub && is_second ? editor_.apply(Op::neg, {row}) : row, {row}};
+    }
+    if (form.kind != Kind::shifted) return {};
+    form.shift = editor_.apply(op, {is_second ? form.shift : row, is_second ? row : form.shift});
+    form.addends.push_back(row);
+    return form;
+  }
+
+  Form product(Op op, NodeId a, NodeId b) {
+    if (op == Op::mul && kind(b) == Kind::shifted) std::swap(a, b);
+    if (kind(a) == Kind::shifted) {
+      if (kind(b) != Kind::fixed || term_.varies(b)) return {};
+      Form form = forms_.at(a);
+      form.shift = editor_.apply(op, {form.shift, b});
+      return form;
+    }
+    Form form = as_product(a);
+    Form second = as_product(b);
+    if (form.kind == Kind::other || second.kind == Kind::other) return {};
+    if (op == Op::div && kind(b) == Kind::scaled) return {};
+    for (Factor& factor : second.factors) {
+      if (op == Op::div) factor.op = op;
+      form.factors.push_back(std::move(factor));
+    }
+    return form;
+  }
+
+  Form choice(const Node& node) const {
+    if (kind(node.operands[0]) != Kind::fixed) return {};
+    for (const int side : {1, 2}) {
+      const Node& masked = editor_[node.operands[side]];
+      const NodeId kept = node.operands[3 - side];
+      if (masked.op != Op::literal) continue;
+      if (masked.real == 0) return as_product(kept);
+      if (std::isinf(masked.real) && kind(kept) == Kind::shifted) return forms_.at(kept);
+    }
+    return {};
+  }
+
+  Form function(Op op, Form form) {
+    if (form.kind == Kind::scaled) return op == Op::neg || op == Op::cast ? form : Form{};
+    if (form.kind != Kind::shifted || op == Op::cast) return {};
+    if (op != Op::neg) return {.kind = Kind::scaled, .factors = {{op, form.shift, form.addends}}};
+    form.shift = editor_.apply(Op::neg, {form.shift});
+    return form;
+  }
+
+  const Term& term_;
+  PipelineEditor& editor_;
+  std::map<NodeId, Form> forms_;
+};
+
+// -1 if the factor has not changed.
+NodeId ratio_of(PipelineEditor& editor, const Factor& factor, const Restate& old) {
+  if (old(factor.value) == factor.value) return -1;
+  if (factor.op == Op::mul) return editor.apply(Op::div, {factor.value, old(factor.value)});
+  if (factor.op == Op::div) return editor.apply(Op::div, {old(factor.value), factor.value});
+  // Subtracting first keeps the change exact where the results are large.
+  std::map<NodeId, NodeId> changes;
+  for (const NodeId addend : factor.addends) {
+    changes[addend] = editor.apply(Op::sub, {addend, old(addend)});
+  }
+  return editor.apply(factor.op, {editor.copy(factor.value, std::move(changes))});
+}
+
+}  // namespace
+
+bool Term::reads(NodeId id, const std::set<TensorId>& tensors) const {
+  return std::ranges::any_of(editor.pipeline().nodes_under(id),
+                             [&](NodeId part) { return tensors.contains(editor[part].tensor); });
+}
+
+std::optional<std::vector<Factor>> factors_of(const Term& term) { return Factoriser(term).run(); }
+
+NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,
+                 DType type) {
+  NodeId product = -1;
+  for (const Factor& factor : factors) {
+    NodeId ratio = ratio_of(editor, factor, old);
+    if (ratio < 0) continue;
+    ratio = editor.cast(ratio, type);
+    const NodeId shrinks =
+        editor.apply(Op::le, {editor.apply(Op::abs, {ratio}), editor.real(1, type)});
+    ratio = editor.apply(Op::where, {shrinks, ratio, editor.real(NAN, type)});
+    product = product < 0 ? ratio : editor.apply(Op::mul, {product, ratio});
+  }
+  return product;
+}
+
+}  // namespace kerntune

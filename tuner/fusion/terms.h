@@ -1,0 +1,55 @@
+// The algebra of an online reduction's term: how it depends on results that are still running, and
+// when a mask makes it vanish.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "tuner/pipeline/pipeline_editor.h"
+
+namespace kerntune {
+
+// A term that is written out in full. A part that ignores `axis` is the same all along a row.
+struct Term {
+  PipelineEditor& editor;
+  NodeId root;
+  Op reduction;
+  AxisId axis;
+  const std::set<TensorId>& running;  // The results of online reductions.
+  // Those that depend on them or exist only block by block, and could not be written out.
+  const std::set<TensorId>& opaque;
+
+  bool varies(NodeId id) const { return editor.pipeline().depends(id, axis); }
+  bool reads(NodeId id, const std::set<TensorId>& tensors) const;
+};
+
+// A factor of a term that depends on running results, and not on the axis.
+struct Factor {
+  Op op;  // mul or div by `value`, or exp or exp2 of it.
+  NodeId value;
+  std::vector<NodeId> addends{};  // Of an exponent: the parts that `value` is linear in.
+};
+
+// The term is a product of these, and of a part that reads no running result. Empty if it is not.
+std::optional<std::vector<Factor>> factors_of(const Term& term);
+
+// Gives a node with other values in place of running results, or itself if it has none of those.
+using Restate = std::function<NodeId(NodeId)>;
+// What turns a sum of terms that were made with the `old` values into one with the present values,
+// or -1 if no factor changed. It is NaN if it enlarges them, as they may have underflowed.
+NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,
+                 DType type);
+
+// Where `idle` holds, the term leaves the reduction unchanged, provided that the rest is true too.
+struct Vanishing {
+  NodeId idle = -1;
+  std::vector<NodeId> finite{};  // Factors, since 0 times infinity is NaN.
+  std::vector<NodeId> zero{};    // Once the results are known.
+  std::vector<NodeId> beaten{};  // Terms of a `max` or `min` that must not change its result.
+};
+// `idle` is -1 if the term has no such mask.
+Vanishing vanishing_of(const Term& term);
+
+}  // namespace kerntune

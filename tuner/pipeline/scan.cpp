@@ -1,0 +1,236 @@
+#include <algorithm>
+#include <functional>
+
+#include "tuner/base/interval.h"
+#include "tuner/base/lists.h"
+#include "tuner/pipeline/affine.h"
+#include "tuner/pipeline/rewrites.h"
+
+namespace kerntune {
+namespace {
+
+// A table of more elements than this, and than twice the results, is not worth its memory.
+constexpr double kMostTableElements = 1 << 24;
+
+// The terms that count are those up to `last`, in rising or falling order of `axis`.
+struct Prefix {
+  AxisId axis = -1;
+  bool falls = false;
+  Affine last;
+  NodeId term = -1;
+};
+
+// The form that is negative just where the comparison gives `truth`.
+std::optional<Affine> negative_where(const Pipeline& pipeline, const Node& test, bool truth) {
+  if (test.op < Op::lt || test.op > Op::ge) return std::nullopt;
+  const bool is_less = (test.op == Op::lt || test.op == Op::le) == truth;
+  const bool is_strict = (test.op == Op::lt || test.op == Op::gt) == truth;
+  std::optional<Affine> form =
+      scaled_sum(pipeline.kernel, affine_of(pipeline, test.operands[is_less ? 0 : 1]),
+                 affine_of(pipeline, test.operands[is_less ? 1 : 0]), -1);
+  if (form && !is_strict) --form->constant;
+  return form;
+}
+
+struct Test {
+  NodeId condition;
+  bool truth;
+};
+
+void add_conjuncts(const PipelineEditor& editor, Test test, std::vector<Test>& all) {
+  const Node& node = editor[test.condition];
+  if (node.op == Op::logical_not)
+    return add_conjuncts(editor, {node.operands[0], !test.truth}, all);
+  if (node.op != (test.truth ? Op::logical_and : Op::logical_or)) return all.push_back(test);
+  for (const NodeId operand : node.operands) add_conjuncts(editor, {operand, test.truth}, all);
+}
+
+// The reduction as one over a prefix, if `tests[chosen]` marks one. `term` counts where all hold.
+std::optional<Prefix> prefix_by(PipelineEditor& editor, const Node& reduction, NodeId term,
+                                const std::vector<Test>& tests, size_t chosen) {
+  const Pipeline& pipeline = editor.pipeline();
+  std::optional<Affine> form =
+      negative_where(pipeline, editor[tests[chosen].condition], tests[chosen].truth);
+  const auto is_tested = [&](AxisId axis) { return form && form->slopes.contains(axis); };
+  if (std::ranges::count_if(reduction.axes, is_tested) != 1 || !form) return std::nullopt;
+  const AxisId axis = *std::ranges::find_if(reduction.axes, is_tested);
+  const int64_t slope = form->slopes.extract(axis).mapped();
+  if (std::abs(slope) != 1) return std::nullopt;
+
+  const NodeId identity = editor.identity(reduction.op, reduction.type);
+  for (size_t other = 0; other < tests.size(); ++other) {
+    const auto [condition, truth] = tests[other];
+    if (other == chosen) continue;
+    term = editor.apply(Op::where, {condition, truth ? term : identity, truth ? identity : term});
+  }
+  for (const auto& [position, step] : form->slopes) {
+    if (pipeline.depends(term, position)) return std::nullopt;
+  }
+  std::vector<AxisId> others = reduction.axes;
+  std::erase(others, axis);
+  if (!others.empty()) {
+    term = editor.add(
+        {.op = reduction.op, .type = reduction.type, .operands = {term}, .axes = others});
+  }
+  const Affine before{.constant = slope > 0 ? -1 : editor.kernel().axes[axis].extent - 2};
+  const std::optional<Affine> last = scaled_sum(editor.kernel(), before, form, -1);
+  if (!last || last->slopes.empty()) return std::nullopt;
+  return Prefix{axis, slope < 0, *last, term};
+}
+
+std::optional<Prefix> prefix_of(PipelineEditor& editor, const Node& reduction) {
+  std::vector<Test> tests;
+  NodeId term = reduction.operands[0];
+  while (editor[term].op == Op::where) {
+    const std::vector<NodeId>& parts = editor[term].operands;
+    const bool truth = is_identity(editor[parts[2]], reduction.op);
+    if (!truth && !is_identity(editor[parts[1]], reduction.op)) break;
+    add_conjuncts(editor, {parts[0], truth}, tests);
+    term = parts[truth ? 1 : 2];
+  }
+  for (size_t chosen = 0; chosen < tests.size(); ++chosen) {
+    if (auto prefix = prefix_by(editor, reduction, term, tests, chosen)) return prefix;
+  }
+  return std::nullopt;
+}
+
+class ScanBuilder {
+ public:
+  ScanBuilder(PipelineEditor& editor, Node reduction, const Prefix& prefix, int radix,
+              const std::string& name)
+      : editor_(editor),
+        reduction_(std::move(reduction)),
+        prefix_(prefix),
+        radix_(radix),
+        name_(name) {
+    // The sequence takes the position's place among the axes, so that tables lie as the results do.
+    for (const AxisId axis : editor.free_axes(prefix.term)) {
+      if (axis == prefix.axis) continue;
+      (axis < prefix.last.slopes.rbegin()->first ? outer_ : inner_).push_back(axis);
+    }
+  }
+
+  double table_elements() const {
+    return editor_.kernel().points(outer_) * editor_.kernel().points(inner_) *
+           static_cast<double>(terms_);
+  }
+
+  Scan run() && {
+    Sequence sequence = [&](NodeId index) { return term_at(index); };
+    // Each term is read `radix` times.
+    if (editor_[prefix_.term].op != Op::load) sequence = stored(sequence, terms_);
+    const Sequence prefixes = prefixes_of(sequence, terms_);
+
+    NodeId last = editor_.integer(prefix_.last.constant);
+    Interval range = Interval::point(prefix_.last.constant);
+    for (const auto& [axis, slope] : prefix_.last.slopes) {
+      last = editor_.digits(editor_.axis(axis), slope, last);
+      range = range + Interval{0, editor_.kernel().axes[axis].extent - 1} * Interval::point(slope);
+    }
+    if (range.high >= terms_) last = with(Op::minimum, last, terms_ - 1);
+    const NodeId look_up = prefixes(last);
+    return {std::move(fills_), look_up};
+  }
+
+ private:
+  // Gives the element at an index. Once stored, that is the identity at a negative one.
+  using Sequence = std::function<NodeId(NodeId)>;
+
+  NodeId with(Op op, NodeId a, int64_t b) { return editor_.apply(op, {a, editor_.integer(b)}); }
+  NodeId identity() { return editor_.identity(reduction_.op, reduction_.type); }
+  AxisId new_axis(int64_t extent) { return editor_.add_axis({written_.name, extent}); }
+
+  NodeId term_at(NodeId index) {
+    if (prefix_.falls) index = editor_.apply(Op::sub, {editor_.integer(terms_ - 1), index});
+    std::map<NodeId, NodeId> replacements;
+    for (const NodeId id : editor_.pipeline().nodes_under(prefix_.term)) {
+      if (editor_[id].op == Op::axis && editor_[id].axes[0] == prefix_.axis)
+        replacements[id] = index;
+    }
+    return editor_.copy(prefix_.term, std::move(replacements));
+  }
+
+  // Stores `value`, with the `digits` as one dimension.
+  Sequence add_table(const std::vector<AxisId>& digits, NodeId value) {
+    std::vector<AxisId> axes = outer_;
+    axes.push_back(digits[0]);
+    axes.insert(axes.end(), inner_.begin(), inner_.end());
+    std::vector<int64_t> shape =
+        mapped(axes, [&](AxisId axis) { return editor_.kernel().axes[axis].extent; });
+    shape[outer_.size()] = static_cast<int64_t>(editor_.kernel().points(digits));
+    const TensorId table = editor_.add_tmp(name_, reduction_.type, std::move(shape));
+    const std::vector<NodeId> indices =
+        mapped(axes, [&](AxisId axis) { return editor_.axis(axis); });
+    axes.insert(axes.begin() + std::ssize(outer_) + 1, digits.begin() + 1, digits.end());
+    fills_.push_back({table, axes, value});
+    return [this, table, indices](NodeId index) {
+      std::vector<NodeId> operands = indices;
+      operands[outer_.size()] = index;
+      operands.push_back(identity());
+      return editor_.load(table, std::move(operands));
+    };
+  }
+
+  Sequence stored(const Sequence& sequence, int64_t count) {
+    const AxisId axis = new_axis(count);
+    return add_table({axis}, sequence(editor_.axis(axis)));
+  }
+
+  Sequence prefixes_of(const Sequence& sequence, int64_t count) {
+    const int64_t length = std::min<int64_t>(count, radix_);
+    const int64_t runs = ceil_div(count, length);
+    const AxisId run = new_axis(runs);
+    const AxisId place = new_axis(length);
+    const AxisId step = new_axis(length);
+    NodeId index = editor_.digits(editor_.axis(run), length, editor_.axis(step));
+    // Nothing reads the prefixes past the end.
+    if (count % length != 0) index = with(Op::minimum, index, count - 1);
+    const NodeId counts = editor_.apply(Op::le, {editor_.axis(step), editor_.axis(place)});
+    const NodeId term = editor_.apply(Op::where, {counts, sequence(index), identity()});
+    Sequence within_run = add_table(
+        {run, place},
+        editor_.add(
+            {.op = reduction_.op, .type = reduction_.type, .operands = {term}, .axes = {step}}));
+    if (runs == 1) return within_run;
+
+    const Sequence totals = [&](NodeId at) {
+      return within_run(editor_.digits(at, length, editor_.integer(length - 1)));
+    };
+    Sequence earlier = prefixes_of(totals, runs - 1);
+    if (runs - 1 > radix_) earlier = stored(earlier, runs - 1);
+    return [=, this](NodeId at) {
+      const NodeId before = with(Op::sub, with(Op::floor_div, at, length), 1);
+      return editor_.apply(combiner_of(reduction_.op), {earlier(before), within_run(at)});
+    };
+  }
+
+  PipelineEditor& editor_;
+  Node reduction_;
+  const Prefix& prefix_;
+  int radix_;
+  const std::string& name_;
+  Axis written_ = editor_.kernel().axes[prefix_.axis];
+  int64_t terms_ = written_.extent;
+  std::vector<AxisId> outer_;
+  std::vector<AxisId> inner_;
+  std::vector<Statement> fills_;
+};
+
+}  // namespace
+
+std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
+                            const std::string& name) {
+  const Node node = editor[reduction];
+  const std::optional<Prefix> prefix = prefix_of(editor, node);
+  if (!prefix) return std::nullopt;
+  ScanBuilder builder(editor, node, *prefix, radix, name);
+  const double results = editor.kernel().points(editor.free_axes(reduction));
+  const auto terms = static_cast<double>(editor.kernel().axes[prefix->axis].extent);
+  if (4 * radix * builder.table_elements() > results * terms ||
+      builder.table_elements() > std::max(kMostTableElements, 2 * results)) {
+    return std::nullopt;
+  }
+  return std::move(builder).run();
+}
+
+}  // namespace kerntune
