@@ -26,7 +26,7 @@ const std::vector<Subject>& subjects() {
     cpu.threads = 4;
     std::vector<Subject> made;
     for (const char* file : {"tests/golden/kernels.kern", "docs/examples/softmax.kern",
-                             "docs/examples/conv3x3.kern"}) {
+                             "docs/examples/conv3x3.kern", "docs/examples/attention.kern"}) {
       for (const Kernel& kernel : parse_kernels(testing::read_text(file))) {
         made.push_back({kernel, cpu});
         made.push_back({kernel, generic_cuda(90)});

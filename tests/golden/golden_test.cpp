@@ -81,7 +81,7 @@ TEST_CASE("generated GPU source is as reviewed") {
 
 TEST_CASE("the heuristic's schedules are as reviewed") {
   std::string text;
-  for (const char* example : {"gemm", "conv3x3", "softmax"}) {
+  for (const char* example : {"gemm", "conv3x3", "softmax", "attention"}) {
     const auto path = kFolder / "../../docs/examples" / (std::string(example) + ".kern");
     const Kernel kernel = parse_kernels(testing::read_text(path))[0];
     std::vector<Target> targets;

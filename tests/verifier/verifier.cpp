@@ -159,6 +159,11 @@ class Verifier {
       case Opcode::prefetch: return takes({Memory::argument});
       case Opcode::pack_halves: return takes({Memory::registers, Memory::registers});
       case Opcode::barrier: takes({}); break;
+      case Opcode::leave:
+        takes({});
+        require(instruction.mask && !differs_between_threads(*instruction.mask, scope),
+                "not every thread leaves a loop together");
+        break;
       case Opcode::load_matrices:
       case Opcode::load_transposed: takes({Memory::registers, Memory::shared}); break;
       case Opcode::multiply_matrices:

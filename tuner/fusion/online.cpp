@@ -181,6 +181,12 @@ class OnlineBuilder {
       std::ranges::rotate(stage.axes, stage.axes.end() - 1);
       std::ranges::rotate(stage.windows, stage.windows.end() - 1);
     }
+    // A guard may come from within a nested reduction.
+    for (const AxisId axis : editor_.free_axes(number)) {
+      if (std::ranges::count(value.stage.axes, axis) > 0) continue;
+      stage.axes.push_back(axis);
+      stage.windows.push_back({pipeline_.kernel.axes[axis].extent});
+    }
     NodeId signal =
         editor_.cast(apply(Op::mul, {number, real(0, editor_[number].type)}), DType::f32);
     if (!stage.axes.empty()) {

@@ -144,11 +144,6 @@ NodeId ratio_of(PipelineEditor& editor, const Factor& factor, const Restate& old
 
 }  // namespace
 
-bool Term::reads(NodeId id, const std::set<TensorId>& tensors) const {
-  return std::ranges::any_of(editor.pipeline().nodes_under(id),
-                             [&](NodeId part) { return tensors.contains(editor[part].tensor); });
-}
-
 std::optional<std::vector<Factor>> factors_of(const Term& term) { return Factoriser(term).run(); }
 
 NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,

@@ -23,6 +23,11 @@ struct Term {
 
   bool varies(NodeId id) const { return editor.pipeline().depends(id, axis); }
   bool reads(NodeId id, const std::set<TensorId>& tensors) const;
+  // Whether it can be computed cheaply in a block that is skipped.
+  bool is_at_hand(NodeId id) const;
+  bool is_fixed(NodeId id) const { return is_at_hand(id) && !reads(id, running); }
+  // The size of its largest number, if it is at hand and seems meant to make a term vanish. Or 0.
+  double mask_size(NodeId id) const;
 };
 
 // A factor of a term that depends on running results, and not on the axis.
@@ -42,10 +47,19 @@ using Restate = std::function<NodeId(NodeId)>;
 NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,
                  DType type);
 
+// A term may add a mask's huge value to a score, which then matters only if it is huge too.
+struct Drowning {
+  // The term with the score at its two limits. It is monotonic between them.
+  std::vector<NodeId> terms;
+  std::vector<NodeId> guards;  // If these are all finite, the score is within its limits.
+};
+// For `root`, a form of the term in which that mask is decided.
+std::optional<Drowning> drowning_in(const Term& term, NodeId root);
+
 // Where `idle` holds, the term leaves the reduction unchanged, provided that the rest is true too.
 struct Vanishing {
   NodeId idle = -1;
-  std::vector<NodeId> finite{};  // Factors, since 0 times infinity is NaN.
+  std::vector<NodeId> finite{};  // Guards, and factors, since 0 times infinity is NaN.
   std::vector<NodeId> zero{};    // Once the results are known.
   std::vector<NodeId> beaten{};  // Terms of a `max` or `min` that must not change its result.
 };

@@ -20,10 +20,12 @@ void check_room(size_t count, int limit, std::string_view what) {
   throw InputError(fmt::format("the kernel has more {} than the limit of {}", what, limit));
 }
 
-void check_shape(std::string_view name, DType type, const std::vector<int64_t>& shape) {
+void check_shape(std::string_view name, TensorRole role, DType type,
+                 const std::vector<int64_t>& shape) {
   if (std::ssize(shape) > kMaxRank) {
     throw InputError(fmt::format("'{}' has more dimensions than the limit of {}", name, kMaxRank));
   }
+  const int64_t limit = role == TensorRole::tmp ? kMaxTmpBytes : kMaxTensorBytes;
   int64_t bytes = bytes_of(type);
   for (int i = 0; i < std::ssize(shape); ++i) {
     if (shape[i] < 1) {
@@ -31,9 +33,8 @@ void check_shape(std::string_view name, DType type, const std::vector<int64_t>& 
           fmt::format("dimension {} of '{}' is {}; it must be at least 1", i + 1, name, shape[i]),
           BuildError::Part::operand, i);
     }
-    if (shape[i] > kMaxTensorBytes / bytes) {
-      throw InputError(
-          fmt::format("'{}' is larger than the limit of {} GiB", name, kMaxTensorBytes >> 30));
+    if (shape[i] > limit / bytes) {
+      throw InputError(fmt::format("'{}' is larger than the limit of {} GiB", name, limit >> 30));
     }
     bytes *= shape[i];
   }
@@ -69,7 +70,7 @@ TensorId KernelBuilder::add_tensor(std::string_view name, TensorRole role, DType
                                    std::vector<int64_t> shape) {
   check_new_declaration(name);
   check_room(draft_.tensors.size(), kMaxTensors, "tensors");
-  check_shape(name, type, shape);
+  check_shape(name, role, type, shape);
   return add_numbered(draft_.tensors, {std::string(name), role, type, std::move(shape)});
 }
 

@@ -168,9 +168,15 @@ class GroupBuilder {
     append(each_pass, run(duty_ == Duty::part ? online.save : online.settle));
     if (exprs_.count_of(pass) > 1) {
       const Expr alarm = nest_.load({lowering_.tensor_buffers[online.alarm], exprs_.integer(0)});
-      const Expr is_due =
-          exprs_.apply(Op::logical_or, {is_first, exprs_.apply(Op::ne, {alarm, alarm})});
-      each_pass = make_branch(exprs_, {is_due, std::move(each_pass), {}});
+      const Expr is_raised = exprs_.apply(Op::ne, {alarm, alarm});
+      // PoCL miscompiles a branch around this many barriers. A CPU's passes may cut any loop.
+      if (on_gpu_) {
+        each_pass.emplace_back(Instruction{.opcode = Opcode::leave,
+                                           .mask = exprs_.apply(Op::logical_not, {is_raised})});
+      } else {
+        const Expr is_due = exprs_.apply(Op::logical_or, {is_first, is_raised});
+        each_pass = make_branch(exprs_, {is_due, std::move(each_pass), {}});
+      }
     }
     append(code, over(pass, std::move(each_pass)));
     return code;

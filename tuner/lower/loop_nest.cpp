@@ -60,9 +60,9 @@ Block with_runs(Block block, const std::function<Block(Block)>& rewrite) {
 }  // namespace
 
 std::string_view name_of(Opcode opcode) {
-  constexpr std::array<std::string_view, 9> kNames{
-      "barrier",       "prefetch",        "copy_async",  "commit_copies",    "await_copies",
-      "load_matrices", "load_transposed", "pack_halves", "multiply_matrices"};
+  constexpr std::array<std::string_view, 10> kNames{
+      "barrier",      "prefetch",      "leave",           "copy_async",  "commit_copies",
+      "await_copies", "load_matrices", "load_transposed", "pack_halves", "multiply_matrices"};
   return kNames[static_cast<size_t>(opcode)];
 }
 

@@ -76,6 +76,7 @@ enum class Opcode : uint8_t {
   // On a CPU it only keeps passes from moving an access past it.
   barrier,
   prefetch,    // A CPU starts to load the cache line at places[0], which need not exist.
+  leave,       // Ends the innermost loop if `mask`, which is the same for all of a block's threads.
   copy_async,  // Starts to copy `count` bytes to places[0] from places[1], or zeros if not `mask`.
   commit_copies,  // Makes a group of the copies started since the last.
   await_copies,   // Waits until at most `count` of this thread's groups are in flight.

@@ -29,7 +29,8 @@ struct Scan {
 
 // A reduction may take the terms before or after some position, and its term not depend on that
 // position. Then all the results are prefixes of one sequence. Tables hold the prefixes within each
-// run of `radix` terms, then those of the runs' totals, and so on. Empty unless that saves work.
+// run of `radix` terms, then those of the runs' totals, and so on. If the terms on both sides
+// count, each side has its scan. Empty unless that saves work.
 std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
                             const std::string& name);
 
@@ -46,6 +47,7 @@ class RepeatedExpressions {
   // Equal for two calls that differ only in their axes, which it lists as they appear.
   std::string signature_of(NodeId call, std::vector<AxisId>& axes) const;
   std::vector<NodeId> outermost_calls(NodeId root) const;
+  bool is_reused(NodeId root, NodeId call) const;
 
   PipelineEditor& editor_;
   std::map<std::string, int> uses_;

@@ -216,21 +216,60 @@ class ScanBuilder {
   std::vector<Statement> fills_;
 };
 
+// The scans of the parts, joined. Empty unless each is one that saves work.
+std::optional<Scan> joined_scans(PipelineEditor& editor, const std::vector<Node>& parts,
+                                 double results, int radix, const std::string& name) {
+  std::vector<Prefix> prefixes;
+  for (const Node& part : parts) {
+    const std::optional<Prefix> prefix = prefix_of(editor, part);
+    if (!prefix) return std::nullopt;
+    const double elements = ScanBuilder(editor, part, *prefix, radix, name).table_elements();
+    const auto terms = static_cast<double>(editor.kernel().axes[prefix->axis].extent);
+    if (2 * radix * elements > results * terms ||
+        elements > std::max(kMostTableElements, 2 * results)) {
+      return std::nullopt;
+    }
+    prefixes.push_back(*prefix);
+  }
+  Scan all{{}, -1};
+  for (const Prefix& prefix : prefixes) {
+    const Scan scan = ScanBuilder(editor, parts[0], prefix, radix, name).run();
+    all.fills.insert(all.fills.end(), scan.fills.begin(), scan.fills.end());
+    all.look_up = all.look_up < 0
+                      ? scan.look_up
+                      : editor.apply(combiner_of(parts[0].op), {all.look_up, scan.look_up});
+  }
+  return all;
+}
+
+// The reduction of just the terms for which `test` gives `truth`.
+Node side_of(PipelineEditor& editor, Node reduction, NodeId test, bool truth) {
+  const NodeId known = editor.apply(Op::lt, {editor.integer(0), editor.integer(truth ? 1 : 0)});
+  const NodeId term = editor.copy(reduction.operands[0], {{test, known}});
+  const NodeId identity = editor.identity(reduction.op, reduction.type);
+  reduction.operands = {
+      editor.apply(Op::where, {test, truth ? term : identity, truth ? identity : term})};
+  return reduction;
+}
+
 }  // namespace
 
 std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
                             const std::string& name) {
   const Node node = editor[reduction];
-  const std::optional<Prefix> prefix = prefix_of(editor, node);
-  if (!prefix) return std::nullopt;
-  ScanBuilder builder(editor, node, *prefix, radix, name);
   const double results = editor.kernel().points(editor.free_axes(reduction));
-  const auto terms = static_cast<double>(editor.kernel().axes[prefix->axis].extent);
-  if (4 * radix * builder.table_elements() > results * terms ||
-      builder.table_elements() > std::max(kMostTableElements, 2 * results)) {
-    return std::nullopt;
-  }
-  return std::move(builder).run();
+  if (auto scan = joined_scans(editor, {node}, results, radix, name)) return scan;
+  // The masked terms may count too. `x * (k <= j)` is NaN for an infinite x, wherever it is.
+  std::vector<NodeId> tests = editor.pipeline().nodes_under(node.operands[0]);
+  std::erase_if(tests, [&](NodeId id) {
+    return editor.free_axes(id).size() < 2 ||
+           !std::ranges::includes(editor.free_axes(node.operands[0]), editor.free_axes(id)) ||
+           !negative_where(editor.pipeline(), editor[id], true);
+  });
+  if (tests.size() != 1) return std::nullopt;
+  return joined_scans(
+      editor, {side_of(editor, node, tests[0], true), side_of(editor, node, tests[0], false)},
+      results, radix, name);
 }
 
 }  // namespace kerntune

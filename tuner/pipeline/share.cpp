@@ -11,6 +11,7 @@ namespace {
 
 // A call with fewer values than this takes no time worth saving.
 constexpr double kFewestValues = 64;
+constexpr double kLeastReuse = 8;
 
 }  // namespace
 
@@ -18,9 +19,22 @@ RepeatedExpressions::RepeatedExpressions(PipelineEditor& editor) : editor_(edito
   for (const Statement& statement : editor.kernel().statements) {
     for (const NodeId call : outermost_calls(statement.value)) {
       std::vector<AxisId> axes;
-      ++uses_[signature_of(call, axes)];
+      uses_[signature_of(call, axes)] += is_reused(statement.value, call) ? 2 : 1;
     }
   }
+}
+
+// Whether a reduction's term takes each of the call's values many times, as a product's factor
+// does.
+bool RepeatedExpressions::is_reused(NodeId root, NodeId call) const {
+  const Pipeline& pipeline = editor_.pipeline();
+  const auto values = [&](NodeId id) { return editor_.kernel().points(editor_.free_axes(id)); };
+  return std::ranges::any_of(pipeline.nodes_under(root), [&](NodeId id) {
+    const Node& node = editor_[id];
+    return is_reduction(node.op) && values(node.operands[0]) >= kLeastReuse * values(call) &&
+           !std::ranges::includes(editor_.free_axes(id), editor_.free_axes(call)) &&
+           std::ranges::count(pipeline.nodes_under(node.operands[0]), call) > 0;
+  });
 }
 
 // Only those that a stage could hold and be inlined again, and whose table is no larger than a

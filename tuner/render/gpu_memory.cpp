@@ -76,6 +76,7 @@ void CWriter::write_instruction(const Instruction& instruction) {
   std::string function;
   switch (instruction.opcode) {
     case Opcode::prefetch: return line(fmt::format("__builtin_prefetch({}, 0, 2);", arguments[0]));
+    case Opcode::leave: return line(fmt::format("if ({}) break;", arguments[0]));
     case Opcode::pack_halves:
       line(fmt::format("*({0}) = (int)((unsigned)*({1}) | (unsigned)*({1} + 1) << 16);",
                        arguments[0], arguments[1]));

@@ -67,7 +67,7 @@ class Parser {
   Schedule parse() {
     const Variant variant = parse_variant();
     if (variant.shares != pipeline_.variant.shares) {
-      fail("share() needs a function such as exp that is called twice with the same values");
+      fail("share() needs a function such as exp that is called again with the same values");
     }
     if (variant.scan_radix != pipeline_.variant.scan_radix) {
       fail(

@@ -29,9 +29,9 @@ double bytes_in(const Tensor& tensor, const std::vector<Window>& region) {
   return bytes;
 }
 
-struct Tiling {
+struct GroupTiling {
   Group group;
-  double tiles = 1;
+  double tiles = 1;  // A tail counts as part of one.
   double cost = 0;
   double own_bytes = 0;         // Of its buffers.
   double kept_bytes = 0;        // The same, and inputs that several stages read.
@@ -41,20 +41,20 @@ struct Tiling {
   std::vector<int> repeated{};
 };
 
-class Tiler {
+class GroupTiler {
  public:
-  Tiler(const Pipeline& pipeline, const Dataflow& flow, const std::vector<int>& stages,
-        const TileGoals& goals)
+  GroupTiler(const Pipeline& pipeline, const Dataflow& flow, const std::vector<int>& stages,
+             const TileGoals& goals)
       : pipeline_(pipeline), flow_(flow), stages_(stages), goals_(goals) {}
 
   std::optional<TiledGroup> run(bool online) const {
     Group whole{stages_, {}, online ? goals_.smallest_block : 0};
     for (int axis = 0; axis < last_.output_rank; ++axis)
       whole.tile.push_back(pipeline_.length(last_, axis));
-    const std::optional<Tiling> start = assess(whole);
+    const std::optional<GroupTiling> start = assess(whole);
     if (!start) return std::nullopt;
-    Tiling best = *start;
-    while (const std::optional<Tiling> next = halved(best)) {
+    GroupTiling best = *start;
+    while (const std::optional<GroupTiling> next = halved(best)) {
       if (!is_better(*next, best, start->cost)) break;
       best = *next;
     }
@@ -69,7 +69,7 @@ class Tiler {
   }
 
  private:
-  bool is_better(const Tiling& next, const Tiling& now, double least_cost) const {
+  bool is_better(const GroupTiling& next, const GroupTiling& now, double least_cost) const {
     if (now.own_bytes > goals_.most_bytes) return true;
     const bool is_free = next.cost - now.cost <= kNegligibleShare * saved_;
     const bool is_affordable = next.cost - least_cost <= kAffordableShare * saved_;
@@ -80,8 +80,8 @@ class Tiler {
     return is_free && (now.tiles < goals_.tasks || now.kept_bytes > goals_.small_bytes);
   }
 
-  std::optional<Tiling> halved(const Tiling& now) const {
-    std::optional<Tiling> best;
+  std::optional<GroupTiling> halved(const GroupTiling& now) const {
+    std::optional<GroupTiling> best;
     for (int axis = 0; axis < last_.output_rank; ++axis) {
       const std::vector<int64_t> sizes = tile_sizes(pipeline_.length(last_, axis));
       const auto smaller = std::ranges::upper_bound(sizes, now.group.tile[axis], std::greater());
@@ -90,21 +90,21 @@ class Tiler {
       if (smaller == sizes.end() || (is_row && *smaller < goals_.shortest_row)) continue;
       Group group = now.group;
       group.tile[axis] = *smaller;
-      const std::optional<Tiling> next = assess(group);
+      const std::optional<GroupTiling> next = assess(group);
       // Between near equals, outer axes go first, which keeps a tile contiguous.
       if (next && (!best || next->cost < best->cost - kNegligibleShare * saved_ / 4)) best = next;
     }
     return best;
   }
 
-  void size_blocks(Tiling& best) const {
+  void size_blocks(GroupTiling& best) const {
     const auto wanted_parts = static_cast<int64_t>(std::ceil(goals_.fewest_tasks / best.tiles));
     while (best.blocks > kMostOnlineBlocks ||
            (best.points < kPointsInBlock * goals_.least_points &&
             best.blocks >= 2 * std::max<int64_t>(wanted_parts, 8))) {
       Group group = best.group;
       group.block *= 2;
-      const std::optional<Tiling> next = assess(group);
+      const std::optional<GroupTiling> next = assess(group);
       if (!next || group.block > kLargestOnlineBlock || next->own_bytes > goals_.large_bytes) break;
       best = *next;
     }
@@ -116,16 +116,18 @@ class Tiler {
     }
   }
 
-  std::optional<Tiling> assess(const Group& group) const {
+  std::optional<GroupTiling> assess(const Group& group) const {
     Regions regions;
     try {
       regions = infer_regions(pipeline_, flow_, group);
     } catch (const FusionFault&) {
       return std::nullopt;
     }
-    Tiling tiling{.group = group, .blocks = regions.counts.back()};
-    for (size_t loop = 0; loop < group.tile.size(); ++loop)
-      tiling.tiles *= static_cast<double>(regions.counts[loop]);
+    GroupTiling tiling{.group = group, .blocks = regions.counts.back()};
+    for (int axis = 0; axis < last_.output_rank; ++axis) {
+      tiling.tiles *= static_cast<double>(pipeline_.length(last_, axis)) /
+                      static_cast<double>(group.tile[axis]);
+    }
     const auto runs = [&](const std::vector<Window>& windows) {
       const auto moves = [&](const Window& window) {
         return window.steps.contains(group.block_loop());
@@ -175,7 +177,7 @@ class Tiler {
 std::optional<TiledGroup> tile_group(const Pipeline& pipeline, const Dataflow& flow,
                                      const std::vector<int>& stages, bool online,
                                      const TileGoals& goals) {
-  return Tiler(pipeline, flow, stages, goals).run(online);
+  return GroupTiler(pipeline, flow, stages, goals).run(online);
 }
 
 double shared_traffic(const Pipeline& pipeline, const Dataflow& flow,

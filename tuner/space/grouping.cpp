@@ -182,7 +182,16 @@ class Grouper {
     if (!fused) return std::nullopt;
     const std::optional<OnlineSteps>& steps = fused->group_of(stages.back())->online;
     choice.skips = steps && !steps->idle.empty();
-    return choice;
+    if (!choice.skips || steps->idle.back().first != stages.back()) return choice;
+    // A block is skipped only if it is masked for all of a tile's rows.
+    Choice narrow = choice;
+    Group& group = narrow.tiled.group;
+    for (size_t axis = 0; axis < group.tile.size(); ++axis) {
+      if (fused->pipeline.depends(steps->idle.back().second,
+                                  merged_.stages[stages.back()].axes[axis]))
+        group.tile[axis] = std::min(group.tile[axis], group.block);
+    }
+    return attempt(with(best_, narrow)) ? narrow : choice;
   }
 
   const Pipeline& original_;

@@ -32,9 +32,10 @@ bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
   return reads <= static_cast<double>(pipeline.kernel.tensors[producer.target].elements());
 }
 
-class Planner {
+class KernelPlanner {
  public:
-  Planner(const Pipeline& pipeline, const Target& target) : pipeline_(pipeline), target_(target) {}
+  KernelPlanner(const Pipeline& pipeline, const Target& target)
+      : pipeline_(pipeline), target_(target) {}
 
   std::vector<Plan> unfused() const {
     StageOptions options;
@@ -118,7 +119,7 @@ class Planner {
 }  // namespace
 
 std::vector<Plan> heuristic_plans(const Pipeline& pipeline, const Target& target, bool may_fuse) {
-  const Planner planner(pipeline, target);
+  const KernelPlanner planner(pipeline, target);
   std::vector<Plan> unfused = planner.unfused();
   if (!may_fuse) return unfused;
   std::vector<Plan> plans;

@@ -8,6 +8,7 @@
 
 #include "tests/catch.h"
 #include "tests/property/support/checks.h"
+#include "tests/support/attention.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
@@ -115,6 +116,18 @@ TEST_CASE_METHOD(NeedsNvrtc, "only a sum's products can be fused") {
   CHECK_THAT(
       heuristic_ptx(testing::kernel_of(tensors + "Y[i] = sum(j < 64: X[i, j] * X[j, i])"), target),
       has_text("fma.rn.f32"));
+}
+
+TEST_CASE_METHOD(NeedsNvrtc, "one product feeds the next from registers") {
+  for (const std::string mask : {"0 < 1", "j <= i"}) {
+    const Kernel kernel =
+        testing::kernel_of(testing::Attention{16, 4096, 4096, 64, "f16", mask}.text());
+    const Target target = generic_cuda(80);
+    CHECK(heuristic_ptx(kernel, target).find("mma.sync") != std::string::npos);
+    // 64 rows each of Q, K and V take 27 KiB, and a block of scores would take 16 more.
+    const std::string schedule = KernelSearch(kernel, target, {}).baseline().schedule;
+    CHECK(generate(kernel, target, schedule).launches.at(0).shared_bytes < 32 << 10);
+  }
 }
 
 TEST_CASE_METHOD(NeedsNvrtc, "a long product's totals do not make it spill") {

@@ -124,7 +124,7 @@ std::string random_scan(Random& random) {
   const std::string element = by_rows ? "X[i, k]" : "X[k, i]";
   const std::string term = masked(
       random, mask, op == "prod" || random.chance(0.3) ? format("1 + {} / 16", element) : element,
-      identity);
+      random.chance(0.75) ? identity : format("1 - {} / 16", element));
   const std::string shape = by_rows ? "R, C" : "C, R";
   return format(
       "size R = {0}, C = {1}\nin B: bool[C]\nin X: f32[{2}]\nout Y: f32[{2}]\nY[{3}] = {4}(k < C: "
@@ -157,8 +157,14 @@ std::string random_attention(Random& random, const std::string& type) {
       share * random.between(1, 2), random.between(type == "f32" ? 1 : 16, 40), keys,
       random.pick(std::vector{9, 16, 20}), mask_inputs(random, keys), type, share);
   const std::string score = format("sum(d < D: Q[h, i, d] * K[{}, j, d])", head);
-  text += format("S[h, i, j] = {}\n", masked(random, mask, score + any_of(random, {"", " * 0.5"}),
-                                             any_of(random, {"-inf", "-inf", "-1e9", "-3.4e38"})));
+  const std::string scaled = score + any_of(random, {"", " * 0.5", " / sqrt(D)"});
+  const std::string low = any_of(random, {"-inf", "-inf", "-1e9", "-3.4e38"});
+  Texts scores(3, masked(random, mask, scaled, low));
+  if (!mask.empty()) {
+    scores.push_back(scaled + " + " + masked(random, mask, "0", low));
+    scores.push_back(format("{} - 1e9 * (1 - f32({}))", scaled, mask));
+  }
+  text += format("S[h, i, j] = {}\n", any_of(random, scores));
   const std::string peak = "max(j < C: S[h, i, j])";
   text += format("M[h, i] = {}\n",
                  any_of(random, {peak, peak, peak, format("maximum({}, -50)", peak)}));

@@ -366,6 +366,30 @@ TEST_CASE("sampling a huge kernel computes only what the samples need, once") {
   CHECK(subject.evaluator.work() - first < first / 10);
 }
 
+TEST_CASE("a weight may round at another scale, but a dropped term still shows") {
+  const Numbers scores{0.3, -0.4, 0.9, 0.1, 1.7, -0.2, 0.6, 1.1};
+  const Value expected = Subject(R"(in S: f32[8]
+    tmp M: f32[]
+    out Y: f32[]
+    M[] = max(j < 8: S[j])
+    Y[] = sum(j < 8: f16(exp(S[j] - M[]))))",
+                                 {{"S", scores}})
+                             .result()[0];
+  const auto is_admitted_without = [&](size_t dropped) {
+    float peak = -INFINITY;
+    float total = 0;
+    for (size_t j = 0; j < scores.size(); ++j) {
+      const auto score = static_cast<float>(scores[j]);
+      total *= std::exp(peak - std::max(peak, score));
+      peak = std::max(peak, score);
+      if (j != dropped) total += static_cast<float>(round_to(DType::f16, std::exp(score - peak)));
+    }
+    return admits(expected, DType::f32, reinterpret_cast<const std::byte*>(&total));
+  };
+  CHECK(is_admitted_without(scores.size()));
+  for (size_t j = 0; j < scores.size(); ++j) CHECK_FALSE(is_admitted_without(j));
+}
+
 TEST_CASE("a chain of stencils does not take exponential work") {
   std::string declarations = "in T0: f64[200]\n";
   std::string statements;

@@ -86,7 +86,7 @@ TEST_CASE_METHOD(BrokenNest, "the verifier guards buffers and registers") {
 
 TEST_CASE_METHOD(BrokenNest, "the verifier keeps each device to its own nodes") {
   const Expr four = exprs.lane(4);
-  CHECK_THAT(cpu({Instruction{Opcode::barrier}}), has_text("only for a GPU"));
+  CHECK_THAT(cpu({Instruction{Opcode::commit_copies}}), has_text("only for a GPU"));
   CHECK_THAT(cpu({write(zero, exprs.exchange(one, 1))}), has_text("only for a GPU"));
   CHECK_THAT(gpu({write(zero, exprs.reduce_lanes(Op::add, read(four), 4))}),
              has_text("only for a CPU"));
