@@ -119,7 +119,9 @@ class GroupBuilder {
   }
 
   Expr block_is_idle(const OnlineSteps& online) const {
-    Expr all = exprs_.boolean(!online.idle.empty());
+    // PoCL 3.1 often miscompiles a branch around the barriers of a block's stages.
+    const bool may_skip = !lowering_.target.compiler.starts_with("Portable Computing Language");
+    Expr all = exprs_.boolean(may_skip && !online.idle.empty());
     for (const auto& [index, idle] : online.idle) {
       const Stage& stage = pipeline_.stages[index];
       Cursor cursor(lowering_, stage);
