@@ -214,8 +214,9 @@ class OnlineBuilder {
       }
       return replacements.empty() ? root : editor_.copy(root, std::move(replacements));
     };
-    const NodeId scale = rescaling(editor_, value.factors, old, value.type);
-    return scale < 0 ? result : apply(Op::mul, {result, in_first_pass(scale, real(1, value.type))});
+    for (const NodeId ratio : rescaling(editor_, value.factors, old, value.type))
+      result = apply(Op::mul, {result, in_first_pass(ratio, real(1, value.type))});
+    return result;
   }
   NodeId from_extremes(const ReducerValue& value, NodeId result, TensorId State::*which) {
     return rescaled(value, result, [&](const ReducerValue& other, const Node& load) {

@@ -16,6 +16,7 @@ class ReducerFinder {
       const bool is_member = regions.windows.contains(index);
       if (regions.online.contains(index)) {
         running_.insert(stage.target);
+        if (editor_[stage.reduction].op >= Op::max) extremes_.insert(stage.target);
       } else if (is_member && regions.is_per_block(pipeline_, index)) {
         expanded_[stage.target] = index;
         opaque_.insert(stage.target);
@@ -66,8 +67,9 @@ class ReducerFinder {
     const Stage& stage = pipeline_.stages[index];
     ReducerValue value{index, stage, editor_[stage.reduction].op, editor_[stage.reduction].type};
     Expander expander(editor_, expanded_, index);
-    const Term term{editor_, expander.expand(stage.body), value.op, stage.axes.back(), running_,
-                    opaque_};
+    const Term term{
+        editor_, expander.expand(stage.body), value.op, stage.axes.back(), running_, extremes_,
+        opaque_};
     const std::optional<std::vector<Factor>> factors = factors_of(term);
     if (!factors || (!factors->empty() && (value.op != Op::sum || !is_float(value.type)))) {
       throw FusionFault{index,
@@ -96,6 +98,7 @@ class ReducerFinder {
   const Regions& regions_;
   std::map<TensorId, int> expanded_;
   std::set<TensorId> running_;
+  std::set<TensorId> extremes_;
   std::set<TensorId> opaque_;
   std::map<int, std::set<TensorId>> finish_reads_;  // Outside the term.
   std::vector<ReducerValue> values_;

@@ -6,6 +6,9 @@
 namespace kerntune {
 namespace {
 
+// Each squaring of a term would double them.
+constexpr size_t kMostFactors = 8;
+
 // How a node depends on running results.
 struct Form {
   enum class Kind : uint8_t {
@@ -17,7 +20,7 @@ struct Form {
   };
   Kind kind = Kind::other;
   NodeId shift = -1;
-  std::vector<NodeId> addends{};
+  NodeId addend = -1;
   std::vector<Factor> factors{};
 };
 using Kind = Form::Kind;
@@ -48,6 +51,8 @@ class Factoriser {
       return std::ranges::any_of(node.operands, [&](NodeId part) { return kind(part) == wanted; });
     };
     if (term_.opaque.contains(node.tensor) || any(Kind::other)) return {};
+    // Out of range, such a load would not follow the result.
+    if (term_.running.contains(node.tensor) && editor_.kernel().has_else(node)) return {};
     if (!term_.running.contains(node.tensor) && !any(Kind::row) && !any(Kind::shifted) &&
         !any(Kind::scaled)) {
       return {Kind::fixed};
@@ -61,28 +66,29 @@ class Factoriser {
       case Op::mul:
       case Op::div: return product(node.op, node.operands[0], node.operands[1]);
       case Op::where: return choice(node);
-      case Op::neg:
       case Op::cast:
+        if (bytes_of(node.cast_to) == 2 && !is_weight(forms_.at(node.operands[0]))) return {};
+        [[fallthrough]];
+      case Op::neg:
       case Op::exp:
       case Op::exp2: return function(node.op, forms_.at(node.operands[0]));
       default: return {};
     }
   }
 
+  // Only a weight may be rounded to 16 bits at another scale.
+  bool is_weight(const Form& form) const {
+    return std::ranges::any_of(form.factors, [&](const Factor& factor) {
+      return factor.addend >= 0 && term_.reads(factor.addend, term_.extremes);
+    });
+  }
+
+  // With a second running addend, huge stand-ins could cancel and take the fixed part with them.
   Form sum(Op op, NodeId a, NodeId b) {
     const bool is_second = kind(b) == Kind::row;
     const NodeId row = is_second ? b : a;
-    const NodeId rest = is_second ? a : b;
-    if (kind(row) != Kind::row) return {};
-    Form form = forms_.at(rest);
-    if (form.kind == Kind::fixed) {
-      return {
-          Kind::shifted, op == Op::sub && is_second ? editor_.apply(Op::neg, {row}) : row, {row}};
-    }
-    if (form.kind != Kind::shifted) return {};
-    form.shift = editor_.apply(op, {is_second ? form.shift : row, is_second ? row : form.shift});
-    form.addends.push_back(row);
-    return form;
+    if (kind(row) != Kind::row || kind(is_second ? a : b) != Kind::fixed) return {};
+    return {Kind::shifted, op == Op::sub && is_second ? editor_.apply(Op::neg, {row}) : row, row};
   }
 
   Form product(Op op, NodeId a, NodeId b) {
@@ -97,6 +103,7 @@ class Factoriser {
     Form second = as_product(b);
     if (form.kind == Kind::other || second.kind == Kind::other) return {};
     if (op == Op::div && kind(b) == Kind::scaled) return {};
+    if (form.factors.size() + second.factors.size() > kMostFactors) return {};
     for (Factor& factor : second.factors) {
       if (op == Op::div) factor.op = op;
       form.factors.push_back(std::move(factor));
@@ -119,7 +126,7 @@ class Factoriser {
   Form function(Op op, Form form) {
     if (form.kind == Kind::scaled) return op == Op::neg || op == Op::cast ? form : Form{};
     if (form.kind != Kind::shifted || op == Op::cast) return {};
-    if (op != Op::neg) return {.kind = Kind::scaled, .factors = {{op, form.shift, form.addends}}};
+    if (op != Op::neg) return {.kind = Kind::scaled, .factors = {{op, form.shift, form.addend}}};
     form.shift = editor_.apply(Op::neg, {form.shift});
     return form;
   }
@@ -129,36 +136,35 @@ class Factoriser {
   std::map<NodeId, Form> forms_;
 };
 
-// -1 if the factor has not changed.
-NodeId ratio_of(PipelineEditor& editor, const Factor& factor, const Restate& old) {
-  if (old(factor.value) == factor.value) return -1;
-  if (factor.op == Op::mul) return editor.apply(Op::div, {factor.value, old(factor.value)});
-  if (factor.op == Op::div) return editor.apply(Op::div, {old(factor.value), factor.value});
+std::vector<NodeId> ratios_of(PipelineEditor& editor, const Factor& factor, const Restate& old) {
+  if (old(factor.value) == factor.value) return {};
+  if (factor.op == Op::mul) return {editor.apply(Op::div, {factor.value, old(factor.value)})};
+  if (factor.op == Op::div) return {editor.apply(Op::div, {old(factor.value), factor.value})};
   // Subtracting first keeps the change exact where the results are large.
-  std::map<NodeId, NodeId> changes;
-  for (const NodeId addend : factor.addends) {
-    changes[addend] = editor.apply(Op::sub, {addend, old(addend)});
-  }
-  return editor.apply(factor.op, {editor.copy(factor.value, std::move(changes))});
+  const NodeId change = editor.apply(Op::sub, {factor.addend, old(factor.addend)});
+  const NodeId exponent = editor.copy(factor.value, {{factor.addend, change}});
+  // In one step the ratio could underflow, although the sum is so large that the product does not.
+  const NodeId half = editor.apply(
+      factor.op, {editor.apply(Op::mul, {exponent, editor.real(0.5, editor[exponent].type)})});
+  return {half, half};
 }
 
 }  // namespace
 
 std::optional<std::vector<Factor>> factors_of(const Term& term) { return Factoriser(term).run(); }
 
-NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,
-                 DType type) {
-  NodeId product = -1;
+std::vector<NodeId> rescaling(PipelineEditor& editor, const std::vector<Factor>& factors,
+                              const Restate& old, DType type) {
+  std::vector<NodeId> ratios;
   for (const Factor& factor : factors) {
-    NodeId ratio = ratio_of(editor, factor, old);
-    if (ratio < 0) continue;
-    ratio = editor.cast(ratio, type);
-    const NodeId shrinks =
-        editor.apply(Op::le, {editor.apply(Op::abs, {ratio}), editor.real(1, type)});
-    ratio = editor.apply(Op::where, {shrinks, ratio, editor.real(NAN, type)});
-    product = product < 0 ? ratio : editor.apply(Op::mul, {product, ratio});
+    for (NodeId ratio : ratios_of(editor, factor, old)) {
+      ratio = editor.cast(ratio, type);
+      const NodeId shrinks =
+          editor.apply(Op::le, {editor.apply(Op::abs, {ratio}), editor.real(1, type)});
+      ratios.push_back(editor.apply(Op::where, {shrinks, ratio, editor.real(NAN, type)}));
+    }
   }
-  return product;
+  return ratios;
 }
 
 }  // namespace kerntune

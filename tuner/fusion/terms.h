@@ -17,7 +17,8 @@ struct Term {
   NodeId root;
   Op reduction;
   AxisId axis;
-  const std::set<TensorId>& running;  // The results of online reductions.
+  const std::set<TensorId>& running;   // The results of online reductions.
+  const std::set<TensorId>& extremes;  // Of those, the results of a `max` or `min`.
   // Those that depend on them or exist only block by block, and could not be written out.
   const std::set<TensorId>& opaque;
 
@@ -34,7 +35,7 @@ struct Term {
 struct Factor {
   Op op;  // mul or div by `value`, or exp or exp2 of it.
   NodeId value;
-  std::vector<NodeId> addends{};  // Of an exponent: the parts that `value` is linear in.
+  NodeId addend = -1;  // Of an exponent: the part that `value` is a multiple of.
 };
 
 // The term is a product of these, and of a part that reads no running result. Empty if it is not.
@@ -42,10 +43,10 @@ std::optional<std::vector<Factor>> factors_of(const Term& term);
 
 // Gives a node with other values in place of running results, or itself if it has none of those.
 using Restate = std::function<NodeId(NodeId)>;
-// What turns a sum of terms that were made with the `old` values into one with the present values,
-// or -1 if no factor changed. It is NaN if it enlarges them, as they may have underflowed.
-NodeId rescaling(PipelineEditor& editor, const std::vector<Factor>& factors, const Restate& old,
-                 DType type);
+// The ratios that, one after another, turn a sum of terms that were made with the `old` values into
+// one with the present values. A ratio is NaN if it enlarges them, as they may have underflowed.
+std::vector<NodeId> rescaling(PipelineEditor& editor, const std::vector<Factor>& factors,
+                              const Restate& old, DType type);
 
 // A term may add a mask's huge value to a score, which then matters only if it is huge too.
 struct Drowning {

@@ -24,7 +24,7 @@ inline constexpr int64_t kMaxRepeat = 1'000'000'000;
 // Per tensor.
 inline constexpr int kMaxRank = 16;
 inline constexpr int64_t kMaxTensorBytes = int64_t{256} << 30;
-// A fused `tmp` is never stored whole.
+// Fusion may spare a `tmp` from being stored whole.
 inline constexpr int64_t kMaxTmpBytes = int64_t{256} << 40;
 
 // The axes around any one expression: their number, and the product of their extents.

@@ -13,6 +13,8 @@ namespace {
 // A nested reduction with more results than this, and than its statement, is recomputed in place,
 // not stored.
 constexpr double kMostStoredResults = 1 << 24;
+// Each adds about ten stages.
+constexpr int kMostScans = 32;
 
 class Splitter {
  public:
@@ -54,8 +56,10 @@ class Splitter {
   NodeId with_scans(NodeId value) {
     std::map<NodeId, NodeId> look_ups;
     for (NodeId id : reductions_under(value)) {
+      if (scans_ == kMostScans) break;
       const std::optional<Scan> scan = as_scan(editor_, id, scan_radix_, target_name());
       if (!scan) continue;
+      ++scans_;
       for (const Statement& fill : scan->fills) add_split(fill);
       look_ups[id] = scan->look_up;
       pipeline_.variant.scan_radix = scan_radix_;
@@ -159,6 +163,7 @@ class Splitter {
   int scan_radix_;
   std::optional<RepeatedExpressions> repeats_;
   int statement_ = 0;
+  int scans_ = 0;
 };
 
 void find_operands(const Pipeline& pipeline, NodeId body, NodeId id, std::set<NodeId>& seen,

@@ -16,7 +16,11 @@ void CWriter::write_loop(For& loop) {
   const std::string begin = value(loop.begin);
   if (loop.end == exprs_.offset(loop.begin, 1)) {
     variables_[loop.variable] = begin;
-    return write(loop.body);
+    // A later loop may have the same variable, and must not find values that were named here.
+    auto outside = scopes_.back();
+    write(loop.body);
+    scopes_.back() = std::move(outside);
+    return;
   }
   const std::string end = value(loop.end);
   // From the second iteration on, the body has seen its own stores.

@@ -105,7 +105,8 @@ std::string CWriter::value_as(Expr expr, const CType& type) {
   if (type == own) {
     if (node.kind == ExprKind::constant) return literal(node, on_gpu());
     if (node.kind == ExprKind::variable) return variables_.at(expr);
-    if (node.kind == ExprKind::load && nest_.buffers[node.integer].memory == Memory::registers) {
+    if (node.kind == ExprKind::load && nest_.buffers[node.integer].memory == Memory::registers &&
+        (!on_gpu() || exprs_.is_true(node.operands[1]))) {
       return loaded(node);
     }
   }

@@ -65,17 +65,18 @@ struct Schedules {
   ScheduleSpace knobs;
 };
 
-// A variant is less work, so a space has it wherever it can. It has other stages, though, and
-// narrowed knobs may be those of the plain formula.
+// A variant is less work, so a space has it wherever it can. It has other stages, though, so knobs
+// that the plain formula has are taken to be those.
 std::shared_ptr<const Schedules> schedules_of(const Kernel& kernel, const Target& target,
                                               const SearchOptions& options) {
   const Variant variant = heuristic_variant(target);
   try {
-    return std::make_shared<Schedules>(kernel, target, options, variant);
+    if (!options.space.empty())
+      return std::make_shared<Schedules>(kernel, target, options, Variant{});
   } catch (const InputError&) {
     if (split_into_stages(kernel, variant).variant == Variant{}) throw;
-    return std::make_shared<Schedules>(kernel, target, options, Variant{});
   }
+  return std::make_shared<Schedules>(kernel, target, options, variant);
 }
 
 class Formula final : public TunableKind {

@@ -3,6 +3,7 @@
 #include "tests/fake_cuda/fake_cuda.h"
 #include "tests/property/support/checks.h"
 #include "tests/property/support/fusable_kernels.h"
+#include "tests/support/attention.h"
 #include "tests/support/devices.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/tunable/formula.h"
@@ -49,6 +50,22 @@ TEST_CASE("chains of tensor-core products are right", "[matrix]") {
   check_on("cuda", 4, 3, [](Random& random) {
     return random_attention(random, random.chance(0.5) ? "f16" : "bf16");
   });
+}
+
+TEST_CASE("partial tiles and uneven parts are right", "[edges]") {
+  const WorkerEnvironment environment;
+  const FakeCuda cuda;
+  const auto check = [](const char* device, const std::string& body, const char* schedule) {
+    const Kernel kernel = kernel_of(body);
+    const auto backend = open_backend(device);
+    require_correct(*backend, kernel, backend->target(), {positional_schedule(kernel, schedule)});
+  };
+  // A masked read of a tmp in registers.
+  check("cuda", "in X: i32[10]\ntmp T: i32[10]\nout Y: bool[10]\nT[i] = X[i] + 1\nY[i] = T[i] > 3",
+        "fuse(T,Y: i/4); T: i:local; Y: i:local");
+  // The first turn is peeled, and its block's test must not serve the later ones.
+  check("cpu", Attention{1, 33, 53, 4, "f32", "j // 8 <= i // 4"}.text(),
+        "fuse(S,M,P,L,O: i, online=8, split=3); S: j d; M: j; P: j; L: j; O: d j");
 }
 
 TEST_CASE("every pass keeps fused nests valid, and their texts round-trip", "[verify]") {

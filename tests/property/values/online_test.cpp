@@ -80,6 +80,23 @@ TEST_CASE("a score may outweigh an added mask") {
   CHECK(listed(attend({.added = "-1e9 * (j > i)"}, positions(), keys)) == "30 30 30 30 30 30");
 }
 
+TEST_CASE("a huge sum survives a rescaling whose ratio would underflow") {
+  const Kernel kernel = kernel_of(R"(in X: f32[32]
+    in A: f32[32]
+    tmp M: f32[]
+    out O: f32[]
+    M[] = max(j < 32: X[j])
+    O[] = sum(j < 32: exp(A[j] - M[])))");
+  Numbers x(32);
+  Numbers a(32, -1000);
+  x[20] = 105;
+  a[0] = 88;
+  const Tensors outputs =
+      Dialect("gcc").run(kernel, positional_schedule(kernel, "fuse(M,O:, online=16); M: j; O: j"),
+                         {{"X", x}, {"A", a}});
+  CHECK(outputs.at("O")[0] == Approx(std::exp(-17)).epsilon(1e-4));
+}
+
 TEST_CASE("a maximum may be far below zero, or jump in the last block") {
   Numbers keys(kKeys, -3e38);
   keys[31] = 3e38;

@@ -85,6 +85,26 @@ TEST_CASE("a bad fusion is refused with its cause") {
   CHECK_THAT(fault_of(rows, "M: i j prefetch(); S: i j; Y: i j"), has_text("a stage in a group"));
 }
 
+TEST_CASE("a term that rescaling could get wrong is not run online") {
+  const auto fault = [](const std::string& term) {
+    return fault_of(R"(in X: f32[8, 64]
+      tmp M: f32[8]
+      tmp L: f32[8]
+      out O: f32[8]
+      M[i] = max(j < 64: X[i, j])
+      L[i] = sum(j < 64: X[i, j])
+      O[i] = M[i] + L[i] + sum(j < 64: )" +
+                        term + ")",
+                    "fuse(M,L,O:, online=16); M: i j; L: i j; O: i j");
+  };
+  CHECK(fault("f16(exp(X[i, j] - M[i]) / L[i])") == "accepted");
+  for (const char* term :
+       {"X[i, j] / L[i - 1 else 2]", "exp(X[i, j] - M[i] + L[i])", "bf16(X[i, j] / L[i])",
+        "(d := (c := (b := (a := X[i, j] / L[i]) * a) * b) * c) * d"}) {
+    CHECK_THAT(fault(term), has_text("the term reads a result that is still running"));
+  }
+}
+
 TEST_CASE("tiles may not race on a result that leaves the group") {
   CHECK_THAT(fault_of("in X: f32[64]\nout A: f32[64]\nout Y: f32[64]\nA[i] = 2 * X[i]\n"
                       "Y[i] = A[i] + A[i + 1 else 0]",
@@ -162,6 +182,11 @@ TEST_CASE("the heuristic merges epilogues, chains stencils and finds scans") {
 }
 
 TEST_CASE("a space that narrows the knobs of whole stages is not fused") {
+  CHECK_THAT(chosen_for("in X: f32[64, 512]\nout Y: f32[64, 512]\n"
+                        "Y[i, j] = exp(X[i, j]) / sum(k < 512: exp(X[i, k]))",
+                        eight_cores(), {.space = {{"pack.X", {1}}}})
+                 .schedule,
+             !has_text("share()"));
   const Kernel kernel = kernel_of(rows_with("exp(X[i, j] - M[i])", "R = 4096, C = 4096"));
   KernelSearch search(kernel, eight_cores(), {.space = {{"Y.upcast.j", {2, 4}}}});
   CHECK_THAT(search.baseline().schedule, has_text("fuse("));
