@@ -21,9 +21,10 @@ void check_order(const Pipeline& pipeline, const Dataflow& flow, const Fusion& f
                         fmt::format("a group may have at most {} stages", kMostGroupStages)};
     }
     for (const int index : group.stages) {
-      if (!members.insert(index).second || fusion.inlining[index] != Inlining::none) {
-        throw FusionFault{index, "a stage of a group must have loops, and be in no other group"};
-      }
+      if (fusion.inlining[index] != Inlining::none)
+        throw FusionFault{index, "there are no loops to place, so leave it out of fuse()"};
+      if (!members.insert(index).second)
+        throw FusionFault{index, "a stage can be in only one group"};
       runs_at[index] = group.stages.back();
     }
   }
@@ -32,8 +33,11 @@ void check_order(const Pipeline& pipeline, const Dataflow& flow, const Fusion& f
     for (const int reader : flow.readers(pipeline.stages[writer].target)) {
       const auto [first, second] = std::minmax(reader, writer);
       if (runs_at[first] > runs_at[second]) {
-        throw FusionFault{first,
-                          "the group would run after a later stage that must follow this one"};
+        throw FusionFault{
+            first,
+            fmt::format(
+                "the group would run after {}, which must follow this stage; add that to the group",
+                pipeline.kernel.tensors[pipeline.stages[second].target].name)};
       }
     }
   }

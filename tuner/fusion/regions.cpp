@@ -42,7 +42,9 @@ class Inference {
     regions_.counts.push_back(1);
     for (auto index = group_.stages.rbegin(); index != group_.stages.rend(); ++index) place(*index);
     if (group_.block > 0 && regions_.online.empty()) {
-      throw FusionFault{group_.stages.back(), "an online group needs a reduction over one axis"};
+      throw FusionFault{
+          group_.stages.back(),
+          "an online group needs a reduction over one axis that is longer than a block"};
     }
     for (const int index : group_.stages) check_writes(index);
     return std::move(regions_);

@@ -97,8 +97,11 @@ class Printer {
     std::vector<std::string> arguments = mapped(instruction.places, [&](const Place& place) {
       return fmt::format("{}[{}]", buffer_names_[place.buffer], text(place.index));
     });
-    if (instruction.mask && !exprs_.is_true(*instruction.mask))
+    if (instruction.mask && instruction.places.empty()) {
+      arguments.push_back(text(*instruction.mask));
+    } else if (instruction.mask && !exprs_.is_true(*instruction.mask)) {
       arguments.back() += " if " + text(*instruction.mask);
+    }
     if (instruction.count > 0 || instruction.opcode == Opcode::await_copies) {
       arguments.push_back(std::to_string(instruction.count));
     }

@@ -77,6 +77,7 @@ class Parser {
     Schedule schedule;
     while (accept_call("fuse")) schedule.groups.push_back(parse_group());
     std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
+    if (sees_word_before('(')) fail("only share(), scan() and then fuse() come before the stages");
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -143,6 +144,7 @@ class Parser {
     for (int axis = 0; axis < last.output_rank; ++axis)
       group.tile.push_back(pipeline_.length(last, axis));
     while (!sees(',') && !sees(')')) {
+      if (sees_word_before('=')) fail("expected a comma before 'online' or 'split'");
       const int axis = one_of(names_[group.stages.back()].axes, "axis");
       if (axis >= last.output_rank)
         fail("a group's tiles are of output axes; online= cuts a reduction");
@@ -207,6 +209,13 @@ class Parser {
     if (found != choices.end()) return static_cast<int>(found - choices.begin());
     if (choices.empty()) fail(fmt::format("this stage has no {}", what));
     fail(fmt::format("expected an {} of this stage: {}", what, fmt::join(choices, ", ")));
+  }
+
+  bool sees_word_before(char symbol) {
+    const size_t start = next_;
+    const bool found = !word().empty() && text_.substr(next_).starts_with(symbol);
+    next_ = start;
+    return found;
   }
 
   // Words such as `pack` and `inline` are not reserved, so an axis may have such a name.

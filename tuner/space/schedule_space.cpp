@@ -26,15 +26,13 @@ void sort_and_merge(std::vector<int64_t>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-bool names_fusion(const Pipeline& pipeline, const std::vector<Plan>& plans,
-                  const KnobChoices& choices) {
+bool names_only_loops(const Pipeline& pipeline, const Target& target, KnobChoices choices) {
   const std::vector<StageNames> names = stage_names(pipeline, Spelling::named);
-  for (int index = 0; index < std::ssize(names); ++index) {
-    for (const KnobSpec& knob : fusion_knobs(pipeline, index, plans)) {
-      if (choices.contains(knob.name(names[index]))) return true;
-    }
+  for (size_t index = 0; index < names.size(); ++index) {
+    for (const KnobSpec& knob : family_of(target).knobs({pipeline, pipeline.stages[index], target}))
+      choices.erase(knob.name(names[index]));
   }
-  return false;
+  return choices.empty();
 }
 
 }  // namespace
@@ -54,7 +52,7 @@ ScheduleSpace::ScheduleSpace(const Pipeline& pipeline, const Target& target,
   }
   // Values that were chosen for whole stages mean little within a tile.
   if (baseline_.fused && (!choices.empty() || !named_space.empty()) &&
-      !names_fusion(pipeline, plans, choices)) {
+      names_only_loops(pipeline, target, choices)) {
     plans = heuristic_plans(pipeline, target, false);
     most_scratch_bytes_ += scratch_bytes(pipeline, unfused_, target.threads);
   }

@@ -83,6 +83,7 @@ TEST_CASE("every pass keeps fused nests valid, and their texts round-trip", "[ve
         INFO(describe(target) << "\n" << named_schedule(kernel, schedule));
         CHECK(positional_schedule(kernel, named_schedule(kernel, schedule)) == schedule);
         CHECK_NOTHROW(verify_lowering(kernel, target, schedule));
+        CHECK_FALSE(explain(kernel, target, {}, schedule).passes.empty());
         all += schedule;
       }
     }

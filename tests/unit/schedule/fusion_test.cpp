@@ -68,13 +68,15 @@ TEST_CASE("a bad fusion is refused with its cause") {
   CHECK_THAT(fault("fuse(S,M: i)"), has_text("in the order that they run"));
   CHECK_THAT(fault("fuse(M,S: j/4)"), has_text("online= cuts a reduction"));
   CHECK_THAT(fault("fuse(M,S: i, fast=1)"), has_text("expected 'online' or 'split'"));
-  CHECK_THAT(fault("fuse(M,S: i/2); fuse(S,Y: i/2)"), has_text("in no other group"));
-  CHECK_THAT(fault("fuse(M,Y: i/2)"), has_text("a later stage that must follow this one"));
+  CHECK_THAT(fault("fuse(M,S: i/2); fuse(S,Y: i/2)"), has_text("in only one group"));
+  CHECK_THAT(fault("fuse(M,Y: i/2)"), has_text("after S, which must follow this stage"));
   CHECK_THAT(fault("fuse(M,S: i/2, split=2)"), has_text("only an online group can be split"));
   CHECK_THAT(fault("fuse(M,S: i/2, online=16)"), has_text("in stage S, the term reads a result"));
   CHECK_THAT(fault("fuse(M,S: i/2, online=16, split=5)", "X[i, j]"),
              has_text("more parts than blocks"));
   CHECK_THAT(fault("scan(16)"), has_text("scan() needs a long reduction over a prefix"));
+  CHECK_THAT(fault("fuse(M,S: i/2 online=16)"), has_text("expected a comma before"));
+  CHECK_THAT(fault("fuze(M,S: i/2)"), has_text("only share(), scan() and then fuse()"));
   CHECK_THAT(fault("scan(1)"), has_text("expected a radix from 2 to 64"));
   CHECK_THAT(fault("share()"), has_text("called again with the same values"));
 
@@ -188,6 +190,8 @@ TEST_CASE("a space that narrows the knobs of whole stages is not fused") {
                  .schedule,
              !has_text("share()"));
   const Kernel kernel = kernel_of(rows_with("exp(X[i, j] - M[i])", "R = 4096, C = 4096"));
+  CHECK_THROWS_WITH(KernelSearch(kernel, eight_cores(), {.space = {{"Y.tiles", {2}}}}),
+                    has_text("Y.tile.i"));
   KernelSearch search(kernel, eight_cores(), {.space = {{"Y.upcast.j", {2, 4}}}});
   CHECK_THAT(search.baseline().schedule, has_text("fuse("));
   for (int trial = 0; trial < 5; ++trial)
