@@ -24,7 +24,6 @@ Interval before_wrapping(const Node& node, std::span<const Interval> operands,
       return kernel.has_else(node) ? hull(stored, operands.back()) : stored;
     }
     case Op::cast: return wrapped_to(operands[0], node.cast_to);
-    case Op::abs: return magnitude(operands[0]);
     case Op::sum: return sum_over(node, operands[0], kernel);
     case Op::prod: return operands[0].within({0, 1}) ? operands[0] : Interval{};
     case Op::max:
@@ -38,6 +37,7 @@ Interval before_wrapping(const Node& node, std::span<const Interval> operands,
 Interval exact_bounds(Op op, std::span<const Interval> of) {
   switch (op) {
     case Op::neg: return Interval::point(0) - of[0];
+    case Op::abs: return magnitude(of[0]);
     case Op::add: return of[0] + of[1];
     case Op::sub: return of[0] - of[1];
     case Op::mul: return of[0] * of[1];

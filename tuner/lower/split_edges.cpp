@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "tuner/lower/passes.h"
@@ -38,20 +39,32 @@ class EdgeSplitter {
   Block split(Block block) {
     Block result;
     for (Stmt& stmt : block) {
-      for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
       auto* loop = std::get_if<For>(&stmt);
-      // The loops around a GPU's barriers are its largest, and their masks are only in the copies.
-      if (loop != nullptr && !loop->unrolled &&
-          (!on_gpu_ || statements_in<Instruction>(loop->body).empty())) {
-        append(result, split_loop(std::move(*loop)));
-      } else {
-        result.push_back(std::move(stmt));
+      const bool is_rolled = loop != nullptr && !loop->unrolled;
+      if (is_rolled && holds_stages(*loop)) {
+        // The loops around a GPU's barriers are its largest, and their masks are only in the
+        // copies. A CPU's group loses its tail first, since its stages' tests depend on that.
+        if (on_gpu_ || tests_ == Tests::all) {
+          loop->body = split(std::move(loop->body));
+          result.push_back(std::move(stmt));
+        } else {
+          append(result, split_loop(std::move(*loop), true));
+        }
+        continue;
       }
+      for (Block* inner : blocks_of(stmt)) *inner = split(std::move(*inner));
+      append(result, is_rolled ? split_loop(std::move(*loop), false) : Block{std::move(stmt)});
     }
     return result;
   }
 
  private:
+  static bool holds_stages(For& loop) {
+    return std::ranges::any_of(statements_in<Instruction>(loop.body), [](const Instruction* one) {
+      return one->opcode != Opcode::prefetch;
+    });
+  }
+
   // The values of the loop's variable at which some test turns between false, mixed and true.
   std::set<int64_t> find_cuts(const For& loop) {
     const Interval range = exprs_[loop.variable].range;
@@ -91,10 +104,13 @@ class EdgeSplitter {
                               exprs_.apply(Op::minimum, {loop.end, to}), false, std::move(body)});
   }
 
-  Block split_loop(For loop) {
+  Block split_loop(For loop, bool is_group) {
     std::set<int64_t> cuts = find_cuts(loop);
+    if (is_group && !cuts.empty()) cuts = {exprs_[loop.variable].range.high};
+    const auto finished = [&](Block body) { return is_group ? split(std::move(body)) : body; };
     const int64_t growth = std::ssize(cuts) * unrolled_size(exprs_, loop.body);
     if (cuts.empty() || cuts.size() > kMostCuts || growth > allowance_) {
+      loop.body = finished(std::move(loop.body));
       return make_loop(exprs_, std::move(loop));
     }
     allowance_ -= growth;
@@ -106,7 +122,8 @@ class EdgeSplitter {
     for (int64_t to : cuts) {
       const Expr narrowed = exprs_.variable(name, {from, to - 1});
       ExprPool::Replacements replacements{{loop.variable, narrowed}};
-      append(pieces, piece_of(loop, narrowed, substitute(exprs_, loop.body, replacements)));
+      append(pieces,
+             piece_of(loop, narrowed, finished(substitute(exprs_, loop.body, replacements))));
       from = to;
     }
     return pieces;

@@ -138,6 +138,13 @@ TEST_CASE("a mask that is added to the scores skips blocks too") {
   }
 }
 
+TEST_CASE("a window's blocks are told apart by a test that can hold") {
+  const Kernel kernel = kernel_of(Attention{2, 1024, 1024, 16, "f32", "abs(i - j) < 99"}.text());
+  const std::string schedule = KernelSearch(kernel, eight_cores(), {}).baseline().schedule;
+  const std::string nest = explain(kernel, eight_cores(), {}, schedule).passes[0].loop_nest;
+  CHECK_THAT(nest, has_text("if ((pass - 1) < 0) and") && !has_text("9223372036854775808"));
+}
+
 TEST_CASE("on a GPU, norms and attention are one launch with no scratch") {
   for (const std::string& body : {rows_with("exp(X[i, j] - M[i])", "R = 3000, C = 5000"),
                                   rows_with("abs(X[i, j] - M[i])", "R = 8192, C = 768"),
