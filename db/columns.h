@@ -12,9 +12,11 @@
 
 namespace kerntune {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes,
-                                   compute_units, warp_threads, block_threads, thread_registers,
-                                   block_registers, shared_bytes, grid_blocks)
+// Older rows have no `features`.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DeviceLimits, vector_bytes, vector_registers,
+                                                l1_bytes, l2_bytes, compute_units, warp_threads,
+                                                block_threads, thread_registers, block_registers,
+                                                shared_bytes, grid_blocks, features)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roofline, gflops, gbps)
 
 // Knobs, flags, limits, extents and rooflines are JSON.

@@ -28,6 +28,9 @@ constexpr auto kTypes = std::to_array<std::pair<DType, Message::Type>>({
     {DType::i8, Message::TYPE_I8},
     {DType::u8, Message::TYPE_U8},
     {DType::boolean, Message::TYPE_BOOL},
+    {DType::i16, Message::TYPE_I16},
+    {DType::u16, Message::TYPE_U16},
+    {DType::u32, Message::TYPE_U32},
 });
 
 constexpr auto kRoles = std::to_array<std::pair<TensorRole, Message::Role>>({
@@ -59,10 +62,14 @@ constexpr auto kOps = std::to_array<std::pair<Op, Message::Op>>({
     {Op::tanh, Message::OP_TANH},        {Op::sigmoid, Message::OP_SIGMOID},
     {Op::erf, Message::OP_ERF},          {Op::sum, Message::OP_SUM},
     {Op::prod, Message::OP_PROD},        {Op::max, Message::OP_MAX},
-    {Op::min, Message::OP_MIN},
+    {Op::min, Message::OP_MIN},          {Op::round, Message::OP_ROUND},
+    {Op::to_bits, Message::OP_TO_BITS},  {Op::from_bits, Message::OP_FROM_BITS},
+    {Op::bit_and, Message::OP_BIT_AND},  {Op::shift_left, Message::OP_SHIFT_LEFT},
+    {Op::bit_or, Message::OP_BIT_OR},    {Op::shift_right, Message::OP_SHIFT_RIGHT},
+    {Op::bit_xor, Message::OP_BIT_XOR},
 });
 // clang-format on
-static_assert(kOps.size() == static_cast<size_t>(Op::min) + 1);
+static_assert(kOps.size() == static_cast<size_t>(Op::min), "all but Op::dot");
 
 template <typename Ours, typename Wire, size_t kCount>
 Wire to_wire(const std::array<std::pair<Ours, Wire>, kCount>& table, Ours value) {
@@ -84,6 +91,7 @@ void write_tensor(const Tensor& tensor, Message::Tensor& out) {
   out.set_role(to_wire(kRoles, tensor.role));
   out.set_type(to_wire(kTypes, tensor.type));
   out.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+  out.set_constant(tensor.is_constant);
   if (!tensor.range) return;
   out.mutable_range()->set_low(tensor.range->low);
   out.mutable_range()->set_high(tensor.range->high);
@@ -94,7 +102,7 @@ void write_node(const Node& node, const Kernel& kernel, Message::Node& out) {
   out.mutable_operands()->Add(node.operands.begin(), node.operands.end());
   out.mutable_axes()->Add(node.axes.begin(), node.axes.end());
   if (node.op == Op::load) out.set_tensor(kernel.tensors[node.tensor].name);
-  if (node.op == Op::cast) out.set_type(to_wire(kTypes, node.cast_to));
+  if (names_a_type(node.op)) out.set_type(to_wire(kTypes, node.cast_to));
   if (node.op != Op::literal) return;
   out.set_type(to_wire(kTypes, node.type));
   if (is_float(node.type)) {
@@ -112,7 +120,7 @@ void check_fields(const Message::Node& node, Op op) {
   };
   allow("integer", node.has_integer(), op == Op::literal);
   allow("real", node.has_real(), op == Op::literal);
-  allow("type", node.type() != Message::TYPE_UNSPECIFIED, op == Op::literal || op == Op::cast);
+  allow("type", node.type() != Message::TYPE_UNSPECIFIED, op == Op::literal || names_a_type(op));
   allow("tensor", !node.tensor().empty(), op == Op::load);
   allow("axes", !node.axes().empty(), op == Op::axis || is_reduction(op));
   if (op != Op::load && node.operands_size() != arity_of(op)) {
@@ -171,6 +179,7 @@ class MessageReader {
     const TensorId id =
         builder_.add_tensor(tensor.name(), role, from_wire(kTypes, tensor.type(), "type"),
                             {tensor.shape().begin(), tensor.shape().end()});
+    if (tensor.constant()) builder_.set_constant(id);
     if (tensor.has_range()) builder_.set_range(id, {tensor.range().low(), tensor.range().high()});
   }
 
@@ -181,7 +190,12 @@ class MessageReader {
     for (const uint32_t position : node.operands()) operands.push_back(node_at(position));
     if (op == Op::literal) return build_literal(node);
     if (op == Op::load) return build_load(tensor_named(node.tensor()), std::move(operands));
-    if (op == Op::cast) return builder_.cast(operands[0], from_wire(kTypes, node.type(), "type"));
+    if (names_a_type(op)) {
+      const DType type = from_wire(kTypes, node.type(), "type");
+      return op == Op::cast      ? builder_.cast(operands[0], type)
+             : op == Op::to_bits ? builder_.to_bits(operands[0], type)
+                                 : builder_.from_bits(operands[0], type);
+    }
     if (is_reduction(op)) return builder_.reduce(op, axes_at(node.axes()), operands[0]);
     if (op != Op::axis) return builder_.apply(op, std::move(operands));
     if (node.axes_size() != 1) throw InputError("OP_AXIS needs exactly one entry in 'axes'");

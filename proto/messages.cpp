@@ -49,7 +49,11 @@ void check(Target& target) {
   if (traits.is_gpu) {
     check_gpu(limits, traits.has_warp_shuffles);
   } else {
-    limits = {limits.vector_bytes, limits.vector_registers, limits.l1_bytes, limits.l2_bytes};
+    limits = {.vector_bytes = limits.vector_bytes,
+              .vector_registers = limits.vector_registers,
+              .l1_bytes = limits.l1_bytes,
+              .l2_bytes = limits.l2_bytes,
+              .features = std::max(limits.features, 0)};
   }
   if (target.kind == DeviceKind::cuda && compute_capability(target) <= 0) {
     throw InputError("a CUDA target's isa must be an architecture, such as sm_90");
@@ -110,7 +114,7 @@ void check(PollRequest& request) {
 
 KERNTUNE_FIELDS(DeviceLimits, DeviceLimits, vector_bytes, vector_registers, l1_bytes, l2_bytes,
                 compute_units, warp_threads, block_threads, thread_registers, block_registers,
-                shared_bytes, grid_blocks)
+                shared_bytes, grid_blocks, features)
 KERNTUNE_FIELDS(Target, Target, kind, model, isa, threads, cache, compiler, flags, driver, limits,
                 tf32)
 KERNTUNE_FIELDS(GridAxis, GridAxis, blocks, threads, scalar, per_block)

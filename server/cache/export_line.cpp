@@ -107,6 +107,8 @@ class Fields {
  public:
   explicit Fields(const nlohmann::json& object) : object_(object) {}
 
+  bool has(const std::string& name) const { return object_.contains(name); }
+
   std::string text(const std::string& name) const {
     return field(name, &nlohmann::json::is_string, "a string").get<std::string>();
   }
@@ -222,7 +224,8 @@ DeviceLimits read_limits(const Fields& limits) {
           .thread_registers = limits.small_integer("thread_registers"),
           .block_registers = limits.small_integer("block_registers"),
           .shared_bytes = limits.integer("shared_bytes"),
-          .grid_blocks = limits.integer("grid_blocks")};
+          .grid_blocks = limits.integer("grid_blocks"),
+          .features = limits.has("features") ? limits.small_integer("features") : 0};
 }
 
 StoredTarget read_target(const Fields& line) {

@@ -70,7 +70,8 @@ Value Expressions::limited(const Value& value, double bound) {
 
 std::string Expressions::type_of(Kind kind) {
   if (kind == Kind::boolean) return "bool";
-  if (kind == Kind::integer) return choose({"i32", "i32", "i64", "i8", "u8"});
+  if (kind == Kind::integer)
+    return choose({"i32", "i32", "i32", "i64", "i8", "u8", "i16", "u16", "u32"});
   if (all_f64_) return "f64";
   return random_.chance(0.8) ? "f32" : choose({"f16", "f16", "bf16", "bf16", "f64"});
 }
@@ -99,8 +100,9 @@ Value Expressions::read_new_input(Kind kind, const Indices& indices) {
   std::string range;
   if (kind == Kind::real && random_.chance(0.15)) range = " range(-1, -0.25)";
   if (kind == Kind::integer && random_.chance(0.6)) {
-    range = type == "u8" ? " range(0, 255)" : choose({" range(-3, 9)", " range(-128, 127)"});
+    range = type[0] == 'u' ? " range(0, 255)" : choose({" range(-3, 9)", " range(-128, 127)"});
   }
+  if (random_.chance(0.15)) range += " constant";
   const Declared input = declare("in", kind, type, indices, range);
   offer(input);
   return read(input, indices);
@@ -177,8 +179,8 @@ Value Expressions::any(Kind kind, int depth) {
 Value Expressions::exact_real() {
   Value x = leaf(Kind::real, true);
   if (random_.chance(0.75)) return x;
-  const std::string pattern =
-      choose({"floor($ * 4) / 4", "($ // 0.25) / 4", "($ // 0.1) / 16", "-$", "abs($)"});
+  const std::string pattern = choose({"floor($ * 4) / 4", "($ // 0.25) / 4", "($ // 0.1) / 16",
+                                      "round($ * 4) / 4", "-$", "abs($)"});
   if (all_f64_ || random_.chance(0.6)) return {fill("($)", {fill(pattern, {x.text})}), x.bound};
   return {fill("$($($))", {choose({"f16", "bf16"}), choose({"f32", "f64"}), x.text}), x.bound};
 }
@@ -209,9 +211,12 @@ Value Expressions::real(int depth) {
 // Each is smooth, and stays within 8 while its argument stays within 2.
 Value Expressions::real_function(int depth) {
   const std::string pattern =
-      choose({"exp($)", "exp2($)", "log(abs($) + 1)", "log2($ + 3)", "sqrt($ + 3)", "rsqrt($ + 3)",
-              "pow($ + 3, 1.25)", "pow($, 2)", "pow(2, $)", "sin($)", "cos($)", "tanh($)",
-              "sigmoid($)", "erf($)", "(-$)", "(1 / ($ + 3))", "maximum($, 0)", "(0.1 * $ - 0.3)"});
+      choose({"exp($)",         "exp2($)",        "log(abs($) + 1)",  "log2($ + 3)",
+              "sqrt($ + 3)",    "rsqrt($ + 3)",   "pow($ + 3, 1.25)", "pow($, 2)",
+              "pow($, 3)",      "pow($ + 3, -2)", "pow($ + 3, 0.5)",  "pow(2, $)",
+              "sin($)",         "cos($)",         "tanh($)",          "sigmoid($)",
+              "erf($)",         "(-$)",           "(1 / ($ + 3))",    "maximum($, 0)",
+              "(0.1 * $ - 0.3)"});
   return {fill(pattern, {limited(real(depth - 1), 2).text}), 8};
 }
 
@@ -254,7 +259,17 @@ std::string Expressions::integer(int depth) {
     return leaf(Kind::integer, true).text;
   }
   const auto deeper = [&] { return integer(static_cast<int>(random_.below(depth))); };
-  switch (random_.below(15)) {
+  switch (random_.below(19)) {
+    case 15: return fill("(i32($) $ $)", {deeper(), choose({"&", "|", "^", "<<", ">>"}), deeper()});
+    case 16:
+      return fill("(~$ $ $)",
+                  {deeper(), choose({"&", "^", "<<", ">>"}), choose({"3", "0xf0", "31"})});
+    case 17: {
+      const auto [format, bits] = random_.pick(std::vector<std::pair<std::string, std::string>>{
+          {"f16", "i16"}, {"bf16", "u16"}, {"f32", "u32"}, {"f64", "i64"}});
+      if (random_.chance(0.5)) return fill("bitcast($($), $)", {format, exact_real().text, bits});
+      return fill("i32(bitcast($($), $) > 0)", {bits, deeper(), format});
+    }
     case 0:
     case 1: return reduction(Kind::integer, depth).text;
     case 10: return fill("($ $ $)", {condition(depth - 1), choose({"+", "-", "*"}), deeper()});
@@ -263,10 +278,14 @@ std::string Expressions::integer(int depth) {
     case 2: return reduction(Kind::boolean, depth).text;
     case 3: return fill("($ $ $)", {deeper(), choose({"//", "%"}), choose({"2", "3", "8", "-3"})});
     case 4: return fill("($ $ $)", {deeper(), choose({"//", "%"}), deeper()});
-    case 5: return fill("$($)", {choose({"-", "abs", "i64", "i32", "i8", "u8"}), deeper()});
+    case 5:
+      return fill("$($)",
+                  {choose({"-", "abs", "i64", "i32", "i8", "u8", "i16", "u16", "u32"}), deeper()});
     case 6: return fill("$($, $)", {choose({"maximum", "minimum"}), deeper(), deeper()});
     case 7: return fill("where($, $, $)", {condition(depth - 1), deeper(), number(-2, 9)});
-    case 8: return fill("$($ * 256)", {choose({"i64", "i32", "i8", "u8"}), exact_real().text});
+    case 8:
+      return fill("$($ * 256)",
+                  {choose({"i64", "i32", "i8", "u8", "i16", "u32"}), exact_real().text});
     case 9: return fill("($ * $ + $)", {deeper(), choose({"3", "1103515245"}), number(-9, 9)});
     default: return fill("($ $ $)", {deeper(), choose({"+", "-", "*"}), deeper()});
   }

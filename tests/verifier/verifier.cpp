@@ -147,7 +147,8 @@ class Verifier {
     const auto takes = [&](const std::vector<Memory>& memories) {
       const auto memory_of = [&](const Place& place) {
         const Memory memory = buffer(place.buffer).memory;
-        return memory == Memory::scratch ? Memory::argument : memory;  // Both are global.
+        return memory == Memory::scratch || memory >= Memory::prepared ? Memory::argument
+                                                                       : memory;  // All are global.
       };
       require(std::ranges::equal(instruction.places, memories, {}, memory_of),
               "an instruction's places are in the wrong memory");
@@ -253,7 +254,8 @@ class Verifier {
 
   void check_types(const ExprNode& node) const {
     require(node.type == compute_type(node.type), "an expression has a type that is only stored");
-    if (node.kind == ExprKind::load || node.kind == ExprKind::cast) return;
+    if (node.kind == ExprKind::load || node.kind == ExprKind::cast || node.kind == ExprKind::typed)
+      return;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       DType expected = node.type;
       if (i == 0 && node.op == Op::where) expected = DType::boolean;

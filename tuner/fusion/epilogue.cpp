@@ -15,6 +15,8 @@ void merge_epilogue(Pipeline& pipeline, const Fusion& fusion, int index) {
   require(source >= 0 && pipeline.stages[source].reduces() && !epilogue.reduces(),
           "an epilogue has no reduction, and follows a stage that has one");
   Stage& producer = pipeline.stages[source];
+  require(!epilogue.scatter && pipeline.is_prepared(epilogue) == pipeline.is_prepared(producer),
+          "an epilogue is no scatter, and is constant if its reduction is");
 
   std::vector<Inlining> inlining = fusion.inlining;  // With only earlier epilogues merged.
   std::replace(inlining.begin() + index, inlining.end(), Inlining::as_epilogue, Inlining::none);

@@ -23,6 +23,8 @@ void check_order(const Pipeline& pipeline, const Dataflow& flow, const Fusion& f
     for (const int index : group.stages) {
       if (fusion.inlining[index] != Inlining::none)
         throw FusionFault{index, "there are no loops to place, so leave it out of fuse()"};
+      if (pipeline.stages[index].scatter || pipeline.is_prepared(pipeline.stages[index]))
+        throw FusionFault{index, "a scatter, or a stage of constants alone, cannot be in a group"};
       if (!members.insert(index).second)
         throw FusionFault{index, "a stage can be in only one group"};
       runs_at[index] = group.stages.back();

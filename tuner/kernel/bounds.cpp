@@ -1,5 +1,8 @@
 #include "tuner/kernel/bounds.h"
 
+#include <algorithm>
+#include <bit>
+
 namespace kerntune {
 namespace {
 
@@ -14,6 +17,31 @@ Interval sum_over(const Node& reduction, Interval term, const Kernel& kernel) {
   return term;
 }
 
+// The narrowest two's complement that holds both, or an unsigned one if neither is negative.
+Interval bit_hull(Interval a, Interval b) {
+  const Interval both = hull(a, b);
+  const auto widest = static_cast<uint64_t>(std::max(both.high, ~both.low));
+  const auto ones = static_cast<int64_t>((uint64_t{1} << std::bit_width(widest)) - 1);
+  return {both.low < 0 ? ~ones : 0, ones};
+}
+
+Interval masked(Interval a, Interval b) {
+  if (a.low < 0 && b.low < 0) return bit_hull(a, b);
+  return {0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
+}
+
+// Any count out of range gives 0 or -1, which these hold.
+Interval shifted(Op op, Interval value, Interval count) {
+  constexpr int kLongestShift = 62;
+  const Interval with_zero = hull(value, Interval::point(0));
+  if (op == Op::shift_right) {
+    const int64_t least = std::clamp<int64_t>(count.low, 0, kLongestShift);
+    return {with_zero.low >> least, with_zero.high >> least};
+  }
+  if (count.high > kLongestShift) return {};
+  return with_zero * Interval::point(int64_t{1} << std::max<int64_t>(count.high, 0));
+}
+
 Interval before_wrapping(const Node& node, std::span<const Interval> operands,
                          const Kernel& kernel) {
   switch (node.op) {
@@ -24,6 +52,7 @@ Interval before_wrapping(const Node& node, std::span<const Interval> operands,
       return kernel.has_else(node) ? hull(stored, operands.back()) : stored;
     }
     case Op::cast: return wrapped_to(operands[0], node.cast_to);
+    case Op::to_bits: return range_of(bits_type(node.cast_to));
     case Op::sum: return sum_over(node, operands[0], kernel);
     case Op::prod: return operands[0].within({0, 1}) ? operands[0] : Interval{};
     case Op::max:
@@ -43,6 +72,11 @@ Interval exact_bounds(Op op, std::span<const Interval> of) {
     case Op::mul: return of[0] * of[1];
     case Op::floor_div: return floor_div(of[0], of[1]);
     case Op::mod: return floor_mod(of[0], of[1]);
+    case Op::bit_and: return masked(of[0], of[1]);
+    case Op::bit_or:
+    case Op::bit_xor: return bit_hull(of[0], of[1]);
+    case Op::shift_left:
+    case Op::shift_right: return shifted(op, of[0], of[1]);
     case Op::minimum: return minimum(of[0], of[1]);
     case Op::maximum: return maximum(of[0], of[1]);
     case Op::where: return hull(of[1], of[2]);

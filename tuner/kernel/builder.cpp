@@ -96,6 +96,11 @@ void KernelBuilder::set_range(TensorId id, ValueRange range) {
   input.range = range;
 }
 
+void KernelBuilder::set_constant(TensorId id) {
+  if (tensor(id).role != TensorRole::in) throw InputError("only an in tensor can be constant");
+  draft_.tensors[id].is_constant = true;
+}
+
 AxisId KernelBuilder::add_axis(std::string_view name, int64_t extent) {
   check_unused(name);
   check_room(draft_.axes.size(), kMaxAxes, "axes");

@@ -46,6 +46,7 @@ class KernelBuilder {
   TensorId add_tensor(std::string_view name, TensorRole role, DType type,
                       std::vector<int64_t> shape);
   void set_range(TensorId id, ValueRange range);
+  void set_constant(TensorId id);
   // One reduce() or define() may bind it.
   AxisId add_axis(std::string_view name, int64_t extent);
 
@@ -63,10 +64,17 @@ class KernelBuilder {
   NodeId axis(AxisId id);
   NodeId load(TensorId id, std::vector<NodeId> indices, std::optional<NodeId> otherwise);
   NodeId cast(NodeId value, DType to);
+  // The bits of `value` as the float type `format`, and the float that the low bits stand for.
+  NodeId to_bits(NodeId value, DType format);
+  NodeId from_bits(NodeId value, DType format);
+  // `~value`
+  NodeId invert(NodeId value);
   // `op` is an operator or a function: Op::neg to Op::erf.
   NodeId apply(Op op, std::vector<NodeId> operands);
   NodeId reduce(Op op, std::vector<AxisId> axes, NodeId term);
 
+  // That of the tensor or cast that it comes from, or else the one that it is computed in.
+  DType stored_type(NodeId id) const;
   // Constant expressions are folded to literals. The reference lasts until the next call.
   const Node& node(NodeId id) const { return nodes_[id]; }
   // How many folds have wrapped around so far. That is fine in a value, but a mistake in a size.
@@ -93,6 +101,7 @@ class KernelBuilder {
   void check_boolean(NodeId value, std::string_view what, int position) const;
   NodeId select(std::vector<NodeId> operands);
   NodeId arithmetic(Op op, std::vector<NodeId> operands);
+  std::optional<NodeId> as_arithmetic(Op op, NodeId value, NodeId constant);
   std::optional<NodeId> fold_literals(Op op, const std::vector<NodeId>& operands, bool weak);
 
   Kernel draft_;  // All but the nodes.

@@ -21,7 +21,14 @@ DType promoted(DType a, DType b) {
 bool gives_float(Op op) { return op == Op::div || (op >= Op::floor && op <= Op::erf); }
 
 // For these, wrapping an operand first gives the same result as wrapping the exact one.
-bool is_modular(Op op) { return op == Op::add || op == Op::sub || op == Op::mul; }
+bool is_modular(Op op) {
+  return op == Op::add || op == Op::sub || op == Op::mul ||
+         (op >= Op::bit_and && op <= Op::bit_xor);
+}
+
+void check_format(DType format) {
+  if (!is_float(format)) throw InputError(fmt::format("{} is no float type", name_of(format)));
+}
 
 [[noreturn]] void refuse_operand(int position, const std::string& cause) {
   throw BuildError(cause, BuildError::Part::operand, position);
@@ -81,12 +88,49 @@ NodeId KernelBuilder::cast(NodeId value, DType to) {
   return add({.op = Op::cast, .type = compute_type(to), .operands = {value}, .cast_to = to});
 }
 
+DType KernelBuilder::stored_type(NodeId id) const {
+  const Node& node = nodes_[id];
+  if (node.op == Op::load) return tensor(node.tensor).type;
+  if (node.op == Op::to_bits) return bits_type(node.cast_to);
+  return names_a_type(node.op) ? node.cast_to : node.type;
+}
+
+NodeId KernelBuilder::to_bits(NodeId value, DType format) {
+  check_format(format);
+  if (!is_float(type_of(value))) refuse_operand(0, "only a float can be turned into its bits");
+  // A load's `else` may be a value that its tensor could not hold.
+  const bool has_else = nodes_[value].op == Op::load && draft_.has_else(nodes_[value]);
+  if (is_weak(value) || has_else || stored_type(value) != format) value = cast(value, format);
+  return add({.op = Op::to_bits,
+              .type = compute_type(bits_type(format)),
+              .operands = {value},
+              .cast_to = format});
+}
+
+NodeId KernelBuilder::from_bits(NodeId value, DType format) {
+  check_format(format);
+  if (is_float(type_of(value))) refuse_operand(0, "a float is made from an integer's bits");
+  if (is_weak(value) || stored_type(value) != bits_type(format))
+    value = cast(value, bits_type(format));
+  return add(
+      {.op = Op::from_bits, .type = compute_type(format), .operands = {value}, .cast_to = format});
+}
+
+NodeId KernelBuilder::invert(NodeId value) {
+  if (is_float(type_of(value))) refuse_operand(0, "'~' takes an integer, not a float");
+  if (type_of(value) == DType::boolean) return apply(Op::logical_not, {value});
+  return apply(Op::bit_xor, {value, integer(-1)});
+}
+
 NodeId KernelBuilder::apply(Op op, std::vector<NodeId> operands) {
   if (const int arity = arity_of(op); std::ssize(operands) != arity) {
     throw InputError(fmt::format("'{}' takes {} operand{}, but is given {}", name_of(op), arity,
                                  arity == 1 ? "" : "s", operands.size()));
   }
   if (op == Op::where) return select(std::move(operands));
+  if (op >= Op::bit_and && op <= Op::bit_xor && common_type(operands) == DType::boolean) {
+    op = op == Op::bit_and ? Op::logical_and : op == Op::bit_or ? Op::logical_or : Op::ne;
+  }
   if (op < Op::logical_and || op > Op::logical_not) return arithmetic(op, std::move(operands));
   for (int i = 0; i < std::ssize(operands); ++i) {
     check_boolean(operands[i], fmt::format("an operand of '{}'", name_of(op)), i);
@@ -171,6 +215,12 @@ NodeId KernelBuilder::arithmetic(Op op, std::vector<NodeId> operands) {
       refuse_operand(1, fmt::format("integer '{}' by zero", name_of(op)));
     }
   }
+  if (is_bitwise(op) && is_float(type)) {
+    refuse_operand(is_float(type_of(operands[0])) ? 0 : 1,
+                   fmt::format("'{}' takes integers, not floats; {}", name_of(op),
+                               op == Op::bit_xor ? "for a power, write pow(x, y)"
+                                                 : "bitcast() gives a float's bits"));
+  }
   // Literals alone stay weak, except that `/` of integers is f32.
   if (std::ranges::all_of(operands, [&](NodeId id) { return is_weak(id); }) && type == common) {
     if (const std::optional<NodeId> folded = fold_literals(op, operands, true)) return *folded;
@@ -180,9 +230,23 @@ NodeId KernelBuilder::arithmetic(Op op, std::vector<NodeId> operands) {
     operands[i] = cast(operands[i], type);
   }
   if (const std::optional<NodeId> folded = fold_literals(op, operands, false)) return *folded;
+  if (const auto same = as_arithmetic(op, operands.front(), operands.back())) return *same;
   return add({.op = op,
               .type = is_comparison(op) ? DType::boolean : type,
               .operands = std::move(operands)});
+}
+
+// `k >> 5` is `k // 32`, and so on. In that form, the analysis of indices understands it.
+std::optional<NodeId> KernelBuilder::as_arithmetic(Op op, NodeId value, NodeId constant) {
+  if (!is_bitwise(op) || nodes_[constant].op != Op::literal) return std::nullopt;
+  const int64_t number = nodes_[constant].integer;
+  const int64_t most_places = 8 * bytes_of(type_of(value)) - 2;
+  if (number < 0) return std::nullopt;
+  if (op == Op::bit_and && number >> most_places == 0 && is_power_of_two(number + 1))
+    return arithmetic(Op::mod, {value, integer(number + 1)});
+  if (op < Op::shift_left || number > most_places) return std::nullopt;
+  return arithmetic(op == Op::shift_left ? Op::mul : Op::floor_div,
+                    {value, integer(int64_t{1} << number)});
 }
 
 std::optional<NodeId> KernelBuilder::fold_literals(Op op, const std::vector<NodeId>& operands,

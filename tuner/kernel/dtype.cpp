@@ -14,7 +14,7 @@ struct DTypeInfo {
   Interval range;
 };
 
-constexpr std::array<DTypeInfo, 9> kTypes{{
+constexpr std::array<DTypeInfo, 12> kTypes{{
     {DType::f64, "f64", 8, DType::f64, {}},
     {DType::f32, "f32", 4, DType::f32, {}},
     {DType::f16, "f16", 2, DType::f32, {}},
@@ -24,6 +24,9 @@ constexpr std::array<DTypeInfo, 9> kTypes{{
     {DType::i8, "i8", 1, DType::i32, {INT8_MIN, INT8_MAX}},
     {DType::u8, "u8", 1, DType::i32, {0, UINT8_MAX}},
     {DType::boolean, "bool", 1, DType::boolean, {0, 1}},
+    {DType::i16, "i16", 2, DType::i32, {INT16_MIN, INT16_MAX}},
+    {DType::u16, "u16", 2, DType::i32, {0, UINT16_MAX}},
+    {DType::u32, "u32", 4, DType::i64, {0, UINT32_MAX}},
 }};
 
 const DTypeInfo& info(DType type) { return kTypes[static_cast<size_t>(type)]; }
@@ -47,11 +50,18 @@ Interval range_of(DType type) { return info(type).range; }
 int64_t wrapped(int64_t value, DType type) {
   switch (type) {
     case DType::i32: return static_cast<int32_t>(value);
+    case DType::u32: return static_cast<uint32_t>(value);
+    case DType::i16: return static_cast<int16_t>(value);
+    case DType::u16: return static_cast<uint16_t>(value);
     case DType::i8: return static_cast<int8_t>(value);
     case DType::u8: return static_cast<uint8_t>(value);
     case DType::boolean: return value != 0 ? 1 : 0;
     default: return value;
   }
+}
+
+DType bits_type(DType format) {
+  return format == DType::f64 ? DType::i64 : format == DType::f32 ? DType::i32 : DType::u16;
 }
 
 int64_t saturated(double value, DType type) {

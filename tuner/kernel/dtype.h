@@ -9,7 +9,7 @@
 
 namespace kerntune {
 
-enum class DType : uint8_t { f64, f32, f16, bf16, i64, i32, i8, u8, boolean };
+enum class DType : uint8_t { f64, f32, f16, bf16, i64, i32, i8, u8, boolean, i16, u16, u32 };
 
 // As written in a kernel file.
 std::string_view name_of(DType type);
@@ -24,6 +24,9 @@ Interval range_of(DType type);
 // Casts to such a type. An integer wraps around; a real is truncated and clamped to the range.
 int64_t wrapped(int64_t value, DType type);
 int64_t saturated(double value, DType type);
+
+// The integer type that holds a float type's bits.
+DType bits_type(DType format);
 
 // The limits of a float type.
 struct FloatFormat {

@@ -8,8 +8,14 @@ namespace {
 
 using Wide = __int128;
 
-std::optional<Wide> exact_result(Op op, int64_t a, int64_t b) {
+std::optional<Wide> exact_result(Op op, int64_t a, int64_t b, int width) {
+  const int64_t places = b < 0 || b > width ? width : b;
   switch (op) {
+    case Op::bit_and: return a & b;
+    case Op::bit_or: return a | b;
+    case Op::bit_xor: return a ^ b;
+    case Op::shift_left: return Wide{a} * (Wide{1} << places);
+    case Op::shift_right: return Wide{a} >> places;
     case Op::neg: return -Wide{a};
     case Op::abs: return a < 0 ? -Wide{a} : a;
     case Op::add: return Wide{a} + b;
@@ -62,7 +68,7 @@ std::optional<Folded> fold(Op op, const Node& a, const Node& b) {
     if (!real || std::isnan(*real)) return std::nullopt;
     return Folded{real_literal(*real, a.type)};
   }
-  const std::optional<Wide> exact = exact_result(op, a.integer, b.integer);
+  const std::optional<Wide> exact = exact_result(op, a.integer, b.integer, 8 * bytes_of(a.type));
   if (!exact) return std::nullopt;
   const Node literal = integer_literal(static_cast<int64_t>(*exact), a.type);
   return Folded{literal, literal.integer != *exact};

@@ -14,15 +14,17 @@ int64_t Tensor::elements() const {
 std::string_view name_of(Op op) {
   // clang-format off
   static constexpr std::array<std::string_view, static_cast<size_t>(Op::min) + 1> kNames{
-      "literal", "axis", "load", "cast",
-      "-", "+", "-", "*", "/", "//", "%",
+      "literal", "axis", "load", "cast", "to_bits", "from_bits", "dot",
+      "-", "+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>",
       "==", "!=", "<", "<=", ">", ">=", "and", "or", "not",
-      "where", "maximum", "minimum", "abs", "floor",
+      "where", "maximum", "minimum", "abs", "floor", "round",
       "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "pow", "sin", "cos", "tanh", "sigmoid", "erf",
       "sum", "prod", "max", "min"};
   // clang-format on
   return kNames[static_cast<size_t>(op)];
 }
+
+bool Kernel::has_constants() const { return std::ranges::any_of(tensors, &Tensor::is_constant); }
 
 int Kernel::argument_count() const {
   return static_cast<int>(std::ranges::count_if(

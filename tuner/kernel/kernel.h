@@ -34,6 +34,7 @@ struct Tensor {
   DType type = DType::f32;
   std::vector<int64_t> shape;
   std::optional<ValueRange> range;
+  bool is_constant = false;  // An input that has the same values on every call.
 
   int64_t elements() const;
   int64_t bytes() const { return elements() * bytes_of(type); }
@@ -49,23 +50,27 @@ struct Axis {
 
 // clang-format off
 enum class Op : uint8_t {
-  literal, axis, load, cast,
-  neg, add, sub, mul, div, floor_div, mod,
+  literal, axis, load, cast, to_bits, from_bits,
+  dot,  // Only in a pipeline; see pack_dot_products().
+  neg, add, sub, mul, div, floor_div, mod, bit_and, bit_or, bit_xor, shift_left, shift_right,
   eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_not,
-  where, maximum, minimum, abs, floor,
+  where, maximum, minimum, abs, floor, round,
   exp, exp2, log, log2, sqrt, rsqrt, pow, sin, cos, tanh, sigmoid, erf,
   sum, prod, max, min,
 };
 // clang-format on
 
 constexpr bool is_reduction(Op op) { return op >= Op::sum; }
+constexpr bool is_bitwise(Op op) { return op >= Op::bit_and && op <= Op::shift_right; }
+// Whether Node::cast_to is part of the operation.
+constexpr bool names_a_type(Op op) { return op >= Op::cast && op <= Op::dot; }
 // As written in a kernel file: "+", "and", "exp", "sum".
 std::string_view name_of(Op op);
 
 // One operation. Conversions are explicit `cast` nodes, so the operands have the node's own type,
-// except: a cast's operand; a load's indices (i64); the operands of a comparison (one numeric
-// type); and the condition of `where` (boolean). Arithmetic is never boolean; `div`, `floor` and
-// `exp` to `erf` are always floating point.
+// except: the operand of a cast, `to_bits` or `from_bits`; a load's indices (i64); the operands of
+// a comparison (one numeric type); and the condition of `where` (boolean). Arithmetic is never
+// boolean; `div`, `floor` and `exp` to `erf` are always floating point.
 struct Node {
   Op op = Op::literal;
   DType type = DType::f32;  // A compute type.
@@ -74,7 +79,7 @@ struct Node {
   int64_t integer = 0;         // literal of an integer or boolean type
   double real = 0;             // literal of a float type, already rounded to it
   TensorId tensor = -1;        // load
-  DType cast_to = DType::f32;  // cast: any type; `type` is its compute type
+  DType cast_to = DType::f32;  // cast: any type; to_bits, from_bits: the float type
   std::vector<AxisId> axes;    // axis: the one it reads; reduction: those it binds
 
   bool operator==(const Node&) const = default;
@@ -110,6 +115,8 @@ struct Kernel {
 
   // The number of leading tensors that a caller passes.
   int argument_count() const;
+  // Whether its generated code has a prepare step.
+  bool has_constants() const;
   // The product of the extents of those axes.
   template <typename Axes>
   double points(const Axes& ids) const {

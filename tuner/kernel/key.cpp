@@ -15,7 +15,7 @@ namespace {
 // What sets a node apart from others of the same operation, type and operands.
 std::string detail_of(const Node& node) {
   if (node.op == Op::load) return std::to_string(node.tensor);
-  if (node.op == Op::cast) return std::string(name_of(node.cast_to));
+  if (names_a_type(node.op)) return std::string(name_of(node.cast_to));
   if (node.op != Op::literal) return fmt::format("{}", fmt::join(node.axes, ","));
   if (!is_float(node.type)) return std::to_string(node.integer);
   return fmt::format("{:016x}", std::bit_cast<uint64_t>(node.real));
@@ -27,8 +27,8 @@ std::string canonical_text(const Kernel& kernel) {
   std::string text = "kerntune kernel 1\n";
   const auto out = std::back_inserter(text);
   for (const Tensor& tensor : kernel.tensors) {
-    fmt::format_to(out, "tensor {} {} [{}]\n", name_of(tensor.role), name_of(tensor.type),
-                   fmt::join(tensor.shape, ","));
+    fmt::format_to(out, "tensor {} {} [{}]{}\n", name_of(tensor.role), name_of(tensor.type),
+                   fmt::join(tensor.shape, ","), tensor.is_constant ? " constant" : "");
   }
   for (const Axis& axis : kernel.axes) fmt::format_to(out, "axis {}\n", axis.extent);
   for (const Node& node : kernel.nodes) {

@@ -27,6 +27,11 @@ Precedence precedence_of(Op op) {
     case Op::logical_or: return Precedence::disjunction;
     case Op::logical_and: return Precedence::conjunction;
     case Op::logical_not: return Precedence::negation;
+    case Op::bit_or: return Precedence::bit_or;
+    case Op::bit_xor: return Precedence::bit_xor;
+    case Op::bit_and: return Precedence::bit_and;
+    case Op::shift_left:
+    case Op::shift_right: return Precedence::shift;
     case Op::add:
     case Op::sub: return Precedence::sum;
     case Op::mul:
@@ -58,7 +63,7 @@ std::string function_names() {
   for (int i = static_cast<int>(Op::where); i <= static_cast<int>(Op::min); ++i) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", name_of(static_cast<Op>(i)));
   }
-  return names;
+  return names + ", bitcast";
 }
 
 std::string_view name_of(TensorRole role) { return kRoleNames[static_cast<size_t>(role)]; }

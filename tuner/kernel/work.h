@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "tuner/kernel/kernel.h"
 
 namespace kerntune {
@@ -11,5 +13,10 @@ struct Work {
 };
 
 Work work_of(const Kernel& kernel);
+
+// The exponent, if the node is a `pow` that a few products or a square root can stand for.
+std::optional<double> small_exponent(const Kernel& kernel, const Node& node);
+// Whether it takes a polynomial or a root, and not just an instruction or a few.
+bool is_costly(const Kernel& kernel, const Node& node);
 
 }  // namespace kerntune

@@ -21,15 +21,23 @@ void add_buffers(Lowering& lowering, const Schedule& schedule) {
   }
   for (TensorId id = 0; id < std::ssize(pipeline.kernel.tensors); ++id) {
     const Tensor& tensor = pipeline.kernel.tensors[id];
-    const Buffer buffer{
-        .label = tensor.name,
-        .memory = tensor.role == TensorRole::tmp ? Memory::scratch : Memory::argument,
-        .type = tensor.type,
-        .elements = tensor.elements(),
-        .read_only = tensor.role == TensorRole::in};
-    const bool exists =
-        !pipeline.views.contains(id) && (tensor.role != TensorRole::tmp || stored.contains(id));
-    lowering.tensor_buffers.push_back(exists ? lowering.nest.add_buffer(buffer) : -1);
+    Buffer buffer{.label = tensor.name,
+                  .memory = tensor.role != TensorRole::tmp ? Memory::argument
+                            : tensor.is_constant           ? Memory::prepared
+                                                           : Memory::scratch,
+                  .type = tensor.type,
+                  .elements = tensor.elements(),
+                  .read_only = tensor.role == TensorRole::in};
+    BufferId own = -1;
+    if (const auto view = pipeline.views.find(id); view != pipeline.views.end()) {
+      buffer.memory = Memory::view;
+      buffer.viewed = lowering.tensor_buffers[view->second];
+      const bool is_alike = tensor.type == pipeline.kernel.tensors[view->second].type;
+      own = is_alike ? buffer.viewed : lowering.nest.add_buffer(buffer);
+    } else if (tensor.role != TensorRole::tmp || stored.contains(id)) {
+      own = lowering.nest.add_buffer(buffer);
+    }
+    lowering.tensor_buffers.push_back(own);
   }
 }
 
@@ -37,14 +45,17 @@ void add_buffers(Lowering& lowering, const Schedule& schedule) {
 
 LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const Target& target,
                      StageBuilder* build_stage) {
-  LoopNest nest;
+  LoopNest nest{.has_prepare_step = original.kernel.has_constants()};
   const Pipeline& pipeline = schedule.applied_to(original);
   Lowering lowering{pipeline, nest, target};
   add_buffers(lowering, schedule);
   for (int index = 0; index < std::ssize(schedule.stages); ++index) {
     const Stage& stage = pipeline.stages[index];
     const StageSchedule& own = schedule.stages[index];
-    if (own.inlined) {
+    const size_t first = nest.launches.size();
+    if (stage.scatter) {
+      nest.launches.push_back(build_scatter(lowering, *stage.scatter, stage.target));
+    } else if (own.inlined) {
       if (!own.is_epilogue) lowering.inlined.emplace(stage.target, &stage);
     } else if (!stage.placed) {
       build_stage(lowering, stage, own);
@@ -52,6 +63,8 @@ LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const T
                index == steps.group.stages.back()) {
       build_group(lowering, schedule, steps, build_stage);
     }
+    for (size_t made = first; made < nest.launches.size(); ++made)
+      nest.launches[made].prepares |= pipeline.is_prepared(stage);
   }
   return nest;
 }

@@ -134,6 +134,16 @@ Expr ExprPool::cast(Expr value, DType type) {
                  .range = wrapped_to(is_float(from.type) ? Interval{} : from.range, type)});
 }
 
+Expr ExprPool::typed(Op op, DType type, std::vector<Expr> operands) {
+  const DType result = op == Op::dot ? DType::i32 : op == Op::to_bits ? bits_type(type) : type;
+  return intern({.kind = ExprKind::typed,
+                 .type = compute_type(result),
+                 .op = op,
+                 .cast_to = type,
+                 .operands = std::move(operands),
+                 .range = range_of(result)});
+}
+
 Expr ExprPool::shuffle(Expr first, Expr second, std::vector<int64_t> lanes) {
   const ExprNode& node = (*this)[first];
   if (first == second && node.lanes == 1) return first;
@@ -203,6 +213,7 @@ Expr ExprPool::with_operands(Expr expr, const std::vector<Expr>& operands) {
     case ExprKind::apply: return apply(node.op, operands);
     case ExprKind::accumulate: return accumulate(node.op, operands[0], operands[1]);
     case ExprKind::cast: return cast(operands[0], node.cast_to);
+    case ExprKind::typed: return typed(node.op, node.cast_to, operands);
     case ExprKind::shuffle: return shuffle(operands[0], operands[1], node.numbers);
     case ExprKind::reduce_lanes: return reduce_lanes(node.op, operands[0], number);
     case ExprKind::fold: return fold(node.op, operands[0], operands[1], operands[2]);

@@ -27,6 +27,7 @@ enum class ExprKind : uint8_t {
   apply,         // `op` on the operands.
   accumulate,    // A float sum plus its next term. Only here may a product stay unrounded.
   cast,          // To `cast_to`, then to its compute type.
+  typed,         // `op`, which is to_bits, from_bits or dot, for the type `cast_to`.
   shuffle,       // Lane i is lane numbers[i] of the two operands laid end to end.
   reduce_lanes,  // `op` over the operand's lanes.
   fold,          // Operands: variable, start, term. `op` over the variable's range.
@@ -86,6 +87,7 @@ class ExprPool {
   // `op` on a reduction's total so far and its next term.
   Expr accumulate(Op op, Expr total, Expr term);
   Expr cast(Expr value, DType type);
+  Expr typed(Op op, DType type, std::vector<Expr> operands);
   // Whether a cast to `type` could give another result if it went by way of f32.
   bool rounds_twice(Expr value, DType type) const;
   Expr shuffle(Expr first, Expr second, std::vector<int64_t> lanes);
@@ -105,6 +107,9 @@ class ExprPool {
   Expr modulo(Expr a, int64_t divisor) { return apply(Op::mod, {a, integer(divisor)}); }
   Expr less(Expr a, Expr b) { return apply(Op::lt, {a, b}); }
   Expr both(Expr a, Expr b) { return apply(Op::logical_and, {a, b}); }
+  Expr clamp(Expr a, Interval range) {
+    return apply(Op::minimum, {apply(Op::maximum, {a, integer(range.low)}), integer(range.high)});
+  }
   Interval range_of_form(const LinearForm& form) const;
   // The number of values that a variable which starts at 0 takes.
   int64_t count_of(Expr variable) const { return (*this)[variable].range.high + 1; }

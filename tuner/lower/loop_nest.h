@@ -19,6 +19,8 @@ enum class Memory : uint8_t {
   thread_scratch,  // Each thread has its own.
   registers,       // Indexed by constants once tiles are unrolled.
   shared,          // Each block of a GPU has its own.
+  prepared,        // The prepare step fills it, and it lasts from call to call.
+  view,            // An input's bytes, as another type.
 };
 
 struct Buffer {
@@ -30,7 +32,9 @@ struct Buffer {
   bool read_only = false;
   bool streamed = false;  // Stores bypass the caches where they can.
   bool spilled = false;  // Registers that are used too seldom to be more than a place on the stack.
-  bool is_region = false;  // It holds a tile's part of a tensor.
+  bool is_region = false;   // It holds a tile's part of a tensor.
+  bool is_patched = false;  // Its stage stores only where a condition holds.
+  BufferId viewed = -1;
 };
 
 struct Stmt;
@@ -108,12 +112,14 @@ struct Launch {
   // On a GPU the grid is one variable, the block. This one runs over a block's threads.
   std::optional<Expr> thread{};
   bool uneven = false;  // Whether masks leave some points of the grid far less work than others.
+  bool prepares = false;
 };
 
 struct LoopNest {
   ExprPool exprs;
   std::vector<Buffer> buffers;  // The kernel's arguments come first.
   std::vector<Launch> launches;
+  bool has_prepare_step = false;  // It may have no launch.
 
   BufferId add_buffer(Buffer buffer) { return add_numbered(buffers, std::move(buffer)); }
   Expr load(BufferId buffer, Expr index, Expr mask);

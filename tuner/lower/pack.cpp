@@ -8,6 +8,8 @@
 namespace kerntune {
 namespace {
 
+constexpr double kMostNarrowUses = 16;
+
 std::vector<Loop> merge_neighbours(const std::vector<Loop>& digits) {
   std::vector<Loop> merged;
   for (const Loop& digit : digits) {
@@ -30,15 +32,29 @@ PackedOperand::PackedOperand(const Lowering& lowering, const Stage& stage,
       stage_(stage),
       node_(stage.operands[staging.operand]),
       level_(staging.level),
-      shared_(staging.level < schedule.parallel_loops()),
+      prepared_(is_prepared(lowering.pipeline, stage, staging)),
+      shared_(prepared_ || staging.level < schedule.parallel_loops()),
       outside_(std::move(outside)) {
+  const Kernel& kernel = lowering.pipeline.kernel;
   std::vector<Loop> digits = staged_loops(lowering.pipeline, stage, schedule, staging);
   plan_copy(digits);
   layout_ = merge_neighbours(digits);
   Buffer buffer{.label = "packed",
-                .memory = shared_ || schedule.parallel_loops() == 0 ? lowering.tile_memory
-                                                                    : Memory::thread_scratch,
-                .type = lowering.pipeline.kernel.nodes[node_].type};
+                .memory = prepared_                                   ? Memory::prepared
+                          : shared_ || schedule.parallel_loops() == 0 ? lowering.tile_memory
+                                                                      : Memory::thread_scratch,
+                .type = kernel.nodes[node_].type};
+  // Weights that are used only a few times cost more to fetch than to widen.
+  const bool is_seldom_used = kernel.points(stage.axes) <=
+                              kMostNarrowUses * kernel.points(lowering.pipeline.free_axes[node_]);
+  const Node& operand = kernel.nodes[node_];
+  const NodeId source = operand.op == Op::cast ? operand.operands[0] : node_;
+  const Node& load = kernel.nodes[source];
+  if (prepared_ && is_seldom_used && load.op == Op::load && !kernel.has_else(load) &&
+      bytes_of(kernel.tensors[load.tensor].type) < bytes_of(operand.type)) {
+    copied_ = source;
+    buffer.type = kernel.tensors[load.tensor].type;
+  }
   for (const Loop& digit : layout_) buffer.elements *= digit.extent;
   buffer_ = lowering.nest.add_buffer(std::move(buffer));
 }
@@ -154,14 +170,17 @@ Launch PackedOperand::copy() const {
     const bool padded = layout_.back().role == Role::vector;
     mask = exprs.both(mask, padded ? cursor.live(sweep.dimension) : cursor.valid(sweep.dimension));
   }
-  const Assign store{buffer_, index_at(cursor), translate(lowering_, node_, cursor.axis_values()),
+  const Assign store{buffer_, index_at(cursor), translate(lowering_, copied_, cursor.axis_values()),
                      mask};
   const int depth = static_cast<int>(cursor.entered().size());
-  return cursor.launch(threads, cursor.wrap(level_ + threads, depth, {store}));
+  Launch launch = cursor.launch(threads, cursor.wrap(level_ + threads, depth, {store}));
+  launch.prepares = prepared_;
+  return launch;
 }
 
 Expr PackedOperand::read(const Cursor& cursor) const {
-  return lowering_.nest.load({buffer_, index_at(cursor)});
+  const Expr stored = lowering_.nest.load({buffer_, index_at(cursor)});
+  return translate(lowering_, node_, {}, {{copied_, stored}});
 }
 
 }  // namespace kerntune

@@ -40,7 +40,9 @@ class PackedOperand {
   const Lowering& lowering_;
   const Stage& stage_;
   NodeId node_;
+  NodeId copied_ = node_;  // Or the narrow load that it converts.
   int level_;
+  bool prepared_;
   bool shared_;
   Cursor outside_;
   std::vector<Sweep> sweeps_;  // Outermost first.

@@ -18,6 +18,8 @@ using StageBuilder = PlacedCode(const Lowering& lowering, const Stage& stage,
                                 const StageSchedule& schedule);
 StageBuilder build_cpu_stage, build_gpu_stage;
 
+Launch build_scatter(const Lowering& lowering, const Scatter& scatter, TensorId target);
+
 // Appends the launches of a group.
 void build_group(const Lowering& lowering, const Schedule& schedule, const GroupSteps& steps,
                  StageBuilder* build_stage);
@@ -26,7 +28,8 @@ void build_group(const Lowering& lowering, const Schedule& schedule, const Group
 LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const Target& target,
                      StageBuilder* build_stage);
 
-// Narrows a reduction's loop to the iterations that a mask leaves something to add.
+// Narrows a reduction's loop to the iterations that a mask leaves something to add, and a
+// conditional store's to those in which it may store.
 void skip_masked(LoopNest& nest);
 
 // Cuts loops where a bounds test changes its answer, so that the interior runs free of tests, and

@@ -19,8 +19,9 @@ class Printer {
   explicit Printer(const LoopNest& nest) : nest_(nest), exprs_(nest.exprs) {}
 
   std::string run() {
-    constexpr std::array kMemories{"argument", "scratch", "scratch per thread", "registers",
-                                   "shared memory"};
+    constexpr std::array kMemories{
+        "argument",      "scratch",         "scratch per thread",  "registers",
+        "shared memory", "prepared memory", "an argument's memory"};
     for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
       const Buffer& buffer = nest_.buffers[id];
       buffer_names_.push_back(names_.take(buffer.label));
@@ -31,12 +32,13 @@ class Printer {
       const auto grid = mapped(launch.grid, [&](Expr variable) {
         return fmt::format("{} < {}", text(variable), exprs_.count_of(variable));
       });
+      const char* verb = launch.prepares ? "prepare" : "launch";
       if (launch.thread) {
-        line(0, fmt::format("launch {} blocks of {} threads:", exprs_.count_of(launch.grid[0]),
+        line(0, fmt::format("{} {} blocks of {} threads:", verb, exprs_.count_of(launch.grid[0]),
                             exprs_.count_of(*launch.thread)));
       } else {
         line(0,
-             grid.empty() ? "launch:" : fmt::format("launch threads {}:", fmt::join(grid, ", ")));
+             fmt::format("{}{}{}:", verb, grid.empty() ? "" : " threads ", fmt::join(grid, ", ")));
       }
       print(launch.body, 1);
     }
@@ -158,6 +160,8 @@ class Printer {
                            exprs_.is_true(node.operands[1]) ? "" : " if " + bare(node.operands[1]));
       }
       case ExprKind::cast: return call(name_of(node.cast_to), node);
+      case ExprKind::typed:
+        return call(fmt::format("{}<{}>", name_of(node.op), name_of(node.cast_to)), node);
       case ExprKind::shuffle: return "shuffle(...)";
       case ExprKind::reduce_lanes:
         return call(fmt::format("across_lanes<{}>", name_of(node.op)), node);

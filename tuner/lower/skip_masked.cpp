@@ -56,8 +56,10 @@ class MaskSkipper {
     return found;
   }
 
-  // Empty unless the store adds a term to an accumulator.
+  // Empty unless the store is conditional, or adds a term to an accumulator.
   std::optional<Masked> term_of(const Assign& store) {
+    if (nest_.buffers[store.buffer].is_patched)
+      return Masked{exprs_.apply(Op::logical_not, {store.mask}), store.value, store.value};
     const ExprNode& sum = exprs_[store.value];
     if (nest_.buffers[store.buffer].memory != Memory::registers || sum.operands.size() != 2 ||
         (sum.kind != ExprKind::accumulate && sum.kind != ExprKind::apply) ||
@@ -91,7 +93,8 @@ class MaskSkipper {
     };
     const Span plain = span_where(exprs_, holds_throughout(exprs_, term->idle, false, inner), true,
                                   loop.variable, all);
-    if (!plain.is_exact) return piece(live.begin, live.end, std::move(loop.body));
+    if (!plain.is_exact || term->term == term->rest)
+      return piece(live.begin, live.end, std::move(loop.body));
     // Where no term is masked, the loop needs no test, and a product fuses with its addition.
     const auto from = [&](Expr value, Expr least) {
       return exprs_.apply(Op::maximum, {least, exprs_.apply(Op::minimum, {value, live.end})});

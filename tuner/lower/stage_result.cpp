@@ -57,12 +57,42 @@ Block StageResult::if_needed(const Cursor& cursor, int first, std::optional<Expr
 }
 
 Assign StageResult::store(const Cursor& cursor, Expr value) const {
+  const BufferId buffer = lowering_.tensor_buffers[stage_.target];
+  Assign store{buffer, output_index(cursor), value, cursor.output_is_valid()};
+  if (target().role == TensorRole::inout) skip_unchanged(store);
   // The store itself rounds an f32 to a 16-bit float.
   const DType type = target().type;
-  const DType stored =
-      is_float(type) && !exprs().rounds_twice(value, type) ? compute_type(type) : type;
-  return {lowering_.tensor_buffers[stage_.target], output_index(cursor),
-          exprs().cast(value, stored), cursor.output_is_valid()};
+  const bool rounds = is_float(type) && !exprs().rounds_twice(store.value, type);
+  store.value = exprs().cast(store.value, rounds ? compute_type(type) : type);
+  return store;
+}
+
+// A condition on each element's own data would save no traffic, and cost a masked store. A `bool`
+// must be stored even so, as its byte becomes 0 or 1.
+void StageResult::skip_unchanged(Assign& store) const {
+  const ExprNode& choice = exprs()[store.value];
+  if (choice.kind != ExprKind::apply || choice.op != Op::where || target().type == DType::boolean)
+    return;
+  std::vector<Buffer>& buffers = lowering_.nest.buffers;
+  bool is_coarse = true;
+  for_each_expr(exprs(), {If{choice.operands[0]}}, [&](Expr expr) {
+    const ExprNode& node = exprs()[expr];
+    is_coarse &= node.kind != ExprKind::load ||
+                 (node.lanes == 1 && buffers[node.integer].elements < outputs());
+  });
+  for (const int side : {1, 2}) {
+    const ExprNode& kept = exprs()[choice.operands[side]];
+    if (!is_coarse || kept.kind != ExprKind::load || kept.integer != store.buffer ||
+        kept.operands[0] != store.index) {
+      continue;
+    }
+    const Expr test = choice.operands[0];
+    store.mask =
+        exprs().both(store.mask, side == 2 ? test : exprs().apply(Op::logical_not, {test}));
+    store.value = choice.operands[3 - side];
+    buffers[store.buffer].is_patched = true;
+    return;
+  }
 }
 
 Assign StageResult::finish(const Cursor& cursor, Expr total) const {

@@ -42,6 +42,7 @@ class StageResult {
   const Tensor& target() const { return lowering_.pipeline.kernel.tensors[stage_.target]; }
   bool splits(const Loop& loop) const { return splits_reduction(stage_, loop); }
   Expr output_index(const Cursor& cursor) const;
+  void skip_unchanged(Assign& store) const;
 
   const Lowering& lowering_;
   const Stage& stage_;

@@ -1,6 +1,9 @@
 #include "tuner/lower/translate.h"
 
+#include <cmath>
+
 #include "tuner/base/lists.h"
+#include "tuner/kernel/work.h"
 #include "tuner/lower/long_sum.h"
 
 namespace kerntune {
@@ -26,6 +29,8 @@ class Translator {
   Expr convert(NodeId id) {
     const Node& node = kernel_.nodes[id];
     if (is_reduction(node.op)) return reduce_in_place(node);
+    if (const std::optional<double> exponent = small_exponent(kernel_, node))
+      return power((*this)(node.operands[0]), *exponent);
     switch (node.op) {
       case Op::literal:
         return is_float(node.type) ? exprs_.real(node.real, node.type)
@@ -35,8 +40,26 @@ class Translator {
                                                       : axes_.at(node.axes[0]).value;
       case Op::load: return load(node);
       case Op::cast: return exprs_.cast((*this)(node.operands[0]), node.cast_to);
+      case Op::to_bits:
+      case Op::from_bits:
+      case Op::dot:
+        return exprs_.typed(node.op, node.cast_to, mapped(node.operands, std::ref(*this)));
       default: return exprs_.apply(node.op, mapped(node.operands, std::ref(*this)));
     }
+  }
+
+  Expr power(Expr base, double exponent) {
+    const auto real = [&](double number) { return exprs_.real(number, exprs_[base].type); };
+    if (exponent < 0) return exprs_.apply(Op::div, {real(1), power(base, -exponent)});
+    if (exponent == 0 || exponent == 1) return exponent == 0 ? real(1) : base;
+    if (exponent == 0.5) {
+      // Unlike the root, the power is 0 at -0 and infinite at -inf.
+      const Expr root = exprs_.apply(Op::abs, {exprs_.apply(Op::sqrt, {base})});
+      return exprs_.apply(Op::where,
+                          {exprs_.apply(Op::eq, {base, real(-INFINITY)}), real(INFINITY), root});
+    }
+    const double half = std::floor(exponent / 2);
+    return exprs_.apply(Op::mul, {power(base, half), power(base, exponent - half)});
   }
 
   Expr axes_valid(NodeId id) {
@@ -58,7 +81,10 @@ class Translator {
                               ? exprs_.both(exprs_.less(exprs_.integer(-1), index),
                                             exprs_.less(index, exprs_.integer(tensor.shape[i])))
                               : exprs_.boolean(true);
-      indices.push_back({index, exprs_.both(axes_valid(node.operands[i]), within)});
+      // An address that could wrap would have to be worked out lane by lane.
+      const bool is_wild = has_else && !exprs_[index].range.within(range_of(DType::i32));
+      indices.push_back({is_wild ? exprs_.clamp(index, {0, tensor.shape[i] - 1}) : index,
+                         exprs_.both(axes_valid(node.operands[i]), within)});
       inside = exprs_.both(inside, within);
     }
     const Expr element = element_of(node.tensor, indices);
@@ -78,10 +104,8 @@ class Translator {
     Expr mask = exprs_.boolean(true);
     for (const AxisValue& index : indices) mask = exprs_.both(mask, index.valid);
     const Expr index = flat_index(exprs_, values, lowering_.pipeline.stored_shape(id));
-    const auto view = lowering_.pipeline.views.find(id);
-    return lowering_.nest.load(
-        lowering_.tensor_buffers[view == lowering_.pipeline.views.end() ? id : view->second],
-        exprs_.add(index, lowering_.region_offset(id), -1), mask);
+    return lowering_.nest.load(lowering_.tensor_buffers[id],
+                               exprs_.add(index, lowering_.region_offset(id), -1), mask);
   }
 
   // A reduction too large to store: plain loops at the point of use.

@@ -15,6 +15,7 @@ Kernel as_kernel(const Pipeline& pipeline) {
   Kernel kernel = pipeline.kernel;
   kernel.statements.clear();
   for (const Stage& stage : pipeline.stages) {
+    if (pipeline.is_prepared(stage)) continue;
     const auto first = stage.axes.begin();
     kernel.statements.push_back({stage.target, {first, first + stage.output_rank}, stage.value});
   }

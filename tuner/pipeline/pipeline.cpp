@@ -19,13 +19,14 @@ constexpr int kMostScans = 32;
 class Splitter {
  public:
   Splitter(const Kernel& kernel, Variant variant)
-      : pipeline_{kernel}, editor_(pipeline_), scan_radix_(variant.scan_radix) {
+      : pipeline_{kernel}, editor_(pipeline_), wanted_(variant) {
     if (variant.shares) repeats_.emplace(editor_);
   }
 
   Pipeline run() && {
     for (const Statement& statement : kernel().statements) {
-      add_split(rewritten(with_sharing(statement)));
+      if (const std::optional<Statement> rest = without_scatters(statement))
+        add_split(rewritten(with_sharing(*rest)));
       ++statement_;
     }
     return std::move(pipeline_);
@@ -44,6 +45,36 @@ class Splitter {
     return reductions;
   }
 
+  // Empty if nothing is left of it.
+  std::optional<Statement> without_scatters(Statement statement) {
+    if (!wanted_.scatters) return statement;
+    std::map<NodeId, NodeId> loads;
+    for (const NodeId id : reductions_under(statement.value)) {
+      const std::vector<AxisId> axes = pipeline_.free_axes[id];
+      if (reductions_under(id).size() > 1 ||
+          points(axes) > std::max(kMostStoredResults, points(statement.axes))) {
+        continue;
+      }
+      const std::optional<Scatter> scatter = as_scatter(editor_, id);
+      if (!scatter) continue;
+      const DType type = editor_[scatter->term].type;
+      const Tensor& own = kernel().tensors[statement.target];
+      const bool is_whole = id == statement.value && axes == statement.axes && own.type == type &&
+                            own.role != TensorRole::inout;
+      const TensorId target =
+          is_whole ? statement.target : editor_.add_tmp(target_name(), type, axes);
+      add_stage(target, {}, editor_.copy(id), -1);
+      pipeline_.stages.back().operands.clear();
+      pipeline_.stages.back().scatter = scatter;
+      pipeline_.variant.scatters = true;
+      if (is_whole) return std::nullopt;
+      const auto indices = mapped(axes, [&](AxisId axis) { return editor_.axis(axis); });
+      loads[id] = editor_.cast(editor_.load(target, indices), editor_[id].type);
+    }
+    if (!loads.empty()) statement.value = editor_.copy(statement.value, std::move(loads));
+    return statement;
+  }
+
   Statement with_sharing(Statement statement) {
     if (!repeats_) return statement;
     for (const Statement& fill : repeats_->share(statement, target_name())) {
@@ -57,12 +88,12 @@ class Splitter {
     std::map<NodeId, NodeId> look_ups;
     for (NodeId id : reductions_under(value)) {
       if (scans_ == kMostScans) break;
-      const std::optional<Scan> scan = as_scan(editor_, id, scan_radix_, target_name());
+      const std::optional<Scan> scan = as_scan(editor_, id, wanted_.scan_radix, target_name());
       if (!scan) continue;
       ++scans_;
       for (const Statement& fill : scan->fills) add_split(fill);
       look_ups[id] = scan->look_up;
-      pipeline_.variant.scan_radix = scan_radix_;
+      pipeline_.variant.scan_radix = wanted_.scan_radix;
     }
     return look_ups.empty() ? value : editor_.copy(value, std::move(look_ups));
   }
@@ -73,7 +104,7 @@ class Splitter {
     const std::vector<NodeId> reductions = reductions_under(statement.value);
     if (reductions.empty())
       return {statement.target, statement.axes, editor_.copy(statement.value)};
-    if (scan_radix_ > 0) statement.value = with_scans(statement.value);
+    if (wanted_.scan_radix > 0) statement.value = with_scans(statement.value);
     if (reductions_under(statement.value).empty()) return statement;
     statement = split_divided_axes(editor_, std::move(statement));
     std::map<NodeId, NodeId> look_ups;
@@ -81,6 +112,10 @@ class Splitter {
       if (const std::optional<Table> table = tabulate(editor_, id, target_name())) {
         add_stage(table->fill.target, table->fill.axes, table->fill.value, table->fill.value);
         look_ups[id] = table->look_up;
+      } else if (const auto packed =
+                     wanted_.dot ? pack_dot_products(editor_, id, *wanted_.dot) : std::nullopt) {
+        look_ups[id] = *packed;
+        pipeline_.variant.dot = wanted_.dot;
       }
     }
     if (!look_ups.empty()) statement.value = editor_.copy(statement.value, std::move(look_ups));
@@ -143,6 +178,8 @@ class Splitter {
     }
     stage.operands = operands_of(pipeline_, stage.body);
     stage.inlinable = can_inline(stage);
+    Tensor& filled = pipeline_.kernel.tensors[target];
+    filled.is_constant = filled.role == TensorRole::tmp && pipeline_.is_constant(value);
     pipeline_.stages.push_back(std::move(stage));
   }
 
@@ -160,7 +197,7 @@ class Splitter {
 
   Pipeline pipeline_;
   PipelineEditor editor_;
-  int scan_radix_;
+  Variant wanted_;
   std::optional<RepeatedExpressions> repeats_;
   int statement_ = 0;
   int scans_ = 0;
@@ -191,6 +228,13 @@ void collect(const Kernel& kernel, NodeId id, std::set<NodeId>& seen, std::vecto
 
 bool Pipeline::depends(NodeId node, AxisId axis) const {
   return std::ranges::binary_search(free_axes[node], axis);
+}
+
+bool Pipeline::is_constant(NodeId node) const {
+  return kernel.has_constants() && std::ranges::all_of(nodes_under(node), [&](NodeId id) {
+           return kernel.nodes[id].op != Op::load ||
+                  kernel.tensors[kernel.nodes[id].tensor].is_constant;
+         });
 }
 
 std::vector<NodeId> Pipeline::nodes_under(NodeId root) const {
@@ -231,6 +275,7 @@ std::vector<Dimension> Pipeline::digits_of_target(const Stage& stage) const {
 }
 
 std::vector<int64_t> Pipeline::output_strides(const Stage& stage) const {
+  if (stage.scatter) return {};
   const std::vector<Dimension> digits = digits_of_target(stage);
   const std::vector<int64_t> shape = stored_shape(stage.target);
   std::vector<int64_t> strides(stage.output_rank);

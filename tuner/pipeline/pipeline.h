@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "tuner/kernel/kernel.h"
@@ -16,8 +17,10 @@ inline constexpr int kMostLanes = 16;
 
 // The rewrites that a schedule names, since they add stages; see rewrites.h.
 struct Variant {
-  int scan_radix = 0;   // From 2 up, reductions under prefix masks become scans.
-  bool shares = false;  // A costly expression that is written several times becomes a stage.
+  int scan_radix = 0;          // From 2 up, reductions under prefix masks become scans.
+  bool shares = false;         // A costly expression that is written several times becomes a stage.
+  bool scatters = false;       // A reduction whose terms each name their result becomes a scatter.
+  std::optional<DType> dot{};  // Integer products are packed for a DotUnit with this first factor.
   bool operator==(const Variant&) const = default;
 };
 
@@ -28,6 +31,16 @@ struct Window {
   int64_t offset = 0;
   std::map<int, int64_t> steps{};  // By loop.
   bool operator==(const Window&) const = default;
+};
+
+// A reduction in which each term goes to one position of the output axis `row`, if it has that.
+struct Scatter {
+  std::vector<AxisId> outputs;
+  std::vector<AxisId> reduced;
+  AxisId row;
+  NodeId index;
+  NodeId term;
+  Op op;
 };
 
 // Fills one tensor, with at most one scheduled reduction.
@@ -49,6 +62,8 @@ struct Stage {
   // A stage that is placed in a group computes one window of each axis, and has no launch.
   bool placed = false;
   std::vector<Window> windows{};
+  // A scatter has one way to run. So it has no axes to schedule, and `value` only shows its reads.
+  std::optional<Scatter> scatter{};
 
   bool reduces() const { return reduction >= 0; }
   int rank() const { return static_cast<int>(axes.size()); }
@@ -69,13 +84,16 @@ struct Pipeline {
   Kernel kernel;
   std::vector<Stage> stages{};
   std::vector<std::vector<AxisId>> free_axes{};  // Per node, ascending: those its value depends on.
-  std::map<TensorId, TensorId> views{};          // Tensors that are only another shape of an input.
-  std::map<AxisId, AxisId> leading_digits{};     // To the written axis that each was split from.
+  std::map<TensorId, TensorId> views{};  // Tensors that are only another shape or type of an input.
+  std::map<AxisId, AxisId> leading_digits{};  // To the written axis that each was split from.
 
   std::map<TensorId, std::vector<Window>> regions{};  // Of those that only a tile's part of exists.
   Variant variant{};  // Only the rewrites that found something to do.
 
   bool depends(NodeId node, AxisId axis) const;
+  // Whether the prepare step can compute it. A `tmp` counts as constant if its stage is.
+  bool is_constant(NodeId node) const;
+  bool is_prepared(const Stage& stage) const { return kernel.tensors[stage.target].is_constant; }
   // Of the whole axis, and of what the stage's own loops cover.
   int64_t length(const Stage& stage, int position) const {
     return kernel.axes[stage.axes[position]].extent;

@@ -118,8 +118,9 @@ TensorId PipelineEditor::add_tmp(const std::string& name, DType type, std::vecto
   return add_numbered(pipeline_.kernel.tensors, {name, TensorRole::tmp, type, std::move(shape)});
 }
 
-TensorId PipelineEditor::add_view(TensorId of, std::vector<int64_t> shape) {
+TensorId PipelineEditor::add_view(TensorId of, DType type, std::vector<int64_t> shape) {
   Tensor view = kernel().tensors[of];
+  view.type = type;
   view.shape = std::move(shape);
   const TensorId id = add_numbered(pipeline_.kernel.tensors, std::move(view));
   pipeline_.views.emplace(id, of);

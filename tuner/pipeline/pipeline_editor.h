@@ -45,8 +45,8 @@ class PipelineEditor {
   // A `tmp` with an element for each point of the axes.
   TensorId add_tmp(const std::string& name, DType type, const std::vector<AxisId>& axes);
   TensorId add_tmp(const std::string& name, DType type, std::vector<int64_t> shape);
-  // The same elements in another shape.
-  TensorId add_view(TensorId of, std::vector<int64_t> shape);
+  // The same bytes in another type and shape.
+  TensorId add_view(TensorId of, DType type, std::vector<int64_t> shape);
 
  private:
   void note_free_axes(const Node& node);

@@ -34,6 +34,14 @@ struct Scan {
 std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
                             const std::string& name);
 
+// A term may count only where an output axis equals a loaded index.
+std::optional<Scatter> as_scatter(PipelineEditor& editor, NodeId reduction);
+
+// A sum of products of narrow integers, as sums of Op::dot. That takes two words of 32 bits, which
+// each hold neighbouring terms, and adds up their products. The first word's terms are of the type
+// that it names, and the second's are signed. Empty unless the factors fit and it saves work.
+std::optional<NodeId> pack_dot_products(PipelineEditor& editor, NodeId reduction, DType first);
+
 // The calls of functions such as `exp` that a kernel makes several times with the same values,
 // under any names of axes.
 class RepeatedExpressions {

@@ -4,6 +4,7 @@
 #include "tuner/base/interval.h"
 #include "tuner/base/lists.h"
 #include "tuner/pipeline/affine.h"
+#include "tuner/pipeline/conjuncts.h"
 #include "tuner/pipeline/rewrites.h"
 
 namespace kerntune {
@@ -32,37 +33,19 @@ std::optional<Affine> negative_where(const Pipeline& pipeline, const Node& test,
   return form;
 }
 
-struct Test {
-  NodeId condition;
-  bool truth;
-};
-
-void add_conjuncts(const PipelineEditor& editor, Test test, std::vector<Test>& all) {
-  const Node& node = editor[test.condition];
-  if (node.op == Op::logical_not)
-    return add_conjuncts(editor, {node.operands[0], !test.truth}, all);
-  if (node.op != (test.truth ? Op::logical_and : Op::logical_or)) return all.push_back(test);
-  for (const NodeId operand : node.operands) add_conjuncts(editor, {operand, test.truth}, all);
-}
-
-// The reduction as one over a prefix, if `tests[chosen]` marks one. `term` counts where all hold.
-std::optional<Prefix> prefix_by(PipelineEditor& editor, const Node& reduction, NodeId term,
-                                const std::vector<Test>& tests, size_t chosen) {
+// The reduction as one over a prefix, if the chosen test marks one.
+std::optional<Prefix> prefix_by(PipelineEditor& editor, const Node& reduction,
+                                const MaskedTerm& masked, size_t chosen) {
   const Pipeline& pipeline = editor.pipeline();
   std::optional<Affine> form =
-      negative_where(pipeline, editor[tests[chosen].condition], tests[chosen].truth);
+      negative_where(pipeline, editor[masked.tests[chosen].condition], masked.tests[chosen].truth);
   const auto is_tested = [&](AxisId axis) { return form && form->slopes.contains(axis); };
   if (std::ranges::count_if(reduction.axes, is_tested) != 1 || !form) return std::nullopt;
   const AxisId axis = *std::ranges::find_if(reduction.axes, is_tested);
   const int64_t slope = form->slopes.extract(axis).mapped();
   if (std::abs(slope) != 1) return std::nullopt;
 
-  const NodeId identity = editor.identity(reduction.op, reduction.type);
-  for (size_t other = 0; other < tests.size(); ++other) {
-    const auto [condition, truth] = tests[other];
-    if (other == chosen) continue;
-    term = editor.apply(Op::where, {condition, truth ? term : identity, truth ? identity : term});
-  }
+  NodeId term = masked_without(editor, reduction, masked, chosen);
   for (const auto& [position, step] : form->slopes) {
     if (pipeline.depends(term, position)) return std::nullopt;
   }
@@ -79,17 +62,9 @@ std::optional<Prefix> prefix_by(PipelineEditor& editor, const Node& reduction, N
 }
 
 std::optional<Prefix> prefix_of(PipelineEditor& editor, const Node& reduction) {
-  std::vector<Test> tests;
-  NodeId term = reduction.operands[0];
-  while (editor[term].op == Op::where) {
-    const std::vector<NodeId>& parts = editor[term].operands;
-    const bool truth = is_identity(editor[parts[2]], reduction.op);
-    if (!truth && !is_identity(editor[parts[1]], reduction.op)) break;
-    add_conjuncts(editor, {parts[0], truth}, tests);
-    term = parts[truth ? 1 : 2];
-  }
-  for (size_t chosen = 0; chosen < tests.size(); ++chosen) {
-    if (auto prefix = prefix_by(editor, reduction, term, tests, chosen)) return prefix;
+  const MaskedTerm term = unmask(editor, reduction);
+  for (size_t chosen = 0; chosen < term.tests.size(); ++chosen) {
+    if (auto prefix = prefix_by(editor, reduction, term, chosen)) return prefix;
   }
   return std::nullopt;
 }

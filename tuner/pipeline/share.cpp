@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tuner/base/lists.h"
+#include "tuner/kernel/work.h"
 #include "tuner/pipeline/rewrites.h"
 
 namespace kerntune {
@@ -19,7 +20,8 @@ RepeatedExpressions::RepeatedExpressions(PipelineEditor& editor) : editor_(edito
   for (const Statement& statement : editor.kernel().statements) {
     for (const NodeId call : outermost_calls(statement.value)) {
       std::vector<AxisId> axes;
-      uses_[signature_of(call, axes)] += is_reused(statement.value, call) ? 2 : 1;
+      uses_[signature_of(call, axes)] +=
+          is_reused(statement.value, call) || editor.pipeline().is_constant(call) ? 2 : 1;
     }
   }
 }
@@ -61,7 +63,7 @@ std::vector<NodeId> RepeatedExpressions::outermost_calls(NodeId root) const {
     if (!reached.contains(*id)) continue;
     const Node& node = editor_[*id];
     const double values = kernel.points(editor_.free_axes(*id));
-    if (node.op >= Op::exp && largest_read.contains(*id) && values >= kFewestValues &&
+    if (is_costly(kernel, node) && largest_read.contains(*id) && values >= kFewestValues &&
         values <= static_cast<double>(largest_read[*id])) {
       calls.push_back(*id);
     } else {

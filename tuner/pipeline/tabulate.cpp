@@ -113,7 +113,9 @@ class Tabulator {
     shape[read_.first] = positions_;
     indices[read_.first] = editor_.axis(position);
     if (read_.otherwise) indices.push_back(*read_.otherwise);
-    return editor_.load(editor_.add_view(read_.load.tensor, shape), indices);
+    return editor_.load(editor_.add_view(read_.load.tensor,
+                                         editor_.kernel().tensors[read_.load.tensor].type, shape),
+                        indices);
   }
 
   NodeId look_up(TensorId table, const Axes& rows) {

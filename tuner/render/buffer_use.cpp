@@ -1,5 +1,7 @@
 #include "tuner/render/buffer_use.h"
 
+#include <algorithm>
+
 namespace kerntune {
 namespace {
 
@@ -32,12 +34,14 @@ std::vector<BufferId> buffers_used(const LoopNest& nest, Launch& launch) {
 
 ScratchLayout::ScratchLayout(const LoopNest& nest) {
   for (const Buffer& buffer : nest.buffers) {
-    int64_t& used = buffer.memory == Memory::thread_scratch ? thread_bytes : common_bytes;
+    int64_t& used = buffer.memory == Memory::thread_scratch ? thread_bytes
+                    : buffer.memory == Memory::prepared     ? prepared_bytes
+                                                            : common_bytes;
     offsets.push_back(used);
-    if (buffer.memory == Memory::scratch || buffer.memory == Memory::thread_scratch) {
+    if (buffer.memory == Memory::scratch || &used != &common_bytes)
       used += round_up(buffer.elements * bytes_of(buffer.type), kScratchAlignment);
-    }
   }
+  if (nest.has_prepare_step) prepared_bytes = std::max(prepared_bytes, kScratchAlignment);
 }
 
 }  // namespace kerntune

@@ -20,6 +20,7 @@ struct ScratchLayout {
   std::vector<int64_t> offsets;  // Per buffer, within its part.
   int64_t common_bytes = 0;
   int64_t thread_bytes = 0;
+  int64_t prepared_bytes = 0;  // Not 0 if there is a prepare step.
 };
 
 }  // namespace kerntune

@@ -54,6 +54,7 @@ std::string CWriter::float_function(Op op, const std::vector<std::string>& opera
     case Op::abs: return exact("fabs");
     case Op::floor:
     case Op::sqrt: return exact(name_of(op));
+    case Op::round: return exact("rint");
     case Op::rsqrt: return "1 / " + exact("sqrt");
     case Op::sigmoid:
       return fmt::format("1 / ({})", rounded(Op::add, "1", inexact("exp", "-" + a), type));
@@ -62,9 +63,13 @@ std::string CWriter::float_function(Op op, const std::vector<std::string>& opera
                          opaque(b, type));
     case Op::floor_div:
     case Op::mod:
-      return fmt::format(
-          "{}({}, {})",
-          prelude_.each_lane(op == Op::mod ? "float_mod" : "float_floor_div", 2, type, type), a, b);
+      if (type.lanes > 1) {
+        const auto* helper = op == Op::mod ? "float_mod_lanes" : "float_floor_div_lanes";
+        return fmt::format("{}({}, {})", prelude_.helper(helper, type), a, b);
+      }
+      return fmt::format("{}({}, {})",
+                         prelude_.helper(op == Op::mod ? "float_mod" : "float_floor_div", type), a,
+                         b);
     default: return inexact(name_of(op), a);
   }
 }

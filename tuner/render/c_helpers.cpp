@@ -58,17 +58,17 @@ const std::map<std::string_view, Helper>& helpers() {
   return r;)"}},
       {"gather512", {"$V $F(const $S *p, $M i, $M m)", R"(
 #if defined(__AVX512DQ__)
-  return ($V)__builtin_ia32_gathersiv16sf(($X){0}, p, i, __builtin_ia32_cvtd2mask512(m), 4);
+  return ($V)__builtin_ia32_gathersiv16sf(($X){0}, (const float *)p, i, __builtin_ia32_cvtd2mask512(m), 4);
 #else
-  return ${gather.f32}((const float *)p, i, m);
+  return ($V)${gather.f32}((const float *)p, i, m);
 #endif)"}},
       {"gather256", {"$V $F(const $S *p, $M i, $M m)", R"(
 #if defined(__AVX2__) && defined(__clang__)
-  return ($V)__builtin_ia32_gatherd_ps256(($X){0}, p, i, ($X)m, 4);
+  return ($V)__builtin_ia32_gatherd_ps256(($X){0}, (const float *)p, i, ($X)m, 4);
 #elif defined(__AVX2__)
-  return ($V)__builtin_ia32_gathersiv8sf(($X){0}, p, i, ($X)m, 4);
+  return ($V)__builtin_ia32_gathersiv8sf(($X){0}, (const float *)p, i, ($X)m, 4);
 #else
-  return ${gather.f32}((const float *)p, i, m);
+  return ($V)${gather.f32}((const float *)p, i, m);
 #endif)"}},
       {"gather_far", {"$V $F(const $S *p, ${i64} i, $M m)", R"(
   $V r = {0};
@@ -111,12 +111,72 @@ const std::map<std::string_view, Helper>& helpers() {
   return (float)(${i64})((bits | ((bits & low) + low)) & ~low);)"}},
       {"saturate", {"${i64} $F($V a, ${i64} low, ${i64} high)", R"(
   return a != a ? 0 : a <= ($V)low ? low : a >= ($V)high ? high : (${i64})a;)"}},
-      {"saturate_lanes", {"${i64} $F($V a, int64_t low, int64_t high)", R"(
-  ${i64} r;
-  for (int l = 0; l < $N; ++l) {
-    r[l] = a[l] != a[l] ? 0 : a[l] <= ($S)low ? low : a[l] >= ($S)high ? high : (int64_t)a[l];
-  }
+      // The ends of a range are powers of two or just below one, so a float at or past one is
+      // clamped.
+      {"saturate_i32", {"$M $F($V a, int32_t low, int32_t high)", R"(
+  const $I above = a >= ($S)high, below = a <= ($S)low, inside = (a == a) & ~above & ~below;
+  return __builtin_convertvector(($V)(($I)a & inside), $M) |
+         (__builtin_convertvector(above, $M) & high) | (__builtin_convertvector(below, $M) & low);)"}},
+      {"saturate_i64", {"${i64} $F($V a, int64_t low, int64_t high)", R"(
+  const $I above = a >= ($S)high, below = a <= ($S)low, inside = (a == a) & ~above & ~below;
+  return __builtin_convertvector(($V)(($I)a & inside), ${i64}) |
+         (__builtin_convertvector(above, ${i64}) & high) |
+         (__builtin_convertvector(below, ${i64}) & low);)"}},
+      {"to_bits", {"$I $F($V a)", R"(
+  union { $V real; $I bits; } x;
+  x.real = a;
+  return x.bits;)"}},
+      {"from_bits", {"$V $F($I a)", R"(
+  union { $V real; $I bits; } x;
+  x.bits = a;
+  return x.real;)"}},
+
+      // A quotient of two i32 is never rounded across an integer in f64. Adding 1.5 * 2^52 leaves
+      // it in the low bits, where it wraps as it should.
+      {"floor_div_lanes", {"$V $F($V a, $V b)", R"(
+  const ${f64} q = __builtin_convertvector(a, ${f64}) / __builtin_convertvector(b | ((b == 0) & 1), ${f64});
+  const $V near = __builtin_convertvector((${i64})(q + 0x1.8p52), $V);
+  const $V rest = ($V)(($U)a - ($U)near * ($U)b);
+  return ($V)(($U)near + ($U)((rest != 0) & ((rest ^ b) < 0))) & (b != 0);)"}},
+      {"mod_lanes", {"$V $F($V a, $V b)", R"(
+  return ($V)(($U)a - ($U)${floor_div_lanes.i32}(a, b) * ($U)b) & (b != 0);)"}},
+      {"all",
+       {"int $F($I m)", R"(
+  $S all = -1;
+#pragma GCC unroll 16
+  for (int l = 0; l < $N; ++l) all &= m[l];
+  return all != 0;)",
+        R"(
+  return __builtin_ia32_cvtd2mask$B(($W)~m) == 0;)",
+        R"(
+  return __builtin_ia32_movmskps$Y(($X)~m) == 0;)"}},
+      {"fused", {"$V $F($V a, $V b, $V c)", R"(
+  $V r;
+#pragma omp simd
+  for (int l = 0; l < $N; ++l) r[l] = sizeof(a[0]) == 4 ? __builtin_fmaf(a[l], b[l], c[l]) : __builtin_fma(a[l], b[l], c[l]);
   return r;)"}},
+      // A small quotient's floor is right or one too high, and a fused product gives the exact
+      // rest.
+      {"float_mod_lanes", {"$V $F($V a, $V b)", R"(
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  const $V q = $(floor)(a / b), r = ${fused.}(-q, b, a);
+  if (${all.i}(($(fabs)(q) < 0x1p22f) & (r == r))) {
+    const $I is_zero = r == 0, is_past = (r < 0) ^ (b < 0);
+    return ($V)((is_zero & ($I)(a * 0)) | (~is_zero & is_past & ($I)(r + b)) | (~is_zero & ~is_past & ($I)r));
+  }
+#endif
+  for (int l = 0; l < $N; ++l) a[l] = ${float_mod.1}(a[l], b[l]);
+  return a;)"}},
+      {"float_floor_div_lanes", {"$V $F($V a, $V b)", R"(
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  const $V q = $(floor)(a / b), r = ${fused.}(-q, b, a);
+  if (${all.i}(($(fabs)(q) < 0x1p21f) & (r == r))) {
+    const $I is_past = (r != 0) & ((r < 0) ^ (b < 0));
+    return ($V)((is_past & ($I)(q - 1)) | (~is_past & ($I)q));
+  }
+#endif
+  for (int l = 0; l < $N; ++l) a[l] = ${float_floor_div.1}(a[l], b[l]);
+  return a;)"}},
 
       // e^a is 2^n e^r, where n is the nearest integer to a / ln 2. The polynomial is a
       // least-squares fit.
@@ -141,18 +201,28 @@ const std::map<std::string_view, Helper>& helpers() {
   return e;)"}},
 
       {"from_bf16", {"$V $F(${u16} h)", R"(
-  return ($V)(__builtin_convertvector(h, $U) << 16);)"}},
+  return ($V)($<u16>(h) << 16);)"}},
       {"to_bf16", {"${u16} $F($V a)", R"(
   const $U bits = ($U)a, rounded = bits + 0x7fff + (bits >> 16 & 1);
   return __builtin_convertvector(${select.u32}(a != a, bits | 0x400000, rounded) >> 16, ${u16});)"}},
       // A subnormal half is its integer significand times 2^-24.
       {"from_f16", {"$V $F(${u16} h)", R"(
-  const $I bits = __builtin_convertvector(h, $I), size = bits & 0x7fff;
+#if $H
+  $V a;
+  __asm__("vcvtph2ps %1, %0" : "=v"(a) : "v"(h));
+  return a;
+#endif
+  const $I bits = ($I)$<u16>(h), size = bits & 0x7fff;
   const $I normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & (112 << 23));
   const $I tiny = ($I)(__builtin_convertvector(size, $V) * 0x1p-24f);
   return ($V)(($U)${select.i32}(size < 0x400, tiny, normal) | ($U)(bits & 0x8000) << 16);)"}},
       // The last place of 0.5 is 2^-24, so adding it rounds to a subnormal half's significand.
       {"to_f16", {"${u16} $F($V a)", R"(
+#if $H
+  ${u16} half;
+  __asm__("vcvtps2ph %2, %1, %0" : "=v"(half) : "v"(a), "i"(0));
+  return half;
+#endif
   const $U size = ($U)a & 0x7fffffff;
   const $U normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
   const $U tiny = ($U)(($V)size + 0.5f) - (126 << 23);

@@ -44,16 +44,16 @@ std::string CWriter::widened(const std::string& stored, DType type, int lanes) {
   if (type == DType::boolean)
     return converted("(" + stored + ")", from, from.with("i32")) + " != 0";
   return type == compute_type(type) ? stored
-                                    : converted("(" + stored + ")", from, from.with("i32"));
+                                    : converted("(" + stored + ")", from, computed_as(type, lanes));
 }
 
 std::string CWriter::narrowed(const std::string& computed, DType type, int lanes) {
   if (type == DType::f16 || type == DType::bf16) {
     return half_conversion(type == DType::f16 ? "to_f16" : "to_bf16", computed, {"f32", lanes});
   }
-  if (bytes_of(type) > 1) return computed;
-  return converted(type == DType::boolean ? zero_or_one(computed, lanes) : computed, {"i32", lanes},
-                   stored_as(type, lanes));
+  if (type == compute_type(type) && type != DType::boolean) return computed;
+  return converted(type == DType::boolean ? zero_or_one(computed, lanes) : computed,
+                   computed_as(type, lanes), stored_as(type, lanes));
 }
 
 std::string CWriter::loaded(const ExprNode& node) {
@@ -78,7 +78,7 @@ std::string CWriter::loaded(const ExprNode& node) {
     stored = fmt::format("{}({}, {})", prelude_.helper("load", type), address.pointer, lanes);
   } else {
     std::string helper = address.far ? "gather_far" : "gather";
-    if (!address.far && type.element == "f32" && type.lanes >= 8) {
+    if (!address.far && type.element_bytes() == 4 && type.lanes >= 8) {
       helper += std::to_string(32 * type.lanes);
     }
     const std::string offsets = value_as(address.per_lane, type.with(address.far ? "i64" : "i32"));
@@ -96,8 +96,7 @@ void CWriter::store(const Assign& store) {
   const Expr mask = branches ? exprs_.boolean(true) : store.mask;
   const int lanes = exprs_[store.index].lanes;
   const CType type = stored_as(buffer.type, lanes);
-  const CType computed =
-      stored_as(bytes_of(buffer.type) == 1 ? DType::i32 : compute_type(buffer.type), lanes);
+  const CType computed = computed_as(buffer.type, lanes);
 
   if (buffer.memory == Memory::registers) {
     const std::string result =

@@ -28,6 +28,9 @@ std::string CWriter::formula(Expr expr) {
     case ExprKind::accumulate:
       return accumulated(value_as(node.operands[0], type), node.operands[1], type);
     case ExprKind::cast: return cast(expr);
+    case ExprKind::typed:
+      if (node.op != Op::dot) return reinterpreted(expr);
+      return with_dot(value_as(exprs_.zero(DType::i32), type), node, type);
     case ExprKind::shuffle: {
       const std::string first = value_as(node.operands[0], type);
       return shuffled(first, value_as(node.operands[1], type), node.numbers);
@@ -42,6 +45,9 @@ std::string CWriter::converted(const std::string& operand, const CType& from, co
   if (from == to) return operand;
   const std::string name = prelude_.type(to);
   if (to.lanes == 1) return fmt::format("({}){}", name, operand);
+  if (from.lanes > 1 && !from.is_float() && !to.is_float() &&
+      from.element_bytes() != to.element_bytes())
+    return fmt::format("{}({})", prelude_.resize_integers(from, to), operand);
   if (from.lanes > 1) return fmt::format("__builtin_convertvector({}, {})", operand, name);
   // Subtracting 0 spreads a scalar over the lanes, and unlike adding 0 it keeps -0.0.
   return fmt::format("({}){} - ({}){{0}}", prelude_.type({to.element}), operand, name);
@@ -113,6 +119,10 @@ std::string CWriter::applied(Expr expr) {
   std::string result;
   if ((node.op == Op::floor_div || node.op == Op::mod) && !type.is_float()) {
     result = divided(node, type);
+  } else if (node.op == Op::shift_left || node.op == Op::shift_right) {
+    result = shifted(node, type);
+  } else if (node.op == Op::add && exprs_[node.operands[1]].op == Op::dot) {
+    result = with_dot(value_as(node.operands[0], type), exprs_[node.operands[1]], type);
   } else {
     const auto operands = mapped(node.operands, [&](Expr operand) {
       return value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type);
@@ -133,8 +143,11 @@ std::string CWriter::operation(Op op, const std::vector<std::string>& operands, 
   if (op >= Op::eq && op <= Op::ge)
     return compare(fmt::format("{} {} {}", a, name_of(op), b), type);
   switch (op) {
+    case Op::bit_and:
     case Op::logical_and: return a + " & " + b;
+    case Op::bit_or:
     case Op::logical_or: return a + " | " + b;
+    case Op::bit_xor: return a + " ^ " + b;
     case Op::logical_not: return (type.lanes == 1 ? "!" : "~") + a;
     case Op::where: return choose(a, operands[1], b, type);
     case Op::neg: return type.is_float() ? "-" + a : wrapping("0", "-");
@@ -164,7 +177,9 @@ std::string CWriter::divided(const ExprNode& node, const CType& type) {
   const Interval divisor = exprs_[node.operands[1]].range;
   if (!divisor.is_point() || divisor.low <= 0) {
     const std::string function =
-        prelude_.each_lane(wants_quotient ? "floor_div" : "mod", 2, type, type);
+        type.lanes > 1 && type.element == "i32"
+            ? prelude_.helper(wants_quotient ? "floor_div_lanes" : "mod_lanes", type)
+            : prelude_.each_lane(wants_quotient ? "floor_div" : "mod", 2, type, type);
     return fmt::format("{}({}, {})", function, a, value_as(node.operands[1], type));
   }
   const auto by = static_cast<uint64_t>(divisor.low);
@@ -182,6 +197,53 @@ std::string CWriter::divided(const ExprNode& node, const CType& type) {
                         : fmt::format("{0} % {1} + ({2} & {1})", a, by, borrow);
 }
 
+// A count that is out of range shifts every bit out. That holds at either width, since `type` is
+// narrower than the node's own only if the result fits.
+std::string CWriter::shifted(const ExprNode& node, const CType& type) {
+  const int last = 8 * type.element_bytes() - 1;
+  const Expr places = node.operands[1];
+  const bool is_safe = exprs_[places].range.within({0, last});
+  const std::string a = value_as(node.operands[0], type);
+  const std::string count =
+      value_as(places, is_safe && exprs_[places].lanes == 1 ? CType{type.element} : type);
+  const std::string own = prelude_.type(type);
+  const std::string bits = prelude_.type(type.as_unsigned());
+  const std::string passes = fmt::format("({}){} > {}", bits, count, last);
+  const std::string all =
+      is_safe ? ""
+              : named(type, fmt::format("{}({})({})", type.lanes == 1 ? "0 - " : "", own, passes));
+  if (node.op == Op::shift_right) {
+    return is_safe ? fmt::format("({}){} >> {}", own, a, count)
+                   : fmt::format("({}){} >> (({} | {}) & {})", own, a, count, all, last);
+  }
+  return is_safe ? fmt::format("({})(({}){} << {})", own, bits, a, count)
+                 : fmt::format("({0})(({1}){2} << ({1})({3} & {4})) & ~{5}", own, bits, a, count,
+                               last, all);
+}
+
+std::string CWriter::with_dot(const std::string& total, const ExprNode& dot, const CType& type) {
+  const auto [function, needs_feature] = prelude_.dot(dot.cast_to, type.lanes);
+  needs_feature_ |= needs_feature;
+  const std::string first = value_as(dot.operands[0], type);
+  return fmt::format("{}({}, {}, {}{})", function, total, first, value_as(dot.operands[1], type),
+                     needs_feature ? ", native" : "");
+}
+
+std::string CWriter::reinterpreted(Expr expr) {
+  const ExprNode& node = exprs_[expr];
+  const CType to = type_of(expr);
+  const CType from = stored_as(exprs_[node.operands[0]].type, node.lanes);
+  const std::string operand = value_as(node.operands[0], from);
+  if (bytes_of(node.cast_to) > 2) {
+    if (node.lanes > 1) return fmt::format("({}){}", prelude_.type(to), operand);
+    return fmt::format("{}({})", prelude_.helper(name_of(node.op), stored_as(node.cast_to)),
+                       operand);
+  }
+  const bool gives_bits = node.op == Op::to_bits;
+  return widened(narrowed(operand, gives_bits ? node.cast_to : DType::u16, node.lanes),
+                 gives_bits ? DType::u16 : node.cast_to, node.lanes);
+}
+
 std::string CWriter::cast(Expr expr) {
   const ExprNode& node = exprs_[expr];
   const ExprNode& source = exprs_[node.operands[0]];
@@ -193,13 +255,22 @@ std::string CWriter::cast(Expr expr) {
   if (node.cast_to == DType::boolean) return compare(operand + " != 0", from);
   if (from.is_float() && !to.is_float()) {
     const Interval range = range_of(node.cast_to);
-    const std::string saturate =
-        prelude_.helper(from.lanes == 1 ? "saturate" : "saturate_lanes", from);
+    if (from.lanes > 1) {
+      const bool is_narrow = to.element == "i32";
+      return fmt::format("{}({}, {}, {})",
+                         prelude_.helper(is_narrow ? "saturate_i32" : "saturate_i64", from),
+                         operand, value(exprs_.integer(range.low)), range.high);
+    }
+    const std::string saturate = prelude_.helper("saturate", from);
     const std::string clamped = fmt::format("{}({}, {}, {})", saturate, operand,
                                             value(exprs_.integer(range.low)), range.high);
     return converted(clamped, from.with("i64"), to);
   }
   if (node.cast_to == node.type) return converted(operand, from, to);
+  if (node.cast_to == DType::u32) {
+    const CType word = to.with("u32");
+    return converted(named(word, converted(named(from, operand), from, word)), word, to);
+  }
   const std::string computed = named(
       to, exprs_.rounds_twice(node.operands[0], node.cast_to)
               ? prelude_.each_lane(from.is_float() ? "cut_float" : "cut_integer", 1, from, to) +

@@ -20,6 +20,13 @@ std::string scalar_name(const CType& type, const Dialect& dialect) {
   return std::string(dialect.integers[2 * width + (type.element[0] == 'u' ? 1 : 0)]);
 }
 
+// "" is the type itself, "1" its scalar, "i" its signed integers, and anything else an element.
+CType variation_of(const CType& type, std::string_view change) {
+  if (change.empty()) return type;
+  if (change == "1") return {type.element};
+  return change == "i" ? type.as_signed() : type.with(std::string(change));
+}
+
 // glibc's vector maths for this type, if there is any, as the first branch of a function's body.
 std::string libmvec_call(std::string_view name, int arguments, const CType& type,
                          const std::string& vector) {
@@ -64,6 +71,11 @@ std::string CPrelude::type(const CType& type) {
 std::string CPrelude::pointer(const Buffer& buffer, int lanes) {
   const std::string_view space =
       buffer.memory == Memory::shared ? dialect_.shared_space : dialect_.global_space;
+  if (buffer.memory == Memory::view && !on_gpu_) {
+    if (defined_.insert("kt_word").second)
+      text_ += "typedef int32_t kt_word __attribute__((aligned(1), may_alias));\n";
+    return "const kt_word *";
+  }
   return fmt::format("{}{}{} *", space, buffer.read_only ? "const " : "",
                      type(stored_as(buffer.type, lanes)));
 }
@@ -105,11 +117,22 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
         at += name.size() + 1;
         break;
       }
+      case '<': {  // The conversion from that element to $U.
+        const std::string_view from = pattern.substr(at + 1, pattern.find('>', at) - at - 1);
+        result += resize_integers(type.with(std::string(from)), type.as_unsigned());
+        at += from.size() + 1;
+        break;
+      }
+      case 'H':  // Whether an instruction converts that many f16.
+        result += type.lanes == 16  ? "defined(__AVX512F__)"
+                  : type.lanes >= 4 ? "defined(__F16C__)"
+                                    : "0";
+        break;
       case 'Y': result += type.lanes * type.element_bytes() == 32 ? "256" : ""; break;
       default: {  // ${element} or ${helper.element}
         const std::string_view inside = pattern.substr(at + 1, pattern.find('}', at) - at - 1);
         const size_t dot = inside.find('.');
-        const CType other = type.with(std::string(inside.substr(dot + 1)));
+        const CType other = variation_of(type, inside.substr(dot + 1));
         result += dot == std::string_view::npos ? this->type(other)
                                                 : helper(inside.substr(0, dot), other);
         at += inside.size() + 1;
@@ -138,11 +161,11 @@ std::string CPrelude::math(std::string_view name, int arguments, const CType& ty
   std::string scalar =
       fmt::format(fmt::runtime(dialect_.math), name, type.element == "f32" ? "f" : "");
   if (on_gpu_) return scalar;
-  if (name == "fabs" || name == "floor" || name == "fmod" || name == "sqrt") {
+  if (name == "fabs" || name == "floor" || name == "rint" || name == "fmod" || name == "sqrt") {
     return lane_by_lane(name, scalar, arguments, type, type);
   }
   // A library's other functions differ in their last bits from width to width, so one serves all.
-  const int widest = vector_bytes_ / type.element_bytes();
+  const int widest = target_.limits.vector_bytes / type.element_bytes();
   if (type.lanes != widest) {
     return resized(name, arguments, type, {type.element, std::max(widest, type.lanes / 2)});
   }

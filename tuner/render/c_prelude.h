@@ -26,11 +26,14 @@ struct CType {
 // How a tensor's elements lie in memory.
 CType stored_as(DType type, int lanes = 1);
 
+// How they are held once loaded.
+inline CType computed_as(DType type, int lanes = 1) {
+  return stored_as(type == DType::boolean ? DType::i32 : compute_type(type), lanes);
+}
+
 class CPrelude {
  public:
-  // `vector_bytes` is a CPU's widest.
-  explicit CPrelude(DeviceKind kind = DeviceKind::cpu, int vector_bytes = 16)
-      : dialect_(dialect_of(kind)), on_gpu_(traits_of(kind).is_gpu), vector_bytes_(vector_bytes) {}
+  explicit CPrelude(Target target = {}) : target_(std::move(target)) {}
   const Dialect& dialect() const { return dialect_; }
   bool on_gpu() const { return on_gpu_; }
 
@@ -44,6 +47,15 @@ class CPrelude {
   // A function of libm, such as "exp", of one or two arguments. It gives the same bits at any
   // width.
   std::string math(std::string_view name, int arguments, const CType& type);
+  // The conversion of a vector of integers to another width.
+  std::string resize_integers(const CType& from, const CType& to);
+  // A function (total, a, b) that adds an Op::dot to the total. If it `needs_feature`, it also
+  // takes whether `kt_has_feature()`, as a constant.
+  struct Dot {
+    std::string function;
+    bool needs_feature;
+  };
+  Dot dot(DType first, int lanes);
   // Those of dialect.h.
   std::string gpu_function(std::string_view name);
   std::string matrix_function(const MatrixUnit& unit);
@@ -57,9 +69,9 @@ class CPrelude {
   // math(), by way of the same function for `other` lanes: more of them, or half as many.
   std::string resized(std::string_view name, int arguments, const CType& type, const CType& other);
 
-  const Dialect& dialect_;
-  bool on_gpu_;
-  int vector_bytes_;
+  Target target_;
+  const Dialect& dialect_ = dialect_of(target_.kind);
+  bool on_gpu_ = target_.is_gpu();
   std::set<std::string> defined_;
   std::string text_;
 };

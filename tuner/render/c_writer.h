@@ -24,6 +24,9 @@ class CWriter {
   void write(Block& block);
   std::string text() const;
 
+  // Whether the text reads `native`, which tells if the CPU has a dot product's extension.
+  bool needs_feature() const { return needs_feature_; }
+
   std::string declare_variable(Expr variable);
   // Gives a GPU's block or thread its value, unless it can only be 0.
   void define_variable(Expr variable, std::string_view source);
@@ -62,7 +65,10 @@ class CWriter {
   std::string applied(Expr expr);
   std::string operation(Op op, const std::vector<std::string>& operands, const CType& type);
   std::string divided(const ExprNode& node, const CType& type);
+  std::string shifted(const ExprNode& node, const CType& type);
   std::string cast(Expr expr);
+  std::string reinterpreted(Expr expr);
+  std::string with_dot(const std::string& total, const ExprNode& dot, const CType& type);
   std::string shuffled(const std::string& first, const std::string& second,
                        const std::vector<int64_t>& lanes);
   std::string across_lanes(const ExprNode& node);
@@ -107,6 +113,7 @@ class CWriter {
   CPrelude& prelude_;
   std::string text_;
   bool uses_opaque_zero_ = false;
+  bool needs_feature_ = false;
   std::vector<std::map<std::pair<Expr, CType>, Named>> scopes_{1};
   std::map<Expr, std::string> variables_;
   std::unordered_map<Expr, uint64_t> reads_;  // A bit for each BufferId modulo 64.

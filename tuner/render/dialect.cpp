@@ -140,11 +140,10 @@ constexpr Dialect kC{
         "typedef {0} {1} __attribute__((vector_size({2})));\n"
         "typedef {0} {1}u __attribute__((vector_size({2}), aligned(1), may_alias));\n",
     .math = "__builtin_{}{}",
-    .entry_point =
-        "\nconst size_t {0}_scratch_bytes = {3};\n\n"
-        "/*\n{1} * scratch has {0}_scratch_bytes bytes and is 64-byte aligned.\n */\n"
-        "void {0}({2}void *scratch) {{ kt_kernel({4}); }}\n",
-    .declaration = " and is 64-byte aligned.\n */\nvoid {}({}void *scratch);"};
+    .size_definition = "const size_t {}_{}_bytes = {};\n",
+    .scratch_note = " * scratch has {}_scratch_bytes bytes and is 64-byte aligned.\n",
+    .definition = "void {0}({1}) {{ {2}({3}); }}\n",
+    .declaration = "void {}({});\n"};
 
 constexpr Dialect kCuda{
     .integers = {"signed char", "unsigned char", "short", "unsigned short", "int", "unsigned",
@@ -153,15 +152,15 @@ constexpr Dialect kCuda{
     .vector_definition = "struct __align__({2}) {1} {{ {0} e[{3}]; }};\n",
     .math = "{}{}",
     .rounded = "__{}{}_rn({}, {})",
-    .entry_point =
-        "\n#include <stdint.h>\n\nextern \"C\" const size_t {0}_scratch_bytes = {3};\n\n/*\n{1}"
-        " * scratch has {0}_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.\n"
-        " */\nextern \"C\" cudaError_t {0}({2}void *scratch, cudaStream_t stream) {{\n"
-        "  void *kt_arguments[] = {{&{5}}};\n"
-        "  cudaError_t kt_error = cudaSuccess;\n{6}  return kt_error;\n}}\n",
-    .declaration =
-        ". All are device pointers, aligned to 16 bytes.\n */\n"
-        "cudaError_t {}({}void *scratch, cudaStream_t stream);",
+    .size_definition = "extern \"C\" const size_t {}_{}_bytes = {};\n",
+    .scratch_note =
+        " * scratch has {}_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.\n",
+    .definition =
+        "extern \"C\" cudaError_t {0}({1}, cudaStream_t stream) {{\n"
+        "  void *kt_arguments[] = {{&{4}}};\n"
+        "  cudaError_t kt_error = cudaSuccess;\n{5}  return kt_error;\n}}\n",
+    .declaration = "cudaError_t {}({}, cudaStream_t stream);\n",
+    .export_includes = "\n#include <stdint.h>\n",
     .includes = "#include <cuda_runtime_api.h>\n",
     // C++'s keywords, and what nvcc declares in every file.
     .reserved_names =
@@ -191,7 +190,7 @@ constexpr Dialect kOpenCl{
     .vector_name = "{}{}",
     .math = "{}",
     .fuses_products = false,
-    .entry_point = "\n/*\n{1} * scratch has {3} bytes.\n */\n",
+    .scratch_note = " * scratch has {1} bytes.\n",
     .heading = kOpenClHeading,
     .function = "__kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({})",
     .restrict_word = "restrict",

@@ -50,8 +50,7 @@ std::string CWriter::to_be_stored(Expr expr, DType type) {
   if (is_loaded(node) && node.cast_to == type && type != DType::boolean) {
     return value_as(expr, stored_as(type));
   }
-  return narrowed(value_as(expr, stored_as(bytes_of(type) == 1 ? DType::i32 : compute_type(type))),
-                  type, 1);
+  return narrowed(value_as(expr, computed_as(type)), type, 1);
 }
 
 // The value is worked out before the test, so that the compiler may start all of a tile's loads

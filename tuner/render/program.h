@@ -72,9 +72,10 @@ struct Program {
   bool operator==(const Program&) const = default;
 };
 
-// The program's source followed by the exports `symbol` and `symbol_scratch_bytes`. Throws
-// InputError, with a hint at --symbol, if the name would clash with C, libc or the generated code.
-// OpenCL has no exports, so its source only gains a comment on the arguments.
+// The program's source followed by the exports `symbol` and `symbol_scratch_bytes`, and for a
+// kernel with constants `symbol_prepare` and `symbol_prepared_bytes`. Throws InputError, with a
+// hint at --symbol, if the name would clash with C, libc or the generated code. OpenCL has no
+// exports, so its source only gains a comment on the arguments.
 std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol,
                           DeviceKind kind = DeviceKind::cpu);
 // Declares those exports for C and C++. It is not for OpenCL.

@@ -38,29 +38,35 @@ constexpr int64_t kUnevenShares = 64;
 class CpuRenderer {
  public:
   CpuRenderer(LoopNest nest, const Target& target)
-      : nest_(std::move(nest)),
-        threads_(target.threads),
-        prelude_(DeviceKind::cpu, target.limits.vector_bytes),
-        scratch_(nest_) {}
+      : nest_(std::move(nest)), threads_(target.threads), prelude_(target), scratch_(nest_) {}
 
   Program run() {
     std::string functions;
     std::string calls;
+    std::string preparing;
     for (size_t index = 0; index < nest_.launches.size(); ++index) {
       const std::string name = fmt::format("kt_launch{}", index);
       const std::vector<BufferId> buffers = buffers_used(nest_, nest_.launches[index]);
       functions += launch_function(name, nest_.launches[index], buffers);
-      calls += launch_call(name, nest_.launches[index], buffers);
+      (nest_.launches[index].prepares ? preparing : calls) +=
+          launch_call(name, nest_.launches[index], buffers);
     }
     std::string parameters;
     for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
       if (nest_.buffers[id].memory != Memory::argument) continue;
       parameters += fmt::format("{}{}, ", pointer_type(id), c_buffer_name(nest_, id));
     }
-    return {
-        fmt::format("{}{}{}\nstatic void kt_kernel({}void *scratch) {{\n  (void)scratch;\n{}}}\n",
-                    kHeading, prelude_.text(), functions, parameters, calls),
-        scratch_.common_bytes + threads_ * scratch_.thread_bytes};
+    const auto entry = [&](std::string_view name, const std::string& body) {
+      const bool lasts = nest_.has_prepare_step;
+      return fmt::format("\nstatic void {}({}void *scratch{}) {{\n  (void)scratch;\n{}{}}}\n", name,
+                         parameters, lasts ? ", void *prepared" : "",
+                         lasts ? "  (void)prepared;\n" : "", body);
+    };
+    if (nest_.has_prepare_step) functions += entry("kt_prepare", preparing);
+    return {.source = fmt::format("{}{}{}{}", kHeading, prelude_.text(), functions,
+                                  entry("kt_kernel", calls)),
+            .scratch_bytes = scratch_.common_bytes + threads_ * scratch_.thread_bytes,
+            .prepared_bytes = scratch_.prepared_bytes};
   }
 
  private:
@@ -73,6 +79,11 @@ class CpuRenderer {
       case Memory::thread_scratch:
         return fmt::format("({})((char *)scratch + {} + KT_THREAD * {})", pointer_type(id),
                            scratch_.common_bytes + scratch_.offsets[id], scratch_.thread_bytes);
+      case Memory::prepared:
+        return fmt::format("({})((char *)prepared + {})", pointer_type(id), scratch_.offsets[id]);
+      case Memory::view:
+        return fmt::format("({}){}", pointer_type(id),
+                           c_buffer_name(nest_, nest_.buffers[id].viewed));
       default: return c_buffer_name(nest_, id);
     }
   }
@@ -81,18 +92,28 @@ class CpuRenderer {
   std::string launch_function(const std::string& name, Launch& launch,
                               const std::vector<BufferId>& buffers) {
     CWriter writer(nest_, prelude_);
+    std::vector<std::string> names =
+        mapped(buffers, [&](BufferId id) { return c_buffer_name(nest_, id); });
     std::vector<std::string> parameters = mapped(buffers, [&](BufferId id) {
       return fmt::format("{}restrict {}", pointer_type(id), c_buffer_name(nest_, id));
     });
     for (Expr variable : launch.grid) {
-      parameters.push_back("int64_t " + writer.declare_variable(variable));
+      parameters.push_back("int64_t " + names.emplace_back(writer.declare_variable(variable)));
     }
     writer.write(launch.body);
     const auto is_streamed = [&](BufferId id) { return nest_.buffers[id].streamed; };
     // Other threads may otherwise see such stores late.
     const bool fences = std::ranges::any_of(buffers_written(launch.body), is_streamed);
-    return fmt::format("\nstatic __attribute__((noinline)) void {}({}) {{\n{}{}}}\n", name,
-                       fmt::join(parameters, ", "), writer.text(), fences ? kFence : "");
+    std::string body = writer.text() + std::string(fences ? kFence : "");
+    std::string text;
+    if (writer.needs_feature()) {
+      text = fmt::format("\nKT_INLINE void {}_body({}, const int native) {{\n{}}}\n", name,
+                         fmt::join(parameters, ", "), body);
+      body = fmt::format("  if (kt_has_feature()) {0}_body({1}, 1); else {0}_body({1}, 0);\n", name,
+                         fmt::join(names, ", "));
+    }
+    return fmt::format("{}\nstatic __attribute__((noinline)) void {}({}) {{\n{}}}\n", text, name,
+                       fmt::join(parameters, ", "), body);
   }
 
   // The team is never larger than asked for, so a thread's number always has its scratch.

@@ -26,8 +26,10 @@ std::string gpu_parameters(const LoopNest& nest, CPrelude& prelude) {
     text += fmt::format("{}{} {}, ", prelude.pointer(nest.buffers[id]), dialect.restrict_word,
                         c_buffer_name(nest, id));
   }
-  return fmt::format("{}{}{} scratch", text, prelude.pointer({.type = DType::u8}),
-                     dialect.restrict_word);
+  const std::string bytes =
+      prelude.pointer({.type = DType::u8}) + std::string(dialect.restrict_word);
+  return fmt::format("{}{} scratch{}", text, bytes,
+                     nest.has_prepare_step ? ", " + bytes + " prepared" : "");
 }
 
 // Gives the bytes of shared memory that the launch needs.
@@ -38,9 +40,13 @@ int64_t declare_buffers(const LoopNest& nest, Launch& launch, CPrelude& prelude,
   for (BufferId id : buffers_used(nest, launch)) {
     const Buffer& buffer = nest.buffers[id];
     const std::string name = c_buffer_name(nest, id);
-    if (buffer.memory == Memory::scratch) {
-      writer.line(fmt::format("{0}{1} {2} = ({0})(scratch + {3});", prelude.pointer(buffer),
-                              dialect.restrict_word, name, scratch.offsets[id]));
+    if (buffer.memory == Memory::scratch || buffer.memory == Memory::prepared) {
+      writer.line(fmt::format(
+          "{0}{1} {2} = ({0})({3} + {4});", prelude.pointer(buffer), dialect.restrict_word, name,
+          buffer.memory == Memory::scratch ? "scratch" : "prepared", scratch.offsets[id]));
+    } else if (buffer.memory == Memory::view) {
+      writer.line(fmt::format("{0}{1} = ({0}){2};", prelude.pointer(buffer), name,
+                              c_buffer_name(nest, buffer.viewed)));
     } else if (buffer.memory == Memory::shared) {
       writer.line(fmt::format(fmt::runtime(dialect.shared_array),
                               prelude.type(stored_as(buffer.type)), name, buffer.elements,
@@ -55,14 +61,16 @@ int64_t declare_buffers(const LoopNest& nest, Launch& launch, CPrelude& prelude,
 
 Program render_for_gpu(LoopNest nest, DeviceKind kind) {
   const Dialect& dialect = dialect_of(kind);
-  CPrelude prelude(kind);
-  Program program{.scratch_bytes = ScratchLayout(nest).common_bytes};
+  CPrelude prelude({.kind = kind});
+  const ScratchLayout layout(nest);
+  Program program{.scratch_bytes = layout.common_bytes, .prepared_bytes = layout.prepared_bytes};
   std::string functions;
   for (Launch& launch : nest.launches) {
     const Expr thread = launch.thread.value_or(nest.exprs.integer(0));
     GpuLaunch call{fmt::format("kt_launch{}", program.launches.size()),
                    nest.exprs.count_of(launch.grid[0]),
                    static_cast<int>(nest.exprs.count_of(thread))};
+    call.prepares = launch.prepares;
     CWriter writer(nest, prelude);
     call.shared_bytes = declare_buffers(nest, launch, prelude, writer);
     writer.define_variable(launch.grid[0], dialect.block);

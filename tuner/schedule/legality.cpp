@@ -100,6 +100,7 @@ struct StageChecker : CheckedStage {
     if (schedule.streams && (!rules.streams || !can_stream(pipeline, stage))) {
       return "stream() is for a CPU, and a stage that writes an out tensor";
     }
+    if (stage.scatter && target.is_gpu()) return "scatter() is for a CPU";
     if (schedule.prefetches && (!rules.streams || !stage.placed)) {
       return "prefetch() is for a CPU, and a stage in a group";
     }

@@ -139,6 +139,7 @@ double scratch_bytes(const Pipeline& original, const Schedule& schedule, int thr
     bytes += size_of(stage.body) *
              (split_results(pipeline, stage, own) + team * blocked_results(stage, own));
     for (const Staging& staging : own.stagings) {
+      if (is_prepared(pipeline, stage, staging)) continue;
       double packed = staging.level < own.parallel_loops() ? 1 : team;
       for (const Loop& loop : staged_loops(pipeline, stage, own, staging)) packed *= loop.extent;
       bytes += packed * size_of(stage.operands[staging.operand]);

@@ -127,6 +127,12 @@ bool depends(const Pipeline& pipeline, const Stage& stage, NodeId node, Dimensio
 std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
                                const StageSchedule& schedule, Staging staging);
 
+// Whether the prepare step makes a CPU's copy, once for all calls.
+inline bool is_prepared(const Pipeline& pipeline, const Stage& stage, Staging staging) {
+  return staging.level == 0 && !stage.placed && !pipeline.is_prepared(stage) &&
+         pipeline.is_constant(stage.operands[staging.operand]);
+}
+
 // The partial results that a reduction keeps: of all the parts that it is split into, and between
 // its blocks in one thread. Each is 0 if there are none.
 double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule);

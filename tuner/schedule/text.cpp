@@ -74,10 +74,15 @@ class Parser {
           "scan() needs a long reduction over a prefix, whose term does not depend on the "
           "position");
     }
+    if (variant.scatters != pipeline_.variant.scatters)
+      fail("scatter() needs a reduction whose terms count where an output axis equals a load");
+    if (variant.dot != pipeline_.variant.dot)
+      fail("dot() needs a long sum of products of integers that its type can hold");
     Schedule schedule;
     while (accept_call("fuse")) schedule.groups.push_back(parse_group());
     std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
-    if (sees_word_before('(')) fail("only share(), scan() and then fuse() come before the stages");
+    if (sees_word_before('('))
+      fail("only share(), scan(), scatter(), dot() and then fuse() come before the stages");
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -111,6 +116,12 @@ class Parser {
     while (true) {
       if (accept_call("share")) {
         variant.shares = true;
+      } else if (accept_call("scatter")) {
+        variant.scatters = true;
+      } else if (accept_call("dot")) {
+        variant.dot = dtype_named(word());
+        if (variant.dot != DType::u8 && variant.dot != DType::i8 && variant.dot != DType::i16)
+          fail("expected u8, i8 or i16");
       } else if (accept_call("scan")) {
         const int64_t radix = number();
         if (radix < 2 || radix > kLargestScanRadix)
@@ -334,6 +345,8 @@ std::string print_schedule(const Pipeline& original, const std::vector<StageName
   std::string text = original.variant.shares ? "share(); " : "";
   if (original.variant.scan_radix > 0)
     text += fmt::format("scan({}); ", original.variant.scan_radix);
+  if (original.variant.scatters) text += "scatter(); ";
+  if (original.variant.dot) text += fmt::format("dot({}); ", name_of(*original.variant.dot));
   for (const Group& group : schedule.groups) text += print_group(original, names, group) + "; ";
   for (size_t index = 0; index < names.size(); ++index) {
     if (index > 0) text += "; ";

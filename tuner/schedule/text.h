@@ -12,8 +12,8 @@
 
 namespace kerntune {
 
-// What a text's leading `scan(16)` and `share()` say. They decide the pipeline, so they are read
-// before the rest. Throws InputError.
+// What a text's leading `scan(16)`, `share()` and the like say. They decide the pipeline, so they
+// are read before the rest. Throws InputError.
 Variant variant_in(std::string_view text);
 
 std::string print_schedule(const Pipeline& original, const std::vector<StageNames>& names,

@@ -4,6 +4,7 @@
 
 #include "tuner/pipeline/addressing.h"
 #include "tuner/space/group_tiling.h"
+#include "tuner/target/dot_unit.h"
 
 namespace kerntune {
 namespace {
@@ -28,6 +29,7 @@ class Grouper {
   Grouper(const Pipeline& pipeline, Fusion plain, const Target& target)
       : original_(pipeline),
         goals_(family_of(target).tile_goals(target)),
+        packs_constants_(!target.is_gpu()),
         best_(std::move(plain)) {}
 
   std::vector<Fusion> run() && {
@@ -39,6 +41,9 @@ class Grouper {
     }
     if (!attempt(best_)) best_ = ungrouped;
     merged_ = fuse(original_, best_).pipeline;
+    for (int index = 0; index < count(); ++index) {
+      if (stays_apart(merged_.stages[index])) taken_.insert(index);
+    }
     std::vector<Choice> others;
     for (int last = count() - 1; last >= 0; --last) {
       if (best_.inlining[last] != Inlining::none || taken_.contains(last)) continue;
@@ -67,6 +72,18 @@ class Grouper {
 
  private:
   int count() const { return static_cast<int>(original_.stages.size()); }
+
+  // In a group, a constant factor would be packed again on every call.
+  bool stays_apart(const Stage& stage) const {
+    const auto is_constant_factor = [&](NodeId operand) {
+      const std::vector<AxisId>& axes = merged_.free_axes[operand];
+      return packs_constants_ && stage.reduces() && axes.size() > 1 &&
+             merged_.kernel.points(axes) < merged_.kernel.points(stage.axes) &&
+             merged_.is_constant(operand);
+    };
+    return stage.scatter || merged_.is_prepared(stage) ||
+           std::ranges::any_of(stage.operands, is_constant_factor);
+  }
 
   std::optional<FusedPipeline> attempt(const Fusion& fusion) const {
     try {
@@ -196,6 +213,7 @@ class Grouper {
 
   const Pipeline& original_;
   TileGoals goals_;
+  bool packs_constants_;
   Fusion best_;
   Pipeline merged_;  // With its epilogues.
   std::set<int> taken_;
@@ -213,7 +231,11 @@ std::vector<Fusion> heuristic_fusions(const Pipeline& pipeline, const Fusion& pl
 // A scan's run fills a CPU's vector. A GPU computes a function again sooner than it stores it.
 Variant heuristic_variant(const Target& target) {
   if (target.is_gpu()) return {.scan_radix = 8};
-  return {std::clamp(target.limits.vector_bytes / 4, 4, kMostLanes), true};
+  Variant variant{std::clamp(target.limits.vector_bytes / 4, 4, kMostLanes), true, true};
+  for (const DType first : {DType::i16, DType::i8, DType::u8}) {
+    if (dot_unit(target, first) != nullptr) variant.dot = first;
+  }
+  return variant;
 }
 
 }  // namespace kerntune

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "tuner/base/lists.h"
+#include "tuner/kernel/work.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/space/family.h"
 #include "tuner/space/grouping.h"
@@ -30,6 +31,17 @@ bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
     }
   }
   return reads <= static_cast<double>(pipeline.kernel.tensors[producer.target].elements());
+}
+
+// Unless it would turn narrow weights into more bytes to read on each call.
+bool is_worth_preparing(const Pipeline& pipeline, const Stage& stage) {
+  if (!pipeline.is_prepared(stage)) return false;
+  const Kernel& kernel = pipeline.kernel;
+  return std::ranges::any_of(pipeline.nodes_under(stage.value), [&](NodeId id) {
+    const TensorId read = kernel.nodes[id].tensor;
+    return is_costly(kernel, kernel.nodes[id]) ||
+           (read >= 0 && kernel.tensors[read].bytes() >= kernel.tensors[stage.target].bytes());
+  });
 }
 
 class KernelPlanner {
@@ -96,7 +108,7 @@ class KernelPlanner {
         }
       }
       const Stage& stage = pipeline_.stages[index];
-      if (fusion == nullptr && stage.inlinable &&
+      if (fusion == nullptr && stage.inlinable && !is_worth_preparing(pipeline_, stage) &&
           (is_read_once(pipeline_, stage) || is_dear_to_share(stage))) {
         best[index].inlined = 1;
         if (!is_legal(best)) best[index].inlined = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tuner/kernel/work.h"
+
 namespace kerntune {
 namespace {
 
@@ -11,7 +13,8 @@ double operations_of(const Kernel& kernel, NodeId id) {
   const Node& node = kernel.nodes[id];
   if (node.op == Op::literal || node.op == Op::load || node.type == DType::i64) return 0;
   if (node.type == DType::boolean && !is_float(kernel.nodes[node.operands[0]].type)) return 0;
-  return node.op >= Op::exp && !is_reduction(node.op) ? 16 : 1;
+  if (node.op == Op::dot && node.cast_to == DType::i16) return 2;
+  return is_costly(kernel, node) ? 16 : 1;
 }
 
 }  // namespace
@@ -24,6 +27,7 @@ StageFacts::StageFacts(const Pipeline& whole, const Stage& own, const Target& de
       output(output_addressing(whole, own)) {
   std::set<NodeId> within_operands;
   for (NodeId operand : stage.operands) {
+    prepared.push_back(is_prepared(pipeline, stage, {0, static_cast<int>(operands.size())}));
     operands.push_back(addressing_of(pipeline, stage, operand));
     for (NodeId id : pipeline.nodes_under(operand)) within_operands.insert(id);
   }

@@ -21,6 +21,7 @@ struct StageFacts {
   int lanes;
   Addressing output;
   std::vector<Addressing> operands;
+  std::vector<bool> prepared;        // For each operand, whether packing it is free.
   std::vector<Addressing> epilogue;  // Loads outside the reduction.
   double operations = 0;             // For each point, beyond those within operands.
 };

@@ -72,6 +72,8 @@ struct DeviceLimits {
   int64_t shared_bytes = 0;  // The most that one block may ask for.
   int64_t grid_blocks = 0;
 
+  int features = 0;  // A CPU's extensions, as the bits of dot_unit.h.
+
   bool operator==(const DeviceLimits&) const = default;
 };
 

@@ -55,6 +55,16 @@ KnobValues respell(const KnobValues& config, const std::vector<StageNames>& posi
   return result;
 }
 
+// Those that the first release could not read.
+bool has_later_words(const Kernel& kernel) {
+  const auto is_later = [](DType type) { return type > DType::boolean; };
+  return std::ranges::any_of(kernel.tensors, is_later, &Tensor::type) ||
+         std::ranges::any_of(kernel.nodes, [&](const Node& node) {
+           return is_later(node.cast_to) || is_bitwise(node.op) || node.op == Op::round ||
+                  node.op == Op::to_bits || node.op == Op::from_bits;
+         });
+}
+
 struct Schedules {
   Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options,
             Variant variant)
@@ -171,7 +181,7 @@ class Formula final : public TunableKind {
     };
     const bool is_mended = std::ranges::any_of(kernel_.nodes, changed) ||
                            std::ranges::any_of(kernel_.statements, stores_narrower);
-    return is_mended ? 2 : 1;
+    return is_mended || kernel_.has_constants() || has_later_words(kernel_) ? 2 : 1;
   }
 
  private:

@@ -9,8 +9,15 @@
 
 #include "tuner/base/error.h"
 #include "tuner/base/text.h"
+#include "tuner/target/dot_unit.h"
 #include "worker/device/c_compiler.h"
 #include "worker/device/host_limits.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
 
 namespace kerntune {
 namespace {
@@ -62,6 +69,20 @@ std::string_view chosen_isa() {
                                fmt::join(offered, ", ")));
 }
 
+int host_features() {
+#if defined(__x86_64__)
+  unsigned avx = 0;
+  unsigned unused = 0;
+  __get_cpuid_count(7, 1, &avx, &unused, &unused, &unused);
+  return (__builtin_cpu_supports("avx512vnni") ? kAvx512Vnni : 0) |
+         ((avx & bit_AVXVNNI) != 0 ? kAvxVnni : 0);
+#elif defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? kNeonDot : 0;
+#else
+  return 0;
+#endif
+}
+
 }  // namespace
 
 bool host_supports([[maybe_unused]] std::string_view isa) {
@@ -89,6 +110,7 @@ Target host_cpu() {
   target.model = cpu_model();
   target.threads = usable_cores();
   read_cache_sizes(target.limits);
+  target.limits.features = host_features();
   return target;
 }
 

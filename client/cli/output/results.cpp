@@ -63,6 +63,7 @@ Json arguments_json(const Kernel& kernel) {
                          {"role", name_of(tensor.role)},
                          {"type", name_of(tensor.type)},
                          {"shape", tensor.shape},
+                         {"constant", tensor.is_constant},
                          {"bytes", tensor.bytes()}});
   }
   return arguments;

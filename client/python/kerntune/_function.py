@@ -2,11 +2,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from ._errors import ArgumentError, Error
 from ._library import Library
+from ._prepared import Prepared
 from ._results import Argument, Result
 from ._scratch import scratch_address
-from ._tensors import Span, new_output, span_of
+from ._tensors import Span, aligned_array, new_output, span_of
+
+Entry = Callable[..., int | None]
 
 
 class Function:
@@ -14,6 +19,7 @@ class Function:
 
     It takes the kernel's tensors in declared order, or by name, and copies none. The `out` tensors
     may be left out, and are then made. It returns the written tensor, or a tuple of several.
+    The first call with a set of `constant` tensors prepares them.
     """
 
     def __init__(self, library: Library, load: Callable[[str], Library] | None = None) -> None:
@@ -21,6 +27,7 @@ class Function:
         self.arguments: list[Argument] = library.result.arguments
         self._libraries: dict[str, Library] = {library.kind: library}
         self._load = load
+        self._prepared = Prepared()
 
     def __repr__(self) -> str:
         listed = (f"{a.role} {a.name}: {a.type}{list(a.shape)}" for a in self.arguments)
@@ -32,10 +39,14 @@ class Function:
         self._check_placement(spans)
         device, addresses = spans[0].device, [span.start for span in spans]
         library = self._library_for(device)
-        if device == "cpu":
-            library.function(*addresses, scratch_address(library.scratch_bytes))
+        if prepare := library.prepare:
+            constants = [t for t, a in zip(tensors, self.arguments, strict=True) if a.constant]
+            memory = self._prepared.memory_for(
+                constants, lambda: self._prepare(library, prepare, addresses, device)
+            )
+            self._run(library, library.function, addresses, device, memory)
         else:
-            self._launch(library, addresses, device)
+            self._run(library, library.function, addresses, device)
         written = [t for t, a in zip(tensors, self.arguments, strict=True) if a.role != "in"]
         return written[0] if len(written) == 1 else tuple(written)
 
@@ -80,11 +91,28 @@ class Function:
             self._libraries[kind] = self._load(kind)
         return self._libraries[kind]
 
-    def _launch(self, library: Library, addresses: list[int], device: str) -> None:
-        """On PyTorch's current stream. Its allocator reuses the scratch only after the launch."""
+    def _prepare(self, library: Library, step: Entry, addresses: list[int], device: str) -> Any:
+        if device == "cpu":
+            memory = aligned_array((library.prepared_bytes,), numpy.dtype(numpy.uint8))
+            self._run(library, step, addresses, device, memory)
+            return memory
+        torch = sys.modules["torch"]
+        tensor = torch.empty(library.prepared_bytes, dtype=torch.uint8, device=device)
+        self._run(library, step, addresses, device, tensor)
+        torch.cuda.current_stream(device).synchronize()  # A later call may use another stream.
+        return tensor
+
+    def _run(
+        self, library: Library, entry: Entry, addresses: list[int], device: str, *prepared: Any
+    ) -> None:
+        if device == "cpu":
+            scratch = scratch_address(library.scratch_bytes)
+            entry(*addresses, scratch, *[memory.ctypes.data for memory in prepared])
+            return
+        # On PyTorch's current stream. Its allocator reuses the scratch only after the launch.
         torch = sys.modules["torch"]
         with torch.cuda.device(device):
-            scratch = torch.empty(library.scratch_bytes, dtype=torch.uint8, device=device)
+            spare = torch.empty(library.scratch_bytes, dtype=torch.uint8, device=device)
             stream = torch.cuda.current_stream().cuda_stream
-            if status := library.function(*addresses, scratch.data_ptr(), stream):
+            if status := entry(*addresses, *[one.data_ptr() for one in (spare, *prepared)], stream):
                 raise Error(f"cannot launch {self.result.kernel}: cudaError_t {status}")

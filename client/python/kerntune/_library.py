@@ -29,9 +29,12 @@ class Library:
     result: Result
     kind: Kind
     scratch_bytes: int
-    # Takes the arguments' addresses and the scratch's. CUDA's then takes a stream, and returns a
-    # cudaError_t.
+    # Takes the addresses of the arguments, of the scratch and of any prepared memory. CUDA's then
+    # takes a stream, and returns a cudaError_t.
     function: Callable[..., int | None]
+    # Only for a kernel with constants. It is called in the same way, and fills that memory.
+    prepare: Callable[..., int | None] | None = None
+    prepared_bytes: int = 0
 
 
 def _kind_of(result: Result, device: str | None) -> Kind:
@@ -86,11 +89,20 @@ def _survive_forks(library: ctypes.CDLL) -> None:
 def _loaded(path: Path, result: Result, kind: Kind) -> Library:
     library = ctypes.CDLL(str(path))
     _survive_forks(library)
-    function = library[SYMBOL]
-    function.argtypes = [ctypes.c_void_p] * (len(result.arguments) + (2 if kind == "cuda" else 1))
-    function.restype = ctypes.c_int if kind == "cuda" else None
-    scratch_bytes = ctypes.c_size_t.in_dll(library, f"{SYMBOL}_scratch_bytes").value
-    return Library(result, kind, scratch_bytes, function)
+    has_constants = any(argument.constant for argument in result.arguments)
+    pointers = len(result.arguments) + 1 + has_constants + (kind == "cuda")
+
+    def function(name: str) -> Callable[..., int | None]:
+        found = library[name]
+        found.argtypes = [ctypes.c_void_p] * pointers
+        found.restype = ctypes.c_int if kind == "cuda" else None
+        return found
+
+    def size(name: str) -> int:
+        return ctypes.c_size_t.in_dll(library, f"{SYMBOL}_{name}_bytes").value
+
+    step = (function(f"{SYMBOL}_prepare"), size("prepared")) if has_constants else (None, 0)
+    return Library(result, kind, size("scratch"), function(SYMBOL), *step)
 
 
 def open_library(source: Source, result: Result, options: Mapping[str, Any]) -> Library:

@@ -27,6 +27,7 @@ class Argument:
     role: Literal["in", "out", "inout"]
     type: str  # As in a kernel file, such as "f32".
     shape: tuple[int, ...]
+    constant: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ def read_result(line: Mapping[str, Any]) -> Result:
         "target": line["target"] and Target(**_known_fields(Target, line["target"])),
         "stored_for": [Target(**_known_fields(Target, one)) for one in line.get("stored_for", [])],
         "arguments": [
-            Argument(one["name"], one["role"], one["type"], tuple(one["shape"]))
+            Argument(
+                one["name"], one["role"], one["type"], tuple(one["shape"]), bool(one.get("constant"))
+            )
             for one in line["arguments"]
         ],
     }

@@ -18,7 +18,10 @@ TYPE_NAMES = {
     "bf16": "bfloat16",
     "i64": "int64",
     "i32": "int32",
+    "i16": "int16",
     "i8": "int8",
+    "u32": "uint32",
+    "u16": "uint16",
     "u8": "uint8",
     "bool": "bool",
 }

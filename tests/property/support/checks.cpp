@@ -57,6 +57,13 @@ std::vector<Inputs> extreme_data(const Kernel& kernel) {
   return sets;
 }
 
+Variant random_variant(const Target& target, Random& random) {
+  Variant variant{random.pick(std::array{0, 2, 3, 8, 16}), random.chance(0.5)};
+  variant.scatters = !target.is_gpu() && random.chance(0.7);
+  if (random.chance(0.8)) variant.dot = random.pick(std::array{DType::u8, DType::i8, DType::i16});
+  return variant;
+}
+
 }  // namespace
 
 std::vector<uint64_t> seeds(uint64_t count) {
@@ -94,8 +101,7 @@ std::vector<std::string> random_schedules(const Kernel& kernel, const Target& ta
                                           Random& random, double fusing) {
   std::vector<std::string> schedules(count);
   for (std::string& text : schedules) {
-    const Pipeline pipeline =
-        split_into_stages(kernel, {random.pick(std::array{0, 2, 3, 8, 16}), random.chance(0.5)});
+    const Pipeline pipeline = split_into_stages(kernel, random_variant(target, random));
     text = print_schedule(pipeline, stage_names(pipeline, Spelling::positional),
                           random_schedule(pipeline, target, random, fusing));
   }

@@ -76,7 +76,7 @@ TEST_CASE("a bad fusion is refused with its cause") {
              has_text("more parts than blocks"));
   CHECK_THAT(fault("scan(16)"), has_text("scan() needs a long reduction over a prefix"));
   CHECK_THAT(fault("fuse(M,S: i/2 online=16)"), has_text("expected a comma before"));
-  CHECK_THAT(fault("fuze(M,S: i/2)"), has_text("only share(), scan() and then fuse()"));
+  CHECK_THAT(fault("fuze(M,S: i/2)"), has_text("and then fuse() come before"));
   CHECK_THAT(fault("scan(1)"), has_text("expected a radix from 2 to 64"));
   CHECK_THAT(fault("share()"), has_text("called again with the same values"));
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <functional>
-#include <stdexcept>
 
 #include "tuner/base/random.h"
 #include "tuner/kernel/evaluate/float_ops.h"
@@ -90,6 +89,7 @@ void apply_float(const Mapper& map, Op op, DType type, const Arithmetic& arithme
     case Op::neg: return map.unary(negate);
     case Op::abs: return map.unary([](In a) { return Value::of_real(std::abs(a.real), a.error); });
     case Op::floor: return map.unary(float_ops::floor);
+    case Op::round: return map.unary(float_ops::round);
     case Op::add: return map.binary([=](In a, In b) { return add(type, a, b); });
     case Op::sub: return map.binary([=](In a, In b) { return subtract(type, a, b); });
     case Op::mul: return map.binary([=](In a, In b) { return multiply(type, a, b); });
@@ -117,7 +117,7 @@ void apply_integer(const Mapper& map, Op op, DType type) {
     case Op::mod: return map.binary([](In a, In b) { return modulo(a, b); });
     case Op::maximum: return map.binary([](In a, In b) { return integer_ops::maximum(a, b); });
     case Op::minimum: return map.binary([](In a, In b) { return integer_ops::minimum(a, b); });
-    default: throw std::logic_error("not an operation on integers");
+    default: return map.binary([=](In a, In b) { return bitwise(op, type, a, b); });
   }
 }
 
@@ -156,6 +156,10 @@ void apply(const Kernel& kernel, const Node& node, std::span<const Column* const
   const DType from = kernel.nodes[node.operands[0]].type;
   switch (node.op) {
     case Op::cast: return map.unary([&](In a) { return convert(a, from, node.cast_to); });
+    case Op::to_bits:
+      return map.unary([&](In a) { return reinterpret(a, node.cast_to, bits_type(node.cast_to)); });
+    case Op::from_bits:
+      return map.unary([&](In a) { return reinterpret(a, bits_type(node.cast_to), node.cast_to); });
     case Op::where: return map.where(node.type);
     case Op::eq: return compare(map, from, std::equal_to<>());
     case Op::ne: return compare(map, from, std::not_equal_to<>());

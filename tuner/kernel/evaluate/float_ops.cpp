@@ -56,6 +56,14 @@ Value periodic(DType type, double ulps, const Value& a, double real) {
   return rounded(type, real, a.error + library_error(type, std::abs(real) + a.error, ulps));
 }
 
+// For a function that never falls, and whose results need no rounding.
+template <typename F>
+Value stepped(const Value& a, F f) {
+  const double real = f(a.real);
+  if (a.exact() || a.unknown()) return Value::of_real(real, a.error);
+  return Value::of_real(real, std::max(real - f(a.real - a.error), f(a.real + a.error) - real));
+}
+
 // Python's `//`, with each step rounded to `type`.
 double floored_quotient(DType type, double a, double b) {
   if (b == 0) return a / b;
@@ -95,10 +103,11 @@ Value divide(DType type, const Value& a, const Value& b, const Arithmetic& arith
 }
 
 Value floor(const Value& a) {
-  const double real = std::floor(a.real);
-  if (a.exact() || a.unknown()) return Value::of_real(real, a.error);
-  return Value::of_real(
-      real, std::max(real - std::floor(a.real - a.error), std::floor(a.real + a.error) - real));
+  return stepped(a, [](double x) { return std::floor(x); });
+}
+
+Value round(const Value& a) {
+  return stepped(a, [](double x) { return std::nearbyint(x); });
 }
 
 Value floor_divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic) {

@@ -65,6 +65,7 @@ inline Value minimum(const Value& a, const Value& b) {
 
 Value divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic = {});
 Value floor(const Value& a);
+Value round(const Value& a);
 Value floor_divide(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic);
 Value modulo(DType type, const Value& a, const Value& b);
 Value power(DType type, const Value& a, const Value& b, const Arithmetic& arithmetic);

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include "tuner/kernel/evaluate/value.h"
+#include "tuner/kernel/kernel.h"
 
 namespace kerntune::integer_ops {
 
@@ -49,6 +51,20 @@ inline Value modulo(const Value& a, const Value& b) {
   const bool trivial = b.integer == 0 || b.integer == -1;
   return Value::of_integer(trivial ? 0 : floor_mod(a.integer, b.integer),
                            a.exact() && b.exact() ? 0 : Value::kUnknown);
+}
+
+inline Value bitwise(Op op, DType type, const Value& a, const Value& b) {
+  const double error = a.exact() && b.exact() ? 0 : Value::kUnknown;
+  const auto bits = static_cast<uint64_t>(a.integer);
+  const bool shifts_out = b.integer < 0 || b.integer >= 8 * bytes_of(type);
+  switch (op) {
+    case Op::bit_and: return wrapped(type, bits & b.integer, error);
+    case Op::bit_or: return wrapped(type, bits | b.integer, error);
+    case Op::bit_xor: return wrapped(type, bits ^ b.integer, error);
+    case Op::shift_left: return wrapped(type, shifts_out ? 0 : bits << b.integer, error);
+    case Op::shift_right: return wrapped(type, a.integer >> (shifts_out ? 63 : b.integer), error);
+    default: throw std::logic_error("not an operation on integers");
+  }
 }
 
 // `winner`, with a bound that covers `loser` overtaking it.

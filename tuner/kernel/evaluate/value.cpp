@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -120,6 +121,9 @@ Value decode(DType type, const std::byte* element) {
       return Value::of_real(std::bit_cast<float>(uint32_t{read<uint16_t>(element)} << 16));
     case DType::i64: return Value::of_integer(read<int64_t>(element));
     case DType::i32: return Value::of_integer(read<int32_t>(element));
+    case DType::u32: return Value::of_integer(read<uint32_t>(element));
+    case DType::i16: return Value::of_integer(read<int16_t>(element));
+    case DType::u16: return Value::of_integer(read<uint16_t>(element));
     case DType::i8: return Value::of_integer(read<int8_t>(element));
     case DType::u8: return Value::of_integer(read<uint8_t>(element));
     case DType::boolean: return Value::of_integer(read<uint8_t>(element) != 0 ? 1 : 0);
@@ -135,11 +139,24 @@ void encode(DType type, const Value& value, std::byte* element) {
     case DType::bf16:
       return write<uint16_t>(element, std::bit_cast<uint32_t, float>(value.real) >> 16);
     case DType::i64: return write<int64_t>(element, value.integer);
-    case DType::i32: return write<int32_t>(element, value.integer);
+    case DType::i32:
+    case DType::u32: return write<uint32_t>(element, value.integer);
+    case DType::i16:
+    case DType::u16: return write<uint16_t>(element, value.integer);
     case DType::i8:
     case DType::u8:
     case DType::boolean: return write<uint8_t>(element, value.integer);
   }
+}
+
+Value reinterpret(const Value& value, DType from, DType to) {
+  std::array<std::byte, sizeof(int64_t)> bits{};
+  encode(from, value, bits.data());
+  Value result = decode(to, bits.data());
+  // The language promises neither a NaN's bits, nor always the sign of a zero.
+  const bool is_open = is_float(from) && (std::isnan(value.real) || value.real == 0);
+  if (is_open || !value.exact()) result.error = Value::kUnknown;
+  return result;
 }
 
 bool admits(const Value& expected, DType type, const std::byte* element) {

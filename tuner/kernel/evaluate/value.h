@@ -52,6 +52,8 @@ struct Arithmetic {
 double round_to(DType type, double real);
 // The language's cast from the compute type `from` to any type.
 Value convert(const Value& value, DType from, DType to);
+// The same bits as another type of that size.
+Value reinterpret(const Value& value, DType from, DType to);
 
 // One stored element. `encode` takes a value that the type holds.
 Value decode(DType type, const std::byte* element);

@@ -14,9 +14,9 @@ namespace kerntune {
 namespace {
 
 template <typename Number>
-std::optional<Number> to_number(std::string_view text) {
+std::optional<Number> to_number(std::string_view text, auto... base) {
   Number value{};
-  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) {
+  if (std::from_chars(text.data(), text.data() + text.size(), value, base...).ec != std::errc{}) {
     return std::nullopt;
   }
   return value;
@@ -61,7 +61,7 @@ void ExpressionParser::parse_statement() {
 int64_t ExpressionParser::parse_integer_constant(std::string_view what) {
   const Token start = lexer_.peek();
   const int wrapped_before = builder_.wrapped_folds();
-  const Node& value = builder_.node(parse(Precedence::sum).id);
+  const Node& value = builder_.node(parse(Precedence::bit_or).id);
   if (value.op != Op::literal) {
     lexer_.fail(start, fmt::format("{} must be a constant, made of integers and sizes", what));
   }
@@ -76,7 +76,7 @@ int64_t ExpressionParser::parse_integer_constant(std::string_view what) {
 
 double ExpressionParser::parse_real_constant(std::string_view what) {
   const Token start = lexer_.peek();
-  const Node& value = builder_.node(parse(Precedence::sum).id);
+  const Node& value = builder_.node(parse(Precedence::bit_or).id);
   if (value.op != Op::literal) {
     lexer_.fail(start, fmt::format("{} must be a constant, made of numbers and sizes", what));
   }
@@ -113,6 +113,11 @@ ExpressionParser::Operand ExpressionParser::parse_prefixed(Precedence loosest) {
     return {apply(token, Op::logical_not, {parse(Precedence::negation)}), token.offset};
   }
   if (lexer_.accept("+")) return {parse(Precedence::sign).id, token.offset};
+  if (lexer_.accept("~")) {
+    const NodeId value = parse(Precedence::sign).id;
+    return {located(lexer_.source(), token.offset, [&] { return builder_.invert(value); }),
+            token.offset};
+  }
   if (!lexer_.accept("-")) return {parse_primary(), token.offset};
   // The smallest i64 has no positive counterpart, so the sign is read with the digits.
   if (is_number(lexer_.peek())) return {parse_number(true), token.offset};
@@ -132,7 +137,10 @@ NodeId ExpressionParser::parse_number(bool negative) {
   const Token token = lexer_.take();
   const std::string text = (negative ? "-" : "") + std::string(token.text);
   if (token.kind == TokenKind::integer) {
-    const std::optional<int64_t> value = to_number<int64_t>(text);
+    const size_t x = text.find_first_of("xX");
+    const std::optional<int64_t> value =
+        x == std::string::npos ? to_number<int64_t>(text)
+                               : to_number<int64_t>(std::string(text).erase(x, 1), 16);
     if (!value) lexer_.fail(token, "the integer does not fit i64; add '.0' for a float");
     return located(lexer_.source(), token.offset, [&] { return builder_.integer(*value); });
   }
@@ -155,6 +163,7 @@ NodeId ExpressionParser::parse_bracketed() {
 }
 
 NodeId ExpressionParser::parse_call(const Token& name) {
+  if (name.text == "bitcast") return parse_bitcast(name);
   const std::optional<Op> op = function_named(name.text);
   const std::optional<DType> type = dtype_named(name.text);
   if (!op && !type) {
@@ -167,8 +176,37 @@ NodeId ExpressionParser::parse_call(const Token& name) {
   lexer_.expect_closing(open);
   if (op) return apply(name, *op, operands);
   if (!type || operands.size() != 1) fail_at(name, "a cast to {0} takes 1 operand");
+  last_cast_ = {name.offset, lexer_.peek().offset, *type};
   return located(lexer_.source(), name.offset,
                  [&] { return builder_.cast(operands[0].id, *type); });
+}
+
+NodeId ExpressionParser::parse_bitcast(const Token& name) {
+  const Token open = lexer_.take();
+  const Operand operand = parse();
+  // A cast that changes no value leaves no node, and may still change the size.
+  const bool is_cast = last_cast_.begin == operand.offset && last_cast_.end == lexer_.peek().offset;
+  const DType from = is_cast ? last_cast_.type : builder_.stored_type(operand.id);
+  lexer_.expect(",", "and a type, as in bitcast(x, u16)");
+  const std::optional<DType> to = dtype_named(lexer_.peek().text);
+  if (!to || to == DType::boolean) lexer_.fail_expected("an integer or float type");
+  lexer_.take();
+  lexer_.expect_closing(open);
+  const DType type = to.value_or(from);
+  const bool is_bare_integer =
+      !is_cast && builder_.node(operand.id).op == Op::literal && !is_float(from);
+  if (bytes_of(from) != bytes_of(type) && !is_bare_integer) {
+    lexer_.fail(name, fmt::format("bitcast keeps the size, but this is {} and not of {}'s {} bits; "
+                                  "cast it first, as in bitcast(u16(x), f16)",
+                                  name_of(from), name_of(type), 8 * bytes_of(type)));
+  }
+  last_cast_ = {name.offset, lexer_.peek().offset, type};
+  return located(lexer_.source(), name.offset, [&] {
+    const NodeId bits = is_float(from) ? builder_.to_bits(operand.id, from) : operand.id;
+    if (is_float(type)) return builder_.from_bits(bits, type);
+    return builder_.stored_type(bits) == type && !is_bare_integer ? bits
+                                                                  : builder_.cast(bits, type);
+  });
 }
 
 NodeId ExpressionParser::parse_reduction(const Token& name, Op op, const Token& open) {

@@ -53,6 +53,7 @@ class ExpressionParser {
   NodeId parse_number(bool negative);
   NodeId parse_bracketed();
   NodeId parse_call(const Token& name);
+  NodeId parse_bitcast(const Token& name);
   NodeId parse_reduction(const Token& name, Op op, const Token& open);
   NodeId parse_load(const Token& name);
   std::vector<Operand> parse_list();
@@ -69,6 +70,11 @@ class ExpressionParser {
   KernelBuilder& builder_;
   std::map<std::string_view, NodeId> locals_;  // Axes in scope, and values named by `:=`.
   std::map<NodeId, size_t> load_offsets_;
+  struct {
+    size_t begin = 0;
+    size_t end = 0;  // Where the next token starts.
+    DType type = DType::f32;
+  } last_cast_;
   int nesting_ = 0;
 };
 

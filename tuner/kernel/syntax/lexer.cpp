@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <string>
 #include <utility>
 
@@ -13,15 +14,15 @@
 namespace kerntune {
 namespace {
 
-constexpr std::array<std::string_view, 6> kLongSymbols{"//", "==", "!=", "<=", ">=", ":="};
-constexpr std::string_view kShortSymbols = "+-*/%<>=,:()[]{}";
+constexpr std::array<std::string_view, 8> kLongSymbols{
+    "<<", ">>", "//", "==", "!=", "<=", ">=", ":="};
+constexpr std::string_view kShortSymbols = "+-*/%<>=,:()[]{}&|^~";
 
 // What other languages allow, and what to write here.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kForeignSymbols{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kForeignSymbols{{
     {"**", "write pow(x, y)"},
-    {"^", "write pow(x, y)"},
-    {"&", "write 'and'"},
-    {"|", "write 'or'"},
+    {"&&", "write 'and'"},
+    {"||", "write 'or'"},
     {"!", "write 'not'"},
     {"?", "write where(condition, a, b)"},
     {"+=", "write a reduction such as sum(k < K: ...), or X[i] = X[i] + ... for an inout tensor"},
@@ -121,9 +122,13 @@ Token Lexer::scan_number() {
   const auto skip_digits = [&] {
     while (is_digit(character())) ++position_;
   };
+  const bool is_hex = character() == '0' && (character(1) == 'x' || character(1) == 'X') &&
+                      std::isxdigit(static_cast<unsigned char>(character(2))) != 0;
+  if (is_hex) position_ += 2;
+  while (is_hex && std::isxdigit(static_cast<unsigned char>(character())) != 0) ++position_;
   skip_digits();
   const size_t integer_end = position_;
-  if (character() == '.') {
+  if (!is_hex && character() == '.') {
     ++position_;
     skip_digits();
   }
@@ -135,7 +140,7 @@ Token Lexer::scan_number() {
     }
   }
   if (is_name_character(character()) || character() == '.') {
-    source_->fail(start, "malformed number; write it as in 12, 0.5 or 1e-5, with no suffix");
+    source_->fail(start, "malformed number; write it as in 12, 0xff, 0.5 or 1e-5, with no suffix");
   }
   return finish(position_ == integer_end ? TokenKind::integer : TokenKind::real, start);
 }

@@ -80,7 +80,8 @@ class KernelParser {
     const Token name = lexer_.expect_name("a tensor's name");
     lexer_.expect(":", "and the tensor's type");
     const std::optional<DType> type = dtype_named(lexer_.peek().text);
-    if (!type) lexer_.fail_expected("a type (f64, f32, f16, bf16, i64, i32, i8, u8 or bool)");
+    if (!type)
+      lexer_.fail_expected("a type (f64, f32, f16, bf16, i64, i32, i16, i8, u32, u16, u8 or bool)");
     lexer_.take();
 
     const Token open = lexer_.expect("[", "and the dimensions, or '[]' for a scalar");
@@ -95,7 +96,17 @@ class KernelParser {
     const auto add = [&] { return builder_.add_tensor(name.text, role, *type, shape); };
     const TensorId tensor = located(lexer_.source(), name.offset, add, offsets);
     tensor_offsets_.push_back(name.offset);
+    const bool is_constant = accept_constant(tensor);
     if (lexer_.at("range")) parse_range(tensor);
+    if (!is_constant) accept_constant(tensor);
+  }
+
+  bool accept_constant(TensorId tensor) {
+    const size_t offset = lexer_.peek().offset;
+    if (lexer_.at("const")) lexer_.fail(lexer_.peek(), "write 'constant' in full");
+    if (!lexer_.accept("constant")) return false;
+    located(lexer_.source(), offset, [&] { builder_.set_constant(tensor); });
+    return true;
   }
 
   void parse_range(TensorId tensor) {

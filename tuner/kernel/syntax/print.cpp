@@ -118,6 +118,8 @@ class StatementPrinter {
       write_load(node);
     } else if (is_reduction(node.op)) {
       write_reduction(node);
+    } else if (node.op == Op::to_bits || node.op == Op::from_bits) {
+      write_bitcast(node);
     } else if (precedence_of(node.op) == Precedence::atom) {
       write_call(node);
     } else {
@@ -147,6 +149,18 @@ class StatementPrinter {
     write(node.operands[0], Precedence::disjunction);
     text_ += ')';
     for (const AxisId axis : node.axes) names_in_use_.erase(axis_names_[axis]);
+  }
+
+  // A narrow operand is a load or a cast, and so shows its size. Any other needs a cast for that.
+  void write_bitcast(const Node& node) {
+    const bool gives_bits = node.op == Op::to_bits;
+    const DType from = gives_bits ? node.cast_to : bits_type(node.cast_to);
+    const bool needs_cast =
+        from == compute_type(from) || kernel_.nodes[node.operands[0]].op == Op::literal;
+    text_ += needs_cast ? fmt::format("bitcast({}(", name_of(from)) : "bitcast(";
+    write(node.operands[0], Precedence::disjunction, needs_cast);
+    text_ += fmt::format("{}, {})", needs_cast ? ")" : "",
+                         name_of(gives_bits ? bits_type(node.cast_to) : node.cast_to));
   }
 
   void write_call(const Node& node) {
@@ -191,7 +205,7 @@ std::string declaration_of(const Tensor& tensor) {
   std::string text = fmt::format("{} {}: {}[{}]", name_of(tensor.role), tensor.name,
                                  name_of(tensor.type), fmt::join(tensor.shape, ", "));
   if (tensor.range) text += fmt::format(" range({}, {})", tensor.range->low, tensor.range->high);
-  return text;
+  return tensor.is_constant ? text + " constant" : text;
 }
 
 }  // namespace

@@ -273,7 +273,9 @@ class Nest {
   double packing_cycles() const {
     double cycles = 0;
     for (const Stream& stream : streams_) {
-      if (!stream.packed_at) continue;
+      if (!stream.packed_at ||
+          (stream.packed_at == 0 && facts_.prepared[&stream - streams_.data()]))
+        continue;
       const Addressing& access = *stream.access;
       double moves = runs(*stream.packed_at);
       double each =

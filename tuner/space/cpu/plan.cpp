@@ -60,9 +60,10 @@ void place_dimension(Dimension dimension, int64_t extent, bool reduced, const Ax
   add(Band::threads, -1, plan.group, Role::thread);
 }
 
-int staging_level(const Pipeline& pipeline, const Stage& stage, NodeId operand, int64_t pack,
+int staging_level(const Pipeline& pipeline, const Stage& stage, int position, int64_t pack,
                   const std::vector<PlacedLoop>& loops) {
-  if (pack == kPackWhole) return 0;
+  if (pack == kPackWhole || is_prepared(pipeline, stage, {0, position})) return 0;
+  const NodeId operand = stage.operands[position];
   const auto loops_before = [&](Band band) {
     return static_cast<int>(std::ranges::lower_bound(loops, band, {}, &PlacedLoop::band) -
                             loops.begin());
@@ -101,8 +102,7 @@ StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
     if (plan.pack[operand] == kPackNever) continue;
     schedule.stagings.push_back(
-        {staging_level(pipeline, stage, stage.operands[operand], plan.pack[operand], loops),
-         operand});
+        {staging_level(pipeline, stage, operand, plan.pack[operand], loops), operand});
   }
   canonicalize(pipeline, stage, schedule);
   return schedule;

@@ -101,7 +101,12 @@ class TileRanker {
                                         access.has_columns(tile.other) ? tile.across : 1);
       const double tiles = reuse(access, tile);
       const bool unaligned = access.moves_with(tile.vector) && !reduced(tile.vector) && tiles >= 16;
-      if (tiles >= 2 && ((direct - 1 / kOperationsPerCycle) * tiles > direct + 1.5 || unaligned)) {
+      const bool pays =
+          facts_.prepared[i]
+              ? tiles >= 2 || direct > 1 / kOperationsPerCycle
+              : tiles >= 2 &&
+                    ((direct - 1 / kOperationsPerCycle) * tiles > direct + 1.5 || unaligned);
+      if (pays) {
         plan.pack[i] = kPackBlock;
       }
     }

@@ -1,0 +1,49 @@
+#include "tuner/target/dot_unit.h"
+
+#include <algorithm>
+#include <array>
+
+namespace kerntune {
+namespace {
+
+constexpr CpuFeature kVnni512{kAvx512Vnni, R"(unsigned a = 7, b, c = 0, d;
+  __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
+  return c >> 11 & 1;)"};
+constexpr CpuFeature kVnni256{kAvxVnni, R"(unsigned a = 7, b, c = 1, d;
+  __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c), "=d"(d));
+  return a >> 4 & 1;)"};
+constexpr CpuFeature kDotProd{kNeonDot, R"(extern unsigned long getauxval(unsigned long);
+  return getauxval(16 /* AT_HWCAP */) >> 20 & 1;)"};
+
+// vpmaddubsw would take bytes too, but it saturates.
+constexpr std::string_view kPairs =
+    R"(__asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b)); c += ($U)a;)";
+
+constexpr std::array<DotUnit, 8> kDotUnits{{
+    {"avx512", DType::u8, &kVnni512, "__AVX512VL__",
+     R"(__asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));)"},
+    {"avx512", DType::i16, &kVnni512, "__AVX512VL__",
+     R"(__asm__("vpdpwssd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));)"},
+    {"avx512", DType::i16, nullptr, "__AVX512BW__", kPairs},
+    {"avx2", DType::u8, &kVnni256, "__AVX2__",
+     R"(__asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));)"},
+    {"avx2", DType::i16, &kVnni256, "__AVX2__",
+     R"(__asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));)"},
+    {"avx2", DType::i16, nullptr, "__AVX2__", kPairs},
+    {"sse2", DType::i16, nullptr, "__SSE2__",
+     R"(__asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b)); c += ($U)a;)"},
+    {"neon", DType::i8, &kDotProd, "__aarch64__",
+     R"(__asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)"},
+}};
+
+}  // namespace
+
+const DotUnit* dot_unit(const Target& target, DType first) {
+  const auto* found = std::ranges::find_if(kDotUnits, [&](const DotUnit& unit) {
+    return unit.isa == target.isa && unit.first == first &&
+           (unit.feature == nullptr || (target.limits.features & unit.feature->bit) != 0);
+  });
+  return found == kDotUnits.end() ? nullptr : found;
+}
+
+}  // namespace kerntune
