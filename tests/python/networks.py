@@ -2,6 +2,10 @@
 
 import numpy
 from tinygrad import Tensor, TinyJit, Variable
+from tinygrad.llm.gguf import ggml_data_to_tensor
+
+# GGML's number for each, and the bytes of a block of 32 weights.
+QUANTIZED = {"Q8_0": (8, 34), "Q4_0": (2, 18)}
 
 
 def weights(*shape):
@@ -47,6 +51,25 @@ def transformer_logits():
     position = Variable("position", 1, longest - 1)
     steps = [([7, 1, 42, 9], 0), ([13], position.bind(4)), ([2], position.bind(5))]
     return numpy.concatenate([forward(*step) for step in steps])
+
+
+def blocks(kind, count):
+    """Random bytes, after a finite scale."""
+    random = numpy.random.default_rng(count)
+    data = random.integers(0, 256, (count // 32, QUANTIZED[kind][1]), numpy.uint8)
+    data[:, :2] = random.normal(0, 0.003, (len(data), 1)).astype(numpy.float16).view(numpy.uint8)
+    return data.flatten()
+
+
+def quantized(kind, *shapes):
+    """As GGUF's loader gives them: formulas over parts of one buffer."""
+    parts = [blocks(kind, rows * columns) for rows, columns in shapes]
+    file = Tensor(numpy.concatenate(parts)).realize()
+    starts = numpy.cumsum([0, *map(len, parts)]).tolist()
+    return [
+        ggml_data_to_tensor(file[start:], rows * columns, QUANTIZED[kind][0]).reshape(rows, columns)
+        for start, (rows, columns) in zip(starts, shapes, strict=False)
+    ]
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The plug-in's modes, on whole networks."""
 
+import gc
 import json
 import os
 from importlib import metadata
@@ -11,7 +12,7 @@ import numpy
 import pytest
 from kerntune.tinygrad import _contest, _hook, install
 from support import NO_SERVER, eventually, run, write_program
-from tinygrad import Tensor
+from tinygrad import Tensor, TinyJit
 
 
 def run_cnn(*options):
@@ -37,6 +38,14 @@ def ours_is_faster(monkeypatch):
         return _hook.Verdict.OURS if verdict is _hook.Verdict.SLOWER else verdict
 
     monkeypatch.setattr(_hook, "hold", untimed)
+
+
+@pytest.fixture
+def prepares(monkeypatch):
+    """What each prepare step gave."""
+    made, prepare = [], _hook.Runtime.prepare
+    monkeypatch.setattr(_hook.Runtime, "prepare", lambda *a: made.append(prepare(*a)) or made[-1])
+    return made
 
 
 def test_a_second_process_measures_nothing(ours_is_faster, monkeypatch):
@@ -140,6 +149,92 @@ def test_a_kernel_that_kerntune_refuses_spares_the_others(ours_is_faster, monkey
         networks.cnn_logits()
     assert plugin.summary().ours == 1
     assert sum(reason.startswith("was refused (") for reason in plugin.summary().left) == 1
+
+
+@pytest.mark.parametrize("kind", networks.QUANTIZED)
+def test_frozen_quantized_layers_are_each_prepared_once(kind, ours_is_faster, prepares):
+    x, layers = networks.weights(8, 64), networks.quantized(kind, (32, 64), (32, 64))
+    expected = [(x @ w.T).numpy() for w in layers]
+    with install(seconds=0.3, fewest_steps=0) as plugin:
+        plugin.freeze(layers)
+        got = [(x @ w.T).numpy() for w in layers * 3]
+    numpy.testing.assert_allclose(got, expected * 3, atol=1e-5)
+    assert (plugin.summary().ours, plugin.summary().left) == (1, {})
+    assert len(prepares) == 1 + 2  # The first is of the test data.
+
+
+def filled(value):
+    return Tensor(numpy.full((48, 48), value, numpy.float32)).realize()
+
+
+@pytest.fixture
+def frozen_product(ours_is_faster):
+    """The plug-in, and a product with a weight whose exponential is worth preparing."""
+    x = filled(1)
+    with install(seconds=0.2) as plugin:
+        yield plugin, lambda w: (x @ w.exp2()).realize()
+
+
+def test_frozen_and_other_buffers_share_a_replayed_slot(frozen_product, prepares):
+    plugin, layer = frozen_product
+    weights, replayed = [filled(n) for n in range(3)], TinyJit(layer)
+    plugin.freeze(weights[:2])
+    for n in [0, 1, 2] * 3:
+        numpy.testing.assert_allclose(replayed(weights[n]).numpy(), 48 * 2**n, rtol=1e-5)
+    assert len([memory for memory in prepares if memory is not None]) == 1 + 2
+
+
+def test_a_write_ends_the_promise(frozen_product):
+    plugin, layer = frozen_product
+    w = filled(0)
+    step = TinyJit(lambda: w.assign(w + 1).realize())
+    replayed = TinyJit(lambda: layer(w))
+    writes = [step] * 3 + [lambda: w.uop.buffer.copy_from(filled(4).uop.buffer)]
+    writes += [lambda: w[1:].assign(w[1:] + 1).realize()]
+    for write in writes:
+        plugin.freeze(w)
+        replayed()
+        assert len(plugin._hook.frozen.prepared) == 1
+        write()
+        numpy.testing.assert_allclose(replayed().numpy()[0], (2 ** w.numpy()).sum(0), rtol=1e-5)
+    assert w.numpy()[:2, 0].tolist() == [4, 5]
+
+
+def test_prepared_memory_is_freed_with_its_buffer(frozen_product):
+    plugin, layer = frozen_product
+    for n in range(4):
+        w = filled(n)
+        plugin.freeze({"weight": w})
+        numpy.testing.assert_allclose(layer(w).numpy(), 48 * 2**n, rtol=1e-5)
+        assert len(plugin._hook.frozen.prepared) == 1
+        del w
+        gc.collect()
+        assert not plugin._hook.frozen.prepared
+
+
+def test_freezing_needs_tensors_and_an_open_plug_in():
+    with install() as plugin, pytest.raises(kerntune.InputError, match="no tinygrad tensor"):
+        plugin.freeze(numpy.ones(3))
+    with pytest.raises(kerntune.Error, match="closed"):
+        plugin.freeze(filled(1))
+
+
+@pytest.mark.parametrize("fault", [0, 1])
+def test_unsigned_shorts_must_agree_exactly(fault, monkeypatch):
+    text = _hook.Kernel.text
+    monkeypatch.setattr(_hook.Kernel, "text", lambda k: text(k).replace("257", str(257 - fault)))
+    x = Tensor(numpy.arange(64, dtype=numpy.uint16)).realize()
+    with install(seconds=0.001, fewest_steps=0) as plugin:
+        assert ((x ^ 257).numpy() == numpy.arange(64) ^ 257).all()
+    assert ("gave other results than tinygrad's own" in plugin.summary().left) == fault
+
+
+def test_a_kernel_stays_with_tinygrad_if_its_own_does_not_wrap():
+    x = Tensor(numpy.arange(0, 65536, 1000, numpy.uint16)).realize()
+    expected = (x * 3 < x.flip(0)).tolist()
+    with install(seconds=0.001, fewest_steps=0) as plugin:
+        assert (x * 3 < x.flip(0)).tolist() == expected
+    assert plugin.summary().left == {"gave other results than tinygrad's own": 1}
 
 
 def test_another_release_of_tinygrad_is_refused_by_name(monkeypatch):

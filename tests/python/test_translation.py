@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+import networks
 import numpy
 import pytest
 from kerntune.tinygrad import _hook, install
@@ -12,6 +13,17 @@ from tinygrad import Tensor, Variable, dtypes
 def data(*shape, dtype=numpy.float32):
     values = numpy.random.default_rng(sum(shape)).uniform(-3, 3, shape)
     return Tensor(values.astype(dtype)).realize()
+
+
+def bits(dtype, *shape):
+    """Integers from the whole of their type."""
+    limits, rng = numpy.iinfo(dtype), numpy.random.default_rng(sum(shape))
+    return Tensor(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)).realize()
+
+
+def mixed_bits(dtype):
+    a, b = bits(dtype, 3, 17), bits(dtype, 17)
+    return (a ^ b) >> 3 | a << 5 & ~b ^ a >> (b & 7)
 
 
 def assigned(target, part, value):
@@ -64,6 +76,26 @@ CASES = {
     "integers": lambda: (data(9, dtype=numpy.int32) * 2**30 + 5) // 3 % 7,
     "bytes": lambda: (data(9, dtype=numpy.int8) * 100).cast(dtypes.uint8).cast(dtypes.int64) + 1,
     "floats to bytes": lambda: (data(9) * 30).cast(dtypes.uint8),
+    **{
+        f"bits of {name}": lambda name=name: mixed_bits(name)
+        for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64")
+    },
+    "shorts": lambda: (bits("int16", 5, 9) * bits("int16", 9) - 30000).max(1),
+    "unsigned products": lambda: (bits("uint32", 5, 9) * bits("uint32", 9) - 7).sum(1),
+    "unsigned division": lambda: (bits("uint32", 33) - 2**31) // 7 + bits("uint32", 1, 33) % 1000,
+    "unsigned comparison": lambda: bits("uint32", 33) + 2**31 < bits("uint32", 1, 33),
+    "unsigned to floats": lambda: bits("uint32", 33).float() + bits("uint16", 33),
+    "floats to shorts": lambda: (data(9) * 1e4).cast("int16")
+    + (data(9).abs() * 2e4).cast("uint16"),
+    "floats to unsigned": lambda: (data(9).abs() * 1.4e9).cast("uint32"),
+    "bits of floats": lambda: data(9).bitcast("uint32") >> 9 ^ data(9).half().bitcast("uint16"),
+    "bits as floats": lambda: (bits("uint32", 9) >> 9 | 0x3F800000).bitcast("float32") - 1,
+    "bits as halves": lambda: (bits("int16", 99) ^ 1).bitcast("float16").float(),
+    "bytes as words": lambda: bits("uint8", 3, 9)[:, 1:].bitcast("int32") + 1,
+    "words as bytes": lambda: (bits("int32", 3, 2) ^ 5).bitcast("int8"),
+    "Q8_0": lambda: data(3, 64) @ networks.quantized("Q8_0", (5, 64))[0].T,
+    "Q4_0": lambda: data(3, 64) @ networks.quantized("Q4_0", (5, 64))[0].T,
+    "Q4_0 unpacked": lambda: networks.quantized("Q4_0", (5, 64))[0],
     "booleans": lambda: ((data(4, 9) < 1) & ~(data(9) < -2) ^ (data(4, 1) > 0)).any(1),
     "doubles": lambda: (data(3, 9, dtype=numpy.float64) * 0.1).prod(1),
     "halves": lambda: data(4, 8).half() @ data(8, 3).half(),
@@ -101,12 +133,22 @@ def test_a_padded_convolution_gets_its_dimensions_back():
     ]
 
 
+def test_quantized_weights_get_their_blocks_back():
+    x, (w,) = data(64), networks.quantized("Q8_0", (5, 64))
+    with install("capture", output="q8.kern", fewest_steps=0) as plugin:
+        plugin.freeze(w)
+        (w @ x).realize()
+    text = Path("q8.kern").read_text()
+    assert "  in X0: u8[5, 2, 34] constant\n  in X1: f32[2, 32]\n" in text
+    assert "i8(X0[i0, k0, k1 + 2])" in text
+
+
 @pytest.mark.parametrize(
     "make, reason",
     [
         (lambda: data(9, 4)[: Variable("n", 1, 9).bind(3)].sum(0), "symbolic"),
-        (lambda: data(9).cast(dtypes.uint16), "uses the type unsigned short"),
-        (lambda: data(9).bitcast(dtypes.int32) + 1, "uses the operation BITCAST"),
+        (lambda: data(9).cast(dtypes.uint64), "uses the type unsigned long"),
+        (lambda: bits("uint32", 9) << bits("uint32", 1, 9), "shifts by a count"),
         (lambda: assigned(data(4, 6), (slice(None), slice(2)), lambda _: data(4, 2)), "scattered"),
         (lambda: (data(4, 9).exp() + 1).argmax(1), "must round exactly"),
         (lambda: (p := data(4, 9).exp()) >= p.max(1, keepdim=True), "must round exactly"),

@@ -1,21 +1,22 @@
 """Checks and times a kernel beside tinygrad's own, once, and remembers the verdict."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy
-from tinygrad.dtype import dtypes
-from tinygrad.engine.realize import get_runtime
+from tinygrad.device import Device
+from tinygrad.dtype import DType, dtypes
 from tinygrad.uop.ops import Ops, UOp
 
 from .._program import cache_folder
 from .._results import Result, identity_of
 from .._tensors import TYPE_NAMES, aligned_array
-from ._operations import type_name
+from ._operations import BIT_OPERATORS, WRAPPING, type_name
 from ._runtime import Runtime
 
 ROUNDS = 5
@@ -24,6 +25,8 @@ SECONDS = 0.2
 # Of an element's size plus a typical one's.
 TOLERANCE = 1e-3
 HALF_TOLERANCE = 3e-2
+# Without this bit in any byte, a float of any size is finite and below 2.
+TOP_OF_EXPONENT = 0x40
 
 Array = numpy.ndarray[Any, Any]
 
@@ -54,8 +57,26 @@ class Record:
             self.path.write_text(verdict.name)
 
 
-def _test_data(buffer: UOp) -> Array:
-    """Floats are positive, so that sums are well conditioned and roots exist."""
+def _needs_all_bits(node: UOp) -> bool:
+    """tinygrad's C does not always wrap 8 or 16 bits, which shows only with large values."""
+    if node.op in WRAPPING:
+        return dtypes.is_int(node.dtype) and node.dtype.bitsize < 32
+    return node.op is Ops.BITCAST or node.op in BIT_OPERATORS
+
+
+def _packed_buffers(nodes: Iterable[UOp]) -> set[UOp]:
+    """Those whose elements are taken as bits. An index that only finds an element is not."""
+    left, seen = list(filter(_needs_all_bits, nodes)), set()
+    while left:
+        if (node := left.pop()) not in seen and node.dtype is not dtypes.bool:
+            seen.add(node)
+            left += node.src[:1] if node.op is Ops.INDEX else node.src
+    return {node for node in seen if node.op is Ops.PARAM}
+
+
+def _test_data(buffer: UOp, is_packed: bool) -> Array:
+    """Floats are positive, so that sums are well conditioned and roots exist. Integers are small,
+    so that they can be indices, unless they are packed bits."""
     random, count = numpy.random.default_rng(buffer.arg.slot), buffer.max_numel()
     is_bf16 = buffer.dtype is dtypes.bfloat16
     stored = numpy.dtype("uint16" if is_bf16 else TYPE_NAMES[type_name(buffer.dtype)])
@@ -63,13 +84,16 @@ def _test_data(buffer: UOp) -> Array:
     if dtypes.is_float(buffer.dtype):
         values = 0.1 + random.random(count, dtype=numpy.float32)
         data[:] = values.view(numpy.uint32) >> 16 if is_bf16 else values
+    elif is_packed:
+        bits = random.integers(0, 256, data.nbytes, numpy.uint8)
+        data.view(numpy.uint8)[:] = bits & ~numpy.uint8(TOP_OF_EXPONENT)
     else:
         data[:] = random.integers(0, 2 if buffer.dtype is dtypes.bool else 8, count)
     return data
 
 
-def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
-    if ours.dtype == numpy.uint16:
+def _agree(ours: Array, theirs: Array, dtype: DType, tolerance: float) -> bool:
+    if dtype is dtypes.bfloat16:
         ours, theirs = ((x.astype(numpy.uint32) << 16).view(numpy.float32) for x in (ours, theirs))
     if ours.dtype.kind != "f":
         return numpy.array_equal(ours, theirs)
@@ -80,10 +104,15 @@ def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
     )
 
 
+def _places(arrays: list[Array]) -> list[SimpleNamespace]:
+    return [SimpleNamespace(va_addr=array.ctypes.data) for array in arrays]
+
+
 def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Verdict:
     nodes = sink.toposort()
     buffers = {node.arg.slot: node for node in nodes if node.op is Ops.PARAM}
-    data = [_test_data(buffers[slot]) for slot in program.arg.globals]
+    packed = _packed_buffers(nodes)
+    data = [_test_data(buffers[slot], buffers[slot] in packed) for slot in program.arg.globals]
     written = ours.places[-1][0]
     global_size, local_size = program.arg.launch_dims({})
     launch = {"global_size": global_size, "local_size": local_size, "vals": program.arg.vals({})}
@@ -92,19 +121,20 @@ def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Ve
         output = aligned_array(data[written].shape, data[written].dtype)
         output[:] = data[written]
         arrays = [*data[:written], output, *data[written + 1 :]]
-        places = (SimpleNamespace(va_addr=array.ctypes.data) for array in arrays)
-        return runtime(*places, **launch, wait=True), output
+        return runtime(*_places(arrays), **launch, wait=True), output
 
-    theirs = get_runtime(device, program, cache=False)
-    (our_time, our_output), (their_time, their_output) = run(ours), run(theirs)
+    theirs = Device[device].runtime(program.to_elf())  # The cached one may be ours already.
+    ready = partial(ours, prepared=ours.prepare(_places(data)))
+    (our_time, our_output), (their_time, their_output) = run(ready), run(theirs)
     has_halves = any(node.dtype in (dtypes.float16, dtypes.bfloat16) for node in nodes)
-    if not _agree(our_output, their_output, HALF_TOLERANCE if has_halves else TOLERANCE):
+    dtype = buffers[program.arg.globals[written]].dtype
+    if not _agree(our_output, their_output, dtype, HALF_TOLERANCE if has_halves else TOLERANCE):
         return Verdict.DIFFERENT
     if not timed:
         return Verdict.UNTIMED
     our_times, their_times = [our_time], [their_time]
     for _ in range(ROUNDS):
-        our_times.append(run(ours)[0])
+        our_times.append(run(ready)[0])
         their_times.append(run(theirs)[0])
         if sum(our_times + their_times) > SECONDS:
             break

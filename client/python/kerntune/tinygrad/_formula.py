@@ -14,16 +14,24 @@ class Level(IntEnum):
     AND = 2
     NOT = 3
     COMPARISON = 4
-    SUM = 5
-    PRODUCT = 6
-    NEGATION = 7
-    ATOM = 8
+    BIT_OR = 5
+    BIT_XOR = 6
+    BIT_AND = 7
+    SHIFT = 8
+    SUM = 9
+    PRODUCT = 10
+    NEGATION = 11
+    ATOM = 12
 
 
 OPERATORS = {
     "or": Level.OR,
     "and": Level.AND,
     **dict.fromkeys(["<", ">=", "==", "!="], Level.COMPARISON),
+    "|": Level.BIT_OR,
+    "^": Level.BIT_XOR,
+    "&": Level.BIT_AND,
+    **dict.fromkeys(["<<", ">>"], Level.SHIFT),
     **dict.fromkeys(["+", "-"], Level.SUM),
     **dict.fromkeys(["*", "/", "//", "%"], Level.PRODUCT),
 }

@@ -19,8 +19,9 @@ from .. import Error, InputError, Result, Settings, TuningError, lookup, tune
 from .._library import Library, open_library
 from ._backlog import Backlog
 from ._contest import Record, Verdict, hold
+from ._frozen import Frozen
 from ._operations import Untranslatable
-from ._runtime import Runtime
+from ._runtime import Dispatcher, Runtime
 from ._summary import Summary
 from ._translate import Translation, translate
 
@@ -61,8 +62,9 @@ class Hook:
         self.mode, self.seconds_each, self.fewest_steps = mode, seconds_each, fewest_steps
         self.settings = settings
         self.backlog = Backlog(seconds_each, settings)
-        # By tinygrad's program and device. Text is the reason that it has no translation.
-        self.seen: dict[tuple[bytes, str], Kernel | str] = {}
+        # By tinygrad's program, device and frozen slots. Text is why it has no translation.
+        self.seen: dict[tuple[bytes, str, frozenset[int]], Kernel | str] = {}
+        self.frozen = Frozen()
         self.tuned = 0
         self.is_unavailable = False
         self.original = realize.lower_and_compile
@@ -70,9 +72,10 @@ class Hook:
 
     def remove(self) -> None:
         realize.lower_and_compile = self.original
-        for key in self.seen:
-            if isinstance(realize.runtime_cache.get(key), Runtime):
-                del realize.runtime_cache[key]
+        self.frozen.remove()
+        for key, runtime in list(realize.runtime_cache.items()):
+            if isinstance(runtime, Dispatcher):
+                realize.runtime_cache[key] = runtime.own
         self.backlog.flush()
 
     def lower_and_compile(self, linear: UOp) -> UOp:
@@ -81,8 +84,9 @@ class Hook:
         for call in _calls(linear):
             device = call.device if isinstance(call.device, str) else call.device[0]
             program = to_program(call.src[0], Device[device].renderer)
-            if is_new := (key := (program.key, device)) not in self.seen:
-                self.seen[key] = self.kernel_of(call, program, device)
+            frozen = self.frozen.slots_of(call)
+            if is_new := (key := (program.key, device, frozen)) not in self.seen:
+                self.seen[key] = self.kernel_of(call, program, device, frozen)
             if isinstance(kernel := self.seen[key], Kernel):
                 kernel.calls += 1
                 new += [kernel] * is_new
@@ -92,7 +96,9 @@ class Hook:
             self.serve(new)
         return compiled
 
-    def kernel_of(self, call: UOp, program: UOp, device: str) -> Kernel | str:
+    def kernel_of(
+        self, call: UOp, program: UOp, device: str, frozen: frozenset[int]
+    ) -> Kernel | str:
         if not isinstance(call.device, str):
             return "runs on several devices"
         if self.mode != "capture":
@@ -101,7 +107,7 @@ class Hook:
             if getenv("HCQ2"):
                 return "is launched through HCQ2"
         try:
-            translation = translate(call.src[0])
+            translation = translate(call.src[0], frozen)
         except Untranslatable as reason:
             return str(reason)
         if translation.steps < self.fewest_steps:
@@ -186,7 +192,15 @@ class Hook:
                 record.write(verdict)
             kernel.reason = None if verdict in (Verdict.OURS, Verdict.UNTIMED) else verdict.value
             if kernel.reason is None:
-                realize.runtime_cache[kernel.program.key, kernel.device] = runtime
+                self.dispatcher_for(kernel).add(runtime)
+
+    def dispatcher_for(self, kernel: Kernel) -> Dispatcher:
+        runtime = realize.get_runtime(kernel.device, kernel.program)
+        if isinstance(runtime, Dispatcher):
+            return runtime
+        dispatcher = Dispatcher(runtime, self.frozen)
+        realize.runtime_cache[kernel.program.key, kernel.device] = dispatcher
+        return dispatcher
 
     def summary(self, captured_in: str | None) -> Summary:
         reasons = Counter(one if isinstance(one, str) else one.reason for one in self.seen.values())

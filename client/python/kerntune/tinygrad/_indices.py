@@ -179,6 +179,18 @@ def _nested(dimensions: list[Dimension]) -> list[Dimension] | None:
     return [dimension for dimension in nest if dimension.size > 1 or dimension.index.terms]
 
 
+def _moved_back(layout: Layout, excess: int, known: Bounds) -> Layout:
+    """Begins up to `excess` elements earlier, for a slice that leaves out the start of each row."""
+    offset, dimensions = layout.offset, []
+    for dimension in layout.dimensions:
+        last = values_of(dimension.index.terms, known).high + dimension.index.offset
+        room = 0 if dimension.guard else dimension.size - 1 - last
+        steps = int(max(0, min(room, excess // dimension.stride)))
+        dimensions.append(replace(dimension, index=dimension.index.plus(Linear(offset=steps))))
+        offset, excess = offset - steps * dimension.stride, excess - steps * dimension.stride
+    return Layout(offset, dimensions)
+
+
 def layout_of(index: Linear, elements: int, guards: Bounds, known: Bounds) -> Layout | None:
     """Gives the element at `index` wherever `known` and `guards` hold.
 
@@ -196,4 +208,6 @@ def layout_of(index: Linear, elements: int, guards: Bounds, known: Bounds) -> La
     if any(dimension.size < 1 for dimension in dimensions) or (nest := _nested(dimensions)) is None:
         return None
     layout = Layout(index.offset, nest[::-1])
-    return layout if 0 <= layout.offset <= elements - prod(layout.shape) else None
+    latest = elements - prod(layout.shape)
+    layout = _moved_back(layout, layout.offset - latest, known)
+    return layout if 0 <= layout.offset <= latest else None

@@ -21,14 +21,20 @@ TYPES = {
     dtypes.int64: "i64",
     dtypes.weakint: "i64",
     dtypes.int32: "i32",
+    dtypes.int16: "i16",
     dtypes.int8: "i8",
+    dtypes.uint32: "u32",
+    dtypes.uint16: "u16",
     dtypes.uint8: "u8",
     dtypes.bool: "bool",
 }
 # kerntune computes these in a wider type, so each result is cast back.
-NARROW = {"f16", "bf16", "i8", "u8", "bool"}
+WIDER_INTEGERS = {"i16": "i32", "i8": "i32", "u32": "i64", "u16": "i32", "u8": "i32"}
+NARROW = {"f16", "bf16", "bool", *WIDER_INTEGERS}
 
+BIT_OPERATORS = {Ops.AND: "&", Ops.OR: "|", Ops.XOR: "^", Ops.SHL: "<<", Ops.SHR: ">>"}
 OPERATORS = {
+    **BIT_OPERATORS,
     Ops.ADD: "+",
     Ops.SUB: "-",
     Ops.MUL: "*",
@@ -46,7 +52,7 @@ DIVISIONS = (Ops.FLOORDIV, Ops.FLOORMOD, Ops.CDIV, Ops.CMOD)
 # A constant gives the same result in these whether or not it is wrapped to their type first.
 WRAPPING = (Ops.ADD, Ops.SUB, Ops.MUL)
 # Every compiler gives these the same bits.
-EXACT = (Ops.WHERE, Ops.MAX, Ops.CAST, Ops.TRUNC)
+EXACT = (Ops.WHERE, Ops.MAX, Ops.CAST, Ops.BITCAST, Ops.TRUNC)
 
 Translate = Callable[[UOp], Formula]
 
@@ -76,11 +82,31 @@ def in_type(nodes: Sequence[UOp], dtype: DType, translate: Translate) -> list[Fo
             return literal(node) if has_type else call(name, literal(node))
         if node.dtype is dtypes.weakfloat and name == "f64":
             raise Untranslatable("has an untyped float among doubles")
-        if dtypes.is_float(node.dtype) and name in ("i8", "u8"):  # tinygrad's cast wraps.
-            return call(name, call("i32", translate(node)))
+        if dtypes.is_float(node.dtype) and name in WIDER_INTEGERS:  # tinygrad's cast wraps.
+            return call(name, call(WIDER_INTEGERS[name], translate(node)))
         return translate(node) if type_name(node.dtype) == name else call(name, translate(node))
 
     return list(map(operand, nodes))
+
+
+def bitcast(node: UOp, translate: Translate) -> Formula:
+    """tinygrad has by now made shifts and sums of a bit cast that changes the size."""
+    (source,) = node.src
+    if dtypes.bool in (source.dtype, node.dtype) or source.dtype.itemsize != node.dtype.itemsize:
+        raise Untranslatable(f"takes the bits of {source.dtype.name} as {node.dtype.name}")
+    name, value = type_name(source.dtype), translate(source)
+    if dtypes.is_int(source.dtype) and dtypes.is_int(node.dtype):
+        return call(type_name(node.dtype), value)
+    # The cast around the operand gives its size.
+    sized = value if value.template == f"{name}({{}})" else call(name, value)
+    return call("bitcast", sized, Formula(type_name(node.dtype)))
+
+
+def _limits(node: UOp) -> tuple[float, float]:
+    """tinygrad's own limits ignore wrapping."""
+    if node.dtype is dtypes.weakint or node.dtype.min <= node.vmin <= node.vmax <= node.dtype.max:
+        return node.vmin, node.vmax
+    return node.dtype.min, node.dtype.max
 
 
 def _formula_of(node: UOp, operands: list[Formula]) -> Formula:
@@ -98,15 +124,19 @@ def _formula_of(node: UOp, operands: list[Formula]) -> Formula:
     if node.op is Ops.TRUNC and dtypes.is_float(node.dtype):
         up = negative(call("floor", negative(a)))
         return call("where", binary(a, "<", number(0)), up, call("floor", a))
-    if node.op in (Ops.CDIV, Ops.CMOD) and min(side.vmin for side in node.src) >= 0:
+    if node.op in (Ops.CDIV, Ops.CMOD) and min(_limits(side)[0] for side in node.src) >= 0:
         return binary(a, "//" if node.op is Ops.CDIV else "%", b)
     raise Untranslatable(f"uses the operation {node.op.name}")
 
 
 def _check_integers(node: UOp, dtype: DType) -> None:
+    low, high = _limits(node.src[-1])
     # tinygrad's own kernel would die on the test data.
-    if node.op in DIVISIONS and node.src[1].vmin <= 0 <= node.src[1].vmax:
+    if node.op in DIVISIONS and low <= 0 <= high:
         raise Untranslatable("divides by an integer that may be 0")
+    # tinygrad's result is then undefined.
+    if node.op in (Ops.SHL, Ops.SHR) and not 0 <= low <= high < min(dtype.bitsize, 64):
+        raise Untranslatable("shifts by a count that may be out of range")
     constants = [side.arg for side in node.src if side.op is Ops.CONST and not side.is_invalid]
     if node.op not in WRAPPING and not all(dtype.min <= one <= dtype.max for one in constants):
         raise Untranslatable("has a constant that its type cannot hold")
@@ -115,7 +145,7 @@ def _check_integers(node: UOp, dtype: DType) -> None:
 def arithmetic(node: UOp, translate: Translate) -> Formula:
     compares = node.op in GroupOp.Comparison
     dtype = least_upper_dtype(*(side.dtype for side in node.src)) if compares else node.dtype
-    if type_name(dtype) in ("i64", "i32", "i8", "u8"):
+    if type_name(dtype) in ("i64", "i32", *WIDER_INTEGERS):
         _check_integers(node, dtype)
     operands = in_type(node.src, dtype, translate)
     if compares:

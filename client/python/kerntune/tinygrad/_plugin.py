@@ -64,6 +64,16 @@ class Plugin:
         self._is_open = Plugin._is_installed = True
         atexit.register(self.close)
 
+    def freeze(self, weights: object) -> None:
+        """Promises that a tensor, or those of a list, dict or model, will keep their values.
+
+        Kernels that tinygrad schedules from now on work on them once, and not in every call. If
+        tinygrad writes to one after all, it is no longer frozen.
+        """
+        if not self._is_open:
+            raise Error("the plug-in is closed")
+        self._hook.frozen.add(weights)
+
     def summary(self) -> Summary:
         return self._hook.summary(str(self._output) if self._output else None)
 

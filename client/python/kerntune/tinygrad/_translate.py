@@ -15,6 +15,7 @@ from ._operations import (
     REDUCTIONS,
     Untranslatable,
     arithmetic,
+    bitcast,
     in_type,
     literal,
     narrowed,
@@ -43,6 +44,7 @@ class Translation:
     body: str  # The lines between a kernel's braces.
     arguments: list[View]  # The last is written.
     steps: int  # Of its largest nest of loops.
+    constant_slots: frozenset[int]
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class _Translator:
             return call(type_name(node.dtype), literal(node))
         if node.op is Ops.CAST:
             return in_type(node.src, node.dtype, translate)[0]
+        if node.op is Ops.BITCAST:
+            return bitcast(node, translate)
         if node.op is Ops.INDEX:
             return self.load(node, [], narrowed(number(0), node.dtype), scope)
         if node.op is Ops.WHERE:
@@ -207,12 +211,39 @@ def _is_provably_in_range(dimension: Dimension) -> bool:
     return dimension.is_always_in_range() and all(node.op in INDEX_OPERATIONS for node in nodes)
 
 
+def _block_of(node: UOp) -> int | None:
+    """The size of the whole blocks into which a `//` or `%` cuts a reduction's axis."""
+    if node.op not in (Ops.FLOORDIV, Ops.FLOORMOD):
+        return None
+    axis, size = node.src
+    if axis.op is not Ops.RANGE or axis.arg[-1] is not AxisType.REDUCE or size.op is not Ops.CONST:
+        return None
+    return size.arg if 1 < size.arg < _extent(axis) and _extent(axis) % size.arg == 0 else None
+
+
+def _split_into_blocks(sink: UOp) -> UOp:
+    """With an axis for the blocks and one within them, quantized weights have linear indices."""
+    while cuts := [(size, node.src[0]) for node in sink.toposort() if (size := _block_of(node))]:
+        size, axis = max(cuts, key=lambda cut: cut[0])
+        outer, inner = (
+            axis.replace(
+                src=(axis.src[0].const_like(extent),), arg=(*axis.arg[:-1], n, axis.arg[-1])
+            )
+            for n, extent in enumerate((_extent(axis) // size, size))
+        )
+        sink = graph_rewrite(
+            sink.substitute({axis: outer * size + inner}), codegen.pm_flatten_range
+        )
+        sink = graph_rewrite(sink, codegen.sym + codegen.pm_flatten_range)
+    return sink
+
+
 def _simplified(sink: UOp) -> UOp:
     """As tinygrad's own lowering begins. It turns a sum over a whole table into a gather."""
     sink = graph_rewrite(sink, codegen.pm_mops, bottom_up=True)
     sink = graph_rewrite(sink, codegen.pm_load_collapse)
     sink = graph_rewrite(sink, codegen.sym + codegen.pm_flatten_range)
-    return sink
+    return _split_into_blocks(sink)
 
 
 def _only_store(sink: UOp) -> tuple[UOp, tuple[UOp, ...]]:
@@ -225,7 +256,7 @@ def _only_store(sink: UOp) -> tuple[UOp, tuple[UOp, ...]]:
     return statement, loops
 
 
-def translate(sink: UOp) -> Translation:
+def translate(sink: UOp, frozen_slots: frozenset[int]) -> Translation:
     if any(node.op is Ops.PARAM and node.addrspace is AddrSpace.ALU for node in sink.toposort()):
         raise Untranslatable("has symbolic sizes or positions")
     if sink.tag is not None or sink.arg.opts_to_apply is not None:
@@ -238,12 +269,14 @@ def translate(sink: UOp) -> Translation:
         value = text_of(translator.stored(store.src[1]))
     except RecursionError:
         raise Untranslatable("is too long") from None
+    constants = frozen_slots & {view.slot for view in translator.inputs}
     lines = [
-        f"in {name}: {view.type}{list(view.shape)}" for view, name in translator.inputs.items()
+        f"in {name}: {view.type}{list(view.shape)}{' constant' * (view.slot in constants)}"
+        for view, name in translator.inputs.items()
     ]
     role = "inout" if translator.reads_output else "out"
     lines += [f"{role} Y: {output.type}{list(output.shape)}", f"{translator.target} = {value}"]
     steps = max(prod(map(_extent, node.ranges)) for node in sink.toposort())
     return Translation(
-        "".join(f"  {line}\n" for line in lines), [*translator.inputs, output], steps
+        "".join(f"  {line}\n" for line in lines), [*translator.inputs, output], steps, constants
     )
