@@ -132,8 +132,9 @@ Merged merge_into(const std::string& path, Store incoming, double patience_secon
   Transaction transaction(connection);
   connection.execute_script(
       "INSERT INTO live.targets (key, kind, model, isa, threads, cache, compiler, flags, driver, "
-      "limits, tf32, cores, device_index, default_cache, last_seen) "
-      "SELECT key, kind, model, isa, threads, cache, compiler, flags, driver, limits, tf32, cores, "
+      "limits, tf32, winograd, cores, device_index, default_cache, last_seen) "
+      "SELECT key, kind, model, isa, threads, cache, compiler, flags, driver, limits, tf32, "
+      "winograd, cores, "
       "device_index, default_cache, 0 FROM main.targets ORDER BY id ON CONFLICT DO NOTHING;"
       "INSERT INTO live.kernels (key, name, definition, structure, outline, scale, extents) "
       "SELECT key, name, definition, structure, outline, scale, extents FROM main.kernels "

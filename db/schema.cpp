@@ -136,6 +136,9 @@ CREATE TABLE deposed (
   created INTEGER NOT NULL,
   PRIMARY KEY (kernel_id, target_id, schedule)
 ) STRICT;
+)sql",
+                                 R"sql(
+ALTER TABLE targets ADD COLUMN winograd INTEGER NOT NULL DEFAULT 0;
 )sql"};
 
 }  // namespace

@@ -44,7 +44,8 @@ StoredTarget read_target(Query& row) {
                      .flags = from_column<std::vector<std::string>>(row.text()),
                      .driver = row.text(),
                      .limits = from_column<DeviceLimits>(row.text()),
-                     .tf32 = row.integer() != 0},
+                     .tf32 = row.integer() != 0,
+                     .winograd = row.integer() != 0},
           .cores = static_cast<int>(row.integer()),
           .device_index = static_cast<int>(row.integer()),
           .default_cache = enum_from_column(row.text(), CacheMode::cold)};
@@ -148,15 +149,15 @@ void Store::add_target(const StoredTarget& stored) {
   const Target& target = stored.target;
   connection_.execute(
       "INSERT INTO targets (key, kind, model, isa, threads, cache, compiler, flags, driver, "
-      "limits, tf32, cores, device_index, default_cache, last_seen) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+      "limits, tf32, winograd, cores, device_index, default_cache, last_seen) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
       "ON CONFLICT (key) DO UPDATE SET limits = excluded.limits, cores = excluded.cores, "
       "device_index = excluded.device_index, default_cache = excluded.default_cache, "
       "last_seen = excluded.last_seen",
       target_key(target), name_of(target.kind), target.model, target.isa, target.threads,
       name_of(target.cache), target.compiler, to_column(target.flags), target.driver,
-      to_column(target.limits), target.tf32 ? 1 : 0, stored.cores, stored.device_index,
-      name_of(stored.default_cache), next_sighting());
+      to_column(target.limits), target.tf32 ? 1 : 0, target.winograd ? 1 : 0, stored.cores,
+      stored.device_index, name_of(stored.default_cache), next_sighting());
 }
 
 void Store::mark_seen(const Target& device) {
@@ -171,7 +172,7 @@ std::vector<StoredTarget> Store::targets() {
   return connection_
       .query(
           "SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
-          "tf32, cores, device_index, default_cache FROM targets "
+          "tf32, winograd, cores, device_index, default_cache FROM targets "
           "ORDER BY last_seen DESC, id DESC")
       .all(read_target);
 }

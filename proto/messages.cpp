@@ -59,6 +59,7 @@ void check(Target& target) {
     throw InputError("a CUDA target's isa must be an architecture, such as sm_90");
   }
   if (!traits.has_tf32 && target.tf32) throw InputError("only a CUDA target has tf32");
+  if (target.winograd && target.is_gpu()) throw InputError("only a CPU has Winograd's algorithm");
 }
 
 void check(GridAxis& axis) {
@@ -116,7 +117,7 @@ KERNTUNE_FIELDS(DeviceLimits, DeviceLimits, vector_bytes, vector_registers, l1_b
                 compute_units, warp_threads, block_threads, thread_registers, block_registers,
                 shared_bytes, grid_blocks, features)
 KERNTUNE_FIELDS(Target, Target, kind, model, isa, threads, cache, compiler, flags, driver, limits,
-                tf32)
+                tf32, winograd)
 KERNTUNE_FIELDS(GridAxis, GridAxis, blocks, threads, scalar, per_block)
 KERNTUNE_FIELDS(GpuLaunch, GpuLaunch, function, blocks, threads, shared_bytes, grid, prepares)
 KERNTUNE_FIELDS(Program, Program, source, scratch_bytes, launches, prepared_bytes, scalars)
@@ -148,14 +149,14 @@ KERNTUNE_FIELDS(PollResponse, PollResponse, batch, abandon)
 v1::TargetQuery to_message(const TargetQuery& value) {
   v1::TargetQuery message;
   // An exact target comes second, so it takes the selector's place.
-  KERNTUNE_WRITE(value, message, selector, exact, threads, tf32);
+  KERNTUNE_WRITE(value, message, selector, exact, threads, tf32, winograd);
   if (value.cache) message.set_cache(enum_to_message<v1::CacheMode>(*value.cache));
   return message;
 }
 
 TargetQuery from_message(const v1::TargetQuery& message) {
   TargetQuery value;
-  KERNTUNE_READ(message, value, selector, exact, threads, tf32);
+  KERNTUNE_READ(message, value, selector, exact, threads, tf32, winograd);
   if (value.threads != 0) check_range("threads", value.threads, 1, kMaxThreads);
   if (message.cache() != 0) value.cache = enum_from_message<CacheMode>(message.cache(), "cache");
   return value;

@@ -31,6 +31,7 @@ struct TargetQuery {
   int threads = 0;              // 0 for the worker's cores, or those of `exact`.
   std::optional<CacheMode> cache;
   bool tf32 = false;
+  bool winograd = false;
   bool operator==(const TargetQuery&) const = default;
 };
 

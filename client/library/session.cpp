@@ -71,7 +71,10 @@ std::vector<Kernel> kernels_of(const Query& query) {
 }
 
 TargetQuery target_of(const Query& query) {
-  TargetQuery target{.selector = query.device, .threads = query.threads, .tf32 = query.tf32};
+  TargetQuery target{.selector = query.device,
+                     .threads = query.threads,
+                     .tf32 = query.tf32,
+                     .winograd = query.winograd};
   if (query.cold_cache) target.cache = *query.cold_cache ? CacheMode::cold : CacheMode::warm;
   return target;
 }

@@ -17,15 +17,18 @@ Target as_queried(Target device, const TargetQuery& query) {
   if (query.threads > 0 && !device.is_gpu()) device.threads = query.threads;
   if (query.cache) device.cache = *query.cache;
   device.tf32 = query.tf32 || (query.exact && query.exact->tf32);
+  device.winograd = query.winograd || (query.exact && query.exact->winograd);
   return device;
 }
 
-// TF32 narrows the best on offer to CUDA.
+// TF32 narrows the best on offer to CUDA, and Winograd to a CPU.
 DeviceSelector selector_of(const TargetQuery& query) {
-  DeviceSelector selector(query.tf32 && query.selector.empty() ? "cuda" : query.selector);
-  if (query.tf32 && (query.exact ? query.exact->kind : selector.kind()) != DeviceKind::cuda) {
-    throw InputError("only a CUDA device has TF32");
-  }
+  const std::string implied = query.tf32 ? "cuda" : query.winograd ? "cpu" : "";
+  DeviceSelector selector(query.selector.empty() ? implied : query.selector);
+  const std::optional<DeviceKind> kind = query.exact ? query.exact->kind : selector.kind();
+  if (query.tf32 && kind != DeviceKind::cuda) throw InputError("only a CUDA device has TF32");
+  if (query.winograd && kind != DeviceKind::cpu)
+    throw InputError("only a CPU has Winograd's algorithm");
   return selector;
 }
 
@@ -40,7 +43,7 @@ Device device_of(const StoredTarget& stored) {
   Device device{.target = stored.target, .index = stored.device_index};
   device.target.threads = stored.cores;
   device.target.cache = stored.default_cache;
-  device.target.tf32 = false;
+  device.target.tf32 = device.target.winograd = false;
   return device;
 }
 

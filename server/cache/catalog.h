@@ -11,7 +11,7 @@
 
 namespace kerntune {
 
-// Whether the two differ at most in threads, cache mode and TF32.
+// Whether the two differ at most in threads, cache mode, TF32 and Winograd.
 bool same_device(const Target& a, const Target& b);
 
 // Whether a worker's offer is a GPU, and not OpenCL on its CPU, whose cache is warm by default.

@@ -55,6 +55,7 @@ Json json_of(const StoredTarget& stored) {
           {"flags", target.flags},
           {"driver", target.driver},
           {"tf32", target.tf32},
+          {"winograd", target.winograd},
           {"limits", Json::parse(to_column(target.limits))},
           {"cores", stored.cores},
           {"device_index", std::max(0, stored.device_index)},
@@ -241,6 +242,7 @@ StoredTarget read_target(const Fields& line) {
   target.driver = line.label("driver");
   target.limits = read_limits(line.object("limits"));
   target.tf32 = line.flag("tf32");
+  target.winograd = line.has("winograd") && line.flag("winograd");
   stored.cores = static_cast<int>(line.integer("cores", 1, kMostForeignThreads));
   stored.device_index = line.small_integer("device_index");
   stored.default_cache = line.choice("default_cache", CacheMode::cold);

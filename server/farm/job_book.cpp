@@ -79,7 +79,7 @@ std::string JobWork::wanted_device() const {
   const std::optional<Target>& target = job->target();
   if (target && (query.exact || job->started())) return describe(*target);
   if (!query.selector.empty()) return query.selector;
-  return query.tf32 ? "cuda" : "any device";
+  return query.tf32 ? "cuda" : query.winograd ? "cpu" : "any device";
 }
 
 JobBook::JobBook(Store& store, const Clock& clock, const FarmPolicy& policy, const Log& log,

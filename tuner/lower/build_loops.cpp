@@ -41,6 +41,25 @@ void add_buffers(Lowering& lowering, const Schedule& schedule) {
   }
 }
 
+// What only the prepare step reads can be scratch.
+void keep_only_what_lasts(LoopNest& nest) {
+  if (!nest.has_prepare_step) return;
+  std::set<int64_t> read;
+  for (Launch& launch : nest.launches) {
+    if (launch.prepares) continue;
+    for_each_expr(nest.exprs, launch.body, [&](Expr expr) {
+      if (nest.exprs[expr].kind == ExprKind::load) read.insert(nest.exprs[expr].integer);
+    });
+    for (const Instruction* instruction : statements_in<Instruction>(launch.body)) {
+      for (const Place& place : instruction->places) read.insert(place.buffer);
+    }
+  }
+  for (BufferId id = 0; id < std::ssize(nest.buffers); ++id) {
+    if (nest.buffers[id].memory == Memory::prepared && !read.contains(id))
+      nest.buffers[id].memory = Memory::scratch;
+  }
+}
+
 }  // namespace
 
 LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const Target& target,
@@ -66,6 +85,7 @@ LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const T
     for (size_t made = first; made < nest.launches.size(); ++made)
       nest.launches[made].prepares |= pipeline.is_prepared(stage);
   }
+  keep_only_what_lasts(nest);
   return nest;
 }
 

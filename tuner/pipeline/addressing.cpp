@@ -161,7 +161,7 @@ Addressing output_addressing(const Pipeline& pipeline, const Stage& stage) {
 }
 
 int native_lanes(const Pipeline& pipeline, const Stage& stage, int vector_bytes) {
-  int widest = std::max(4, bytes_of(pipeline.kernel.tensors[stage.target].type));
+  int widest = std::max(4, bytes_of(compute_type(pipeline.kernel.tensors[stage.target].type)));
   for (NodeId id : pipeline.nodes_under(stage.reduces() ? stage.reduction : stage.value)) {
     const Node& node = pipeline.kernel.nodes[id];
     if (node.type == DType::f64 || node.op == Op::load || is_reduction(node.op)) {

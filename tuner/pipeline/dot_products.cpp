@@ -115,15 +115,6 @@ class DotBuilder {
            });
   }
 
-  NodeId at(NodeId root, const std::map<AxisId, NodeId>& positions) {
-    std::map<NodeId, NodeId> replacements;
-    for (const NodeId id : editor_.pipeline().nodes_under(root)) {
-      if (editor_[id].op == Op::axis && positions.contains(editor_[id].axes[0]))
-        replacements[id] = positions.at(editor_[id].axes[0]);
-    }
-    return editor_.copy(root, std::move(replacements));
-  }
-
   NodeId loaded_word(NodeId id, const std::map<AxisId, NodeId>& positions) {
     Node load = editor_[id];
     std::vector<int64_t> shape = editor_.kernel().tensors[load.tensor].shape;
@@ -134,7 +125,7 @@ class DotBuilder {
       last = editor_.digits(editor_.axis(axis), axis == axis_ ? 1 : slope / per_word_, last);
     shape.back() /= per_word_;
     load.tensor = editor_.add_view(load.tensor, DType::i32, std::move(shape));
-    return at(editor_.add(std::move(load)), positions);
+    return editor_.at(editor_.add(std::move(load)), positions);
   }
 
   // Terms past the axis's end are 0.
@@ -147,7 +138,8 @@ class DotBuilder {
       const NodeId last = editor_.integer(extent(axis_) - 1);
       const bool may_pass = round_up(extent(axis_), per_word_) - per_word_ + place >= extent(axis_);
       positions[axis_] = may_pass ? editor_.apply(Op::minimum, {position, last}) : position;
-      NodeId term = editor_.apply(Op::bit_and, {at(id, positions), number((1 << bits) - 1)});
+      NodeId term =
+          editor_.apply(Op::bit_and, {editor_.at(id, positions), number((1 << bits) - 1)});
       if (may_pass)
         term = editor_.apply(Op::where, {editor_.apply(Op::le, {position, last}), term, number(0)});
       joined = place == 0

@@ -112,6 +112,13 @@ class Splitter {
       if (const std::optional<Table> table = tabulate(editor_, id, target_name())) {
         add_stage(table->fill.target, table->fill.axes, table->fill.value, table->fill.value);
         look_ups[id] = table->look_up;
+      } else if (const auto winograd =
+                     wanted_.winograd > 0
+                         ? as_winograd(editor_, id, wanted_.winograd, target_name())
+                         : std::nullopt) {
+        for (const auto& [fill, unrolled] : winograd->steps) add_transform(fill, unrolled);
+        look_ups[id] = winograd->look_up;
+        pipeline_.variant.winograd = wanted_.winograd;
       } else if (const auto packed =
                      wanted_.dot ? pack_dot_products(editor_, id, *wanted_.dot) : std::nullopt) {
         look_ups[id] = *packed;
@@ -120,6 +127,15 @@ class Splitter {
     }
     if (!look_ups.empty()) statement.value = editor_.copy(statement.value, std::move(look_ups));
     return statement;
+  }
+
+  void add_transform(const Statement& fill, const std::vector<int>& unrolled) {
+    add_split(fill);
+    if (unrolled.empty()) return;
+    Stage& stage = pipeline_.stages.back();
+    stage.unrolled = unrolled;
+    stage.inlinable = false;
+    stage.operands.clear();
   }
 
   void add_split(const Statement& statement) {

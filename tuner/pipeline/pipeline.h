@@ -21,6 +21,7 @@ struct Variant {
   bool shares = false;         // A costly expression that is written several times becomes a stage.
   bool scatters = false;       // A reduction whose terms each name their result becomes a scatter.
   std::optional<DType> dot{};  // Integer products are packed for a DotUnit with this first factor.
+  int winograd = 0;  // 2 or 4: the side of the tiles in which a 3x3 convolution is computed.
   bool operator==(const Variant&) const = default;
 };
 
@@ -64,6 +65,9 @@ struct Stage {
   std::vector<Window> windows{};
   // A scatter has one way to run. So it has no axes to schedule, and `value` only shows its reads.
   std::optional<Scatter> scatter{};
+  // The axes that choose among a transform's formulas. It is fast only if these are unrolled, and
+  // so has no knobs.
+  std::vector<int> unrolled{};
 
   bool reduces() const { return reduction >= 0; }
   int rank() const { return static_cast<int>(axes.size()); }

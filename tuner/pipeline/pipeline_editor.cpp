@@ -105,6 +105,16 @@ NodeId PipelineEditor::copy(NodeId root, std::map<NodeId, NodeId> replacements) 
   return replacements.at(root);
 }
 
+NodeId PipelineEditor::at(NodeId root, const std::map<AxisId, NodeId>& positions) {
+  std::map<NodeId, NodeId> replacements;
+  for (const NodeId id : pipeline_.nodes_under(root)) {
+    const Node& node = (*this)[id];
+    if (node.op == Op::axis && positions.contains(node.axes[0]))
+      replacements[id] = positions.at(node.axes[0]);
+  }
+  return copy(root, std::move(replacements));
+}
+
 AxisId PipelineEditor::add_axis(Axis axis) {
   return add_numbered(pipeline_.kernel.axes, std::move(axis));
 }

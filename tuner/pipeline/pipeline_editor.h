@@ -37,6 +37,8 @@ class PipelineEditor {
   NodeId load(TensorId tensor, std::vector<NodeId> operands);
   // A copy of all under `root` that shares no node with it, but has the `replacements`.
   NodeId copy(NodeId root, std::map<NodeId, NodeId> replacements = {});
+  // A copy with other values in place of some axes.
+  NodeId at(NodeId root, const std::map<AxisId, NodeId>& positions);
   // The free axes must stay the same.
   void overwrite(NodeId id, const Node& node) { pipeline_.kernel.nodes[id] = node; }
 

@@ -42,6 +42,21 @@ std::optional<Scatter> as_scatter(PipelineEditor& editor, NodeId reduction);
 // that it names, and the second's are signed. Empty unless the factors fit and it saves work.
 std::optional<NodeId> pack_dot_products(PipelineEditor& editor, NodeId reduction, DType first);
 
+struct Winograd {
+  struct Step {
+    Statement fill;
+    std::vector<int> unrolled;  // As Stage::unrolled.
+  };
+  std::vector<Step> steps;  // In the order that they run.
+  NodeId look_up;           // Stands for the whole of the original reduction.
+};
+
+// An f32 sum of products may have two axes of extent 3 that each slide along an output axis of one
+// factor. Then transforms of both factors give a tile of results with fewer products, and with
+// other rounding. Empty unless there are enough channels for that to pay.
+std::optional<Winograd> as_winograd(PipelineEditor& editor, NodeId reduction, int tile,
+                                    const std::string& name);
+
 // The calls of functions such as `exp` that a kernel makes several times with the same values,
 // under any names of axes.
 class RepeatedExpressions {

@@ -117,12 +117,7 @@ class ScanBuilder {
 
   NodeId term_at(NodeId index) {
     if (prefix_.falls) index = editor_.apply(Op::sub, {editor_.integer(terms_ - 1), index});
-    std::map<NodeId, NodeId> replacements;
-    for (const NodeId id : editor_.pipeline().nodes_under(prefix_.term)) {
-      if (editor_[id].op == Op::axis && editor_[id].axes[0] == prefix_.axis)
-        replacements[id] = index;
-    }
-    return editor_.copy(prefix_.term, std::move(replacements));
+    return editor_.at(prefix_.term, {{prefix_.axis, index}});
   }
 
   // Stores `value`, with the `digits` as one dimension.

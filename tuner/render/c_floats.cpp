@@ -63,13 +63,9 @@ std::string CWriter::float_function(Op op, const std::vector<std::string>& opera
                          opaque(b, type));
     case Op::floor_div:
     case Op::mod:
-      if (type.lanes > 1) {
-        const auto* helper = op == Op::mod ? "float_mod_lanes" : "float_floor_div_lanes";
-        return fmt::format("{}({}, {})", prelude_.helper(helper, type), a, b);
-      }
       return fmt::format("{}({}, {})",
-                         prelude_.helper(op == Op::mod ? "float_mod" : "float_floor_div", type), a,
-                         b);
+                         prelude_.any_width(op == Op::mod ? "float_mod" : "float_floor_div", type),
+                         a, b);
     default: return inexact(name_of(op), a);
   }
 }

@@ -14,10 +14,14 @@ struct Helper {
   std::string_view avx2 = {};
 };
 
+constexpr std::string_view kFused = R"(
+  __asm__("vfmadd231p$P %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;)";
+
 const std::map<std::string_view, Helper>& helpers() {
   static const std::map<std::string_view, Helper> table{
       {"select", {"$V $F($M m, $V a, $V b)", R"(
-  const $I k = __builtin_convertvector(m, $I);
+  const $I k = ($I)$<i32>(m);
   return ($V)((k & ($I)a) | (~k & ($I)b));)"}},
       {"load",
        {"$V $F(const $S *p, $M m)", R"(
@@ -27,9 +31,9 @@ const std::map<std::string_view, Helper>& helpers() {
   return r;)",
         R"(
   return ($V)__builtin_ia32_loadups$B_mask((const float *)p, ($X){0},
-      __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
+      __builtin_ia32_cvtd2mask$B(($W)$<i32>(m)));)",
         R"(
-  return ($V)__builtin_ia32_maskloadps$Y((const $X *)p, ($W)__builtin_convertvector(m, $I));)"}},
+  return ($V)__builtin_ia32_maskloadps$Y((const $X *)p, ($W)$<i32>(m));)"}},
       {"store",
        {"void $F($S *p, $V v, $M m)", R"(
 #pragma GCC unroll 16
@@ -39,9 +43,9 @@ const std::map<std::string_view, Helper>& helpers() {
         R"(
   __asm__("" : "+v"(v));
   __builtin_ia32_storeups$B_mask((void *)p, ($X)v,
-      __builtin_ia32_cvtd2mask$B(($W)__builtin_convertvector(m, $I)));)",
+      __builtin_ia32_cvtd2mask$B(($W)$<i32>(m)));)",
         R"(
-  __builtin_ia32_maskstoreps$Y(($X *)p, ($W)__builtin_convertvector(m, $I), ($X)v);)"}},
+  __builtin_ia32_maskstoreps$Y(($X *)p, ($W)$<i32>(m), ($X)v);)"}},
       {"stream512", {"void $F($S *p, $V v)", R"(
 #if defined(__AVX512F__)
   if ((uintptr_t)p % 64 == 0) __asm__("vmovntps %1, %0" : "=m"(*($Vu *)p) : "v"(v)); else
@@ -131,15 +135,26 @@ const std::map<std::string_view, Helper>& helpers() {
   x.bits = a;
   return x.real;)"}},
 
-      // A quotient of two i32 is never rounded across an integer in f64. Adding 1.5 * 2^52 leaves
-      // it in the low bits, where it wraps as it should.
+      // Adding 1.5 * 2^52 leaves a quotient's nearest integer in the low bits. The rest then shows
+      // whether that is above it.
       {"floor_div_lanes", {"$V $F($V a, $V b)", R"(
+  if (sizeof(a[0]) == 8 && !${all.}(((($U)a + ($S)(1LL << 50)) | (($U)b + ($S)(1LL << 50))) >> (sizeof(a[0]) * 8 - 13) == 0)) {
+    for (int l = 0; l < $N; ++l) a[l] = ${floor_div.1}(a[l], b[l]);
+    return a;
+  }
   const ${f64} q = __builtin_convertvector(a, ${f64}) / __builtin_convertvector(b | ((b == 0) & 1), ${f64});
-  const $V near = __builtin_convertvector((${i64})(q + 0x1.8p52), $V);
+  const $V near = __builtin_convertvector((${i64})(q + 0x1.8p52) - 0x4338000000000000, $V);
   const $V rest = ($V)(($U)a - ($U)near * ($U)b);
   return ($V)(($U)near + ($U)((rest != 0) & ((rest ^ b) < 0))) & (b != 0);)"}},
       {"mod_lanes", {"$V $F($V a, $V b)", R"(
-  return ($V)(($U)a - ($U)${floor_div_lanes.i32}(a, b) * ($U)b) & (b != 0);)"}},
+  return ($V)(($U)a - ($U)${floor_div_lanes.}(a, b) * ($U)b) & (b != 0);)"}},
+      {"cut_float_lanes", {"${f32} $F($V a)", R"(
+  const uint64_t low = ((uint64_t)1 << 40) - 1;
+  return __builtin_convertvector(($V)((($U)a | ((($U)a & low) + low)) & ~low), ${f32});)"}},
+      {"cut_integer_lanes", {"${f32} $F($V a)", R"(
+  const $U sign = ($U)(a < 0), size = (($U)a ^ sign) - sign;
+  const $U low = (($U)(size >> 24 != 0) >> 50) | (($U)(size >> 38 != 0) >> 36) | (($U)(size >> 52 != 0) >> 22);
+  return __builtin_convertvector(($V)((($U)a | ((($U)a & low) + low)) & ~low), ${f32});)"}},
       {"all",
        {"int $F($I m)", R"(
   $S all = -1;
@@ -150,11 +165,52 @@ const std::map<std::string_view, Helper>& helpers() {
   return __builtin_ia32_cvtd2mask$B(($W)~m) == 0;)",
         R"(
   return __builtin_ia32_movmskps$Y(($X)~m) == 0;)"}},
-      {"fused", {"$V $F($V a, $V b, $V c)", R"(
+      {"fabs", {"$V $F($V a)", R"(
+  return ($V)(($U)a << 1 >> 1);)"}},
+      // Clang 14 would leave these loops scalar for a whole AVX-512 register.
+      {"sqrt",
+       {"$V $F($V a)", R"(
   $V r;
 #pragma omp simd
-  for (int l = 0; l < $N; ++l) r[l] = sizeof(a[0]) == 4 ? __builtin_fmaf(a[l], b[l], c[l]) : __builtin_fma(a[l], b[l], c[l]);
-  return r;)"}},
+  for (int l = 0; l < $N; ++l) r[l] = $[sqrt](a[l]);
+  return r;)",
+        R"(
+  __asm__("vsqrtp$P %1, %0" : "=v"(a) : "v"(a));
+  return a;)",
+        R"(
+  __asm__("vsqrtp$P %1, %0" : "=v"(a) : "v"(a));
+  return a;)"}},
+      {"floor",
+       {"$V $F($V a)", R"(
+  $V r;
+#pragma omp simd
+  for (int l = 0; l < $N; ++l) r[l] = $[floor](a[l]);
+  return r;)",
+        R"(
+  __asm__("vrndscalep$P %2, %1, %0" : "=v"(a) : "v"(a), "i"(9));
+  return a;)",
+        R"(
+  __asm__("vroundp$P %2, %1, %0" : "=v"(a) : "v"(a), "i"(9));
+  return a;)"}},
+      {"rint",
+       {"$V $F($V a)", R"(
+  $V r;
+#pragma omp simd
+  for (int l = 0; l < $N; ++l) r[l] = $[rint](a[l]);
+  return r;)",
+        R"(
+  __asm__("vrndscalep$P %2, %1, %0" : "=v"(a) : "v"(a), "i"(8));
+  return a;)",
+        R"(
+  __asm__("vroundp$P %2, %1, %0" : "=v"(a) : "v"(a), "i"(8));
+  return a;)"}},
+      {"fused",
+       {"$V $F($V a, $V b, $V c)", R"(
+  $V r;
+#pragma omp simd
+  for (int l = 0; l < $N; ++l) r[l] = $[fma](a[l], b[l], c[l]);
+  return r;)",
+        kFused, kFused}},
       // A small quotient's floor is right or one too high, and a fused product gives the exact
       // rest.
       {"float_mod_lanes", {"$V $F($V a, $V b)", R"(
@@ -199,6 +255,25 @@ const std::map<std::string_view, Helper>& helpers() {
   __asm__("vrndscaleps %2, %1, %0" : "=v"(n) : "v"(a * 1.442695f), "i"(8));
   __asm__("vscalefps %2, %1, %0" : "=v"(e) : "v"(${exp_rest.f32}(a, n)), "v"(n));
   return e;)"}},
+
+      // a is 2^e (1 + r), with 1 + r within a factor of sqrt(2) from 1. The polynomial interpolates
+      // log2(1 + r) / r at Chebyshev's points. Other lanes than those of a positive normal `a` and
+      // a finite `b` take the library's result.
+      {"pow", {"$V $F($V a, $V b)", R"(
+  const $I e = ($I)(($U)a - 0x3f3504f3) >> 23;
+  const ${f64} r = __builtin_convertvector(($V)(($U)a - (($U)e << 23)) - 1, ${f64});
+  const ${f64} r2 = r * r, r4 = r2 * r2;
+  ${f64} p = (-0.08433535537304 * r + 0.1534531102968) * r2 + (-0.1572266052093 * r + 0.1593129715572);
+  p = p * r4 + ((-0.1790512156234 * r + 0.2060716522904) * r2 + (-0.2405027992785 * r + 0.2885414555389));
+  p = p * r4 + ((-0.3606728453257 * r + 0.480898311082) * r2 + (-0.7213475248947 * r + 1.442695040958));
+  const ${f64} t = (p * r + __builtin_convertvector(e, ${f64})) * __builtin_convertvector(b, ${f64});
+  const $V rough = __builtin_convertvector(t, $V), whole = $(rint)(rough), zero = {0};
+  const $V rest = __builtin_convertvector((t - __builtin_convertvector(whole, ${f64})) * 0.6931471805599453, $V);
+  const $U n = ($U)(whole + 0x1.8p23f) - 0x4b400000, half = ($U)(($I)n >> 1);
+  $V y = ${exp_rest.}(rest, zero) * ($V)((half + 127) << 23) * ($V)((n - half + 127) << 23);
+  y = ${select.}(rough < -160, zero, ${select.}(rough > 160, zero + __builtin_inff(), y));
+  const $I is_usual = (($U)a - 0x00800000 < 0x7f000000) & (b - b == 0);
+  return ${all.i}(is_usual) ? y : ${select.}(is_usual, y, $L(a, b));)"}},
 
       {"from_bf16", {"$V $F(${u16} h)", R"(
   return ($V)($<u16>(h) << 16);)"}},

@@ -175,11 +175,10 @@ std::string CWriter::divided(const ExprNode& node, const CType& type) {
   const bool wants_quotient = node.op == Op::floor_div;
   const std::string a = value_as(node.operands[0], type);
   const Interval divisor = exprs_[node.operands[1]].range;
-  if (!divisor.is_point() || divisor.low <= 0) {
-    const std::string function =
-        type.lanes > 1 && type.element == "i32"
-            ? prelude_.helper(wants_quotient ? "floor_div_lanes" : "mod_lanes", type)
-            : prelude_.each_lane(wants_quotient ? "floor_div" : "mod", 2, type, type);
+  // No CPU has the wide products that dividing 64-bit lanes by a constant takes.
+  const bool is_wide = type.lanes > 1 && type.element == "i64" && !is_power_of_two(divisor.low);
+  if (!divisor.is_point() || divisor.low <= 0 || is_wide) {
+    const std::string function = prelude_.any_width(wants_quotient ? "floor_div" : "mod", type);
     return fmt::format("{}({}, {})", function, a, value_as(node.operands[1], type));
   }
   const auto by = static_cast<uint64_t>(divisor.low);
@@ -266,16 +265,25 @@ std::string CWriter::cast(Expr expr) {
                                             value(exprs_.integer(range.low)), range.high);
     return converted(clamped, from.with("i64"), to);
   }
-  if (node.cast_to == node.type) return converted(operand, from, to);
-  if (node.cast_to == DType::u32) {
-    const CType word = to.with("u32");
-    return converted(named(word, converted(named(from, operand), from, word)), word, to);
+  if (node.cast_to == node.type || (!to.is_float() && source.range.within(range_of(node.cast_to))))
+    return converted(operand, from, to);
+  if (!to.is_float()) {
+    // Within the lanes, which is cheaper than narrowing and widening them.
+    const std::string whole = named(to, converted(named(from, operand), from, to));
+    const int spare = 8 * (to.element_bytes() - bytes_of(node.cast_to));
+    return fmt::format("({0})(({1})(({2}){3} << {4}) >> {4})", prelude_.type(to),
+                       prelude_.type(range_of(node.cast_to).low < 0 ? to : to.as_unsigned()),
+                       prelude_.type(to.as_unsigned()), whole, spare);
   }
-  const std::string computed = named(
-      to, exprs_.rounds_twice(node.operands[0], node.cast_to)
-              ? prelude_.each_lane(from.is_float() ? "cut_float" : "cut_integer", 1, from, to) +
-                    "(" + operand + ")"
-              : converted(operand, from, to));
+  std::string computed = converted(operand, from, to);
+  if (exprs_.rounds_twice(node.operands[0], node.cast_to)) {
+    // An f64 holds any i32.
+    const CType wide = from.lanes > 1 && from.element == "i32" ? from.with("f64") : from;
+    computed = fmt::format("{}({})",
+                           prelude_.any_width(wide.is_float() ? "cut_float" : "cut_integer", wide),
+                           converted(operand, from, wide));
+  }
+  computed = named(to, computed);
   return widened(narrowed(computed, node.cast_to, to.lanes), node.cast_to, to.lanes);
 }
 

@@ -119,13 +119,24 @@ std::string CPrelude::expand(std::string_view pattern, const std::string& symbol
       }
       case '<': {  // The conversion from that element to $U.
         const std::string_view from = pattern.substr(at + 1, pattern.find('>', at) - at - 1);
-        result += resize_integers(type.with(std::string(from)), type.as_unsigned());
+        const CType source = type.with(std::string(from));
+        if (source.element_bytes() != type.element_bytes())
+          result += resize_integers(source, type.as_unsigned());
         at += from.size() + 1;
         break;
       }
+      case '[': {  // A scalar function of libm.
+        const std::string_view name = pattern.substr(at + 1, pattern.find(']', at) - at - 1);
+        result += math(name, 1, {type.element});
+        at += name.size() + 1;
+        break;
+      }
+      case 'L': result += from_library("pow", 2, type); break;
+      case 'P': result += type.element_bytes() == 4 ? 's' : 'd'; break;
       case 'H':  // Whether an instruction converts that many f16.
         result += type.lanes == 16  ? "defined(__AVX512F__)"
-                  : type.lanes >= 4 ? "defined(__F16C__)"
+                  : type.lanes == 8 ? "defined(__F16C__)"
+                  : type.lanes == 4 ? "defined(__F16C__) && !defined(__clang__)"
                                     : "0";
         break;
       case 'Y': result += type.lanes * type.element_bytes() == 32 ? "256" : ""; break;
@@ -152,17 +163,13 @@ std::string CPrelude::helper(std::string_view name, const CType& type) {
   return symbol;
 }
 
-std::string CPrelude::each_lane(std::string_view name, int arguments, const CType& from,
-                                const CType& to) {
-  return lane_by_lane(name, helper(name, {from.element}), arguments, from, to);
-}
-
 std::string CPrelude::math(std::string_view name, int arguments, const CType& type) {
   std::string scalar =
       fmt::format(fmt::runtime(dialect_.math), name, type.element == "f32" ? "f" : "");
   if (on_gpu_) return scalar;
-  if (name == "fabs" || name == "floor" || name == "rint" || name == "fmod" || name == "sqrt") {
-    return lane_by_lane(name, scalar, arguments, type, type);
+  if (name == "fabs" || name == "floor" || name == "rint" || name == "sqrt" || name == "fmod" ||
+      name == "fma") {
+    return type.lanes == 1 ? scalar : helper(name, type);
   }
   // A library's other functions differ in their last bits from width to width, so one serves all.
   const int widest = target_.limits.vector_bytes / type.element_bytes();
@@ -170,9 +177,24 @@ std::string CPrelude::math(std::string_view name, int arguments, const CType& ty
     return resized(name, arguments, type, {type.element, std::max(widest, type.lanes / 2)});
   }
   // A call would spill every vector register, which costs more than this function itself.
-  if (name == "exp" && type.element == "f32") return helper("exp", type);
-  return lane_by_lane(name, scalar, arguments, type, type,
-                      libmvec_call(name, arguments, type, this->type(type)));
+  if ((name == "exp" || name == "pow") && type.element == "f32") return helper(name, type);
+  return from_library(name, arguments, type);
+}
+
+std::string CPrelude::from_library(std::string_view name, int arguments, const CType& type) {
+  std::string symbol = fmt::format("kt_libm_{}_{}", name, suffix_of(type));
+  if (!defined_.insert(symbol).second) return symbol;
+  const std::string vector = this->type(type);
+  text_ += fmt::format(
+      "KT_INLINE {0} {1}({0} a{2}) {{\n{3}"
+      "#pragma GCC unroll 16\n"
+      "  for (int l = 0; l < {4}; ++l) a[l] = __builtin_{5}{6}(a[l]{7});\n"
+      "  return a;\n"
+      "}}\n",
+      vector, symbol, arguments == 2 ? ", " + vector + " b" : "",
+      libmvec_call(name, arguments, type, vector), type.lanes, name,
+      type.element == "f32" ? "f" : "", arguments == 2 ? ", b[l]" : "");
+  return symbol;
 }
 
 std::string CPrelude::resized(std::string_view name, int arguments, const CType& type,
@@ -202,28 +224,6 @@ std::string CPrelude::resized(std::string_view name, int arguments, const CType&
                                   : fmt::format("__builtin_shufflevector(r, {}, {})",
                                                 type.lanes < other.lanes ? "r" : call(other.lanes),
                                                 lanes_from(0, type.lanes)));
-  return symbol;
-}
-
-std::string CPrelude::lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
-                                   const CType& from, const CType& to,
-                                   const std::string& shortcut) {
-  if (from.lanes == 1) return scalar;
-  std::string symbol = fmt::format("kt_{}_{}", name, suffix_of(from));
-  if (!defined_.insert(symbol).second) return symbol;
-  const std::string argument = type(from);
-  const std::string result = type(to);
-  text_ += fmt::format(
-      "KT_INLINE {0} {1}({2} a{3}) {{\n{4}"
-      "  {0} r;\n"
-      "#pragma {8}\n"
-      "  for (int l = 0; l < {5}; ++l) r[l] = {6}(a[l]{7});\n"
-      "  return r;\n"
-      "}}\n",
-      result, symbol, argument, arguments == 2 ? ", " + argument + " b" : "", shortcut, from.lanes,
-      scalar, arguments == 2 ? ", b[l]" : "",
-      // Once calls of a library are unrolled, the compiler drops those of unused lanes.
-      shortcut.empty() ? "omp simd" : "GCC unroll 16");
   return symbol;
 }
 

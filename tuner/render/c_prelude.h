@@ -42,8 +42,10 @@ class CPrelude {
   std::string type(const CType& type);
   std::string pointer(const Buffer& buffer, int lanes = 1);
   std::string helper(std::string_view name, const CType& type);
-  // A function that calls a scalar helper on each lane.
-  std::string each_lane(std::string_view name, int arguments, const CType& from, const CType& to);
+  // For a helper whose vector form is written apart, as `<name>_lanes`.
+  std::string any_width(const std::string& name, const CType& type) {
+    return helper(type.lanes > 1 ? name + "_lanes" : name, type);
+  }
   // A function of libm, such as "exp", of one or two arguments. It gives the same bits at any
   // width.
   std::string math(std::string_view name, int arguments, const CType& type);
@@ -64,8 +66,7 @@ class CPrelude {
 
  private:
   std::string expand(std::string_view pattern, const std::string& symbol, const CType& type);
-  std::string lane_by_lane(std::string_view name, const std::string& scalar, int arguments,
-                           const CType& from, const CType& to, const std::string& shortcut = "");
+  std::string from_library(std::string_view name, int arguments, const CType& type);
   // math(), by way of the same function for `other` lanes: more of them, or half as many.
   std::string resized(std::string_view name, int arguments, const CType& type, const CType& other);
 

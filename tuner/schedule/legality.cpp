@@ -202,6 +202,7 @@ std::optional<std::string> why_illegal(const Pipeline& original,
   const auto in_stage = [&](size_t index, const std::string& cause) {
     return fmt::format("in stage {}, {}", names[index].label, cause);
   };
+  if (original.variant.winograd > 0 && !target.winograd) return "winograd() needs --winograd";
   if (schedule.fault) return in_stage(schedule.fault->stage, schedule.fault->cause);
   const Pipeline& pipeline = schedule.applied_to(original);
   std::map<TensorId, double> inlined_nodes;

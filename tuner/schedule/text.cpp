@@ -78,11 +78,15 @@ class Parser {
       fail("scatter() needs a reduction whose terms count where an output axis equals a load");
     if (variant.dot != pipeline_.variant.dot)
       fail("dot() needs a long sum of products of integers that its type can hold");
+    if (variant.winograd != pipeline_.variant.winograd)
+      fail("winograd() needs a 3x3 convolution in f32, of stride 1 and with 16 channels each way");
     Schedule schedule;
     while (accept_call("fuse")) schedule.groups.push_back(parse_group());
     std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
     if (sees_word_before('('))
-      fail("only share(), scan(), scatter(), dot() and then fuse() come before the stages");
+      fail(
+          "only share(), scan(), scatter(), dot(), winograd() and then fuse() come before the "
+          "stages");
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -118,6 +122,10 @@ class Parser {
         variant.shares = true;
       } else if (accept_call("scatter")) {
         variant.scatters = true;
+      } else if (accept_call("winograd")) {
+        const int64_t tile = number();
+        if (tile != 2 && tile != 4) fail("expected a tile of 2 or 4");
+        variant.winograd = static_cast<int>(tile);
       } else if (accept_call("dot")) {
         variant.dot = dtype_named(word());
         if (variant.dot != DType::u8 && variant.dot != DType::i8 && variant.dot != DType::i16)
@@ -347,6 +355,8 @@ std::string print_schedule(const Pipeline& original, const std::vector<StageName
     text += fmt::format("scan({}); ", original.variant.scan_radix);
   if (original.variant.scatters) text += "scatter(); ";
   if (original.variant.dot) text += fmt::format("dot({}); ", name_of(*original.variant.dot));
+  if (original.variant.winograd > 0)
+    text += fmt::format("winograd({}); ", original.variant.winograd);
   for (const Group& group : schedule.groups) text += print_group(original, names, group) + "; ";
   for (size_t index = 0; index < names.size(); ++index) {
     if (index > 0) text += "; ";

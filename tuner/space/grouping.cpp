@@ -4,7 +4,6 @@
 
 #include "tuner/pipeline/addressing.h"
 #include "tuner/space/group_tiling.h"
-#include "tuner/target/dot_unit.h"
 
 namespace kerntune {
 namespace {
@@ -81,7 +80,7 @@ class Grouper {
              merged_.kernel.points(axes) < merged_.kernel.points(stage.axes) &&
              merged_.is_constant(operand);
     };
-    return stage.scatter || merged_.is_prepared(stage) ||
+    return stage.scatter || !stage.unrolled.empty() || merged_.is_prepared(stage) ||
            std::ranges::any_of(stage.operands, is_constant_factor);
   }
 
@@ -226,16 +225,6 @@ std::vector<Fusion> heuristic_fusions(const Pipeline& pipeline, const Fusion& pl
                                       const Target& target) {
   if (pipeline.stages.size() < 2) return {};
   return Grouper(pipeline, plain, target).run();
-}
-
-// A scan's run fills a CPU's vector. A GPU computes a function again sooner than it stores it.
-Variant heuristic_variant(const Target& target) {
-  if (target.is_gpu()) return {.scan_radix = 8};
-  Variant variant{std::clamp(target.limits.vector_bytes / 4, 4, kMostLanes), true, true};
-  for (const DType first : {DType::i16, DType::i8, DType::u8}) {
-    if (dot_unit(target, first) != nullptr) variant.dot = first;
-  }
-  return variant;
 }
 
 }  // namespace kerntune

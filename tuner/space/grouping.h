@@ -12,6 +12,4 @@ namespace kerntune {
 std::vector<Fusion> heuristic_fusions(const Pipeline& pipeline, const Fusion& plain,
                                       const Target& target);
 
-Variant heuristic_variant(const Target& target);
-
 }  // namespace kerntune

@@ -54,6 +54,7 @@ class KnobTableBuilder {
       : facts_(facts), neutral_(std::move(neutral)) {}
 
   std::vector<KnobSpec> for_cpu() && {
+    if (stage_.scatter || !stage_.unrolled.empty()) return {};
     add_common(&KnobTableBuilder::add_cpu_axis, kPackWhole);
     if (can_stream(pipeline_, stage_)) {
       const bool is_large =

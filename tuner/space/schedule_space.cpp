@@ -194,6 +194,7 @@ bool ScheduleSpace::is_hopeless(size_t index, const Schedule& whole) const {
   const bool is_chosen = std::ranges::count(narrowed_fields_, &AxisPlan::upcast) > 0;
   const Pipeline& pipeline = whole.applied_to(pipeline_);
   const Stage& stage = pipeline.stages[index];
+  if (!stage.unrolled.empty()) return false;
   const StageSchedule& schedule = whole.stages[index];
   const StageSchedule& baseline = (stage.placed ? baseline_ : unfused_).stages[index];
   if (schedule.inlined || schedule == baseline) return false;

@@ -79,6 +79,7 @@ void check_foreign_target(const Target& target) {
         fmt::join(target.flags, " "), fmt::join(usual->flags, " ")));
   }
   if (target.tf32 && !traits.has_tf32) throw InputError("only a CUDA device has TF32");
+  if (target.winograd && target.is_gpu()) throw InputError("only a CPU has Winograd's algorithm");
   check_range("threads", target.threads, 1, target.is_gpu() ? 1 : kMostForeignThreads);
   check_limits(target, usual->limits);
 }

@@ -73,17 +73,18 @@ Target gpu_target(const Gpu& gpu, int capability) {
 std::string_view name_of(CacheMode mode) { return mode == CacheMode::warm ? "warm" : "cold"; }
 
 std::string target_key(const Target& target) {
-  return sha256_hex(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}{}", name_of(target.kind),
+  return sha256_hex(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}{}{}", name_of(target.kind),
                                 target.model, target.isa, target.threads, name_of(target.cache),
                                 target.compiler, fmt::join(target.flags, " "), target.driver,
-                                target.tf32 ? "\ntf32" : ""));
+                                target.tf32 ? "\ntf32" : "", target.winograd ? "\nwinograd" : ""));
 }
 
 std::string describe(const Target& target) {
   std::string text = fmt::format("{}:{}", name_of(target.kind), target.model);
   if (traits_of(target.kind).has_isas) text += ", " + target.isa;
   if (!target.is_gpu()) text += ", " + counted(target.threads, "thread");
-  text += fmt::format(", {}{}", name_of(target.cache), target.tf32 ? ", tf32" : "");
+  text += fmt::format(", {}{}{}", name_of(target.cache), target.tf32 ? ", tf32" : "",
+                      target.winograd ? ", winograd" : "");
   return printable(target.compiler.empty() ? text : text + ", " + target.compiler);
 }
 

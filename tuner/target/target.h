@@ -88,7 +88,8 @@ struct Target {
   std::vector<std::string> flags;  // Code generation flags, without those for output or linking.
   std::string driver;              // Empty for a CPU.
   DeviceLimits limits;
-  bool tf32 = false;  // Whether tensor cores may round the factors of f32 products to TF32.
+  bool tf32 = false;      // Whether tensor cores may round the factors of f32 products to TF32.
+  bool winograd = false;  // Whether a CPU may compute 3x3 convolutions by Winograd's algorithm.
 
   bool is_gpu() const { return traits_of(kind).is_gpu; }
   bool operator==(const Target&) const = default;

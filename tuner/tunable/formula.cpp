@@ -16,8 +16,8 @@
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
 #include "tuner/search/warm_start.h"
-#include "tuner/space/grouping.h"
 #include "tuner/space/schedule_space.h"
+#include "tuner/space/variants.h"
 
 namespace kerntune {
 namespace {
@@ -71,6 +71,10 @@ struct Schedules {
       : pipeline(split_into_stages(kernel, variant)),
         knobs(pipeline, target, options.space, options.named_space) {}
 
+  Candidate baseline() const {
+    return {positional_text(pipeline, knobs.baseline()), knobs.values_of(knobs.heuristic())};
+  }
+
   Pipeline pipeline;
   ScheduleSpace knobs;
 };
@@ -79,7 +83,7 @@ struct Schedules {
 // that the plain formula has are taken to be those.
 std::shared_ptr<const Schedules> schedules_of(const Kernel& kernel, const Target& target,
                                               const SearchOptions& options) {
-  const Variant variant = heuristic_variant(target);
+  const Variant variant = heuristic_variants(kernel, target)[0];
   try {
     if (!options.space.empty())
       return std::make_shared<Schedules>(kernel, target, options, Variant{});
@@ -118,8 +122,12 @@ class Formula final : public TunableKind {
         .space = knobs.space(),
         .values_at = [owner](const Point& point) { return owner->knobs.values_at(point); },
         .named_knobs = knobs.named_knobs(),
-        .baseline = {positional_text(pipeline, knobs.baseline()),
-                     knobs.values_of(knobs.heuristic())}};
+        .baseline = owner->baseline()};
+    if (options.space.empty() && options.named_space.empty()) {
+      const std::vector<Variant> variants = heuristic_variants(kernel_, target);
+      for (const Variant& other : std::span(variants).subspan(1))
+        all.rivals.push_back(Schedules(kernel_, target, {}, other).baseline());
+    }
     if (options.schedule.empty()) return all;
     const Pipeline own = pipeline_for(kernel_, options.schedule);
     const Schedule schedule = parse_legal(own, Spelling::named, options.schedule, target);

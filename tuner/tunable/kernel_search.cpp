@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "tuner/base/hash.h"
@@ -11,7 +12,8 @@ namespace kerntune {
 KernelSearch::KernelSearch(const Tunable& kernel, const Target& target,
                            const SearchOptions& options)
     : candidates_(std::make_unique<CandidateSpace>(kernel->candidates(target, options))),
-      strategy_(make_strategy(options.strategy, candidates_->space, options.seed)) {}
+      strategy_(make_strategy(options.strategy, candidates_->space, options.seed)),
+      rivals_(candidates_->rivals) {}
 
 std::optional<Point> KernelSearch::point_of(const Candidate& candidate) const {
   Point point = nearest_point(candidates_->space, candidate.config);
@@ -30,7 +32,8 @@ std::string KernelSearch::space_key() const {
 
 bool KernelSearch::contains(const Candidate& candidate) const {
   if (const auto& forced = candidates_->forced) return candidate.schedule == forced->schedule;
-  return point_of(candidate).has_value();
+  return point_of(candidate) ||
+         std::ranges::count(candidates_->rivals, candidate.schedule, &Candidate::schedule) > 0;
 }
 
 void KernelSearch::prime(const std::vector<PastSearch>& searches) {
@@ -41,6 +44,11 @@ std::optional<Candidate> KernelSearch::ask() {
   if (candidates_->forced) {
     return std::exchange(forced_is_taken_, true) ? std::nullopt : candidates_->forced;
   }
+  if (!rivals_.empty()) {
+    Candidate rival = std::move(rivals_.front());
+    rivals_.erase(rivals_.begin());
+    return rival;
+  }
   const std::optional<Point> point = strategy_->ask();
   if (!point) return std::nullopt;
   return Candidate{candidates_->space.identify(*point).value_or(""),
@@ -49,6 +57,8 @@ std::optional<Candidate> KernelSearch::ask() {
 
 void KernelSearch::tell(const Candidate& candidate, const Measurement& measurement) {
   strategy_->exclude(candidate.schedule);
+  std::erase_if(rivals_,
+                [&](const Candidate& rival) { return rival.schedule == candidate.schedule; });
   if (candidates_->forced) {
     forced_is_taken_ |= contains(candidate);
   } else if (const std::optional<Point> point = point_of(candidate)) {

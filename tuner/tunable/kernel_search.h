@@ -39,6 +39,7 @@ class KernelSearch {
 
   std::unique_ptr<const CandidateSpace> candidates_;  // The strategy refers to it.
   std::unique_ptr<Strategy> strategy_;
+  std::vector<Candidate> rivals_;  // Those that have been neither asked for nor told.
   bool forced_is_taken_ = false;
 };
 

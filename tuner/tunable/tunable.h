@@ -51,6 +51,8 @@ struct CandidateSpace {
   std::vector<Knob> named_knobs;
   Candidate baseline;               // Chosen without measuring. A narrowed space may lack it.
   std::optional<Candidate> forced;  // By SearchOptions::schedule.
+  // The baselines of other algorithms, which get a trial each. They are no points of the space.
+  std::vector<Candidate> rivals{};
 };
 
 // Every method is thread-safe, and throws InputError for a schedule that is malformed or illegal.

@@ -24,7 +24,8 @@ Arithmetic arithmetic_of(const Kernel& kernel, const Target& target) {
           .division_ulps = exact ? 0 : traits.division_ulps,
           .flushes_subnormals = traits.flushes_subnormals,
           .truncates_products = may_use_matrix_units(kernel, target),
-          .tf32 = matrix_unit(target, DType::f32) != nullptr};
+          .tf32 = matrix_unit(target, DType::f32) != nullptr,
+          .winograd = target.winograd};
 }
 
 }  // namespace kerntune

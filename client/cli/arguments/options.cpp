@@ -115,6 +115,7 @@ void TargetOptions::require(DeviceKind kind, const std::string& option) {
 
 void TargetOptions::settle() {
   if (tf32) require(DeviceKind::cuda, "--tf32");
+  if (winograd) require(DeviceKind::cpu, "--winograd");
   if (threads == 0) return;
   if (device.empty()) device = name_of(DeviceKind::cpu);
   if (DeviceSelector(device).kind() != DeviceKind::cpu) {
@@ -132,6 +133,8 @@ void target_options(Command& command, TargetOptions& target) {
              "With cold, a GPU's default, caches are flushed before each run", target.cache,
              parse_cache_mode)
       .flag("--tf32", "Let CUDA tensor cores round f32 factors to TF32", target.tf32)
+      .flag("--winograd", "Let a CPU use Winograd's algorithm for 3x3 convolutions",
+            target.winograd)
       .then([&] { target.settle(); });
 }
 

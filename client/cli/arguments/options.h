@@ -47,12 +47,14 @@ struct TargetOptions {
   int threads = 0;
   std::optional<CacheMode> cache;
   bool tf32 = false;
+  bool winograd = false;
   std::string chosen_by;  // The option that set `device`, if --device did not.
 
   // For an `option` that suits one kind of device. Chooses that kind if there is no device yet, and
   // throws InputError if there is one of another kind.
   void require(DeviceKind kind, const std::string& option);
-  // Does so for --tf32 and --threads, but drops --threads with a warning instead of throwing.
+  // Does so for --tf32, --winograd and --threads, but drops --threads with a warning instead of
+  // throwing.
   void settle();
 };
 void target_options(Command& command, TargetOptions& target);

@@ -44,7 +44,10 @@ std::string token_in(const std::string& text, const std::string& source) {
 }  // namespace
 
 Connection::Connection(const StoreOptions& store, const TargetOptions& target, Purpose purpose)
-    : target_{.threads = target.threads, .cache = target.cache, .tf32 = target.tf32} {
+    : target_{.threads = target.threads,
+              .cache = target.cache,
+              .tf32 = target.tf32,
+              .winograd = target.winograd} {
   if (!store.server.empty()) {
     target_.selector = target.device;
     client_ = connect_to_daemon(store);

@@ -27,7 +27,7 @@ class Connection {
              Purpose purpose = Purpose::read);
 
   const Client& client() const { return *client_; }
-  // What --device, --threads, --cache and --tf32 ask for.
+  // What --device, --threads, --cache, --tf32 and --winograd ask for.
   const TargetQuery& target() const { return target_; }
   // Sends the daemon those of these data files that it lacks. This machine's worker reads them
   // where they are. They are paths by hash.

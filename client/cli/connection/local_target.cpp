@@ -138,6 +138,7 @@ Target untimed_target(const TargetOptions& options) {
   if (!target->is_gpu()) target->threads = options.threads > 0 ? options.threads : usable_cores();
   target->cache = options.cache.value_or(target->cache);
   target->tf32 = options.tf32;
+  target->winograd = options.winograd;
   return *target;
 }
 

@@ -22,13 +22,14 @@ constexpr std::string_view kExample =
     R"([{"files": ["gemm.kern"], "sizes": {"M": [1, 8]}, "devices": ["cpu"]}])";
 
 auto target_of(const TargetOptions& target) {
-  return std::tie(target.device, target.threads, target.cache, target.tf32);
+  return std::tie(target.device, target.threads, target.cache, target.tf32, target.winograd);
 }
 
 std::string target_name(const TargetOptions& target) {
   std::string name = target.device.empty() ? "the best device" : target.device;
   if (target.threads > 0) name += fmt::format(", threads {}", target.threads);
   if (target.cache) name += fmt::format(", cache {}", name_of(*target.cache));
+  if (target.winograd) name += ", winograd";
   return target.tf32 ? name + ", tf32" : name;
 }
 
@@ -70,15 +71,15 @@ class ManifestReader {
         for (const JsonValue& count : list(field)) thread_counts.push_back(threads_of(count));
       } else if (field.key == "cache") {
         target.cache = at(field, [&] { return parse_cache_mode("'cache'", field.text); });
-      } else if (field.key == "tf32") {
+      } else if (field.key == "tf32" || field.key == "winograd") {
         if (field.kind != JsonValue::Kind::boolean) {
-          source_.fail(field.offset, "'tf32' takes true or false");
+          source_.fail(field.offset, fmt::format("'{}' takes true or false", field.key));
         }
-        target.tf32 = field.number != 0;
+        (field.key == "tf32" ? target.tf32 : target.winograd) = field.number != 0;
       } else {
         source_.fail(field.key_offset,
                      fmt::format("unknown field '{}'; an entry has files, kernels, sizes, devices, "
-                                 "threads, cache and tf32",
+                                 "threads, cache, tf32 and winograd",
                                  field.key));
       }
     }
@@ -104,6 +105,7 @@ class ManifestReader {
     target.device = device;
     target.threads = kind.value_or(DeviceKind::cpu) == DeviceKind::cpu ? threads : 0;
     target.tf32 = target.tf32 && kind.value_or(DeviceKind::cuda) == DeviceKind::cuda;
+    target.winograd = target.winograd && kind.value_or(DeviceKind::cpu) == DeviceKind::cpu;
     target.settle();
     return target;
   }

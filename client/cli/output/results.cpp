@@ -34,9 +34,12 @@ std::string options_for(const Target& other, const Target& asked) {
   std::string added;
   if (other.threads != asked.threads) added += fmt::format(" --threads {}", other.threads);
   if (other.cache != asked.cache) added += fmt::format(" --cache {}", name_of(other.cache));
-  if (other.tf32 && !asked.tf32) added += " --tf32";
-  if (other.tf32 || !asked.tf32) return "with" + added;
-  return added.empty() ? "without --tf32" : "without --tf32 and with" + added;
+  // A kind of device has only one of the two.
+  const std::string flag = other.is_gpu() ? " --tf32" : " --winograd";
+  const bool has_it = other.tf32 || other.winograd;
+  if (has_it == (asked.tf32 || asked.winograd)) return "with" + added;
+  if (has_it) return "with" + added + flag;
+  return "without" + flag + (added.empty() ? "" : " and with" + added);
 }
 
 }  // namespace
@@ -53,7 +56,7 @@ Json target_json(const Target& target) {
       {"kind", name_of(target.kind)}, {"model", target.model},          {"isa", target.isa},
       {"threads", target.threads},    {"cache", name_of(target.cache)}, {"tf32", target.tf32},
       {"compiler", target.compiler},  {"flags", target.flags},          {"driver", target.driver},
-      {"key", target_key(target)}};
+      {"key", target_key(target)},    {"winograd", target.winograd}};
 }
 
 Json arguments_json(const Kernel& kernel) {

@@ -82,5 +82,6 @@ def _miss(result: Result) -> str:
     miss = f"{label} is not in the cache for {target.kind}:{target.model}{threads}"
     return miss + "".join(
         f"; it has a result with threads={one.threads}, cache={one.cache!r}, tf32={one.tf32}"
+        + ", winograd=True" * one.winograd
         for one in result.stored_for
     )

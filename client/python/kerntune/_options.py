@@ -28,6 +28,7 @@ class Settings(TypedDict, total=False):
     threads: int | None
     cache: Literal["warm", "cold"] | None
     tf32: bool
+    winograd: bool
     program: FilePath | None  # Default: $KERNTUNE_PROGRAM, or else `kerntune` on the PATH.
 
 

@@ -19,6 +19,7 @@ class Target:
     flags: list[str]
     driver: str
     key: str
+    winograd: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ def identity_of(winner: Result) -> str:
 
 
 def _known_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
-    """A later kerntune may print more."""
-    return {one.name: line[one.name] for one in fields(kind)}
+    """A later kerntune may print more, and an earlier one less."""
+    return {one.name: line[one.name] for one in fields(kind) if one.name in line}
 
 
 def read_result(line: Mapping[str, Any]) -> Result:
@@ -86,5 +87,4 @@ def read_result(line: Mapping[str, Any]) -> Result:
             for one in line["arguments"]
         ],
     }
-    older = {"generator": 0, "checked_against": "formula"}
-    return Result(**_known_fields(Result, {**older, **line, **nested}))
+    return Result(**_known_fields(Result, {**line, **nested}))

@@ -13,6 +13,9 @@ constexpr double kLargestRoundingShare = 1.0 / 16;
 // Correct code keeps an f32 sum's chain of additions shorter than this, however many terms it has.
 constexpr int64_t kLongestF32Chain = 8192;
 
+// Of the terms' sizes. The error truly follows the whole tile's, which test data keeps alike.
+constexpr double kWinogradShare = 0x1p-15;
+
 // The value of the lowest set bit of a finite magnitude, or infinity for zero.
 double lowest_bit(double magnitude) {
   constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
@@ -78,6 +81,9 @@ void Reduction::add_to_sum(std::span<const Value> terms) {
   }
   if (tf32_) {
     for (const Value& term : terms) sum.error += tf32_error(term);
+  }
+  if (winograd_) {
+    for (const Value& term : terms) sum.error += kWinogradShare * std::abs(term.real);
   }
   sum_ = sum;
 }

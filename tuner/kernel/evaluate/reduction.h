@@ -14,7 +14,8 @@ class Reduction {
       : op_(op),
         type_(type),
         truncates_(type == DType::f32 && arithmetic.truncates_products),
-        tf32_(type == DType::f32 && arithmetic.tf32) {}
+        tf32_(type == DType::f32 && arithmetic.tf32),
+        winograd_(type == DType::f32 && arithmetic.winograd) {}
 
   void add(std::span<const Value> terms);
   // After at least one term.
@@ -49,6 +50,7 @@ class Reduction {
   DType type_;
   bool truncates_;
   bool tf32_;
+  bool winograd_;
   int64_t count_ = 0;
   Sum sum_;
   Product product_;

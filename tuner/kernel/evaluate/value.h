@@ -44,6 +44,8 @@ struct Arithmetic {
   bool truncates_products = false;
   // They may also round the factors to 11 significant bits.
   bool tf32 = false;
+  // An f32 sum of products over two axes of extent 3, and others, may be computed in tiles.
+  bool winograd = false;
 
   bool operator==(const Arithmetic&) const = default;
 };

@@ -176,6 +176,22 @@ std::vector<RankedPlan> rank_plans(const StageFacts& facts) {
   return ranked;
 }
 
+StagePlan transform_plan(const StageFacts& facts) {
+  StagePlan plan = plain_plan(facts.pipeline, facts.stage);
+  for (const int axis : facts.stage.unrolled) plan.axes[axis].upcast = facts.extent({axis, axis});
+  const int last = facts.stage.rank() - 1;
+  plan.axes[last].vector =
+      std::min<int64_t>(facts.lanes, power_of_two_from(facts.extent({last, last})));
+  // Each thread gets an equal run of the tasks, so these may be small.
+  int64_t tasks = 1;
+  for (int axis = 0; axis < last && facts.target.threads > 1; ++axis) {
+    if (plan.axes[axis].upcast > 1 || tasks >= 8 * facts.target.threads) continue;
+    plan.axes[axis].thread = 1;
+    tasks *= facts.extent({axis, axis});
+  }
+  return plan;
+}
+
 bool is_read(const Pipeline& pipeline, TensorId tensor) {
   return std::ranges::count(pipeline.kernel.nodes, tensor, &Node::tensor) > 0;
 }
@@ -216,6 +232,7 @@ void add_prefetching(const Pipeline& fused, const Group& group, const Target& ta
 }
 
 std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts) {
+  if (!facts.stage.unrolled.empty()) return {transform_plan(facts)};
   const std::vector<RankedPlan> tilings = rank_plans(facts);
   std::vector<StagePlan> plans;
   for (const RankedPlan& tiling : tilings) {

@@ -120,6 +120,18 @@ class TileRanker {
     return cpu_core_cycles(facts_, schedule, 1);
   }
 
+  // Whether it alone picks a branch or a shift, as a nibble's place does. Only copies can fold
+  // that.
+  bool chooses(Dimension dimension) const {
+    const Pipeline& pipeline = facts_.pipeline;
+    return std::ranges::any_of(pipeline.nodes_under(facts_.stage.body), [&](NodeId id) {
+      const Node& node = pipeline.kernel.nodes[id];
+      return (node.op == Op::where || node.op == Op::shift_right) &&
+             pipeline.free_axes[node.operands[node.op == Op::where ? 0 : 1]] ==
+                 std::vector{facts_.stage.axes[dimension.last]};
+    });
+  }
+
   // A short innermost loop, such as a filter's taps, costs more to run than to copy. Where it
   // is divided along with the lanes, only copies have constant offsets, which shuffles can serve.
   void unroll_short_axes(const Tile& tile, StagePlan& plan) const {
@@ -131,7 +143,8 @@ class TileRanker {
         return access.divided[dimension->last] && access.divided[tile.vector.last];
       };
       if (!reduced(*dimension) || *dimension == tile.vector || extent > kLongestUnrolledAxis ||
-          operations > (std::ranges::any_of(facts_.operands, divides) ? 300 : 100)) {
+          operations >
+              (std::ranges::any_of(facts_.operands, divides) || chooses(*dimension) ? 300 : 100)) {
         break;
       }
       plan.axes[dimension->last].unroll = extent;

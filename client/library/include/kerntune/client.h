@@ -51,6 +51,7 @@ struct Query {
   int threads = 0;       // 0 for the worker's cores.
   std::optional<bool> cold_cache{};
   bool tf32 = false;
+  bool winograd = false;
 };
 
 // As the options of `kerntune tune`. Zero or empty means the default.
