@@ -171,9 +171,10 @@ void Store::mark_seen(const Target& device) {
 std::vector<StoredTarget> Store::targets() {
   return connection_
       .query(
-          "SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
-          "tf32, winograd, cores, device_index, default_cache FROM targets "
-          "ORDER BY last_seen DESC, id DESC")
+          fmt::format("SELECT kind, model, isa, threads, cache, compiler, flags, driver, limits, "
+                      "tf32, {}, cores, device_index, default_cache FROM targets "
+                      "ORDER BY last_seen DESC, id DESC",
+                      has_version(4) ? "winograd" : "0"))
       .all(read_target);
 }
 
@@ -376,9 +377,9 @@ std::vector<std::string> Store::damaged_winners() {
   return connection_.query(sql).all(&Query::text);
 }
 
-bool Store::has_checksums() {
-  has_checksums_ = has_checksums_ || connection_.integer("PRAGMA user_version") >= 3;
-  return has_checksums_;
+bool Store::has_version(int64_t least) {
+  if (version_ < least) version_ = connection_.integer("PRAGMA user_version");
+  return version_ >= least;
 }
 
 int64_t Store::next_sighting() {

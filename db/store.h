@@ -86,10 +86,11 @@ class Store {
   // Later than every stored sighting, even if the wall clock has gone back.
   int64_t next_sighting();
   // A database that is only read may be of an older version, until another process migrates it.
-  bool has_checksums();
+  bool has_version(int64_t least);
+  bool has_checksums() { return has_version(3); }
 
   Connection connection_;
-  bool has_checksums_ = false;
+  int64_t version_ = 0;
 };
 
 }  // namespace kerntune

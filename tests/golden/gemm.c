@@ -21,9 +21,9 @@ typedef uint32_t kt_u32x8u __attribute__((vector_size(32), aligned(1), may_alias
 KT_INLINE kt_f32x8 kt_load_f32x8(const float *p, kt_i32x8 m) {
 #if defined(__AVX512VL__) && defined(__AVX512DQ__)
   return (kt_f32x8)__builtin_ia32_loadups256_mask((const float *)p, (kt_f32x8){0},
-      __builtin_ia32_cvtd2mask256((kt_i32x8)__builtin_convertvector(m, kt_i32x8)));
+      __builtin_ia32_cvtd2mask256((kt_i32x8)(m)));
 #elif defined(__AVX2__)
-  return (kt_f32x8)__builtin_ia32_maskloadps256((const kt_f32x8 *)p, (kt_i32x8)__builtin_convertvector(m, kt_i32x8));
+  return (kt_f32x8)__builtin_ia32_maskloadps256((const kt_f32x8 *)p, (kt_i32x8)(m));
 #else
   kt_f32x8 r = {0};
 #pragma GCC unroll 16
@@ -35,9 +35,9 @@ KT_INLINE void kt_store_f32x8(float *p, kt_f32x8 v, kt_i32x8 m) {
 #if defined(__AVX512VL__) && defined(__AVX512DQ__)
   __asm__("" : "+v"(v));
   __builtin_ia32_storeups256_mask((void *)p, (kt_f32x8)v,
-      __builtin_ia32_cvtd2mask256((kt_i32x8)__builtin_convertvector(m, kt_i32x8)));
+      __builtin_ia32_cvtd2mask256((kt_i32x8)(m)));
 #elif defined(__AVX2__)
-  __builtin_ia32_maskstoreps256((kt_f32x8 *)p, (kt_i32x8)__builtin_convertvector(m, kt_i32x8), (kt_f32x8)v);
+  __builtin_ia32_maskstoreps256((kt_f32x8 *)p, (kt_i32x8)(m), (kt_f32x8)v);
 #else
 #pragma GCC unroll 16
   for (int l = 0; l < 8; ++l) if (m[l]) p[l] = v[l];

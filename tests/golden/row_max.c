@@ -17,7 +17,7 @@ typedef float kt_f32x16u __attribute__((vector_size(64), aligned(1), may_alias))
 typedef int32_t kt_i32x16 __attribute__((vector_size(64)));
 typedef int32_t kt_i32x16u __attribute__((vector_size(64), aligned(1), may_alias));
 KT_INLINE kt_f32x16 kt_select_f32x16(kt_i32x16 m, kt_f32x16 a, kt_f32x16 b) {
-  const kt_i32x16 k = __builtin_convertvector(m, kt_i32x16);
+  const kt_i32x16 k = (kt_i32x16)(m);
   return (kt_f32x16)((k & (kt_i32x16)a) | (~k & (kt_i32x16)b));
 }
 typedef uint32_t kt_u32x16 __attribute__((vector_size(64)));
@@ -25,7 +25,7 @@ typedef uint32_t kt_u32x16u __attribute__((vector_size(64), aligned(1), may_alia
 KT_INLINE kt_f32x16 kt_load_f32x16(const float *p, kt_i32x16 m) {
 #if defined(__AVX512VL__) && defined(__AVX512DQ__)
   return (kt_f32x16)__builtin_ia32_loadups512_mask((const float *)p, (kt_f32x16){0},
-      __builtin_ia32_cvtd2mask512((kt_i32x16)__builtin_convertvector(m, kt_i32x16)));
+      __builtin_ia32_cvtd2mask512((kt_i32x16)(m)));
 #else
   kt_f32x16 r = {0};
 #pragma GCC unroll 16

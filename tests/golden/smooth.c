@@ -26,15 +26,23 @@ KT_INLINE kt_u16x8 kt_load_u16x8(const uint16_t *p, kt_i32x8 m) {
   for (int l = 0; l < 8; ++l) if (m[l]) r[l] = p[l];
   return r;
 }
+KT_INLINE kt_u32x8 kt_u16x8_to_u32(kt_u16x8 a) {
+#if defined(__AVX2__) && !defined(__clang__)
+  kt_u32x8 r;
+  __asm__("vpmovzxwd %1, %0" : "=v"(r) : "vm"(a));
+  return r;
+#endif
+  return __builtin_convertvector(a, kt_u32x8);
+}
 KT_INLINE kt_f32x8 kt_from_bf16_f32x8(kt_u16x8 h) {
-  return (kt_f32x8)(__builtin_convertvector(h, kt_u32x8) << 16);
+  return (kt_f32x8)(kt_u16x8_to_u32(h) << 16);
 }
 KT_INLINE kt_f32x8 kt_exp_rest_f32x8(kt_f32x8 a, kt_f32x8 n) {
   const kt_f32x8 r = a - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;
   return 1 + r * (1 + r * (0.49999142f + r * (0.16666888f + r * (0.04189888f + r * 0.008333836f))));
 }
 KT_INLINE kt_f32x8 kt_select_f32x8(kt_i32x8 m, kt_f32x8 a, kt_f32x8 b) {
-  const kt_i32x8 k = __builtin_convertvector(m, kt_i32x8);
+  const kt_i32x8 k = (kt_i32x8)(m);
   return (kt_f32x8)((k & (kt_i32x8)a) | (~k & (kt_i32x8)b));
 }
 KT_INLINE kt_f32x8 kt_exp_f32x8(kt_f32x8 a) {

@@ -64,16 +64,14 @@ def test_a_torch_constant_that_is_written_is_prepared_again():
 def test_emitted_c_prepares_from_the_constants_alone():
     Path("gemm.kern").write_text(LAYER)
     Path("main.c").write_text(MAIN)
-    for suffix in ("c", "h"):
-        run("kerntune", "emit", "gemm.kern", "--heuristic", "--device=cpu", "-o", f"gemm.{suffix}")
+    run("kerntune", "emit", "gemm.kern", "--heuristic", "-o", "gemm.c", "--header", "gemm.h")
     run("cc", "-Wall", "-Werror", "-fopenmp", "main.c", "gemm.c", "-lm", "-o", "main")
     assert run("./main").stdout == str(sum(range(23, 480, 24)))
 
 
 def test_an_opencl_file_lists_the_prepare_step():
     Path("k.kern").write_text(LAYER.replace("B[k, j])", "B[k, j]) + max(k < 20: B[k, j])"))
-    for suffix in ("cl", "json"):
-        run("kerntune", "emit", "k.kern", "--heuristic", "--device=opencl:generic", "-o", f"k.{suffix}")
+    run("kerntune", "emit", "k.kern", "--heuristic", "--device=opencl:generic", "-o", "k.cl")
     plan = json.loads(Path("k.json").read_text())
     assert [buffer["role"] for buffer in plan["buffers"][-2:]] == ["scratch", "prepared"]
     assert len(plan["prepare"]) == len(plan["launches"]) == 1
@@ -97,7 +95,7 @@ def test_the_gguf_examples_read_real_blocks(name):
     quants = RANDOM.integers(0, 256, (8, 4, 32 if name == "q8_0" else 16), numpy.uint8)
     nibbles = numpy.concatenate([quants & 15, quants >> 4], 2).astype(float) - 8
     weights = scales.astype(float) * (quants.view(numpy.int8) if name == "q8_0" else nibbles)
-    text = (ROOT / "docs/examples/gguf.kern").read_text()
-    product, x = loaded(text, kernel=name, sizes={"Rows": 8, "Blocks": 4}), floats(128)
+    text = (ROOT / f"docs/examples/{name}.kern").read_text()
+    product, x = loaded(text, sizes={"Rows": 8, "Blocks": 4}), floats(128)
     blocks = numpy.concatenate([scales.view(numpy.uint8), quants], 2)
     numpy.testing.assert_allclose(product(x, blocks), weights.reshape(8, 128) @ x, atol=1e-3)

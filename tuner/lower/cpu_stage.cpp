@@ -50,7 +50,14 @@ class CpuStageBuilder {
   Expr always() const { return exprs_.boolean(true); }
 
   // Before `tile`, asks for what `value` will read of the arguments in the group's next tile.
+  // Outside a group, it asks for the next block of prepared operands.
   Block with_prefetches(Expr value, Block tile) const {
+    if (!stage_.placed) {
+      for (const PackedOperand& operand : packed_) {
+        if (schedule_.prefetches) append(tile, operand.prefetch(cursor_));
+      }
+      return tile;
+    }
     const auto moves = [&](Expr counter) { return exprs_.count_of(counter) > 1; };
     const std::vector<Expr>& counters = lowering_.counters;
     // The last is the part's. An online group's next tile is its next block.

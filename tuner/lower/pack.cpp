@@ -9,6 +9,9 @@ namespace kerntune {
 namespace {
 
 constexpr double kMostNarrowUses = 16;
+constexpr int64_t kCacheLineBytes = 64;
+// The hardware stops at the end of a page.
+constexpr int64_t kLeastPrefetchBytes = 8 << 10;
 
 std::vector<Loop> merge_neighbours(const std::vector<Loop>& digits) {
   std::vector<Loop> merged;
@@ -176,6 +179,35 @@ Launch PackedOperand::copy() const {
   Launch launch = cursor.launch(threads, cursor.wrap(level_ + threads, depth, {store}));
   launch.prepares = prepared_;
   return launch;
+}
+
+Block PackedOperand::prefetch(const Cursor& cursor) const {
+  ExprPool& exprs = lowering_.nest.exprs;
+  const auto moves = [&](const Loop& loop) {
+    return depends(lowering_.pipeline, stage_, node_, loop.dimension);
+  };
+  const Cursor::Slot pass =
+      cursor.slot(0, [&](const Loop& loop) { return loop.role == Role::serial && !moves(loop); });
+  int64_t block = 0;
+  int64_t step = 1;
+  ExprPool::Replacements at_start;
+  for (const auto& [loop, header, digit] : cursor.entered()) {
+    if (loop.role == Role::serial && !moves(loop)) block = std::max<int64_t>(block, 1);
+    if (moves(loop)) block *= loop.extent;
+    if (!in_tile(loop.role)) continue;
+    at_start[digit] = exprs.integer(0);
+    if (moves(loop)) step *= loop.extent;
+  }
+  const Buffer& buffer = lowering_.nest.buffers[buffer_];
+  if (!prepared_ || block == buffer.elements) return {};
+  block = std::max(block, kLeastPrefetchBytes / bytes_of(buffer.type));
+  const int64_t share = ceil_div(step, pass.count);
+  const Expr first = exprs.add(exprs.substitute(index_at(cursor), at_start), pass.index, share);
+  Block requests;
+  for (int64_t offset = 0; offset < share; offset += kCacheLineBytes / bytes_of(buffer.type))
+    requests.emplace_back(
+        Instruction{Opcode::prefetch, {{buffer_, exprs.offset(first, block + offset)}}});
+  return requests;
 }
 
 Expr PackedOperand::read(const Cursor& cursor) const {

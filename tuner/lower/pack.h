@@ -23,6 +23,9 @@ class PackedOperand {
   Launch copy() const;
   // The operand at a cursor that has entered all of the stage's loops.
   Expr read(const Cursor& cursor) const;
+  // For one step of that cursor's tile. While tiles pass over a block of a prepared copy again and
+  // again, each pass asks for its share of the next block. Memory then works while the core does.
+  Block prefetch(const Cursor& cursor) const;
 
  private:
   // How the copy covers one dimension: `span` positions, in tiles of `upcast` vectors.

@@ -101,8 +101,8 @@ struct StageChecker : CheckedStage {
       return "stream() is for a CPU, and a stage that writes an out tensor";
     }
     if (stage.scatter && target.is_gpu()) return "scatter() is for a CPU";
-    if (schedule.prefetches && (!rules.streams || !stage.placed)) {
-      return "prefetch() is for a CPU, and a stage in a group";
+    if (schedule.prefetches && (!rules.streams || !can_prefetch(pipeline, stage, schedule))) {
+      return "prefetch() is for a CPU, and a stage in a group or one that packs a constant";
     }
     for (const Loop& loop : schedule.loops) {
       if (std::ranges::count(rules.foreign_roles, loop.role) > 0) {

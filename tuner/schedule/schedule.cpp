@@ -104,6 +104,12 @@ std::vector<Loop> staged_loops(const Pipeline& pipeline, const Stage& stage,
   return loops;
 }
 
+bool can_prefetch(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule) {
+  return stage.placed || std::ranges::any_of(schedule.stagings, [&](const Staging& staging) {
+           return is_prepared(pipeline, stage, staging);
+         });
+}
+
 double split_results(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule) {
   const double parts =
       iterations(schedule.loops, [&](const Loop& loop) { return splits_reduction(stage, loop); });

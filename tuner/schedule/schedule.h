@@ -80,8 +80,9 @@ struct StageSchedule {
   bool inlined = false;     // Computed where it is read. It then has no loops.
   std::vector<Loop> loops;  // Outermost first.
   std::vector<Staging> stagings;
-  bool streams = false;      // A CPU's stores of the result bypass its caches.
-  bool prefetches = false;   // As it reads an input on a CPU, it asks for the next tile's part.
+  bool streams = false;  // A CPU's stores of the result bypass its caches.
+  bool prefetches =
+      false;  // As it reads an input on a CPU, it asks for the next tile's or block's part.
   bool is_epilogue = false;  // Inlined into the stage before it, and not into its readers.
 
   // The number of leading parallel loops, and of loops outside the tile.
@@ -132,6 +133,8 @@ inline bool is_prepared(const Pipeline& pipeline, const Stage& stage, Staging st
   return staging.level == 0 && !stage.placed && !pipeline.is_prepared(stage) &&
          pipeline.is_constant(stage.operands[staging.operand]);
 }
+
+bool can_prefetch(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule);
 
 // The partial results that a reduction keeps: of all the parts that it is split into, and between
 // its blocks in one thread. Each is 0 if there are none.

@@ -35,7 +35,7 @@ std::string options_for(const Target& other, const Target& asked) {
   if (other.threads != asked.threads) added += fmt::format(" --threads {}", other.threads);
   if (other.cache != asked.cache) added += fmt::format(" --cache {}", name_of(other.cache));
   // A kind of device has only one of the two.
-  const std::string flag = other.is_gpu() ? " --tf32" : " --winograd";
+  const std::string flag = other.tf32 || asked.tf32 ? " --tf32" : " --winograd";
   const bool has_it = other.tf32 || other.winograd;
   if (has_it == (asked.tf32 || asked.winograd)) return "with" + added;
   if (has_it) return "with" + added + flag;

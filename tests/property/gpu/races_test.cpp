@@ -26,9 +26,13 @@ std::string complaints(const Kernel& kernel, const Program& program, int byte = 
       text += fmt::format("<size={} uchar fill={}>\n", kernel.tensors[index].bytes(), byte);
     }
     text += fmt::format("<size={} uchar fill=1>\n", program.scratch_bytes + 16);
-    const std::string command =
-        fmt::format("oclgrind-kernel --data-races --uniform-writes '{}' >'{}' 2>&1",
-                    folder.write("launch.sim", text), folder.file("log"));
+    if (program.prepared_bytes > 0)
+      text += fmt::format("<size={} uchar fill=1>\n", program.prepared_bytes);
+    // The optimiser makes intrinsics that Oclgrind lacks.
+    const std::string command = fmt::format(
+        "oclgrind-kernel --data-races --uniform-writes --build-options -cl-opt-disable '{}' >'{}' "
+        "2>&1",
+        folder.write("launch.sim", text), folder.file("log"));
     const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     said += testing::read_text(folder.file("log"));
     INFO(said);

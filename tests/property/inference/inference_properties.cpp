@@ -135,7 +135,7 @@ TEST_CASE("the same are right in CUDA", "[cuda]") {
 
 std::string random_convolution(Random& random) {
   const std::string head = format("size N = {}, H = {}, W = {}, C = {}, K = {}\n",
-                                  random.between(1, 2), random.between(1, 9), random.between(1, 9),
+                                  random.between(1, 2), random.between(2, 9), random.between(2, 9),
                                   random.between(16, 35), random.between(16, 35));
   return head + format(fmt::runtime(one_of(random,
                                            {

@@ -31,7 +31,8 @@ void for_random_kernels(int count, const Property& property) {
 // What kernel.h promises about the types of a node's operands.
 bool is_well_typed(const Node& node, const Kernel& kernel) {
   std::vector<DType> expected(node.operands.size(), node.type);
-  if (node.op == Op::cast) return node.type == compute_type(node.cast_to);
+  if (node.op == Op::to_bits) return node.type == compute_type(bits_type(node.cast_to));
+  if (names_a_type(node.op)) return node.type == compute_type(node.cast_to);
   if (node.op == Op::load) {
     std::fill_n(expected.begin(), kernel.tensors[node.tensor].shape.size(), DType::i64);
   } else if (node.op == Op::where) {
@@ -90,7 +91,7 @@ std::string renamed(const std::string& text, const Kernel& kernel, Random& rando
 
 std::string without_ranges(std::string text) {
   for (size_t at = text.find(" range("); at != std::string::npos; at = text.find(" range(")) {
-    text.erase(at, text.find('\n', at) - at);
+    text.erase(at, text.find(')', at) + 1 - at);
   }
   return text;
 }
@@ -104,6 +105,7 @@ std::vector<Kernel> changed_copies(const Kernel& kernel, Random& random) {
   const Tensor& chosen = kernel.tensors[tensor];
   copy().tensors[tensor].type = other_type(chosen.type);
   copy().tensors[tensor].shape.push_back(1);
+  copy().tensors[tensor].is_constant = !chosen.is_constant;
   if (!chosen.shape.empty()) ++copy().tensors[tensor].shape[0];
   if (chosen.role != TensorRole::out) copy().tensors[tensor].role = TensorRole::out;
   if (!kernel.axes.empty()) ++copy().axes[random.below(std::ssize(kernel.axes))].extent;
@@ -120,7 +122,7 @@ std::vector<Kernel> changed_copies(const Kernel& kernel, Random& random) {
       changed.real = std::nextafter(node.real, -1e300);
     } else if (node.op == Op::load) {
       ++changed.tensor;
-    } else if (node.op == Op::cast) {
+    } else if (names_a_type(node.op)) {
       changed.cast_to = other_type(node.cast_to);
     } else {
       changed.op = static_cast<Op>(static_cast<int>(node.op) - 1);
@@ -176,8 +178,8 @@ TEST_CASE("random kernels keep the invariants, and cover the language") {
       roles.insert(kernel.tensors[statement.target].role);
     }
   });
-  CHECK(ops.size() == static_cast<size_t>(Op::min) + 1);
-  CHECK(types.size() == static_cast<size_t>(DType::boolean) + 1);
+  CHECK(ops.size() == static_cast<size_t>(Op::min));  // All but Op::dot.
+  CHECK(types.size() == static_cast<size_t>(DType::u32) + 1);
   CHECK(roles.size() == 3);
 }
 

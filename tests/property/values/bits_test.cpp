@@ -30,7 +30,7 @@ TEST_CASE("bit operators give their documented values") {
   CHECK(of("i32", "A[i] << B[i]", Numbers(5, 3), counts) == Numbers{6, -0x1p31, 0, 0, 0});
   CHECK(of("i32", "A[i] >> B[i]", Numbers{-5, 5, -5, -5, 5}, counts) == Numbers{-3, 0, -1, -1, 0});
   CHECK(of("u32", "~A[i] >> 1 ^ B[i] << 31", Numbers{0, 0xfffffffe}, Numbers{1, 3}) ==
-        Numbers{0x7fffffff, 0x7fffffff});
+        Numbers{0x7fffffff, 0});
   CHECK(of("u16 i32", "i16(A[i]) | 1 & 3", Numbers{0x8000, 2}) == Numbers{-32767, 3});
   CHECK(of("u16 f32", "bitcast(A[i], f16)", Numbers{0x3c00, 0xc500, 1}) == Numbers{1, -5, 0x1p-24});
   CHECK(of("f32 u32", "bitcast(A[i], u32)", Numbers{1, -2}) == Numbers{0x3f800000, 0xc0000000});

@@ -84,7 +84,8 @@ TEST_CASE("a bad fusion is refused with its cause") {
   CHECK_THAT(fault_of(rows, "fuse(S,Y: i/4); M: i j; S: i:thread j; Y: i j"),
              has_text("a group's tiles take it"));
   CHECK_THAT(fault_of(rows, "M: i j; S: i j; Y: epilogue()"), has_text("a tmp of its own shape"));
-  CHECK_THAT(fault_of(rows, "M: i j prefetch(); S: i j; Y: i j"), has_text("a stage in a group"));
+  CHECK_THAT(fault_of(rows, "M: i j prefetch(); S: i j; Y: i j"),
+             has_text("a stage in a group or"));
 }
 
 TEST_CASE("a term that rescaling could get wrong is not run online") {

@@ -238,6 +238,8 @@ std::vector<StagePlan> cpu_stage_plans(const StageFacts& facts) {
   for (const RankedPlan& tiling : tilings) {
     if (tiling.cycles <= kAlternativeSlack * tilings[0].cycles) plans.push_back(tiling.plan);
   }
+  for (StagePlan& plan : plans)
+    plan.prefetch = std::ranges::count(facts.prepared, true) > 0 ? 1 : 0;
   const int64_t bytes = facts.pipeline.kernel.tensors[facts.stage.target].bytes();
   if (can_stream(facts.pipeline, facts.stage) && bytes >= kBytesWorthTryingToStream &&
       !plans.empty() && !(facts.stage.placed && is_read(facts.pipeline, facts.stage.target))) {

@@ -95,8 +95,7 @@ StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
   std::ranges::stable_sort(
       loops, {}, [](const PlacedLoop& placed) { return std::pair(placed.band, placed.rank); });
 
-  StageSchedule schedule{.streams = plan.stream != 0,
-                         .prefetches = stage.placed && plan.prefetch != 0};
+  StageSchedule schedule{.streams = plan.stream != 0};
   schedule.loops.reserve(loops.size());
   for (const PlacedLoop& placed : loops) schedule.loops.push_back(placed.loop);
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
@@ -104,6 +103,7 @@ StageSchedule cpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
     schedule.stagings.push_back(
         {staging_level(pipeline, stage, operand, plan.pack[operand], loops), operand});
   }
+  schedule.prefetches = plan.prefetch != 0 && can_prefetch(pipeline, stage, schedule);
   canonicalize(pipeline, stage, schedule);
   return schedule;
 }
