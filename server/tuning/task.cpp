@@ -63,7 +63,9 @@ Batch Task::lease(Budget::Allowance allowance) {
 }
 
 int Task::oldest_witness(Outcome fault) const {
-  return fault == Outcome::wrong_result ? kernel_->oldest_checker() : 1;
+  if (fault != Outcome::wrong_result) return 1;
+  // Generator 1 does not allow for Winograd's rounding.
+  return std::max(kernel_->oldest_checker(), job_.target.winograd ? 2 : 1);
 }
 
 std::string Task::why_unbelievable(const TrialResult& result, int worker_generator) const {

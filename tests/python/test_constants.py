@@ -59,6 +59,10 @@ def test_a_torch_constant_that_is_written_is_prepared_again():
     layer, a, b = loaded(LAYER), torch.ones(60, 20), torch.ones(20, 24)
     assert layer(a, b)[0, 0] == 20
     assert layer(a, b.mul_(2))[0, 0] == 40
+    triple = loaded("kernel triple {\n inout B: f32[20, 24]\n B[i, j] = B[i, j] * 3\n}")
+    assert layer(a, triple(b))[0, 0] == 120
+    b.data.fill_(1)
+    assert layer(a, b[...])[0, 0] == 20
 
 
 def test_emitted_c_prepares_from_the_constants_alone():

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "tuner/lower/passes.h"
@@ -38,6 +39,15 @@ void add_buffers(Lowering& lowering, const Schedule& schedule) {
       own = lowering.nest.add_buffer(buffer);
     }
     lowering.tensor_buffers.push_back(own);
+  }
+}
+
+// One thread may overwrite an element of an inout tensor that another has read.
+void widen_barriers(LoopNest& nest) {
+  for (Launch& launch : nest.launches) {
+    for (Instruction* instruction : statements_in<Instruction>(launch.body)) {
+      if (instruction->opcode == Opcode::barrier) instruction->count = 1;
+    }
   }
 }
 
@@ -86,6 +96,8 @@ LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const T
       nest.launches[made].prepares |= pipeline.is_prepared(stage);
   }
   keep_only_what_lasts(nest);
+  if (std::ranges::count(pipeline.kernel.tensors, TensorRole::inout, &Tensor::role) > 0)
+    widen_barriers(nest);
   return nest;
 }
 

@@ -50,6 +50,8 @@ class Translator {
 
   Expr power(Expr base, double exponent) {
     const auto real = [&](double number) { return exprs_.real(number, exprs_[base].type); };
+    // A square could overflow where its reciprocal is still a number.
+    if (exponent < -1) return power(power(base, -1), -exponent);
     if (exponent < 0) return exprs_.apply(Op::div, {real(1), power(base, -exponent)});
     if (exponent == 0 || exponent == 1) return exponent == 0 ? real(1) : base;
     if (exponent == 0.5) {

@@ -23,8 +23,9 @@ Interval values_of(const PipelineEditor& editor, NodeId root) {
   return known.at(root);
 }
 
-// What must be taken from the values for `type` to hold them.
+// What must be taken from the values for `type` to hold them, and the zeros that pad them.
 std::optional<int64_t> offset_into(Interval values, DType type) {
+  values = hull(values, Interval::point(0));
   for (const int64_t offset : {int64_t{0}, kByteOffset, -kByteOffset}) {
     if ((values - Interval::point(offset)).within(range_of(type))) return offset;
     if (bytes_of(type) > 1) break;

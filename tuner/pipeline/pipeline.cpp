@@ -195,7 +195,8 @@ class Splitter {
     stage.operands = operands_of(pipeline_, stage.body);
     stage.inlinable = can_inline(stage);
     Tensor& filled = pipeline_.kernel.tensors[target];
-    filled.is_constant = filled.role == TensorRole::tmp && pipeline_.is_constant(value);
+    filled.is_constant = filled.role == TensorRole::tmp && pipeline_.is_constant(value) &&
+                         !pipeline_.is_outsized(filled);
     pipeline_.stages.push_back(std::move(stage));
   }
 
@@ -251,6 +252,15 @@ bool Pipeline::is_constant(NodeId node) const {
            return kernel.nodes[id].op != Op::load ||
                   kernel.tensors[kernel.nodes[id].tensor].is_constant;
          });
+}
+
+bool Pipeline::is_outsized(const Tensor& tensor) const {
+  constexpr int64_t kFewestElements = 4 << 20;
+  constexpr int64_t kLeastRatio = 8;
+  int64_t arguments = 0;
+  for (const Tensor& other : kernel.tensors)
+    arguments += other.role == TensorRole::tmp ? 0 : other.elements();
+  return tensor.elements() > std::max(kFewestElements, kLeastRatio * arguments);
 }
 
 std::vector<NodeId> Pipeline::nodes_under(NodeId root) const {

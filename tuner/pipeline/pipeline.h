@@ -97,6 +97,8 @@ struct Pipeline {
   bool depends(NodeId node, AxisId axis) const;
   // Whether the prepare step can compute it. A `tmp` counts as constant if its stage is.
   bool is_constant(NodeId node) const;
+  // Far larger than all the arguments, as attention's scores are. Storing it is worth avoiding.
+  bool is_outsized(const Tensor& tensor) const;
   bool is_prepared(const Stage& stage) const { return kernel.tensors[stage.target].is_constant; }
   // Of the whole axis, and of what the stage's own loops cover.
   int64_t length(const Stage& stage, int position) const {

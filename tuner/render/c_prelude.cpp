@@ -73,7 +73,9 @@ std::string CPrelude::pointer(const Buffer& buffer, int lanes) {
       buffer.memory == Memory::shared ? dialect_.shared_space : dialect_.global_space;
   if (buffer.memory == Memory::view && !on_gpu_) {
     if (defined_.insert("kt_word").second)
-      text_ += "typedef int32_t kt_word __attribute__((aligned(1), may_alias));\n";
+      text_ +=
+          "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Walign-mismatch\"\n#endif\n"
+          "typedef int32_t kt_word __attribute__((aligned(1), may_alias));\n";
     return "const kt_word *";
   }
   return fmt::format("{}{}{} *", space, buffer.read_only ? "const " : "",

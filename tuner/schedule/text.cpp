@@ -75,7 +75,9 @@ class Parser {
           "position");
     }
     if (variant.scatters != pipeline_.variant.scatters)
-      fail("scatter() needs a reduction whose terms count where an output axis equals a load");
+      fail(
+          "scatter() needs at least 32 rows r, and a term such as where(I[i] == r, X[i], 0) "
+          "whose last value changes nothing: 0 for sum, 1 for prod, -inf for max, inf for min");
     if (variant.dot != pipeline_.variant.dot)
       fail("dot() needs a long sum of products of integers that its type can hold");
     if (variant.winograd != pipeline_.variant.winograd)

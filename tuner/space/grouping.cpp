@@ -28,7 +28,10 @@ class Grouper {
   Grouper(const Pipeline& pipeline, Fusion plain, const Target& target)
       : original_(pipeline),
         goals_(family_of(target).tile_goals(target)),
-        packs_constants_(!target.is_gpu()),
+        packs_constants_(!target.is_gpu() &&
+                         std::ranges::none_of(
+                             pipeline.kernel.tensors,
+                             [&](const Tensor& tensor) { return pipeline.is_outsized(tensor); })),
         best_(std::move(plain)) {}
 
   std::vector<Fusion> run() && {

@@ -33,7 +33,7 @@ constexpr std::array<DotUnit, 8> kDotUnits{{
     {"sse2", DType::i16, nullptr, "__SSE2__",
      R"(__asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b)); c += ($U)a;)"},
     {"neon", DType::i8, &kDotProd, "__aarch64__",
-     R"(__asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)"},
+     R"(__asm__(".arch armv8.2-a\n\t.arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)"},
 }};
 
 }  // namespace

@@ -55,16 +55,6 @@ KnobValues respell(const KnobValues& config, const std::vector<StageNames>& posi
   return result;
 }
 
-// Those that the first release could not read.
-bool has_later_words(const Kernel& kernel) {
-  const auto is_later = [](DType type) { return type > DType::boolean; };
-  return std::ranges::any_of(kernel.tensors, is_later, &Tensor::type) ||
-         std::ranges::any_of(kernel.nodes, [&](const Node& node) {
-           return is_later(node.cast_to) || is_bitwise(node.op) || node.op == Op::round ||
-                  node.op == Op::to_bits || node.op == Op::from_bits;
-         });
-}
-
 struct Schedules {
   Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options,
             Variant variant)
@@ -173,7 +163,7 @@ class Formula final : public TunableKind {
   }
 
   // Generator 2 mended float `//` and the rounding of wide numbers to 16 bits, and may round a
-  // weight to 16 bits before it is rescaled.
+  // weight to 16 bits before it is rescaled. Generator 1 also runs no prepare step.
   int oldest_checker() const override {
     const std::vector<bool> is_weight = find_weights(kernel_);
     const auto narrows = [&](NodeId value, DType to) {
@@ -189,7 +179,7 @@ class Formula final : public TunableKind {
     };
     const bool is_mended = std::ranges::any_of(kernel_.nodes, changed) ||
                            std::ranges::any_of(kernel_.statements, stores_narrower);
-    return is_mended || kernel_.has_constants() || has_later_words(kernel_) ? 2 : 1;
+    return is_mended || kernel_.has_constants() ? 2 : 1;
   }
 
  private:

@@ -6,7 +6,7 @@ import numpy
 
 from ._errors import ArgumentError, Error
 from ._library import Library
-from ._prepared import Prepared
+from ._prepared import Prepared, note_write
 from ._results import Argument, Result
 from ._scratch import scratch_address
 from ._tensors import Span, aligned_array, new_output, span_of
@@ -47,7 +47,11 @@ class Function:
             self._run(library, library.function, addresses, device, memory)
         else:
             self._run(library, library.function, addresses, device)
-        written = [t for t, a in zip(tensors, self.arguments, strict=True) if a.role != "in"]
+        written = []
+        for tensor, address, argument in zip(tensors, addresses, self.arguments, strict=True):
+            if argument.role != "in":
+                note_write(address)
+                written.append(tensor)
         return written[0] if len(written) == 1 else tuple(written)
 
     def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:

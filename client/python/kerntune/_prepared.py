@@ -7,11 +7,22 @@ from typing import Any
 from ._tensors import is_torch
 
 
+class _Contents:
+    """Stands for the values at one address, until a kernel writes there."""
+
+
+_contents: weakref.WeakValueDictionary[int, _Contents] = weakref.WeakValueDictionary()
+
+
+def note_write(address: int) -> None:
+    _contents.pop(address, None)
+
+
 def _state_of(tensor: Any) -> object:
-    """PyTorch counts writes in place, except to a tensor that was made in inference mode."""
-    if not is_torch(tensor):
-        return tensor.ctypes.data
-    return tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version
+    """PyTorch counts its writes in place, except to a tensor that was made in inference mode."""
+    address = tensor.data_ptr() if is_torch(tensor) else tensor.ctypes.data
+    is_counted = is_torch(tensor) and not tensor.is_inference()
+    return _contents.setdefault(address, _Contents()), tensor._version if is_counted else 0
 
 
 class Prepared:

@@ -120,6 +120,15 @@ TEST_CASE("packed dot products are right", "[dot]") {
              has_text("dot(u8)") && has_text("dot(i16)"));
 }
 
+TEST_CASE("a ragged dot product is right when no factor can be 0", "[dot]") {
+  check_on("cpu", 3, [](Random&) -> std::string {
+    return R"(in A: u8[16, 33]
+      in B: u8[16, 33]
+      out Y: i32[16, 16]
+      Y[i, j] = sum(k < 33: (A[i, k] + 128) * (B[j, k] - 256)))";
+  });
+}
+
 TEST_CASE("gathers, scatters and conditional stores are right", "[indexed]") {
   CHECK_THAT(check_on("cpu", 32, random_indexed_work), has_text("scatter()"));
 }

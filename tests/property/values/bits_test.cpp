@@ -65,6 +65,7 @@ TEST_CASE("a power is within a few ulp over its whole range") {
         std::pow<double, double>(static_cast<float>(a[i]), static_cast<float>(b[i]));
     CHECK(got[i] == Approx(static_cast<float>(wanted)).epsilon(3e-7));
   }
+  CHECK(results_of(dialect, "f32", "pow(A[i], -2)", {0x1p64}) == Numbers{0x1p-128});
   CHECK(results_of(dialect, "f32", "pow(A[i], -0.5)", {4, -0.0, -INFINITY}) ==
         Numbers{0.5, INFINITY, 0});
 }

@@ -30,7 +30,7 @@ TEST_CASE_METHOD(Distrusted, "a version 2 database opens whole, and its winner g
   SECTION("as it is") {
     CHECK(Connection(db, Connection::Mode::read_only).integer("PRAGMA user_version") == 2);
   }
-  SECTION("migrated") { CHECK(Store(db).connection().integer("PRAGMA user_version") == 3); }
+  SECTION("migrated") { CHECK(Store(db).connection().integer("PRAGMA user_version") == 4); }
   SECTION("imported") {
     db = folder.file("other.db");
     CHECK(import_text(db, exported).added == ResultCounts{1, 1, 1});

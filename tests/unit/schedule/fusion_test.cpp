@@ -1,3 +1,5 @@
+#include <regex>
+
 #include "tests/catch.h"
 #include "tests/support/attention.h"
 #include "tests/support/worker_environment.h"
@@ -127,6 +129,16 @@ TEST_CASE("attention's scratch grows no faster than its length") {
     INFO(mask);
     CHECK(scratch(8192) < 16 << 20);
     CHECK(scratch(65536) <= 8 * scratch(8192));
+  }
+}
+
+TEST_CASE("constant inputs do not make attention store its scores") {
+  for (const std::string names : {"K|V", "Q|K", "Q|K|V"}) {
+    const std::string text = std::regex_replace(
+        Attention{1, 8192, 8192, 64}.text(), std::regex("in (" + names + "): .*"), "$& constant");
+    REQUIRE_THAT(text, has_text("constant"));
+    const Program program = chosen_for(text).program;
+    CHECK(program.scratch_bytes + program.prepared_bytes < 16 << 20);
   }
 }
 
