@@ -91,7 +91,9 @@ def with_openvino(network: Network, model: onnx.ModelProto, threads: int) -> Run
     core = openvino.Core()
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     compiled = core.compile_model(
-        core.read_model(model.SerializeToString()), "CPU", settings | {"PERFORMANCE_HINT": "LATENCY"}
+        core.read_model(model.SerializeToString()),
+        "CPU",
+        settings | {"PERFORMANCE_HINT": "LATENCY"},
     )
     request = compiled.create_infer_request()
     return lambda: list(request.infer(network.inputs, True, True).values())

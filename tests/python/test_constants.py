@@ -85,7 +85,9 @@ def test_winograd_is_a_target_of_its_own_and_survives_an_export():
     conv, x, w = loaded(CONV, winograd=True), floats(12, 12, 32), floats(32, 3, 3, 32)
     assert conv.result.target.winograd and "winograd(" in conv.result.schedule
     windows = numpy.lib.stride_tricks.sliding_window_view(x, (3, 3), (0, 1))
-    numpy.testing.assert_allclose(conv(x, w), numpy.einsum("yxcrs,krsc->yxk", windows, w), atol=3e-4)
+    numpy.testing.assert_allclose(
+        conv(x, w), numpy.einsum("yxcrs,krsc->yxk", windows, w), atol=3e-4
+    )
     miss = run("kerntune", "lookup", "k.kern", "--device=cpu", status=3)
     assert "with --winograd" in miss.stdout + miss.stderr
     run("kerntune", "db", "export", "-o", "all.jsonl")

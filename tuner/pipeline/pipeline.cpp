@@ -106,6 +106,11 @@ class Splitter {
       return {statement.target, statement.axes, editor_.copy(statement.value)};
     if (wanted_.scan_radix > 0) statement.value = with_scans(statement.value);
     if (reductions_under(statement.value).empty()) return statement;
+    if (const auto flat =
+            wanted_.flattens ? flatten_reductions(editor_, statement.value) : std::nullopt) {
+      statement.value = *flat;
+      pipeline_.variant.flattens = true;
+    }
     statement = split_divided_axes(editor_, std::move(statement));
     std::map<NodeId, NodeId> look_ups;
     for (NodeId id : reductions_under(statement.value)) {

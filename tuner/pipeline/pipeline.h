@@ -20,6 +20,7 @@ struct Variant {
   int scan_radix = 0;          // From 2 up, reductions under prefix masks become scans.
   bool shares = false;         // A costly expression that is written several times becomes a stage.
   bool scatters = false;       // A reduction whose terms each name their result becomes a scatter.
+  bool flattens = false;       // Nested reductions become one.
   std::optional<DType> dot{};  // Integer products are packed for a DotUnit with this first factor.
   int winograd = 0;  // 2 or 4: the side of the tiles in which a 3x3 convolution is computed.
   bool operator==(const Variant&) const = default;

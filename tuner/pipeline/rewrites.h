@@ -34,6 +34,10 @@ struct Scan {
 std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
                             const std::string& name);
 
+// A reduction whose term is another of its kind becomes one over the axes of both. Empty if the
+// expression has none, or if both are long.
+std::optional<NodeId> flatten_reductions(PipelineEditor& editor, NodeId root);
+
 // A term may count only where an output axis equals a loaded index.
 std::optional<Scatter> as_scatter(PipelineEditor& editor, NodeId reduction);
 

@@ -22,16 +22,22 @@ bool picks_rows(const PipelineEditor& editor, NodeId reduction, NodeId row, Node
                              [&](NodeId id) { return editor[id].op == Op::load; });
 }
 
-// A count, `sum(i < N: I[i] == r)`, as a masked term.
+// A count, `sum(i < N: I[i] == r)`, or an integer times one, as a masked term. A float times 0 is
+// not always 0.
 Node with_mask(PipelineEditor& editor, Node reduction) {
+  if (reduction.op != Op::sum) return reduction;
   const Node term = editor[reduction.operands[0]];
-  if (reduction.op != Op::sum || term.op != Op::cast ||
-      editor[term.operands[0]].type != DType::boolean) {
-    return reduction;
+  const bool is_product = term.op == Op::mul && !is_float(term.type);
+  const std::vector<NodeId> factors =
+      is_product ? term.operands
+                 : std::vector{reduction.operands[0], editor.cast(editor.integer(1), term.type)};
+  for (const int side : {0, 1}) {
+    const Node mask = editor[factors[side]];
+    if (mask.op != Op::cast || editor[mask.operands[0]].type != DType::boolean) continue;
+    reduction.operands = {editor.apply(
+        Op::where, {mask.operands[0], factors[1 - side], editor.identity(Op::sum, term.type)})};
+    break;
   }
-  const NodeId one = editor.cast(editor.integer(1), term.type);
-  reduction.operands = {
-      editor.apply(Op::where, {term.operands[0], one, editor.identity(Op::sum, term.type)})};
   return reduction;
 }
 

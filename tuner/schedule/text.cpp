@@ -78,6 +78,8 @@ class Parser {
       fail(
           "scatter() needs at least 32 rows r, and a term such as where(I[i] == r, X[i], 0) "
           "whose last value changes nothing: 0 for sum, 1 for prod, -inf for max, inf for min");
+    if (variant.flattens != pipeline_.variant.flattens)
+      fail("flatten() needs a reduction whose term is another of its kind, one of them short");
     if (variant.dot != pipeline_.variant.dot)
       fail("dot() needs a long sum of products of integers that its type can hold");
     if (variant.winograd != pipeline_.variant.winograd)
@@ -87,8 +89,8 @@ class Parser {
     std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
     if (sees_word_before('('))
       fail(
-          "only share(), scan(), scatter(), dot(), winograd() and then fuse() come before the "
-          "stages");
+          "only share(), scan(), scatter(), flatten(), dot(), winograd() and then fuse() come "
+          "before the stages");
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -124,6 +126,8 @@ class Parser {
         variant.shares = true;
       } else if (accept_call("scatter")) {
         variant.scatters = true;
+      } else if (accept_call("flatten")) {
+        variant.flattens = true;
       } else if (accept_call("winograd")) {
         const int64_t tile = number();
         if (tile != 2 && tile != 4) fail("expected a tile of 2 or 4");
@@ -356,6 +360,7 @@ std::string print_schedule(const Pipeline& original, const std::vector<StageName
   if (original.variant.scan_radix > 0)
     text += fmt::format("scan({}); ", original.variant.scan_radix);
   if (original.variant.scatters) text += "scatter(); ";
+  if (original.variant.flattens) text += "flatten(); ";
   if (original.variant.dot) text += fmt::format("dot({}); ", name_of(*original.variant.dot));
   if (original.variant.winograd > 0)
     text += fmt::format("winograd({}); ", original.variant.winograd);

@@ -29,10 +29,11 @@ double rough_cost(const Pipeline& pipeline) {
 
 // A scan's run fills a CPU's vector. A GPU computes a function again sooner than it stores it.
 std::vector<Variant> heuristic_variants(const Kernel& kernel, const Target& target) {
-  if (target.is_gpu()) return {{.scan_radix = 8}};
+  if (target.is_gpu()) return {{.scan_radix = 8, .flattens = true}};
   Variant usual{.scan_radix = std::clamp(target.limits.vector_bytes / 4, 4, kMostLanes),
                 .shares = true,
-                .scatters = true};
+                .scatters = true,
+                .flattens = true};
   for (const DType first : {DType::i16, DType::i8, DType::u8}) {
     if (dot_unit(target, first) != nullptr) usual.dot = first;
   }

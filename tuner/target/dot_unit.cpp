@@ -19,6 +19,14 @@ constexpr CpuFeature kDotProd{kNeonDot, R"(extern unsigned long getauxval(unsign
 constexpr std::string_view kPairs =
     R"(__asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b)); c += ($U)a;)";
 
+// Clang's assembler knows the extension only as part of Armv8.4. GCC's keeps that setting for the
+// rest of the file, so it must not replace a later one.
+constexpr std::string_view kSdot = R"(__asm__(
+#ifndef __ARM_FEATURE_DOTPROD
+      ".arch armv8.4-a+fp16\n\t"
+#endif
+      "sdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)";
+
 constexpr std::array<DotUnit, 8> kDotUnits{{
     {"avx512", DType::u8, &kVnni512, "__AVX512VL__",
      R"(__asm__("vpdpbusd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));)"},
@@ -32,8 +40,7 @@ constexpr std::array<DotUnit, 8> kDotUnits{{
     {"avx2", DType::i16, nullptr, "__AVX2__", kPairs},
     {"sse2", DType::i16, nullptr, "__SSE2__",
      R"(__asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b)); c += ($U)a;)"},
-    {"neon", DType::i8, &kDotProd, "__aarch64__",
-     R"(__asm__(".arch armv8.2-a\n\t.arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)"},
+    {"neon", DType::i8, &kDotProd, "__aarch64__", kSdot},
 }};
 
 }  // namespace

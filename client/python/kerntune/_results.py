@@ -82,7 +82,11 @@ def read_result(line: Mapping[str, Any]) -> Result:
         "stored_for": [Target(**_known_fields(Target, one)) for one in line.get("stored_for", [])],
         "arguments": [
             Argument(
-                one["name"], one["role"], one["type"], tuple(one["shape"]), bool(one.get("constant"))
+                one["name"],
+                one["role"],
+                one["type"],
+                tuple(one["shape"]),
+                bool(one.get("constant")),
             )
             for one in line["arguments"]
         ],

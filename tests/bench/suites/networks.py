@@ -63,7 +63,9 @@ class Network:
         pad, out = taps // 2, size // stride
         w, b = self.tensor([k, taps, taps, c], (c * taps * taps) ** -0.5), self.tensor([k], 0.1)
         y = self.node("Conv", x, w, b, strides=[stride] * 2, pads=[pad] * 4)
-        image = f"X[n, {stride} * y + r - {pad}, {stride} * x + s - {pad}, c{' else 0' * (pad > 0)}]"
+        image = (
+            f"X[n, {stride} * y + r - {pad}, {stride} * x + s - {pad}, c{' else 0' * (pad > 0)}]"
+        )
         value = f"sum(r < {taps}, s < {taps}, c < {c}: {image} * W[k, r, s, c]) + B[k]"
         if add:
             y, value = self.node("Add", y, add), f"{value} + R[n, y, x, k]"
@@ -116,7 +118,9 @@ def resnet50() -> Network:
             x = net.conv(net.conv(x, width, 1, 1), width, 3, stride)
             x = net.conv(x, 4 * width, 1, 1, add=skip)
     mean = net.node("Flatten", net.node("GlobalAveragePool", x))
-    net.linear(net.call(mean, [1, 2048], "Y[n, c] = sum(y < 7, x < 7: X[n, y, x, c]) / 49", X=x), 1000)
+    net.linear(
+        net.call(mean, [1, 2048], "Y[n, c] = sum(y < 7, x < 7: X[n, y, x, c]) / 49", X=x), 1000
+    )
     return net
 
 

@@ -66,6 +66,7 @@ std::string random_indexed_work(Random& random) {
               "G[i, d], 0))",
               "out Y: f32[R, 2]\nY[r, b] = max(i < N: where(I[b, i] == r, f32(G[i, 0]), -inf))",
               "out Y: i32[R]\nY[r] = sum(b < 2, i < N: I[b, i] == r)",
+              "out Y: i32[R, D]\nY[r, d] = sum(i < N: i32(G[i, d]) * (I[0, i] == r))",
               "out Y: f32[2, N, D]\nY[b, i, d] = G[I[b, i], d else -1]",
               "inout Y: f16[R, D]\nY[r, d] = where(I[0, 0] <= r < I[0, 0] + N, G[r - I[0, 0], d "
               "else 0], Y[r, d])",
@@ -82,6 +83,20 @@ std::string random_layers(Random& random) {
                          "Y[i, j] = sum(k < K: X[i, k] * (W[j, k] * G[j])) - sum(k < K: W[j, k])",
                          "tmp F: f32[N, K]\ntmp H: f32[M, N]\nF[j, k] = tanh(W[j, k]) * G[j]\n"
                          "H[i, j] = sum(k < K: X[i, k] * F[j, k])\nY[i, j] = H[i, j] * F[j, 0]"});
+}
+
+std::string random_nested_reduction(Random& random) {
+  const std::string op = one_of(random, {"sum", "sum", "max"});
+  const std::string term = "X[c, y + r - 1, s else 0] * W[k, c, r]";
+  return format("size C = {}, R = {}, S = {}\nin X: {}[C, 9, 4]\nin W: i8[5, C, R]\n",
+                random.between(2, 70), random.between(2, 9), random.between(2, 9),
+                one_of(random, {"f32", "f16", "i8"})) +
+         "out Y: f32[5, 9]\nY[k, y] = " +
+         format(fmt::runtime(one_of(random, {"{0}(c < C: {0}(r < R: {0}(s < S: {1})))",
+                                             "{0}(r < R, s < S: {0}(c < C: {1})) / 2",
+                                             "min(s < S: {0}(c < C: {0}(r < R: {1})))",
+                                             "{0}(s < S: {0}(c < C: min(r < R: {1})))"})),
+                op, term);
 }
 
 // Gives all the schedules, joined.
@@ -133,12 +148,17 @@ TEST_CASE("gathers, scatters and conditional stores are right", "[indexed]") {
   CHECK_THAT(check_on("cpu", 32, random_indexed_work), has_text("scatter()"));
 }
 
+TEST_CASE("nested reductions are right as one", "[flatten]") {
+  CHECK_THAT(check_on("cpu", 12, random_nested_reduction), has_text("flatten()"));
+}
+
 TEST_CASE("prepared constants are right", "[constant]") {
   CHECK_THAT(check_on("cpu", 16, random_layers), has_text(": pack("));
 }
 
 TEST_CASE("the same are right in CUDA", "[cuda]") {
-  for (const auto draw : {random_integer_product, random_indexed_work, random_layers})
+  for (const auto draw :
+       {random_integer_product, random_indexed_work, random_layers, random_nested_reduction})
     CHECK_THAT(check_on("cuda", 4, draw), has_text(":grid"));
 }
 
@@ -155,7 +175,7 @@ std::string random_convolution(Random& random) {
                                                R"(in X: f16[N, C, H + 2, W + 2]
          in F: f16[K, C, 3, 3]{}
          out Y: f32[N, K, H, W]
-         Y[n, k, y, x] = sum(c < C, s < 3, r < 3: F[k, c, r, s] * maximum(X[n, c, y + r, x + s], -0.5)))",
+         Y[n, k, y, x] = sum(c < C: sum(s < 3: sum(r < 3: F[k, c, r, s] * maximum(X[n, c, y + r, x + s], -0.5)))))",
                                                R"(in X: f32[2, C, H, W]
          in F: f32[2, C, K, 3, 3]{}
          out Y: f32[2, K, H, W]

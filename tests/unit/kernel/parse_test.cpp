@@ -207,6 +207,14 @@ TEST_CASE("large but real input is accepted") {
   CHECK(refusal(storing(numbered("F[i] * $ + ", 550) + "0")) == "accepted");
 }
 
+TEST_CASE("other languages' spellings are answered with this one's") {
+  CHECK_THAT(refusal("in constant W: f32[8]"), has_text("'constant' goes last"));
+  CHECK_THAT(refusal("const in W: f32[8]"), has_text("'constant' goes last"));
+  CHECK_THAT(refusal(storing("bitcast(f32, I[i])")), has_text("bitcast(x, f16)"));
+  CHECK_THAT(refusal(storing("bitcast<f32>(I[i])")), has_text("bitcast(x, f16)"));
+  CHECK_THAT(refusal("in I: i32[8]\nout Y: i32[8]\nY[I[i]] = 1"), has_text("to scatter, write"));
+}
+
 TEST_CASE("the deepest and most shared kernel prints small, and parses back") {
   // Each value is used twice, so written out in full this would double at every step.
   std::string value = "(t0 := F[i])";

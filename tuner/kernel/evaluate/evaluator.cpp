@@ -272,8 +272,11 @@ Value Evaluator::reduce(const Step& step, size_t lane) {
   int64_t terms = 1;
   for (const Scope::Binding& axis : body.own_axes) terms *= axis.extent;
   Arithmetic arithmetic = body.multiplies ? arithmetic_ : Arithmetic{};
-  const auto is_tap = [&](AxisId axis) { return kernel_.axes[axis].extent == 3; };
-  arithmetic.winograd &= std::ranges::count_if(step.node->axes, is_tap) >= 2;
+  // A convolution's taps may belong to the sums around this one.
+  const auto taps = [](const auto& axes) {
+    return std::ranges::count(axes, 3, &Scope::Binding::extent);
+  };
+  arithmetic.winograd &= taps(body.own_axes) + taps(body.outer_axes) >= 2;
   Reduction reduction(step.node->op, step.node->type, arithmetic);
   for (int64_t first = 0; first < terms; first += kBlock) {
     const int64_t count = std::min(kBlock, terms - first);

@@ -30,6 +30,8 @@ bool is_number(const Token& token) {
 
 void ExpressionParser::parse_statement() {
   const Token name = lexer_.take();
+  if (name.text.starts_with("const") && lexer_.at("in"))
+    fail_at(name, "'constant' goes last, as in: in W: f32[8] constant");
   if (lexer_.peek().kind == TokenKind::name && !builder_.tensor_named(name.text)) {
     fail_at(name, "a declaration starts with size, in, out, inout or tmp, not '{0}'");
   }
@@ -38,6 +40,10 @@ void ExpressionParser::parse_statement() {
   std::vector<Token> axis_names;
   while (!lexer_.at("]")) {
     axis_names.push_back(lexer_.expect_name("an axis name (a statement writes a whole tensor)"));
+    if (lexer_.at("["))
+      lexer_.fail(axis_names.back(),
+                  "a statement writes a whole tensor; to scatter, write Y[r] = sum(i < N: "
+                  "where(I[i] == r, X[i], 0))");
     if (!lexer_.accept(",") || std::ssize(axis_names) > kMaxRank) break;
   }
   lexer_.expect_closing(open);
@@ -276,6 +282,8 @@ NodeId ExpressionParser::value_named(const Token& name) {
   if (before.substr(0, before.find_last_not_of(' ') + 1).ends_with("//")) {
     fail_at(name, "unknown name '{0}'; // divides, and a comment starts with #");
   }
+  if (name.text == "bitcast" || dtype_named(name.text))
+    fail_at(name, "'{0}' is not a value; a cast is written f16(x), and a bit cast bitcast(x, f16)");
   fail_at(name, "unknown name '{0}'; declare it as a size, or as an axis, as in sum({0} < 8: ...)");
 }
 
