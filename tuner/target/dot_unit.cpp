@@ -19,13 +19,12 @@ constexpr CpuFeature kDotProd{kNeonDot, R"(extern unsigned long getauxval(unsign
 constexpr std::string_view kPairs =
     R"(__asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b)); c += ($U)a;)";
 
-// Clang's assembler knows the extension only as part of Armv8.4. GCC's keeps that setting for the
-// rest of the file, so it must not replace a later one.
-constexpr std::string_view kSdot = R"(__asm__(
-#ifndef __ARM_FEATURE_DOTPROD
-      ".arch armv8.4-a+fp16\n\t"
-#endif
-      "sdot %0.4s, %1.16b, %2.16b" : "+w"(c) : "w"(a), "w"(b));)";
+// As a number, because Clang 14 does not let inline assembly turn the extension on.
+constexpr std::string_view kSdot =
+    R"(__asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
+            ".set .Lkt_v\\n, \\n\n\t.endr\n\t"
+            ".inst 0x4e809400 | (.Lkt_%2 << 16) | (.Lkt_%1 << 5) | .Lkt_%0 /* sdot */"
+            : "+w"(c) : "w"(a), "w"(b));)";
 
 constexpr std::array<DotUnit, 8> kDotUnits{{
     {"avx512", DType::u8, &kVnni512, "__AVX512VL__",
