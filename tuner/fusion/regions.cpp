@@ -12,7 +12,8 @@ void add_scaled(Window& a, const Window& b, int64_t scale) {
   a.offset += scale * b.offset + std::min<int64_t>(scale, 0) * (b.size - 1);
   a.size += std::abs(scale) * (b.size - 1);
   for (const auto& [loop, step] : b.steps) {
-    if ((a.steps[loop] += scale * step) == 0) a.steps.erase(loop);
+    a.steps[loop] += scale * step;
+    if (a.steps[loop] == 0) a.steps.erase(loop);
   }
 }
 

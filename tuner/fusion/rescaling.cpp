@@ -106,7 +106,7 @@ class Factoriser {
     if (form.factors.size() + second.factors.size() > kMostFactors) return {};
     for (Factor& factor : second.factors) {
       if (op == Op::div) factor.op = op;
-      form.factors.push_back(std::move(factor));
+      form.factors.push_back(factor);
     }
     return form;
   }

@@ -47,7 +47,8 @@ std::optional<Affine> scaled_sum(const Kernel& kernel, const std::optional<Affin
   Affine sum = *a;
   sum.constant += scale * b->constant;
   for (const auto& [axis, slope] : b->slopes) {
-    if ((sum.slopes[axis] += scale * slope) == 0) sum.slopes.erase(axis);
+    sum.slopes[axis] += scale * slope;
+    if (sum.slopes[axis] == 0) sum.slopes.erase(axis);
   }
   return sum;
 }

@@ -108,6 +108,7 @@ struct Schedule {
   const Pipeline& applied_to(const Pipeline& pipeline) const {
     return fused ? fused->pipeline : pipeline;
   }
+  const Pipeline& applied_to(Pipeline&&) const = delete;
   bool operator==(const Schedule& other) const {
     return stages == other.stages && groups == other.groups;
   }

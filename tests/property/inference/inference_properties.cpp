@@ -62,14 +62,14 @@ std::string random_indexed_work(Random& random) {
              random,
              {"out Y: f32[R, D]\nY[r, d] = sum(i < N: where(I[0, i] == r, G[i, d], 0))",
               "out Y: f64[2, D, R]\nY[b, d, r] = sum(i < N: where(r != I[b, i], 0, G[i, d] * r))",
-              "inout Y: f32[R]\nY[r] = Y[r] + sum(i < N, d < D: where(I[1, i] + d == r and d != 2, "
-              "G[i, d], 0))",
+              R"(inout Y: f32[R]
+                 Y[r] = Y[r] + sum(i < N, d < D: where(I[1, i] + d == r and d != 2, G[i, d], 0)))",
               "out Y: f32[R, 2]\nY[r, b] = max(i < N: where(I[b, i] == r, f32(G[i, 0]), -inf))",
               "out Y: i32[R]\nY[r] = sum(b < 2, i < N: I[b, i] == r)",
               "out Y: i32[R, D]\nY[r, d] = sum(i < N: i32(G[i, d]) * (I[0, i] == r))",
               "out Y: f32[2, N, D]\nY[b, i, d] = G[I[b, i], d else -1]",
-              "inout Y: f16[R, D]\nY[r, d] = where(I[0, 0] <= r < I[0, 0] + N, G[r - I[0, 0], d "
-              "else 0], Y[r, d])",
+              R"(inout Y: f16[R, D]
+                 Y[r, d] = where(I[0, 0] <= r < I[0, 0] + N, G[r - I[0, 0], d else 0], Y[r, d]))",
               "inout Y: i8[D, R]\nY[d, r] = where(r != I[1, d % N], Y[d, r], G[0, d])"});
 }
 

@@ -25,7 +25,7 @@ Numbers results_of(Dialect& dialect, const std::string& types, const std::string
 
 TEST_CASE("bit operators give their documented values") {
   Dialect dialect(GENERATE(as<std::string>(), "gcc", "clang", "opencl", "cuda"));
-  const auto of = [&](auto... arguments) { return results_of(dialect, arguments...); };
+  const auto of = [&](const auto&... arguments) { return results_of(dialect, arguments...); };
   const Numbers counts{1, 31, 32, -1, 1000};
   CHECK(of("i32", "A[i] << B[i]", Numbers(5, 3), counts) == Numbers{6, -0x1p31, 0, 0, 0});
   CHECK(of("i32", "A[i] >> B[i]", Numbers{-5, 5, -5, -5, 5}, counts) == Numbers{-3, 0, -1, -1, 0});
@@ -40,7 +40,7 @@ TEST_CASE("bit operators give their documented values") {
 
 TEST_CASE("vectors divide as scalars do") {
   Dialect dialect(GENERATE(as<std::string>(), "gcc", "clang"));
-  const auto of = [&](auto... arguments) { return results_of(dialect, arguments...); };
+  const auto of = [&](const auto&... arguments) { return results_of(dialect, arguments...); };
   const Numbers a{7, -7, -0x1p31, 0x1p31 - 1, 5, -6};
   const Numbers b{-2, 2, -1, 0x1p31 - 2, 0, 3};
   CHECK(of("i32", "A[i] // B[i]", a, b) == Numbers{-4, -4, -0x1p31, 1, 0, -2});

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "tests/catch.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
