@@ -8,6 +8,19 @@ namespace {
 // For all levels but the longest, together. Beyond a 7 x 7 window, a stage for the inner results
 // costs little, and one long sum would round worse than the nested ones do.
 constexpr double kMostOtherTerms = 49;
+constexpr double kMostFloatTerms = 1 << 15;
+
+// The check expects no rounding of nested sums that are exact level by level. One long sum of the
+// same terms may round, if they have few bits or are very many.
+bool may_lose_exactness(const PipelineEditor& editor, const Node& flat) {
+  if (!is_float(flat.type) || flat.op == Op::max || flat.op == Op::min) return false;
+  const auto is_wide = [&](NodeId id) {
+    return editor[id].op == Op::load &&
+           editor.kernel().tensors[editor[id].tensor].type == flat.type;
+  };
+  return flat.op == Op::prod || editor.kernel().points(flat.axes) > kMostFloatTerms ||
+         std::ranges::none_of(editor.pipeline().nodes_under(flat.operands[0]), is_wide);
+}
 
 std::optional<Node> joined(const PipelineEditor& editor, Node outer) {
   const Kernel& kernel = editor.kernel();
@@ -25,7 +38,8 @@ std::optional<Node> joined(const PipelineEditor& editor, Node outer) {
     outer.axes.insert(outer.axes.end(), inner.axes.begin(), inner.axes.end());
     outer.operands = inner.operands;
   }
-  return outer.axes.size() > own_axes ? std::optional(outer) : std::nullopt;
+  if (outer.axes.size() == own_axes || may_lose_exactness(editor, outer)) return std::nullopt;
+  return outer;
 }
 
 }  // namespace

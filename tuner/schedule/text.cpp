@@ -79,7 +79,9 @@ class Parser {
           "scatter() needs at least 32 rows r, and a term such as where(I[i] == r, X[i], 0) "
           "whose last value changes nothing: 0 for sum, 1 for prod, -inf for max, inf for min");
     if (variant.flattens != pipeline_.variant.flattens)
-      fail("flatten() needs a reduction whose term is another of its kind, one of them short");
+      fail(
+          "flatten() needs a reduction whose term is another of its kind, one of them short; a "
+          "float sum must also read a tensor of its own type");
     if (variant.dot != pipeline_.variant.dot)
       fail("dot() needs a long sum of products of integers that its type can hold");
     if (variant.winograd != pipeline_.variant.winograd)

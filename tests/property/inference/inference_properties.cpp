@@ -152,6 +152,13 @@ TEST_CASE("nested reductions are right as one", "[flatten]") {
   CHECK_THAT(check_on("cpu", 12, random_nested_reduction), has_text("flatten()"));
 }
 
+TEST_CASE("nested sums of few bits stay nested, and so exact", "[flatten]") {
+  const auto draw = [](Random&) -> std::string {
+    return "in X: f16[9, 3, 40]\nout Y: f32[9]\nY[i] = sum(s < 3: sum(c < 40: X[i, s, c]))";
+  };
+  CHECK_THAT(check_on("cpu", 1, draw), !has_text("flatten()"));
+}
+
 TEST_CASE("prepared constants are right", "[constant]") {
   CHECK_THAT(check_on("cpu", 16, random_layers), has_text(": pack("));
 }
@@ -175,11 +182,11 @@ std::string random_convolution(Random& random) {
                                                R"(in X: f16[N, C, H + 2, W + 2]
          in F: f16[K, C, 3, 3]{}
          out Y: f32[N, K, H, W]
-         Y[n, k, y, x] = sum(c < C: sum(s < 3: sum(r < 3: F[k, c, r, s] * maximum(X[n, c, y + r, x + s], -0.5)))))",
+         Y[n, k, y, x] = sum(c < C, s < 3, r < 3: F[k, c, r, s] * maximum(X[n, c, y + r, x + s], -0.5)))",
                                                R"(in X: f32[2, C, H, W]
          in F: f32[2, C, K, 3, 3]{}
          out Y: f32[2, K, H, W]
-         Y[g, k, y, x] = sum(c < C, r < 3, s < 3: X[g, c, y + 1 - r, x + s else 0.5] * F[g, c, k, r, s]))"})),
+         Y[g, k, y, x] = sum(c < C: sum(r < 3: sum(s < 3: X[g, c, y + 1 - r, x + s else 0.5] * F[g, c, k, r, s]))))"})),
                        maybe_constant(random));
 }
 
