@@ -18,7 +18,7 @@ from suites.networks import Array, Network, linear_layers, resnet50
 
 Run = Callable[[], list[Array]]
 
-ROUNDS = 7
+ROUNDS = 21
 BERT_SIZES = [(768, 768), (768, 3072), (3072, 768)]
 LINE_BYTES = 64
 
@@ -32,7 +32,7 @@ def build(network: Network, options: argparse.Namespace, *flags: str) -> dict[st
     with TemporaryDirectory() as folder:
         Path(folder, "k.kern").write_text(network.text())
         common = ["k.kern", "--device=cpu", f"--threads={options.threads}", *flags]
-        common += ["--db", options.db or "k.db"]
+        common += ["--db", options.db or "k.db", f"--cache={options.cache}"]
 
         def run(*words: str) -> None:
             subprocess.run([options.kerntune, *words], cwd=folder, check=True, capture_output=True)
@@ -106,8 +106,8 @@ def with_onnx_runtime(network: Network, model: onnx.ModelProto, threads: int) ->
     return lambda: list(session.run(None, network.inputs))
 
 
-def milliseconds(runs: dict[str, Run]) -> dict[str, float]:
-    """The median of each round's fastest call. The sides take turns."""
+def milliseconds(runs: dict[str, Run]) -> dict[str, Array]:
+    """Each round's fastest call. The sides take turns, since a shared machine's speed drifts."""
     rounds: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(ROUNDS):
         for name, run in runs.items():
@@ -118,7 +118,7 @@ def milliseconds(runs: dict[str, Run]) -> dict[str, float]:
                 run()
                 times.append(time.perf_counter() - start)
             rounds[name].append(1e3 * min(times))
-    return {name: median(times) for name, times in rounds.items()}
+    return {name: numpy.array(times) for name, times in rounds.items()}
 
 
 def compare(title: str, network: Network, ours: dict[str, Run], threads: int) -> None:
@@ -129,11 +129,11 @@ def compare(title: str, network: Network, ours: dict[str, Run], threads: int) ->
     }
     expected = numpy.concatenate([one.ravel() for one in peers["ONNX Runtime"]()])
     times = milliseconds(peers | ours)
-    print(f"{title}:", ", ".join(f"{name} {times[name]:.3f} ms" for name in peers))
+    print(f"{title}:", ", ".join(f"{name} {median(times[name]):.3f} ms" for name in peers))
     for name, run in ours.items():
         error = numpy.abs(numpy.concatenate(run()) - expected).max() / numpy.abs(expected).max()
-        ratios = ", ".join(f"{times[peer] / times[name]:.2f}x" for peer in peers)
-        print(f"  {name}: {times[name]:.3f} ms, {ratios}; off by {error:.1e}", flush=True)
+        ratios = ", ".join(f"{median(times[peer] / times[name]):.2f}x" for peer in peers)
+        print(f"  {name}: {median(times[name]):.3f} ms, {ratios}; off by {error:.1e}", flush=True)
         if not error < 1e-4:
             raise SystemExit("the results differ")
 
@@ -144,6 +144,7 @@ def main() -> None:
     parser.add_argument("--kerntune", default="build/bin/kerntune", type=os.path.abspath)
     parser.add_argument("--seconds", type=float, default=5, help="tuning time for each kernel")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--cache", choices=["warm", "cold"], default="cold", help="while tuning")
     parser.add_argument("--db", type=os.path.abspath, help="keep the winners here")
     options = parser.parse_args()
     if options.workload == "resnet50":

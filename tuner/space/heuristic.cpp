@@ -6,6 +6,7 @@
 
 #include "tuner/base/lists.h"
 #include "tuner/kernel/work.h"
+#include "tuner/pipeline/addressing.h"
 #include "tuner/schedule/legality.h"
 #include "tuner/space/family.h"
 #include "tuner/space/grouping.h"
@@ -31,6 +32,21 @@ bool is_read_once(const Pipeline& pipeline, const Stage& producer) {
     }
   }
   return reads <= static_cast<double>(pipeline.kernel.tensors[producer.target].elements());
+}
+
+// A transform loads each element of its tile once, so a copy that only pads need not be stored.
+bool only_pads_for_transform(const Pipeline& pipeline, int index) {
+  const Stage& stage = pipeline.stages[index];
+  const int last = stage.rank() - 1;
+  const auto is_plain = [&](NodeId operand) {
+    const Addressing access = addressing_of(pipeline, stage, operand);
+    return access.stride({last, last}) == 1 && access.bytes == 4;
+  };
+  return index + 1 < std::ssize(pipeline.stages) && !pipeline.stages[index + 1].unrolled.empty() &&
+         stage.unrolled.empty() && stage.operands.size() == 1 && is_plain(stage.operands[0]) &&
+         std::ranges::none_of(pipeline.nodes_under(stage.value), [&](NodeId id) {
+           return is_costly(pipeline.kernel, pipeline.kernel.nodes[id]);
+         });
 }
 
 // Unless it would turn narrow weights into more bytes to read on each call.
@@ -109,7 +125,8 @@ class KernelPlanner {
       }
       const Stage& stage = pipeline_.stages[index];
       if (fusion == nullptr && stage.inlinable && !is_worth_preparing(pipeline_, stage) &&
-          (is_read_once(pipeline_, stage) || is_dear_to_share(stage))) {
+          (is_read_once(pipeline_, stage) || is_dear_to_share(stage) ||
+ only_pads_for_transform(pipeline_, index))) {
         best[index].inlined = 1;
         if (!is_legal(best)) best[index].inlined = 0;
       }

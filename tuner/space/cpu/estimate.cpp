@@ -16,6 +16,12 @@ constexpr double kLatency = 4;
 constexpr double kDivisionCycles = 2;
 constexpr int64_t kPageBytes = 4096;
 constexpr double kLineBytes = 64;
+// Lines that lie a multiple of a page apart share a set of L1, which keeps this many of them while
+// the other operands pass through.
+constexpr double kRowsInSet = 7;
+constexpr double kL2LoadCycles = 2;
+constexpr double kTestCycles = 0.4;
+constexpr int64_t kLongLoop = 64;
 constexpr double kUsableCacheShare = 0.75;
 // What prefetching leaves of the time to bring a byte from L2, and from beyond it.
 constexpr double kL2CyclesPerByte = 1.0 / 160;
@@ -76,7 +82,7 @@ double access_cycles(const Addressing& access, Dimension vector, int64_t lanes, 
   const bool always_tests = vector.first < vector.last && access.is_guarded(vector);
   return move_cycles(access, vector, lanes, columns) + access.operations / kOperationsPerCycle +
          (always_tests         ? 1.5
-          : has_guards(access) ? 0.4
+          : has_guards(access) ? kTestCycles
                                : 0);
 }
 
@@ -248,6 +254,15 @@ class Nest {
     return cycles + (tail - cycles) / static_cast<double>(ceil_div(steps, whole.extent));
   }
 
+  // Of the rows that a tile reads again at each step of its reduction.
+  double rows_in_set(const Addressing& access, const std::vector<Loop>& tile) const {
+    if (!facts_.stage.reduces() || is_vector(access)) return 1;
+    return iterations(tile, [&](const Loop& loop) {
+      const int64_t bytes = access.stride(loop.dimension).value_or(0) * loop.stride * access.bytes;
+      return bytes != 0 && bytes % kPageBytes == 0;
+    });
+  }
+
   double step_cycles(const std::vector<Loop>& tile) const {
     const double terms = iterations(tile, [](const Loop&) { return true; });
     const double chain =
@@ -257,7 +272,8 @@ class Nest {
     for (const Stream& stream : streams_) {
       const double count = iterations(
           tile, [&](const Loop& loop) { return stream.access->moves_with(loop.dimension); });
-      memory += count * stream.cycles;
+      const bool thrashes = !stream.packed_at && rows_in_set(*stream.access, tile) > kRowsInSet;
+      memory += count * (thrashes ? std::max(stream.cycles, kL2LoadCycles) : stream.cycles);
       if (count < terms && is_vector(*stream.access)) registers += count / chain;
     }
     if (facts_.stage.reduces())
@@ -377,15 +393,20 @@ class Nest {
 
 double load_cycles(const StageFacts& facts, const Addressing& access, Dimension vector,
                    int64_t lanes, int64_t columns) {
-  // Caches hold it badly if the reduction walks it in many long steps.
+  // Caches hold it badly if the reduction walks it in many long steps. A run of whole lines is one.
   double steps = 1;
   bool long_steps = false;
   for (int axis = facts.stage.output_rank; axis < facts.stage.rank(); ++axis) {
     if (access.extents[axis] == 1 || access.strides[axis] == 0) continue;
-    steps *= static_cast<double>(access.extents[axis]);
+    if (access.strides[axis] != 1 || access.extents[axis] * access.bytes < 4 * kLineBytes)
+      steps *= static_cast<double>(access.extents[axis]);
     long_steps |= std::abs(access.strides[axis].value_or(1024)) * access.bytes > 256;
   }
-  return access_cycles(access, vector, lanes, columns) * (long_steps && steps >= 64 ? 4 : 1);
+  // A broadcast's test is settled outside a long innermost loop that does not change it.
+  const int last = facts.stage.rank() - 1;
+  const bool is_settled = facts.stage.reduces() && has_guards(access) && !access.moves_with(vector) &&
+      !access.guarded[last] && access.extents[last] >= kLongLoop;
+  return (access_cycles(access, vector, lanes, columns) - (is_settled ? kTestCycles : 0)) * (long_steps && steps >= 64 ? 4 : 1);
 }
 
 double cpu_core_cycles(const StageFacts& facts, const StageSchedule& schedule, int threads) {

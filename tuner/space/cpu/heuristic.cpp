@@ -13,6 +13,8 @@ constexpr double kCyclesWorthThreads = 12000;
 // Other tilings are worth a trial up to this multiple of the best one's estimate.
 constexpr double kAlternativeSlack = 3;
 constexpr int64_t kReductionBlock = 384;
+// A prepared operand costs no copy, so it is worth longer blocks, and fewer partial results.
+constexpr int64_t kPreparedReductionBlock = 768;
 constexpr int64_t kReuseBlock = 1024;
 constexpr int64_t kStreamedRows = 8;
 constexpr int64_t kTransposeBlock = 64;
@@ -79,9 +81,10 @@ class Blocker {
 
   // A block of the packed operand stays in L2 while the tiles that reuse it pass over it.
   void block_for_packing(const Addressing& packed) {
+    const int64_t deepest = facts_.prepared[&packed - facts_.operands.data()] ? kPreparedReductionBlock : kReductionBlock;
     int64_t depth = 1;
     for (auto dimension = reductions_.rbegin(); dimension != reductions_.rend(); ++dimension) {
-      const int64_t limit = kReductionBlock * knobs(*dimension).vector / depth;
+      const int64_t limit = deepest * knobs(*dimension).vector / depth;
       const bool nearly_fits = facts_.extent(*dimension) <= limit * 3 / 2;
       depth *= set_block(*dimension, nearly_fits ? facts_.extent(*dimension) : limit);
     }

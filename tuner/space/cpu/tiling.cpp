@@ -11,6 +11,8 @@ namespace {
 // A bound on the unrolled operations of one tile, for the sake of compile time.
 constexpr double kMostTileOperations = 64;
 constexpr int64_t kLongestUnrolledAxis = 7;
+// Memory delivers more rows than these, side by side, more slowly.
+constexpr int64_t kMostStreams = 8;
 
 // A register tile: `along` vectors of one dimension, for each of `across` positions of another.
 struct Tile {
@@ -66,6 +68,7 @@ class TileRanker {
       return tile.along == 1 && tile.across <= tile.lanes;
     if (static_cast<double>(size) * facts_.operations > kMostTileOperations) return false;
     if (!facts_.stage.reduces()) return size <= 4;
+    if (reduced(tile.vector) && tile.across > kMostStreams) return false;
     // Vectors that every row uses stay in registers; the other operands pass through one.
     int64_t shared = 0;
     for (const Addressing& access : facts_.operands) {
