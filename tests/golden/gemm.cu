@@ -168,6 +168,7 @@ extern "C" const size_t gemm_scratch_bytes = 0;
  */
 extern "C" cudaError_t gemm(const float *a0, const float *a1, float *a2, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
+  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 40, kt_arguments, 1408, stream);
   return kt_error;

@@ -207,6 +207,7 @@ extern "C" const size_t half_gemm_scratch_bytes = 0;
  */
 extern "C" cudaError_t half_gemm(const uint16_t *a0, const uint16_t *a1, uint16_t *a2, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
+  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 128, kt_arguments, 6144, stream);
   return kt_error;

@@ -106,6 +106,7 @@ extern "C" const size_t row_max_scratch_bytes = 64;
  */
 extern "C" cudaError_t row_max(const float *a0, float *a1, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &scratch};
+  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 6, 64, kt_arguments, 16, stream);
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch1, 1, 6, kt_arguments, 32, stream);

@@ -18,9 +18,7 @@ bool Term::reads(NodeId id, const std::set<TensorId>& tensors) const {
 }
 
 bool Term::is_at_hand(NodeId id) const {
-  return !reads(id, opaque) &&
-         std::ranges::none_of(editor.pipeline().nodes_under(id),
-                              [&](NodeId part) { return is_reduction(editor[part].op); });
+  return !reads(id, opaque) && editor.pipeline().reductions_under(id).empty();
 }
 
 double Term::mask_size(NodeId id) const {

@@ -13,6 +13,12 @@ void add_conjuncts(const PipelineEditor& editor, Conjunct test, std::vector<Conj
 
 }  // namespace
 
+std::vector<Conjunct> conjuncts_of(const PipelineEditor& editor, Conjunct whole) {
+  std::vector<Conjunct> all;
+  add_conjuncts(editor, whole, all);
+  return all;
+}
+
 MaskedTerm unmask(const PipelineEditor& editor, const Node& reduction) {
   MaskedTerm term{{}, reduction.operands[0]};
   while (editor[term.value].op == Op::where) {

@@ -11,6 +11,9 @@ struct Conjunct {
   bool truth;
 };
 
+// The parts of a chain of `and`, which all hold if the whole does.
+std::vector<Conjunct> conjuncts_of(const PipelineEditor& editor, Conjunct whole);
+
 // A reduction's term that is its identity unless each condition gives its `truth`.
 struct MaskedTerm {
   std::vector<Conjunct> tests;

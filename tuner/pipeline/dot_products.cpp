@@ -203,9 +203,8 @@ std::optional<NodeId> packed_as(PipelineEditor& editor, const Node& sum, DType f
 
 std::optional<NodeId> pack_dot_products(PipelineEditor& editor, NodeId reduction, DType first) {
   const Node sum = editor[reduction];
-  const auto is_nested = [&](NodeId id) { return is_reduction(editor[id].op); };
   if (sum.op != Op::sum || sum.type != DType::i32 || editor[sum.operands[0]].op != Op::mul ||
-      std::ranges::any_of(editor.pipeline().nodes_under(sum.operands[0]), is_nested)) {
+      !editor.pipeline().reductions_under(sum.operands[0]).empty()) {
     return std::nullopt;
   }
   const std::optional<NodeId> packed = packed_as(editor, sum, first);

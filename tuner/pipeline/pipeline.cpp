@@ -39,37 +39,57 @@ class Splitter {
     return kernel().tensors[kernel().statements[statement_].target].name;
   }
 
-  std::vector<NodeId> reductions_under(NodeId root) const {
-    std::vector<NodeId> reductions = pipeline_.nodes_under(root);
-    std::erase_if(reductions, [&](NodeId id) { return !is_reduction(editor_[id].op); });
-    return reductions;
+  // With the formula of each `tmp` that holds a test for equality, such as a one-hot matrix.
+  NodeId with_masks_inlined(NodeId root) {
+    const auto is_equality = [&](NodeId id) { return editor_[id].op == Op::eq; };
+    std::map<NodeId, NodeId> values;
+    for (const NodeId id : pipeline_.nodes_under(root)) {
+      const Node load = editor_[id];
+      const auto stage = std::ranges::find(pipeline_.stages, load.tensor, &Stage::target);
+      if (stage == pipeline_.stages.end() || !stage->inlinable || kernel().has_else(load) ||
+          std::ranges::none_of(pipeline_.nodes_under(stage->value), is_equality))
+        continue;
+      std::map<AxisId, NodeId> positions;
+      for (int axis = 0; axis < stage->rank(); ++axis)
+        positions[stage->axes[axis]] = load.operands[axis];
+      values[id] =
+          editor_.cast(editor_.at(stage->value, positions), kernel().tensors[load.tensor].type);
+    }
+    return values.empty() ? root : editor_.copy(root, std::move(values));
   }
 
   // Empty if nothing is left of it.
   std::optional<Statement> without_scatters(Statement statement) {
     if (!wanted_.scatters) return statement;
     std::map<NodeId, NodeId> loads;
-    for (const NodeId id : reductions_under(statement.value)) {
+    for (const NodeId id : pipeline_.reductions_under(statement.value)) {
       const std::vector<AxisId> axes = pipeline_.free_axes[id];
-      if (reductions_under(id).size() > 1 ||
+      if (pipeline_.reductions_under(id).size() > 1 ||
           points(axes) > std::max(kMostStoredResults, points(statement.axes))) {
         continue;
       }
-      const std::optional<Scatter> scatter = as_scatter(editor_, id);
-      if (!scatter) continue;
-      const DType type = editor_[scatter->term].type;
+      NodeId reduction = id;
+      std::optional<Scattering> found = as_scatter(editor_, reduction);
+      if (!found && (reduction = with_masks_inlined(id)) != id)
+        found = as_scatter(editor_, reduction);
+      if (!found || pipeline_.free_axes[reduction] != axes) continue;
+      const DType type = editor_[found->scatter.term].type;
       const Tensor& own = kernel().tensors[statement.target];
       const bool is_whole = id == statement.value && axes == statement.axes && own.type == type &&
-                            own.role != TensorRole::inout;
+                            own.role != TensorRole::inout && found->stray < 0;
       const TensorId target =
           is_whole ? statement.target : editor_.add_tmp(target_name(), type, axes);
-      add_stage(target, {}, editor_.copy(id), -1);
+      add_stage(target, {}, editor_.copy(reduction), -1);
       pipeline_.stages.back().operands.clear();
-      pipeline_.stages.back().scatter = scatter;
+      pipeline_.stages.back().scatter = found->scatter;
       pipeline_.variant.scatters = true;
       if (is_whole) return std::nullopt;
       const auto indices = mapped(axes, [&](AxisId axis) { return editor_.axis(axis); });
       loads[id] = editor_.cast(editor_.load(target, indices), editor_[id].type);
+      if (found->stray < 0) continue;
+      const NodeId joined =
+          editor_.apply(combiner_of(found->scatter.op), {loads[id], found->stray});
+      loads[id] = editor_.apply(Op::where, {found->has_stray, joined, loads[id]});
     }
     if (!loads.empty()) statement.value = editor_.copy(statement.value, std::move(loads));
     return statement;
@@ -86,7 +106,7 @@ class Splitter {
 
   NodeId with_scans(NodeId value) {
     std::map<NodeId, NodeId> look_ups;
-    for (NodeId id : reductions_under(value)) {
+    for (NodeId id : pipeline_.reductions_under(value)) {
       if (scans_ == kMostScans) break;
       const std::optional<Scan> scan = as_scan(editor_, id, wanted_.scan_radix, target_name());
       if (!scan) continue;
@@ -101,11 +121,11 @@ class Splitter {
   // Statements may share nodes, but an `inout` tensor can change between them, and each splits its
   // reductions in its own way. So the result is a copy.
   Statement rewritten(Statement statement) {
-    const std::vector<NodeId> reductions = reductions_under(statement.value);
+    const std::vector<NodeId> reductions = pipeline_.reductions_under(statement.value);
     if (reductions.empty())
       return {statement.target, statement.axes, editor_.copy(statement.value)};
     if (wanted_.scan_radix > 0) statement.value = with_scans(statement.value);
-    if (reductions_under(statement.value).empty()) return statement;
+    if (pipeline_.reductions_under(statement.value).empty()) return statement;
     if (const auto flat =
             wanted_.flattens ? flatten_reductions(editor_, statement.value) : std::nullopt) {
       statement.value = *flat;
@@ -113,7 +133,7 @@ class Splitter {
     }
     statement = split_divided_axes(editor_, std::move(statement));
     std::map<NodeId, NodeId> look_ups;
-    for (NodeId id : reductions_under(statement.value)) {
+    for (NodeId id : pipeline_.reductions_under(statement.value)) {
       if (const std::optional<Table> table = tabulate(editor_, id, target_name())) {
         add_stage(table->fill.target, table->fill.axes, table->fill.value, table->fill.value);
         look_ups[id] = table->look_up;
@@ -153,7 +173,7 @@ class Splitter {
         nested.insert(node.operands.begin(), node.operands.end());
       }
     }
-    const std::vector<NodeId> reductions = reductions_under(value);
+    const std::vector<NodeId> reductions = pipeline_.reductions_under(value);
 
     // The statement keeps its longest reduction that differs for every output element. One that
     // does not would be computed again for each of them.
@@ -273,6 +293,12 @@ std::vector<NodeId> Pipeline::nodes_under(NodeId root) const {
   std::vector<NodeId> order;
   collect(kernel, root, seen, order);
   return order;
+}
+
+std::vector<NodeId> Pipeline::reductions_under(NodeId root) const {
+  std::vector<NodeId> reductions = nodes_under(root);
+  std::erase_if(reductions, [&](NodeId id) { return !is_reduction(kernel.nodes[id].op); });
+  return reductions;
 }
 
 int64_t Pipeline::outputs(const Stage& stage) const {

@@ -118,6 +118,7 @@ struct Pipeline {
   std::vector<int64_t> output_strides(const Stage& stage) const;
   // `root` and the nodes under it, each once, operands first.
   std::vector<NodeId> nodes_under(NodeId root) const;
+  std::vector<NodeId> reductions_under(NodeId root) const;
 };
 
 inline bool can_stream(const Pipeline& pipeline, const Stage& stage) {

@@ -38,8 +38,16 @@ std::optional<Scan> as_scan(PipelineEditor& editor, NodeId reduction, int radix,
 // expression has none, or if both are long.
 std::optional<NodeId> flatten_reductions(PipelineEditor& editor, NodeId root);
 
-// A term may count only where an output axis equals a loaded index.
-std::optional<Scatter> as_scatter(PipelineEditor& editor, NodeId reduction);
+struct Scattering {
+  Scatter scatter;
+  // Terms may add a NaN, or the fill of a `max`, to the rows that they do not pick. Then a result
+  // is also combined with `stray` where `has_stray` holds.
+  NodeId stray = -1;
+  NodeId has_stray = -1;
+};
+
+// A term may count only in the one position of an output axis that its data picks.
+std::optional<Scattering> as_scatter(PipelineEditor& editor, NodeId reduction);
 
 // A sum of products of narrow integers, as sums of Op::dot. That takes two words of 32 bits, which
 // each hold neighbouring terms, and adds up their products. The first word's terms are of the type

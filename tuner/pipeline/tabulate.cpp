@@ -158,9 +158,7 @@ class Tabulator {
 
 std::optional<Table> tabulate(PipelineEditor& editor, NodeId reduction, const std::string& name) {
   const std::vector<NodeId> term = editor.pipeline().nodes_under(editor[reduction].operands[0]);
-  if (std::ranges::any_of(term, [&](NodeId id) { return is_reduction(editor[id].op); })) {
-    return std::nullopt;
-  }
+  if (editor.pipeline().reductions_under(reduction).size() > 1) return std::nullopt;
   // The outermost, so that a `where` comes before its load. One attempt bounds the time.
   for (auto id = term.rbegin(); id != term.rend(); ++id) {
     if (std::optional<Read> read = read_at(editor, *id)) {

@@ -99,10 +99,9 @@ std::optional<Convolution> convolution_of(const Pipeline& pipeline, NodeId reduc
       (pipeline.depends(found.image, axis) ? found.batch : found.filters).push_back(axis);
     }
   }
-  const auto is_nested = [&](NodeId id) { return is_reduction(kernel.nodes[id].op); };
   if (found.slides.size() < 2 || kernel.points(found.channels) < kFewestChannels ||
       kernel.points(found.filters) < kFewestChannels ||
-      std::ranges::any_of(pipeline.nodes_under(found.filter), is_nested)) {
+      !pipeline.reductions_under(found.filter).empty()) {
     return std::nullopt;
   }
   return found;

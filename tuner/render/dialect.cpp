@@ -157,7 +157,7 @@ constexpr Dialect kCuda{
         " * scratch has {}_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.\n",
     .definition =
         "extern \"C\" cudaError_t {0}({1}, cudaStream_t stream) {{\n"
-        "  void *kt_arguments[] = {{&{4}}};\n"
+        "  void *kt_arguments[] = {{&{4}}};\n  (void)kt_arguments;\n"
         "  cudaError_t kt_error = cudaSuccess;\n{5}  return kt_error;\n}}\n",
     .declaration = "cudaError_t {}({}, cudaStream_t stream);\n",
     .export_includes = "\n#include <stdint.h>\n",

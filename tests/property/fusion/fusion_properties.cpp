@@ -7,47 +7,26 @@
 #include "tests/support/devices.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/tunable/formula.h"
-#include "worker/device/c_compiler.h"
 
 namespace kerntune::testing {
 namespace {
 
 constexpr double kFusing = 0.9;
 
-template <typename Draw>
-void check_on(std::string_view device, uint64_t kernels, int schedules, Draw draw) {
-  const WorkerEnvironment environment;
-  const PoclEnvironment pocl;
-  const FakeCuda cuda;
-  const auto backend = open_backend(device);
-  for (const uint64_t seed : seeds(kernels)) {
-    Random random(seed);
-    const std::string body = draw(random);
-    const ScopedVariable compiler("KERNTUNE_CC",
-                                  device != "cpu" || seed % 2 == 0 ? "gcc" : "clang");
-    INFO("seed " << seed << "\n" << body);
-    const Kernel kernel = kernel_of(body);
-    Target target = backend->target();
-    if (!target.is_gpu()) target.compiler = local_compiler();
-    require_correct(*backend, kernel, target,
-                    random_schedules(kernel, target, schedules, random, kFusing));
-  }
-}
-
 TEST_CASE("fused kernels are right on a CPU", "[cpu]") {
-  check_on("cpu", 24, 3, random_fusable_kernel);
+  check_on("cpu", {24, 3, kFusing}, random_fusable_kernel);
 }
 
 TEST_CASE("fused kernels are right in CUDA", "[cuda]") {
-  check_on("cuda", 12, 2, random_fusable_kernel);
+  check_on("cuda", {12, 2, kFusing}, random_fusable_kernel);
 }
 
 TEST_CASE("fused kernels are right in OpenCL", "[opencl]") {
-  check_on("opencl", 4, 2, random_fusable_kernel);
+  check_on("opencl", {4, 2, kFusing}, random_fusable_kernel);
 }
 
 TEST_CASE("chains of tensor-core products are right", "[matrix]") {
-  check_on("cuda", 4, 3, [](Random& random) {
+  check_on("cuda", {4, 3, kFusing}, [](Random& random) {
     return random_attention(random, random.chance(0.5) ? "f16" : "bf16");
   });
 }

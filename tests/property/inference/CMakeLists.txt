@@ -1,1 +1,1 @@
-kerntune_test(inference_properties kerntune_property_support kerntune_fake_cuda)
+kerntune_test(inference_properties kerntune_property_support)

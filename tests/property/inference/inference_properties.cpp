@@ -2,12 +2,12 @@
 #include <fmt/format.h>
 
 #include "tests/catch.h"
-#include "tests/fake_cuda/fake_cuda.h"
 #include "tests/property/support/checks.h"
 #include "tests/support/devices.h"
+#include "tests/support/worker_environment.h"
+#include "tuner/pipeline/pipeline.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
-#include "worker/device/c_compiler.h"
 #include "worker/device/cpu_target.h"
 
 namespace kerntune::testing {
@@ -73,6 +73,24 @@ std::string random_indexed_work(Random& random) {
               "inout Y: i8[D, R]\nY[d, r] = where(r != I[1, d % N], Y[d, r], G[0, d])"});
 }
 
+// Spellings of a scatter whose terms are not plainly masked.
+std::string random_scatter(Random& random) {
+  return format(
+             "size R = {0}, N = {1}, D = {2}\nin I: i32[N] range(-3, {0})\nin G: f32[N, D]\n"
+             "in X: f32[N] range(-20, 60)\nout Y: f32[R, D]\n",
+             random.between(32, 70), random.between(1, 5) * random.between(1, 9),
+             random.between(1, 20)) +
+         one_of(random, {"Y[r, d] = sum(i < N: (I[i] == r) * G[i, d])",
+                         "Y[r, d] = sum(i < N: -where(I[i] == r + 2, G[i, d], 0) / X[i])",
+                         "Y[r, d] = max(i < N: where(I[i] == r, G[i, d], 0))",
+                         "Y[r, d] = min(i < N: where(I[i] != r or d == 1, 0.5, G[i, d]))",
+                         "Y[r, d] = sum(i < N: where(r - 9 <= X[i] < r - 8, G[i, d], 0))",
+                         "Y[r, d] = sum(i < N: (X[i] >= r and X[i] < r + 1) * G[0, d])",
+                         "Y[r, d] = sum(i < N: where(floor(X[i]) == r - 16, G[i, d], 0))",
+                         "tmp H: f16[N, R]\nH[i, r] = I[i] == r\n"
+                         "Y[r, d] = sum(i < N: G[i, d] * H[i, r])"});
+}
+
 std::string random_layers(Random& random) {
   const std::string head = format(
       "size M = {}, N = {}, K = {}\nin X: f32[M, K]\nin W: {}[N, K] constant\nin G: f32[N]{}\n",
@@ -99,44 +117,16 @@ std::string random_nested_reduction(Random& random) {
                 op, term);
 }
 
-// Gives all the schedules, joined.
-template <typename Draw>
-std::string check_on(std::string_view device, uint64_t kernels, Draw draw) {
-  const WorkerEnvironment environment;
-  const FakeCuda cuda;
-  const auto backend = open_backend(device);
-  std::string all;
-  for (const uint64_t seed : seeds(kernels)) {
-    Random random(seed);
-    const std::string body = draw(random);
-    const ScopedVariable compiler("KERNTUNE_CC",
-                                  device != "cpu" || seed % 2 == 0 ? "gcc" : "clang");
-    INFO("seed " << seed << "\n" << body);
-    const Kernel kernel = kernel_of(body);
-    Target target = backend->target();
-    if (!target.is_gpu()) target.compiler = local_compiler();
-    // Code for an extension must also run on a CPU that lacks it.
-    if (!target.is_gpu()) target.limits.features = seed % 3 == 0 ? 0 : ~0;
-    const std::vector<std::string> schedules = random_schedules(kernel, target, 2, random);
-    require_correct(*backend, kernel, target, schedules);
-    for (const std::string& schedule : schedules) {
-      CHECK(positional_schedule(kernel, named_schedule(kernel, schedule)) == schedule);
-      all += schedule;
-    }
-  }
-  return all;
-}
-
 TEST_CASE("packed dot products are right", "[dot]") {
   const std::string isa = GENERATE(as<std::string>(), "", "avx2", "sse2");
   if (!isa.empty() && !host_supports(isa)) return;
   const ScopedVariable narrower("KERNTUNE_CPU_ISA", isa);
-  CHECK_THAT(check_on("cpu", 14, random_integer_product),
+  CHECK_THAT(check_on("cpu", {14}, random_integer_product),
              has_text("dot(u8)") && has_text("dot(i16)"));
 }
 
 TEST_CASE("a ragged dot product is right when no factor can be 0", "[dot]") {
-  check_on("cpu", 3, [](Random&) -> std::string {
+  check_on("cpu", {3}, [](Random&) -> std::string {
     return R"(in A: u8[16, 33]
       in B: u8[16, 33]
       out Y: i32[16, 16]
@@ -145,28 +135,38 @@ TEST_CASE("a ragged dot product is right when no factor can be 0", "[dot]") {
 }
 
 TEST_CASE("gathers, scatters and conditional stores are right", "[indexed]") {
-  CHECK_THAT(check_on("cpu", 32, random_indexed_work), has_text("scatter()"));
+  CHECK_THAT(check_on("cpu", {32}, random_indexed_work), has_text("scatter()"));
+}
+
+TEST_CASE("other spellings of a scatter are scatters, and right", "[indexed]") {
+  for (const uint64_t seed : seeds(24)) {
+    Random random(seed);
+    const std::string body = random_scatter(random);
+    INFO(body);
+    CHECK(split_into_stages(kernel_of(body), {.scatters = true}).variant.scatters);
+  }
+  check_on("cpu", {24, 1}, random_scatter);
 }
 
 TEST_CASE("nested reductions are right as one", "[flatten]") {
-  CHECK_THAT(check_on("cpu", 12, random_nested_reduction), has_text("flatten()"));
+  CHECK_THAT(check_on("cpu", {12}, random_nested_reduction), has_text("flatten()"));
 }
 
 TEST_CASE("nested sums of few bits stay nested, and so exact", "[flatten]") {
   const auto draw = [](Random&) -> std::string {
     return "in X: f16[9, 3, 40]\nout Y: f32[9]\nY[i] = sum(s < 3: sum(c < 40: X[i, s, c]))";
   };
-  CHECK_THAT(check_on("cpu", 1, draw), !has_text("flatten()"));
+  CHECK_THAT(check_on("cpu", {1}, draw), !has_text("flatten()"));
 }
 
 TEST_CASE("prepared constants are right", "[constant]") {
-  CHECK_THAT(check_on("cpu", 16, random_layers), has_text(": pack("));
+  CHECK_THAT(check_on("cpu", {16}, random_layers), has_text(": pack("));
 }
 
 TEST_CASE("the same are right in CUDA", "[cuda]") {
   for (const auto draw :
        {random_integer_product, random_indexed_work, random_layers, random_nested_reduction})
-    CHECK_THAT(check_on("cuda", 4, draw), has_text(":grid"));
+    CHECK_THAT(check_on("cuda", {4}, draw), has_text(":grid"));
 }
 
 std::string random_convolution(Random& random) {

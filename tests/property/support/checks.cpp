@@ -7,11 +7,15 @@
 #include <sstream>
 
 #include "tests/catch.h"
+#include "tests/fake_cuda/fake_cuda.h"
 #include "tests/property/support/random_schedule.h"
+#include "tests/support/devices.h"
+#include "tests/support/worker_environment.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/schedule/text.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
+#include "worker/device/c_compiler.h"
 
 namespace kerntune::testing {
 namespace {
@@ -107,6 +111,35 @@ std::vector<std::string> random_schedules(const Kernel& kernel, const Target& ta
   }
   schedules.push_back(KernelSearch(kernel, target, {}).baseline().schedule);
   return schedules;
+}
+
+std::string check_on(std::string_view device, Draws draws,
+                     const std::function<std::string(Random&)>& draw) {
+  const WorkerEnvironment environment;
+  const PoclEnvironment pocl;
+  const FakeCuda cuda;
+  const auto backend = open_backend(device);
+  std::string all;
+  for (const uint64_t seed : seeds(draws.kernels)) {
+    Random random(seed);
+    const std::string body = draw(random);
+    const ScopedVariable compiler("KERNTUNE_CC",
+                                  device != "cpu" || seed % 2 == 0 ? "gcc" : "clang");
+    INFO("seed " << seed << "\n" << body);
+    const Kernel kernel = kernel_of(body);
+    Target target = backend->target();
+    if (!target.is_gpu()) target.compiler = local_compiler();
+    // Code for an extension must also run on a CPU that lacks it.
+    if (!target.is_gpu()) target.limits.features = seed % 3 == 0 ? 0 : ~0;
+    const std::vector<std::string> schedules =
+        random_schedules(kernel, target, draws.schedules, random, draws.fusing);
+    require_correct(*backend, kernel, target, schedules);
+    for (const std::string& schedule : schedules) {
+      CHECK(positional_schedule(kernel, named_schedule(kernel, schedule)) == schedule);
+      all += schedule;
+    }
+  }
+  return all;
 }
 
 const std::vector<std::string>& tricky_kernels() {

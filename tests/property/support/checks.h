@@ -1,6 +1,7 @@
 // What the property tests of all devices share.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,17 @@ std::vector<std::string> random_schedules(const Kernel& kernel, const Target& ta
 // also on data far outside range(), infinities and NaN.
 void require_correct(Backend& backend, const Kernel& kernel, const Target& target,
                      const std::vector<std::string>& schedules);
+
+struct Draws {
+  uint64_t kernels;
+  int schedules = 2;
+  double fusing = 0.4;
+};
+
+// Draws the bodies of kernels, and requires random schedules of each to be correct. On a CPU it
+// takes GCC and Clang in turn. Gives all the schedules, joined.
+std::string check_on(std::string_view device, Draws draws,
+                     const std::function<std::string(Random&)>& draw);
 
 // The bodies of kernels that tuners get wrong.
 const std::vector<std::string>& tricky_kernels();

@@ -30,8 +30,7 @@ bool is_number(const Token& token) {
 
 void ExpressionParser::parse_statement() {
   const Token name = lexer_.take();
-  if (name.text.starts_with("const") && lexer_.at("in"))
-    fail_at(name, "'constant' goes last, as in: in W: f32[8] constant");
+  if (name.text.starts_with("const") && lexer_.at("in")) fail_at(name, kConstantGoesLast);
   if (lexer_.peek().kind == TokenKind::name && !builder_.tensor_named(name.text)) {
     fail_at(name, "a declaration starts with size, in, out, inout or tmp, not '{0}'");
   }

@@ -12,6 +12,9 @@
 
 namespace kerntune {
 
+inline constexpr const char* kConstantGoesLast =
+    "'constant' goes last, as in: in W: f32[8] constant";
+
 // Runs `step`, a call on a KernelBuilder, and reports its error at `offset`, or at the entry of
 // `operand_offsets` that the builder blames.
 template <typename Step>

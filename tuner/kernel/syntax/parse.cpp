@@ -79,7 +79,7 @@ class KernelParser {
     lexer_.take();
     const Token name = lexer_.expect_name("a tensor's name");
     if (name.text.starts_with("const") && lexer_.peek().kind == TokenKind::name)
-      lexer_.fail(name, "'constant' goes last, as in: in W: f32[8] constant");
+      lexer_.fail(name, kConstantGoesLast);
     lexer_.expect(":", "and the tensor's type");
     const std::optional<DType> type = dtype_named(lexer_.peek().text);
     if (!type)
