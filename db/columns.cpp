@@ -9,7 +9,7 @@ namespace kerntune {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GridAxis, blocks, threads, scalar, per_block)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuLaunch, function, blocks, threads, shared_bytes,
                                                 grid, prepares)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, launches, prepared_bytes, scalars)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Program, launches, prepared_bytes, scalars, tiles)
 
 std::string calls_column(const Program& program) {
   const bool is_plain = program.prepared_bytes == 0 && program.scalars.empty();

@@ -9,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "tuner/base/lists.h"
 #include "tuner/kernel/builder.h"
+#include "tuner/kernel/syntax/parse.h"
 #include "tuner/kernel/vocabulary.h"
 #include "tuner/tunable/source.h"
 
@@ -69,7 +71,7 @@ constexpr auto kOps = std::to_array<std::pair<Op, Message::Op>>({
     {Op::bit_xor, Message::OP_BIT_XOR},
 });
 // clang-format on
-static_assert(kOps.size() == static_cast<size_t>(Op::min), "all but Op::dot");
+static_assert(kOps.size() == static_cast<size_t>(Op::min) - 1, "all but Op::dot and Op::size");
 
 template <typename Ours, typename Wire, size_t kCount>
 Wire to_wire(const std::array<std::pair<Ours, Wire>, kCount>& table, Ours value) {
@@ -136,11 +138,12 @@ class MessageReader {
 
   Kernel read() {
     if (message_.repeat() != 0) builder_.set_repeat(message_.repeat());
-    each("sizes", message_.sizes(),
-         [&](const Message::Size& size) { builder_.add_size(size.name(), size.value()); });
+    each("sizes", message_.sizes(), [&](const Message::Size& size) {
+      builder_.add_size(size.name(), builder_.integer(size.value()));
+    });
     each("tensors", message_.tensors(), [&](const Message::Tensor& tensor) { declare(tensor); });
     each("axes", message_.axes(),
-         [&](const Message::Axis& axis) { builder_.add_axis(axis.name(), axis.extent()); });
+         [&](const Message::Axis& axis) { builder_.add_axis(axis.name(), {axis.extent()}); });
     each("nodes", message_.nodes(),
          [&](const Message::Node& node) { ids_.push_back(build(node)); });
     each("statements", message_.statements(), [&](const Message::Statement& s) { define(s); });
@@ -178,7 +181,7 @@ class MessageReader {
     const TensorRole role = from_wire(kRoles, tensor.role(), "role");
     const TensorId id =
         builder_.add_tensor(tensor.name(), role, from_wire(kTypes, tensor.type(), "type"),
-                            {tensor.shape().begin(), tensor.shape().end()});
+                            mapped(tensor.shape(), [](int64_t size) { return Length{size}; }));
     if (tensor.constant()) builder_.set_constant(id);
     if (tensor.has_range()) builder_.set_range(id, {tensor.range().low(), tensor.range().high()});
   }
@@ -253,6 +256,30 @@ class MessageReader {
   std::vector<NodeId> ids_;  // The builder's id for each of the message's nodes so far.
 };
 
+Kernel parse_text(const Message& message) {
+  if (message.tensors_size() + message.axes_size() + message.nodes_size() +
+              message.statements_size() >
+          0 ||
+      message.repeat() != 0)
+    throw InputError("beside `text`, a kernel may have only `name` and `sizes`");
+  SizeOverrides sizes;
+  for (const Message::Size& size : message.sizes()) sizes[size.name()] = size.value();
+  std::vector<Kernel> kernels = parse_kernels(message.text(), "text", sizes);
+  const auto chosen = message.name().empty() && kernels.size() == 1
+                          ? kernels.begin()
+                          : std::ranges::find(kernels, message.name(), &Kernel::name);
+  if (chosen == kernels.end()) {
+    throw InputError(fmt::format("`name` must pick one of the text's kernels: {}",
+                                 fmt::join(mapped(kernels, &Kernel::name), ", ")));
+  }
+  for (const auto& [name, value] : sizes) {
+    if (std::ranges::count(chosen->sizes, name, &Size::name) > 0) continue;
+    check_name(name);
+    throw InputError(fmt::format("kernel {} has no size {} to set", chosen->name, name));
+  }
+  return std::move(*chosen);
+}
+
 }  // namespace
 
 v1::Kernel to_message(const Tunable& tunable) {
@@ -263,12 +290,16 @@ v1::Kernel to_message(const Tunable& tunable) {
   }
   const Kernel& kernel = tunable->formula();
   message.set_name(kernel.name);
-  message.set_repeat(kernel.repeat);
   for (const Size& size : kernel.sizes) {
     Message::Size& out = *message.add_sizes();
     out.set_name(size.name);
     out.set_value(size.value);
   }
+  if (!kernel.run_time_sizes.empty()) {
+    message.set_text(tunable->text());
+    return message;
+  }
+  message.set_repeat(kernel.repeat);
   for (const Tensor& tensor : kernel.tensors) write_tensor(tensor, *message.add_tensors());
   for (const Axis& axis : kernel.axes) {
     Message::Axis& out = *message.add_axes();
@@ -287,11 +318,13 @@ v1::Kernel to_message(const Tunable& tunable) {
 
 Tunable from_message(const v1::Kernel& message) {
   if (message.t1().empty()) return formula_from(message);
-  if (!message.name().empty()) throw InputError("a kernel is a formula or has `t1`, not both");
+  if (!message.name().empty() || !message.text().empty())
+    throw InputError("a kernel is a formula or has `t1`, not both");
   return source_from_text(message.t1());
 }
 
 Kernel formula_from(const v1::Kernel& message) {
+  if (!message.text().empty()) return parse_text(message);
   if (message.name().empty()) throw InputError("the kernel has no name");
   check_node_count(message.nodes_size());
   return MessageReader(message).read();

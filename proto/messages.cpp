@@ -120,14 +120,14 @@ KERNTUNE_FIELDS(Target, Target, kind, model, isa, threads, cache, compiler, flag
                 tf32, winograd)
 KERNTUNE_FIELDS(GridAxis, GridAxis, blocks, threads, scalar, per_block)
 KERNTUNE_FIELDS(GpuLaunch, GpuLaunch, function, blocks, threads, shared_bytes, grid, prepares)
-KERNTUNE_FIELDS(Program, Program, source, scratch_bytes, launches, prepared_bytes, scalars)
+KERNTUNE_FIELDS(Program, Program, source, scratch_bytes, launches, prepared_bytes, scalars, tiles)
 KERNTUNE_FIELDS(Measurement, Measurement, outcome, time_ms, runs, message, spread)
 
 KERNTUNE_FIELDS(Size, SizeValue, name, value)
 KERNTUNE_FIELDS(KernelResult, KernelResult, index, status, error, kernel, sizes, key, target,
                 schedule, config, time_ms, baseline_ms, gflops, gbps, trials, cached, stale,
                 program, stored_ms, adapted_from, repeat, spread, roofline_ms, reopened, stored_for,
-                generator, parameters, checked_against)
+                generator, parameters, checked_against, parts, ranges, against_ms)
 KERNTUNE_FIELDS(LookupRequest, LookupRequest, kernels, target, include_program, nearest, keys)
 KERNTUNE_FIELDS(TrialRecord, TrialRecord, phase, schedule, config, measurement, stale, created)
 KERNTUNE_FIELDS(Roofline, Roofline, gflops, gbps)
@@ -135,7 +135,7 @@ KERNTUNE_FIELDS(TrialList, ListTrialsResponse, target, trials, searched, rooflin
                 exhausted)
 KERNTUNE_FIELDS(Device, Device, target, index, worker)
 
-KERNTUNE_FIELDS(Trial, Trial, id, program)
+KERNTUNE_FIELDS(Trial, Trial, id, program, kernel)
 KERNTUNE_FIELDS(Batch, Batch, id, kernel, target, trials, trial_timeout_seconds, budget_seconds,
                 best_ms, race, reference, may_skip, patient)
 KERNTUNE_FIELDS(TrialResult, TrialResult, trial_id, measurement)
@@ -164,7 +164,7 @@ TargetQuery from_message(const v1::TargetQuery& message) {
 
 #define REQUEST_FIELDS                                                                        \
   kernels, target, time_limit_seconds, trials, trial_timeout_seconds, retune, verify, detach, \
-      priority, client
+      priority, client, against
 #define SEARCH_FIELDS strategy, seed, schedule, named_space
 
 v1::TuneRequest to_message(const TuneRequest& value) {

@@ -47,6 +47,7 @@ struct TuneRequest {
   bool detach = false;
   int priority = 0;      // From -kMaxPriority to kMaxPriority. Higher goes first.
   std::string client{};  // For fair shares, where the server has no token to tell by.
+  std::vector<Tunable> against{};
 };
 
 enum class ResultStatus : uint8_t { found, missing, failed };
@@ -81,6 +82,9 @@ struct KernelResult {
   int generator = 0;
   std::map<std::string, std::string> parameters{};
   std::string checked_against{};
+  std::vector<KernelResult> parts{};
+  std::string ranges{};
+  double against_ms = 0;
 };
 
 // Nothing is known of the work that source does, unless it comes with a formula.

@@ -20,6 +20,7 @@ inline constexpr double kLeaseSeconds = 15;
 struct Trial {
   uint64_t id = 0;
   Program program;
+  std::optional<Tunable> kernel{};  // In place of the batch's.
 };
 
 struct Batch {

@@ -4,10 +4,13 @@
 #include <utility>
 
 #include "tuner/base/error.h"
+#include "tuner/base/lists.h"
 #include "worker/device/disturbance.h"
 
 namespace kerntune {
 namespace {
+
+constexpr int kTurns = 5;
 
 MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
   using Duration = MeasureOptions::Duration;
@@ -25,9 +28,36 @@ MeasureOptions options_of(const Batch& batch, const std::stop_token& stop) {
 
 // A race compares every finalist with the first.
 Batch with_reference_first(Batch batch) {
-  std::stable_partition(batch.trials.begin(), batch.trials.end(),
-                        [&](const Trial& trial) { return trial.program == batch.reference; });
+  std::stable_partition(batch.trials.begin(), batch.trials.end(), [&](const Trial& trial) {
+    return !trial.kernel && trial.program == batch.reference;
+  });
   return batch;
+}
+
+// The last program is another kernel's, with other data. So the two kernels race in turns, and each
+// program gets its median.
+Measurements race_with_rival(Backend& backend, const Batch& batch, std::vector<Program> programs,
+                             MeasureOptions options) {
+  const std::vector<Program> rival{programs.back()};
+  programs.pop_back();
+  if (options.budget) *options.budget /= kTurns;
+  MeasureOptions alone = options;
+  alone.reference.reset();
+  std::vector<std::vector<Measurement>> turns(programs.size() + 1);
+  for (int turn = 0; turn < kTurns; ++turn) {
+    Measurements results = backend.race(batch.kernel, batch.target, programs, options);
+    results.push_back(
+        backend.race(batch.trials.back().kernel.value(), batch.target, rival, alone).at(0));
+    for (size_t i = 0; i < results.size(); ++i) {
+      const std::optional<Measurement>& result = results[i];
+      if (!result) return Measurements(turns.size());
+      turns[i].push_back(*result);
+    }
+  }
+  return mapped(turns, [](std::vector<Measurement> own) {
+    std::ranges::sort(own, {}, &Measurement::time_ms);
+    return std::optional(own.front().ok() ? own[own.size() / 2] : own.front());
+  });
 }
 
 }  // namespace
@@ -43,7 +73,10 @@ std::vector<Program> BatchRun::programs() const {
 }
 
 void BatchRun::race(Backend& backend, const MeasureOptions& options) {
-  const Measurements results = backend.race(batch_.kernel, batch_.target, programs(), options);
+  const Trial& last = batch_.trials.back();
+  const Measurements results =
+      last.kernel ? race_with_rival(backend, batch_, programs(), options)
+                  : backend.race(batch_.kernel, batch_.target, programs(), options);
   // Under one lock, because the server wants a race's results in a single call.
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < results.size(); ++i) {

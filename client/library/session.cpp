@@ -12,6 +12,7 @@
 #include "proto/kernel_json.h"
 #include "tuner/base/text.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/render/library.h"
 #include "tuner/tunable/formula.h"
 
 namespace kerntune::client {
@@ -160,10 +161,14 @@ std::optional<Source> Session::source(const Query& query, const std::string& sym
     }
     const KernelResult winner =
         state_->lookup({tunables_of(kernels), target_of(query), /*include_program=*/true}).at(0);
-    if (!winner.program || !winner.target) return std::nullopt;
-    return Source{export_source(*winner.program, kernels[0],
-                                symbol.empty() ? kernels[0].name : symbol, winner.target->kind),
-                  winner.target->flags};
+    if (winner.status != ResultStatus::found || !winner.target) return std::nullopt;
+    Export exported{kernels[0], symbol.empty() ? kernels[0].name : symbol};
+    for (size_t i = 0; const KernelPart& part : parts_or_whole(kernels[0])) {
+      const KernelResult& own = winner.parts.empty() ? winner : winner.parts.at(i++);
+      if (!own.program) return std::nullopt;
+      exported.parts.push_back({part.kernel->formula(), *own.program});
+    }
+    return Source{export_source({&exported, 1}, winner.target->kind), winner.target->flags};
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "proto/kernel_bytes.h"
 #include "server/cache/catalog.h"
+#include "server/cache/parts.h"
 #include "tuner/base/error.h"
 #include "tuner/base/hash.h"
 
@@ -102,9 +103,12 @@ std::vector<KernelResult> look_up_on(const ResolvedTarget& on, const LookupReque
   std::vector<KernelResult> results;
   results.reserve(request.kernels.size() + request.keys.size());
   const Roofline roofline = request.kernels.empty() ? Roofline{} : store.roofline(on.key);
-  for (const Tunable& kernel : request.kernels) {
-    results.push_back(by_kernel(kernel, static_cast<int>(results.size()), on, request, store));
-    if (!roofline.empty()) results.back().roofline_ms = kernel->least_ms(roofline);
+  Parts parts(request.kernels);
+  for (int index = 0; index < std::ssize(parts.all()); ++index) {
+    const Tunable& kernel = parts.all()[index].kernel;
+    KernelResult result = by_kernel(kernel, index, on, request, store);
+    if (!roofline.empty()) result.roofline_ms = kernel->least_ms(roofline);
+    if (auto whole = parts.add(index, std::move(result))) results.push_back(std::move(*whole));
   }
   for (const std::string& key : request.keys) {
     results.push_back(

@@ -33,7 +33,7 @@ bool answers(const Job& running, const TuneRequest& wanted) {
          own.retune == wanted.retune && own.verify == wanted.verify &&
          own.detach == wanted.detach && own.trial_timeout_seconds == wanted.trial_timeout_seconds &&
          own.target == wanted.target && own.search == wanted.search &&
-         own.kernels == wanted.kernels;
+         own.kernels == wanted.kernels && own.against == wanted.against;
 }
 
 std::string outline_of(const TuneRequest& request) {

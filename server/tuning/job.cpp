@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
+#include <span>
 
 #include "server/cache/catalog.h"
 
@@ -98,10 +100,17 @@ bool Job::weigh_kernels() {
   std::vector<double> gains;
   for (size_t index = 0; index < kernels_; ++index) {
     double repeat = 0;
-    for (const int equal : plan_.tasks[index].indices) repeat += request().kernels[equal]->repeat();
+    for (const int equal : plan_.tasks[index].indices)
+      repeat += plan_.parts.all()[equal].kernel->repeat();
     const double best_ms = task(index).best_ms();
     const double spare_ms = best_ms - task(index).kernel()->least_ms(context_.roofline);
     gains.push_back(repeat * std::max(spare_ms, kLeastGainShare * best_ms));
+  }
+  // Nothing tells which of a kernel's sizes will be called, so its parts share its gain equally.
+  for (size_t index = 0; index < kernels_; index = siblings_of(index).second) {
+    const std::span own(gains.data() + index, siblings_of(index).second - index);
+    std::ranges::fill(own, std::accumulate(own.begin(), own.end(), 0.0) /
+                               static_cast<double>(own.size() * own.size()));
   }
   context_.budget.weigh(gains);
   weighed_ = true;
@@ -163,7 +172,7 @@ void Job::conclude(size_t index, SearchEnding ending) {
   const bool starved =
       context_.budget.limit() > 0 && seconds_served_ < elapsed() / 2 - kStartSeconds;
   if (started_) planned.task->conclude(starved ? SearchEnding::stopped : ending);
-  add_results(planned, context_.events);
+  add_results(planned, plan_.parts, context_.events);
   planned.concluded = true;
   finished_ = ++concluded_ == kernels_;
 }

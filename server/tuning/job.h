@@ -107,7 +107,10 @@ class Job {
   void conclude_if_done(size_t index);
   void conclude(size_t index, SearchEnding ending);
   void finish(SearchEnding ending);
-  void add_results(const PlannedTask& planned, std::vector<TuneEvent>& events) const;
+  void add_results(const PlannedTask& planned, Parts& parts, std::vector<TuneEvent>& events) const;
+  // For a task: its kernel's position in the request, and the run of tasks for that kernel's parts.
+  int owner_of(size_t index) const;
+  std::pair<size_t, size_t> siblings_of(size_t index) const;
   void report_cached();
   void report_progress(size_t index);
 

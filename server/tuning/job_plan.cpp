@@ -30,14 +30,18 @@ void check_name(std::string_view name, const std::vector<std::string_view>& know
 }
 
 // The options for each kernel, with only those knobs of the space that it has.
-std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const Target& target) {
-  std::vector<SearchOptions> options(request.kernels.size(), request.search);
+std::vector<SearchOptions> options_by_kernel(const TuneRequest& request,
+                                             const std::vector<KernelPart>& parts,
+                                             const Target& target) {
+  std::vector<SearchOptions> options(parts.size(), request.search);
+  for (size_t i = 0; i < parts.size(); ++i)
+    options[i].schedule = schedule_for(parts[i], request.search.schedule);
   // A single kernel's search refuses an unknown knob itself, and can list the known ones.
   if (request.search.space.empty() || options.size() == 1) return options;
   std::set<std::string> known_to_any;
   for (size_t i = 0; i < options.size(); ++i) {
     std::set<std::string> known;
-    const CandidateSpace whole = request.kernels[i]->candidates(target, {});
+    const CandidateSpace whole = parts[i].kernel->candidates(target, {});
     for (const Knob& knob : whole.named_knobs) known.insert(knob.name);
     std::erase_if(options[i].space, [&](const auto& knob) { return !known.contains(knob.first); });
     known_to_any.merge(known);
@@ -52,10 +56,13 @@ std::vector<SearchOptions> options_by_kernel(const TuneRequest& request, const T
   return options;
 }
 
-KernelSearch search_of(const Tunable& kernel, const Target& target, const SearchOptions& options) {
+KernelSearch search_of(const KernelPart& part, const Target& target, const SearchOptions& options) {
+  const Tunable& kernel = part.kernel;
   try {
     return {kernel, target, options};
   } catch (const InputError& error) {
+    if (!part.ranges.empty())
+      throw InputError(fmt::format("{}[{}]: {}", kernel->name(), part.ranges, error.what()));
     if (std::string_view(error.what()).find("kernel " + kernel->name()) != std::string_view::npos)
       throw;
     throw InputError(fmt::format("kernel {}: {}", kernel->name(), error.what()));
@@ -66,21 +73,35 @@ KernelSearch search_of(const Tunable& kernel, const Target& target, const Search
 struct Distinct {
   KernelSearch search;
   bool narrowed = false;
+  std::optional<Tunable> rival{};
   std::vector<int> indices{};
 };
 
-std::vector<Distinct> distinct_kernels(const TuneRequest& request, const Target& target) {
-  const std::vector<SearchOptions> options = options_by_kernel(request, target);
+// The part with the same ranges, of what the part's kernel is raced against.
+std::optional<Tunable> rival_of(const TuneRequest& request, const Parts& parts, int index) {
+  if (request.against.empty()) return std::nullopt;
+  for (KernelPart& other : parts_or_whole(request.against[parts.owner(index)])) {
+    if (other.ranges == parts.all()[index].ranges) return std::move(other.kernel);
+  }
+  return std::nullopt;
+}
+
+std::vector<Distinct> distinct_kernels(const TuneRequest& request, const Parts& whole,
+                                       const Target& target) {
+  const std::vector<KernelPart>& parts = whole.all();
+  const std::vector<SearchOptions> options = options_by_kernel(request, parts, target);
   std::vector<Distinct> distinct;
   std::map<std::string, size_t> positions;
   for (size_t i = 0; i < options.size(); ++i) {
     const SearchOptions& own = options[i];
     // Under other names, one space or schedule can mean something else to an equal kernel.
-    KernelSearch search = search_of(request.kernels[i], target, own);
-    const auto [position, added] =
-        positions.emplace(request.kernels[i]->key() + search.space_key(), distinct.size());
+    KernelSearch search = search_of(parts[i], target, own);
+    const std::optional<Tunable> rival = rival_of(request, whole, static_cast<int>(i));
+    const auto [position, added] = positions.emplace(
+        parts[i].kernel->key() + search.space_key() + (rival ? (*rival)->key() : ""),
+        distinct.size());
     const bool narrowed = !own.space.empty() || !own.named_space.empty() || !own.schedule.empty();
-    if (added) distinct.push_back({std::move(search), narrowed});
+    if (added) distinct.push_back({std::move(search), narrowed, rival});
     distinct[position->second].indices.push_back(static_cast<int>(i));
   }
   return distinct;
@@ -93,6 +114,11 @@ void check_request(const TuneRequest& request) {
     throw InputError(
         fmt::format("a job takes 1 to {} kernels, not {}", kMaxKernels, request.kernels.size()));
   }
+  if (!request.against.empty() &&
+      (!request.verify || request.against.size() != request.kernels.size()))
+    throw InputError("`against` is for `verify`, and needs an entry for each kernel");
+  if (device_of_sources(request.against) && !device_of_sources(request.kernels))
+    throw InputError("a formula cannot be raced against source");
   check_seconds(request.time_limit_seconds, "time limit");
   check_seconds(request.trial_timeout_seconds, "trial timeout");
   if (request.trials < 0) throw InputError("the number of trials must not be negative");
@@ -109,17 +135,21 @@ void check_request(const TuneRequest& request) {
 
 JobPlan make_job_plan(JobContext& job) {
   const TuneRequest& request = job.request;
-  std::vector<Distinct> distinct = distinct_kernels(request, job.target);
+  JobPlan plan{Parts(request.kernels)};
+  if (plan.parts.all().size() > kMaxKernels) {
+    throw InputError(fmt::format("the run-time sizes give {} parts, but a job takes {}",
+                                 plan.parts.all().size(), kMaxKernels));
+  }
+  std::vector<Distinct> distinct = distinct_kernels(request, plan.parts, job.target);
   const bool by_default = request.time_limit_seconds == 0 && request.trials == 0;
   // Cached kernels count in the share, so that a request grants the same whatever is stored.
   const double share = request.time_limit_seconds / static_cast<double>(distinct.size());
   const Effort granted{by_default ? kDefaultSecondsPerKernel : share, request.trials};
-  JobPlan plan;
   double turns = 0;
-  for (auto& [search, narrowed, indices] : distinct) {
-    const Tunable& kernel = request.kernels[indices.front()];
+  for (auto& [search, narrowed, rival, indices] : distinct) {
+    const Tunable& kernel = plan.parts.all()[indices.front()].kernel;
     std::unique_ptr<Task> task = request.verify
-                                     ? make_verify_task(job, kernel, std::move(search))
+                                     ? make_verify_task(job, kernel, std::move(search), rival)
                                      : make_search_task(job, kernel, std::move(search), narrowed,
                                                         granted, plan.tasks.size());
     const bool cached = task->is_done();

@@ -4,18 +4,20 @@
 #include <memory>
 #include <vector>
 
+#include "server/cache/parts.h"
 #include "server/tuning/task.h"
 
 namespace kerntune {
 
 struct PlannedTask {
   std::unique_ptr<Task> task;
-  // The kernels of the request that it answers, its own first. A probe answers none.
+  // The parts that it answers, its own first. A probe answers none.
   std::vector<int> indices{};
   bool concluded = false;
 };
 
 struct JobPlan {
+  Parts parts;
   std::vector<PlannedTask> cached;
   std::vector<PlannedTask> tasks;
   int64_t trials_of_finished = 0;  // Of the kernels that an earlier attempt at the job finished.

@@ -13,21 +13,24 @@ int64_t Job::trials() const {
   return count;
 }
 
-void Job::add_results(const PlannedTask& planned, std::vector<TuneEvent>& events) const {
+void Job::add_results(const PlannedTask& planned, Parts& parts,
+                      std::vector<TuneEvent>& events) const {
   for (const int index : planned.indices) {
-    const Tunable& kernel = request().kernels[index];
+    const Tunable& kernel = parts.all()[index].kernel;
     KernelResult result = planned.task->result(kernel, index);
     result.roofline_ms = kernel->least_ms(context_.roofline);
     if (index != planned.indices.front()) result.trials = 0;
-    *events.emplace_back().mutable_result() = to_message(result);
+    if (const auto whole = parts.add(index, std::move(result)))
+      *events.emplace_back().mutable_result() = to_message(*whole);
   }
 }
 
 std::vector<TuneEvent> Job::unreported_results() const {
   std::vector<TuneEvent> events;
-  for (const PlannedTask& planned : plan_.cached) add_results(planned, events);
+  Parts parts = plan_.parts;
+  for (const PlannedTask& planned : plan_.cached) add_results(planned, parts, events);
   for (const PlannedTask& planned : plan_.tasks) {
-    if (!planned.concluded) add_results(planned, events);
+    if (!planned.concluded) add_results(planned, parts, events);
   }
   for (int i = 0; !target_ && i < std::ssize(request().kernels); ++i) {
     *events.emplace_back().mutable_result() =
@@ -38,8 +41,21 @@ std::vector<TuneEvent> Job::unreported_results() const {
 
 // These wait until the target is final.
 void Job::report_cached() {
-  for (const PlannedTask& planned : plan_.cached) add_results(planned, context_.events);
+  for (const PlannedTask& planned : plan_.cached)
+    add_results(planned, plan_.parts, context_.events);
   plan_.cached.clear();
+}
+
+int Job::owner_of(size_t index) const {
+  return plan_.parts.owner(plan_.tasks[index].indices.front());
+}
+
+std::pair<size_t, size_t> Job::siblings_of(size_t index) const {
+  size_t first = index;
+  size_t end = index + 1;
+  while (first > 0 && owner_of(first - 1) == owner_of(index)) --first;
+  while (end < kernels_ && owner_of(end) == owner_of(index)) ++end;
+  return {first, end};
 }
 
 void Job::report_progress(size_t index) {
@@ -53,10 +69,12 @@ void Job::report_progress(size_t index) {
   const double by_kernels = (concluded_ + of_kernel) / kernels_;
   const double by_time = limit > 0 ? now / limit : 0;
   v1::Progress& progress = *context_.events.emplace_back().mutable_progress();
-  progress.set_index(plan_.tasks[index].indices.front());
+  progress.set_index(owner_of(index));
   progress.set_kernel(own.kernel()->name());
   progress.set_phase(enum_to_message<v1::Phase>(own.phase()));
-  progress.set_trials(own.trials());
+  const auto [first, end] = siblings_of(index);
+  for (size_t other = first; other < end; ++other)
+    progress.set_trials(progress.trials() + task(other).trials());
   progress.set_best_ms(own.best_ms());
   progress.set_baseline_ms(own.baseline_ms());
   progress.set_fraction(std::min(1.0, std::max(by_kernels, by_time)));

@@ -14,6 +14,7 @@ namespace kerntune {
 struct Contender {
   Candidate candidate;
   Program program;
+  std::optional<Tunable> kernel{};  // Of a rival, which is for another than its task's.
 };
 
 struct Measured {

@@ -69,9 +69,11 @@ int Task::oldest_witness(Outcome fault) const {
 }
 
 std::string Task::why_unbelievable(const TrialResult& result, int worker_generator) const {
-  if (!queue_.contains(result.trial_id)) return "";
+  const Contender* contender = queue_.find(result.trial_id);
+  if (contender == nullptr) return "";
   const Measurement& measured = result.measurement;
-  if (measured.ok()) return why_impossible(measured.time_ms, kernel_, job_.target);
+  if (measured.ok())
+    return why_impossible(measured.time_ms, contender->kernel.value_or(kernel_), job_.target);
   if (!is_fault(measured.outcome) || worker_generator >= oldest_witness(measured.outcome))
     return "";
   return fmt::format("it is too old to tell whether {} is at fault; upgrade it ({})",

@@ -133,8 +133,9 @@ class Task {
 // in the job's budget.
 std::unique_ptr<Task> make_search_task(JobContext& job, const Tunable& kernel, KernelSearch search,
                                        bool narrowed, Effort granted, size_t slot);
-// Checks and times the stored winner again.
-std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel, KernelSearch search);
+// Checks and times the stored winner again, and in the same race that of any `rival`.
+std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel, KernelSearch search,
+                                       std::optional<Tunable> rival);
 // Together they measure the target's roofline. None, unless a job of so many searches gains by it.
 std::vector<std::unique_ptr<Task>> make_probe_tasks(JobContext& job, size_t searches);
 

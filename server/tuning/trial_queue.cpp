@@ -6,8 +6,9 @@ namespace kerntune {
 
 size_t TrialQueue::unleased() const { return std::ranges::count(waiting_, 0, &Waiting::batch); }
 
-bool TrialQueue::contains(uint64_t id) const {
-  return std::ranges::find(waiting_, id, &Waiting::id) != waiting_.end();
+const Contender* TrialQueue::find(uint64_t id) const {
+  const auto trial = std::ranges::find(waiting_, id, &Waiting::id);
+  return trial == waiting_.end() ? nullptr : &trial->contender;
 }
 
 void TrialQueue::add(std::vector<Contender> contenders, uint64_t& next_id) {
@@ -20,7 +21,7 @@ std::vector<Trial> TrialQueue::lease(uint64_t batch, size_t count, bool together
     const bool goes_alone = !together && trial.losses > 0;
     if (trial.batch != 0 || (goes_alone && !trials.empty())) continue;
     trial.batch = batch;
-    trials.push_back({trial.id, trial.contender.program});
+    trials.push_back({trial.id, trial.contender.program, trial.contender.kernel});
     if (goes_alone || trials.size() == count) break;
   }
   return trials;

@@ -16,7 +16,7 @@ class TrialQueue {
   size_t size() const { return waiting_.size(); }
   bool empty() const { return waiting_.empty(); }
   size_t unleased() const;
-  bool contains(uint64_t id) const;
+  const Contender* find(uint64_t id) const;
   void clear() { waiting_.clear(); }
   // Takes ids from `next_id`, counting up.
   void add(std::vector<Contender> contenders, uint64_t& next_id);

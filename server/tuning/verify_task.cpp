@@ -14,11 +14,13 @@ constexpr double kRaceSeconds = 0.5;
 // be seen. A winner that proves wrong goes.
 class VerifyTask final : public Task {
  public:
-  VerifyTask(JobContext& job, const Tunable& kernel, KernelSearch search)
+  VerifyTask(JobContext& job, const Tunable& kernel, KernelSearch search,
+             std::optional<Tunable> rival)
       : Task(job, kernel, Phase::race),
         search_(std::move(search)),
         standings_(job.store, kernel, job.target, search_, /*narrowed=*/false),
-        winner_(job.store.winner(standings_.key())) {
+        winner_(job.store.winner(standings_.key())),
+        rival_(std::move(rival)) {
     race_seconds_ = kRaceSeconds;
     done_ = !winner_;
     if (winner_) standings_.load(/*retune=*/false, /*resumed_since=*/0);
@@ -43,6 +45,7 @@ class VerifyTask final : public Task {
         result.error += "; it is no longer served, and `kerntune db unban` brings it back";
       }
     }
+    result.against_ms = rival_ && (*rival_)->key() == result.key ? result.time_ms : rival_ms_;
     result.stored_ms = winner_->score.time_ms;
     result.stale = winner_->stale() || reopened_;
     result.reopened = reopened_;
@@ -59,7 +62,7 @@ class VerifyTask final : public Task {
 
   std::vector<Contender> take(Prepared prepared) override {
     Winner& winner = winner_.value();
-    for (const auto& [candidate, program] : prepared.contenders) {
+    for (const auto& [candidate, program, rival] : prepared.contenders) {
       if (standings_.is_sound_baseline(candidate)) reference_ = program;
       if (winner.program.source.empty() && is_same(candidate, winner.score.candidate)) {
         winner.program = program;
@@ -70,16 +73,27 @@ class VerifyTask final : public Task {
       winner_.reset();
       return {};
     }
-    const Contender own{winner.score.candidate, winner.program};
-    if (!reference_ || reference_ == winner.program) return {own};
-    return {{standings_.baseline(), *reference_}, own};
+    std::vector<Contender> all;
+    if (reference_ && reference_ != winner.program)
+      all.push_back({standings_.baseline(), *reference_});
+    all.push_back({winner.score.candidate, winner.program});
+    if (!rival_ || (*rival_)->key() == standings_.key().kernel) return all;
+    if (auto other = winner_to_serve({(*rival_)->key(), standings_.key().target}, *rival_,
+                                     job_.target, job_.store))
+      all.push_back({other->score.candidate, std::move(other->program), rival_});
+    return all;
   }
 
   void complete(Batch& batch) override { batch.reference = reference_; }
   // The first release's workers blamed a winner without testing their own machine.
   int oldest_witness(Outcome) const override { return 2; }
 
-  void record(const std::vector<Measured>& results) override {
+  void record(const std::vector<Measured>& all) override {
+    std::vector<Measured> results = all;
+    std::erase_if(results, [&](const Measured& result) {
+      if (result.contender.kernel) rival_ms_ = result.measurement.time_ms;
+      return result.contender.kernel.has_value();
+    });
     const Winner& winner = winner_.value();
     const auto own = std::ranges::find(
         results, winner.program, [](const Measured& result) { return result.contender.program; });
@@ -116,6 +130,8 @@ class VerifyTask final : public Task {
   KernelSearch search_;
   Standings standings_;
   std::optional<Winner> winner_;
+  std::optional<Tunable> rival_;
+  double rival_ms_ = 0;
   std::optional<Program> reference_;
   std::optional<Measurement> today_;
   bool reopened_ = false;
@@ -123,9 +139,9 @@ class VerifyTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel,
-                                       KernelSearch search) {
-  return std::make_unique<VerifyTask>(job, kernel, std::move(search));
+std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel, KernelSearch search,
+                                       std::optional<Tunable> rival) {
+  return std::make_unique<VerifyTask>(job, kernel, std::move(search), std::move(rival));
 }
 
 }  // namespace kerntune

@@ -227,4 +227,6 @@ const size_t gemm_scratch_bytes = 10752;
  * a2 is C: f32[10, 60]
  * scratch has gemm_scratch_bytes bytes and is 64-byte aligned.
  */
-void gemm(const float *a0, const float *a1, float *a2, void *scratch) { kt_kernel(a0, a1, a2, scratch); }
+void gemm(const float *a0, const float *a1, float *a2, void *scratch) {
+  kt_kernel(a0, a1, a2, scratch);
+}

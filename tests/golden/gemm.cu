@@ -158,6 +158,14 @@ KT_KERNEL void __launch_bounds__(40) kt_launch0(const float *__restrict__ a0, co
 
 #include <stdint.h>
 
+static cudaError_t kt_kernel(const float *a0, const float *a1, float *a2, void *scratch, cudaStream_t stream) {
+  void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
+  (void)kt_arguments;
+  cudaError_t kt_error = cudaSuccess;
+  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 40, kt_arguments, 1408, stream);
+  return kt_error;
+}
+
 extern "C" const size_t gemm_scratch_bytes = 0;
 
 /*
@@ -167,9 +175,5 @@ extern "C" const size_t gemm_scratch_bytes = 0;
  * scratch has gemm_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.
  */
 extern "C" cudaError_t gemm(const float *a0, const float *a1, float *a2, void *scratch, cudaStream_t stream) {
-  void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
-  (void)kt_arguments;
-  cudaError_t kt_error = cudaSuccess;
-  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 40, kt_arguments, 1408, stream);
-  return kt_error;
+  return kt_kernel(a0, a1, a2, scratch, stream);
 }

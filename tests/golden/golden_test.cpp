@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "tests/catch.h"
+#include "tuner/render/library.h"
 #include "tests/support/temp_dir.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/kernel/syntax/parse.h"

@@ -130,4 +130,6 @@ const size_t row_max_scratch_bytes = 64;
  * a1 is Y: f32[3]
  * scratch has row_max_scratch_bytes bytes and is 64-byte aligned.
  */
-void row_max(const float *a0, float *a1, void *scratch) { kt_kernel(a0, a1, scratch); }
+void row_max(const float *a0, float *a1, void *scratch) {
+  kt_kernel(a0, a1, scratch);
+}

@@ -97,6 +97,15 @@ KT_KERNEL void __launch_bounds__(6) kt_launch1(const float *__restrict__ a0, flo
 
 #include <stdint.h>
 
+static cudaError_t kt_kernel(const float *a0, float *a1, void *scratch, cudaStream_t stream) {
+  void *kt_arguments[] = {&a0, &a1, &scratch};
+  (void)kt_arguments;
+  cudaError_t kt_error = cudaSuccess;
+  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 6, 64, kt_arguments, 16, stream);
+  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch1, 1, 6, kt_arguments, 32, stream);
+  return kt_error;
+}
+
 extern "C" const size_t row_max_scratch_bytes = 64;
 
 /*
@@ -105,10 +114,5 @@ extern "C" const size_t row_max_scratch_bytes = 64;
  * scratch has row_max_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.
  */
 extern "C" cudaError_t row_max(const float *a0, float *a1, void *scratch, cudaStream_t stream) {
-  void *kt_arguments[] = {&a0, &a1, &scratch};
-  (void)kt_arguments;
-  cudaError_t kt_error = cudaSuccess;
-  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 6, 64, kt_arguments, 16, stream);
-  if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch1, 1, 6, kt_arguments, 32, stream);
-  return kt_error;
+  return kt_kernel(a0, a1, scratch, stream);
 }

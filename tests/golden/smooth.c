@@ -144,4 +144,6 @@ const size_t smooth_scratch_bytes = 0;
  * a1 is Y: f32[64]
  * scratch has smooth_scratch_bytes bytes and is 64-byte aligned.
  */
-void smooth(const uint16_t *a0, float *a1, void *scratch) { kt_kernel(a0, a1, scratch); }
+void smooth(const uint16_t *a0, float *a1, void *scratch) {
+  kt_kernel(a0, a1, scratch);
+}

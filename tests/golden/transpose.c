@@ -52,4 +52,6 @@ const size_t transpose_scratch_bytes = 0;
  * a1 is Y: f32[12, 8]
  * scratch has transpose_scratch_bytes bytes and is 64-byte aligned.
  */
-void transpose(const float *a0, float *a1, void *scratch) { kt_kernel(a0, a1, scratch); }
+void transpose(const float *a0, float *a1, void *scratch) {
+  kt_kernel(a0, a1, scratch);
+}

@@ -28,29 +28,41 @@ def cnn_logits():
     )
 
 
-def transformer_logits():
-    """One block with a key-value cache: a prompt, then two tokens at symbolic positions."""
-    width, heads, longest = 32, 2, 8
-    table, places = weights(50, width), weights(longest, width)
+def generate(prompt):
+    """Greedy tokens, each with its logits, from one block with a key-value cache. The prompt goes
+    in chunks of a symbolic length, and every position is symbolic."""
+    width, heads, longest, chunk = 32, 2, 24, 4
+    table, places = weights(50, width), weights(longest, width) * 5
     qkv, up, down = weights(width, 3 * width), weights(width, 64), weights(64, width)
     cache = Tensor.zeros(2, longest, width).contiguous().realize()
+    places.realize()
 
     def forward(tokens, start):
-        end = start + len(tokens)
-        x = table[Tensor(tokens)] + places[start:end]
-        q, k, v = (x.layernorm() @ qkv).chunk(3, dim=1)
-        cache[:, start:end].assign(Tensor.stack(k, v)).realize()
+        count = tokens.shape[0]
+        end = start + count
+        x = table[tokens] + places[start:end]
+        both = x.layernorm() @ qkv
+        cache[:, start:end].assign(
+            both[:, width:].reshape(count, 2, width).transpose(0, 1)
+        ).realize()
         q, k, v = (
             t.reshape(t.shape[0], heads, width // heads).transpose(0, 1)
-            for t in (q, cache[0, :end], cache[1, :end])
+            for t in (both[:, :width], cache[0, :end], cache[1, :end])
         )
-        seen = q.scaled_dot_product_attention(k, v, is_causal=len(tokens) > 1)
-        x = x + seen.transpose(0, 1).reshape(len(tokens), width)
-        return ((x + (x @ up).gelu() @ down) @ table.T).numpy()
+        mask = Tensor.full((count, end), -numpy.inf, buffer=False).triu(start + 1)
+        seen = q.scaled_dot_product_attention(k, v, attn_mask=mask)
+        x = x + seen.transpose(0, 1).reshape(count, width)
+        return ((x + (x @ up).gelu() @ down)[-1:] @ table.T).realize()
 
-    position = Variable("position", 1, longest - 1)
-    steps = [([7, 1, 42, 9], 0), ([13], position.bind(4)), ([2], position.bind(5))]
-    return numpy.concatenate([forward(*step) for step in steps])
+    position, length = Variable("position", 0, longest - 1), Variable("length", 1, chunk)
+    prefill, decode = TinyJit(forward), TinyJit(forward)
+    text = Tensor(prompt + [0] * (longest - len(prompt))).realize()
+    for done in range(0, len(prompt), chunk):
+        start, count = position.bind(done), length.bind(min(chunk, len(prompt) - done))
+        logits = prefill(text[start : start + count].contiguous(), start).numpy()
+    for done in range(len(prompt), longest):
+        yield (token := int(logits.argmax())), logits
+        logits = decode(Tensor([token]).realize(), position.bind(done)).numpy()
 
 
 def blocks(kind, count):

@@ -47,7 +47,8 @@ def test_each_set_of_constants_is_prepared_and_freed_with_them():
     weights = [floats(20, 24) for _ in range(2)]
     for b in weights * 2:
         numpy.testing.assert_allclose(layer(a, b), a @ b, atol=1e-5)
-    memories = [weakref.ref(entry[1]) for entry in layer._prepared._entries.values()]
+    (prepared,) = layer._prepared.values()
+    memories = [weakref.ref(entry.memory) for entry in prepared.entries.values()]
     assert len(memories) == 2
     del weights, b
     gc.collect()

@@ -43,8 +43,8 @@ def ours_is_faster(monkeypatch):
 @pytest.fixture
 def prepares(monkeypatch):
     """What each prepare step gave."""
-    made, prepare = [], _hook.Runtime.prepare
-    monkeypatch.setattr(_hook.Runtime, "prepare", lambda *a: made.append(prepare(*a)) or made[-1])
+    made, new = [], _hook.Runtime.new_memory
+    monkeypatch.setattr(_hook.Runtime, "new_memory", lambda *a: made.append(new(*a)) or made[-1])
     return made
 
 
@@ -73,13 +73,16 @@ def test_a_second_process_measures_nothing(ours_is_faster, monkeypatch):
     } == verdicts
 
 
-def test_a_transformer_agrees_in_prefill_and_decode(ours_is_faster):
-    expected = networks.transformer_logits()
-    with install(seconds=0.001, fewest_steps=200) as plugin:
-        numpy.testing.assert_allclose(networks.transformer_logits(), expected, atol=1e-5)
-    summary = plugin.summary()
-    assert summary.ours >= 10 and summary.left["has symbolic sizes or positions"] > 0
-    assert not any("refused" in reason or "other results" in reason for reason in summary.left)
+def test_a_transformer_decodes_with_symbolic_lengths_and_positions(ours_is_faster):
+    prompt = list(range(3, 14))
+    expected, tuned = list(networks.generate(prompt)), []
+    with install(seconds=0.001, fewest_steps=100) as plugin:
+        for ours, theirs in zip(networks.generate(prompt), expected, strict=True):
+            assert ours[0] == theirs[0]
+            numpy.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
+            tuned.append(plugin.summary().tuned)
+    assert tuned[1] == tuned[-1] >= 15
+    assert set(plugin.summary().left) == {"is too small to gain"}
 
 
 def test_a_captured_model_is_warmed_and_then_looked_up(daemon):
@@ -181,7 +184,7 @@ def test_frozen_and_other_buffers_share_a_replayed_slot(frozen_product, prepares
     plugin.freeze(weights[:2])
     for n in [0, 1, 2] * 3:
         numpy.testing.assert_allclose(replayed(weights[n]).numpy(), 48 * 2**n, rtol=1e-5)
-    assert len([memory for memory in prepares if memory is not None]) == 1 + 2
+    assert len([memory for memory in prepares if memory.parts]) == 1 + 2
 
 
 def test_a_write_ends_the_promise(frozen_product):

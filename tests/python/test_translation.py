@@ -101,6 +101,10 @@ CASES = {
     "halves": lambda: data(4, 8).half() @ data(8, 3).half(),
     "infinities": lambda: (data(9) < 0).where(float("nan"), float("-inf")).maximum(data(1, 9)),
     "argmax of stored values": lambda: data(4, 9).argmax(1),
+    "symbolic sum": lambda: data(9, 4)[: Variable("n", 1, 9).bind(3)].mean(0),
+    "symbolic columns": lambda: (data(4, 9)[:, : Variable("n", 0, 9).bind(7)] * 2)
+    .contiguous()
+    .sum(1),
     "in place": lambda: assigned(data(4, 6), slice(None), lambda x: x * x + 1),
     "rows in place": lambda: assigned(data(4, 6), slice(1, 3), lambda x: x[1:3] + data(6)),
     **{f"movements {seed}": lambda seed=seed: moved(seed) for seed in range(12)},
@@ -146,7 +150,6 @@ def test_quantized_weights_get_their_blocks_back():
 @pytest.mark.parametrize(
     "make, reason",
     [
-        (lambda: data(9, 4)[: Variable("n", 1, 9).bind(3)].sum(0), "symbolic"),
         (lambda: data(9).cast(dtypes.uint64), "uses the type unsigned long"),
         (lambda: bits("uint32", 9) << bits("uint32", 1, 9), "shifts by a count"),
         (lambda: assigned(data(4, 6), (slice(None), slice(2)), lambda _: data(4, 2)), "scattered"),

@@ -60,6 +60,8 @@ class Verifier {
       require(launch.thread.has_value() == on_gpu_ && (!on_gpu_ || launch.grid.size() == 1),
               "a launch's grid is for another kind of device");
       Scope scope;
+      for (Expr variable : nest_.sizes) bind(variable, scope);
+      for (Expr count : launch.counts) use(count, scope);
       for (Expr variable : launch.grid) bind(variable, scope);
       if (launch.thread) {
         bind(*launch.thread, scope);

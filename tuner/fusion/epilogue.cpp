@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "tuner/base/lists.h"
 #include "tuner/fusion/expand.h"
 #include "tuner/fusion/reads.h"
 
@@ -21,9 +22,15 @@ void merge_epilogue(Pipeline& pipeline, const Fusion& fusion, int index) {
   std::vector<Inlining> inlining = fusion.inlining;  // With only earlier epilogues merged.
   std::replace(inlining.begin() + index, inlining.end(), Inlining::as_epilogue, Inlining::none);
   const Dataflow flow(pipeline, inlining);
+  const auto lengths_of = [&](const Stage& stage) {
+    return mapped(pipeline.digits_of_target(stage), [&](Dimension digits) {
+      return pipeline.kernel.axes[stage.axes[digits.first]].length;
+    });
+  };
   const Tensor stored = pipeline.kernel.tensors[producer.target];
   require(stored.role == TensorRole::tmp && flow.readers(producer.target) == std::set{index} &&
-              stored.shape == pipeline.kernel.tensors[epilogue.target].shape,
+              stored.shape == pipeline.kernel.tensors[epilogue.target].shape &&
+              lengths_of(producer) == lengths_of(epilogue),
           "an epilogue must be the only reader of a tmp of its own shape");
   require(!flow.reads(source, epilogue.target),
           "an epilogue would overwrite what the reduction reads");

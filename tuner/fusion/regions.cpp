@@ -85,6 +85,10 @@ class Inference {
         group_.stages, [&](int other) { return other > index && flow_.reads(other, target); });
   }
 
+  NodeId length_of_terms(int index) const {
+    return pipeline_.kernel.axes[pipeline_.stages[index].axes.back()].length;
+  }
+
   // The last reduction does, and so does one of the same length that shares a source with it.
   bool joins_online(int index) const {
     const Stage& stage = pipeline_.stages[index];
@@ -94,9 +98,9 @@ class Inference {
     }
     const int64_t terms = pipeline_.length(stage, stage.output_rank);
     if (regions_.online.empty()) return terms > group_.block;
-    return terms == terms_ && std::ranges::any_of(flow_.reads(index), [&](const Read& read) {
-             return sources_.contains(read.tensor);
-           });
+    return terms == terms_ && length_of_terms(index) == length_of_terms(*regions_.online.begin()) &&
+           std::ranges::any_of(flow_.reads(index),
+                               [&](const Read& read) { return sources_.contains(read.tensor); });
   }
 
   // From the window of a dimension to those of its digits, which start out whole.

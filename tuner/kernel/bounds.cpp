@@ -47,6 +47,7 @@ Interval before_wrapping(const Node& node, std::span<const Interval> operands,
   switch (node.op) {
     case Op::literal: return Interval::point(node.integer);
     case Op::axis: return {0, kernel.axes[node.axes[0]].extent - 1};
+    case Op::size: return kernel.run_time_sizes[node.integer].range;
     case Op::load: {
       const Interval stored = range_of(kernel.tensors[node.tensor].type);
       return kernel.has_else(node) ? hull(stored, operands.back()) : stored;

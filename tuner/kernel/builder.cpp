@@ -1,4 +1,4 @@
-// KernelBuilder's declarations and statements. Its expressions are in builder_expressions.cpp.
+// KernelBuilder's tensors, axes and statements.
 #include "tuner/kernel/builder.h"
 
 #include <fmt/format.h>
@@ -60,18 +60,15 @@ void KernelBuilder::set_repeat(int64_t repeat) {
   draft_.repeat = repeat;
 }
 
-void KernelBuilder::add_size(std::string_view name, int64_t value) {
-  check_new_declaration(name);
-  check_room(draft_.sizes.size(), kMaxSizes, "sizes");
-  draft_.sizes.push_back({std::string(name), value});
-}
-
 TensorId KernelBuilder::add_tensor(std::string_view name, TensorRole role, DType type,
-                                   std::vector<int64_t> shape) {
+                                   const std::vector<Length>& shape) {
   check_new_declaration(name);
   check_room(draft_.tensors.size(), kMaxTensors, "tensors");
-  check_shape(name, role, type, shape);
-  return add_numbered(draft_.tensors, {std::string(name), role, type, std::move(shape)});
+  Tensor tensor{std::string(name), role, type, mapped(shape, &Length::most)};
+  check_shape(name, role, type, tensor.shape);
+  if (std::ranges::count(shape, -1, &Length::node) < std::ssize(shape))
+    tensor.lengths = mapped(shape, &Length::node);
+  return add_numbered(draft_.tensors, std::move(tensor));
 }
 
 void KernelBuilder::set_range(TensorId id, ValueRange range) {
@@ -98,22 +95,19 @@ void KernelBuilder::set_range(TensorId id, ValueRange range) {
 
 void KernelBuilder::set_constant(TensorId id) {
   if (tensor(id).role != TensorRole::in) throw InputError("only an in tensor can be constant");
+  if (!tensor(id).lengths.empty())
+    throw InputError("a constant tensor is the same on every call, so it has no run-time size");
   draft_.tensors[id].is_constant = true;
 }
 
-AxisId KernelBuilder::add_axis(std::string_view name, int64_t extent) {
+AxisId KernelBuilder::add_axis(std::string_view name, Length extent) {
   check_unused(name);
   check_room(draft_.axes.size(), kMaxAxes, "axes");
-  if (extent < 1) {
-    throw InputError(fmt::format("the extent of '{}' is {}; it must be at least 1", name, extent));
+  if (extent.most < 1) {
+    throw InputError(
+        fmt::format("the extent of '{}' is {}; it must be at least 1", name, extent.most));
   }
-  return add_numbered(draft_.axes, {std::string(name), extent});
-}
-
-std::optional<int64_t> KernelBuilder::size_named(std::string_view name) const {
-  const auto found = std::ranges::find(draft_.sizes, name, &Size::name);
-  if (found == draft_.sizes.end()) return std::nullopt;
-  return found->value;
+  return add_numbered(draft_.axes, {std::string(name), extent.most, extent.node});
 }
 
 std::optional<TensorId> KernelBuilder::tensor_named(std::string_view name) const {

@@ -33,6 +33,12 @@ class BuildError : public InputError {
   int index_;
 };
 
+// A dimension or an extent: the most that it can be, and its node if it is given at run time.
+struct Length {
+  int64_t most = 1;
+  NodeId node = -1;
+};
+
 // The only maker of Kernels: the text parser and the protobuf conversion both go through it, so
 // the language's types, checks and limits live here alone. Any call may throw InputError, after
 // which the builder is of no more use. The ids it takes are those it returned; finish() renumbers.
@@ -42,15 +48,20 @@ class KernelBuilder {
 
   // Declarations.
   void set_repeat(int64_t repeat);
-  void add_size(std::string_view name, int64_t value);
+  // `value`, here and in length_of(), is one that is_size() accepts.
+  void add_size(std::string_view name, NodeId value);
+  void add_run_time_size(RunTimeSize size);
+  Length length_of(NodeId value) const;
   TensorId add_tensor(std::string_view name, TensorRole role, DType type,
-                      std::vector<int64_t> shape);
+                      const std::vector<Length>& shape);
   void set_range(TensorId id, ValueRange range);
   void set_constant(TensorId id);
   // One reduce() or define() may bind it.
-  AxisId add_axis(std::string_view name, int64_t extent);
+  AxisId add_axis(std::string_view name, Length extent);
 
-  std::optional<int64_t> size_named(std::string_view name) const;
+  // Whether it is integer arithmetic on sizes and literals.
+  bool is_size(NodeId id) const { return nodes_.facts(id).size_operations <= kMaxSizeOperations; }
+  std::optional<NodeId> size_named(std::string_view name) const;
   std::optional<TensorId> tensor_named(std::string_view name) const;
   const Tensor& tensor(TensorId id) const { return draft_.tensors[id]; }
   // Throws unless `name` is a valid name that no size or tensor has.
@@ -97,6 +108,7 @@ class KernelBuilder {
   DType common_type(std::span<const NodeId> values) const;
   NodeId settle(NodeId weak, DType type);
   NodeId stored_as(NodeId value, DType type);
+  void check_index(NodeId index, TensorId id, int dimension) const;
   void check_fits(NodeId value, DType type, int position) const;
   void check_boolean(NodeId value, std::string_view what, int position) const;
   NodeId select(std::vector<NodeId> operands);
@@ -106,6 +118,7 @@ class KernelBuilder {
 
   Kernel draft_;  // All but the nodes.
   NodeTable nodes_;
+  std::map<std::string, NodeId, std::less<>> sizes_;
   AxisSet bound_axes_;
   std::map<std::pair<NodeId, DType>, NodeId> settled_;
   int wrapped_folds_ = 0;

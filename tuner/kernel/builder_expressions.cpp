@@ -7,6 +7,7 @@
 
 #include "tuner/kernel/builder.h"
 #include "tuner/kernel/fold.h"
+#include "tuner/kernel/prover.h"
 #include "tuner/kernel/vocabulary.h"
 
 namespace kerntune {
@@ -61,15 +62,7 @@ NodeId KernelBuilder::load(TensorId id, std::vector<NodeId> indices,
                          source.name));
     }
     indices[i] = cast(indices[i], DType::i64);
-    const Interval bounds = nodes_.facts(indices[i]).bounds;
-    if (otherwise || bounds.within({0, source.shape[i] - 1})) continue;
-    const std::string values = bounds.is_whole() ? "may be any i64"
-                               : bounds.is_point()
-                                   ? fmt::format("is {}", bounds.low)
-                                   : fmt::format("may be from {} to {}", bounds.low, bounds.high);
-    refuse_operand(i, fmt::format("index {} of '{}' is out of range: it {}, but must be from 0 to "
-                                  "{}; narrow it, or end the load with 'else VALUE'",
-                                  i + 1, source.name, values, source.shape[i] - 1));
+    if (!otherwise) check_index(indices[i], id, i);
   }
   const DType type = compute_type(source.type);
   if (otherwise) {
@@ -77,6 +70,28 @@ NodeId KernelBuilder::load(TensorId id, std::vector<NodeId> indices,
     indices.push_back(cast(*otherwise, type));
   }
   return add({.op = Op::load, .type = type, .operands = std::move(indices), .tensor = id});
+}
+
+void KernelBuilder::check_index(NodeId index, TensorId id, int dimension) const {
+  const Tensor& source = tensor(id);
+  const Interval bounds = nodes_.facts(index).bounds;
+  const NodeId length = source.length(dimension);
+  const int64_t last = source.shape[dimension] - 1;
+  if (length < 0 && bounds.within({0, last})) return;
+  if ((bounds.low >= 0 || proves_at_most(nodes_, draft_, {}, {index})) &&
+      proves_at_most(nodes_, draft_, {index},
+                     length < 0 ? Offset{.constant = last} : Offset{length, -1}))
+    return;
+  const std::string values = bounds.is_whole() ? "may be any i64"
+                             : bounds.is_point()
+                                 ? fmt::format("is {}", bounds.low)
+                                 : fmt::format("may be from {} to {}", bounds.low, bounds.high);
+  const std::string allowed =
+      length < 0 ? fmt::format("be from 0 to {}", last)
+                 : "lie within that dimension for all values of the run-time sizes";
+  refuse_operand(dimension, fmt::format("index {} of '{}' is out of range: it {}, but must {}; "
+                                        "narrow it, or end the load with 'else VALUE'",
+                                        dimension + 1, source.name, values, allowed));
 }
 
 NodeId KernelBuilder::cast(NodeId value, DType to) {

@@ -14,7 +14,10 @@ class Renumbering {
   Renumbering(const Kernel& draft, std::span<const Node> nodes)
       : draft_(draft),
         nodes_(nodes),
-        result_{.name = draft.name, .repeat = draft.repeat, .sizes = draft.sizes},
+        result_{.name = draft.name,
+                .repeat = draft.repeat,
+                .sizes = draft.sizes,
+                .run_time_sizes = draft.run_time_sizes},
         new_tensors_(draft.tensors.size(), kUnseen),
         new_axes_(draft.axes.size(), kUnseen),
         new_nodes_(nodes.size(), kUnseen) {}
@@ -37,14 +40,20 @@ class Renumbering {
 
   TensorId copy_tensor(TensorId id) {
     TensorId& copy = new_tensors_[id];
-    if (copy == kUnseen) copy = add_numbered(result_.tensors, draft_.tensors[id]);
-    return copy;
+    if (copy != kUnseen) return copy;
+    Tensor tensor = draft_.tensors[id];
+    for (NodeId& length : tensor.lengths) length = copy_length(length);
+    return copy = add_numbered(result_.tensors, std::move(tensor));
   }
 
   AxisId copy_axis(AxisId id) {
-    if (new_axes_[id] == kUnseen) new_axes_[id] = add_numbered(result_.axes, draft_.axes[id]);
-    return new_axes_[id];
+    if (new_axes_[id] != kUnseen) return new_axes_[id];
+    Axis axis = draft_.axes[id];
+    axis.length = copy_length(axis.length);
+    return new_axes_[id] = add_numbered(result_.axes, std::move(axis));
   }
+
+  NodeId copy_length(NodeId id) { return id < 0 ? id : copy_node(id); }
 
   NodeId copy_node(NodeId id) {
     if (new_nodes_[id] != kUnseen) return new_nodes_[id];

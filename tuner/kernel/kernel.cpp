@@ -14,7 +14,7 @@ int64_t Tensor::elements() const {
 std::string_view name_of(Op op) {
   // clang-format off
   static constexpr std::array<std::string_view, static_cast<size_t>(Op::min) + 1> kNames{
-      "literal", "axis", "load", "cast", "to_bits", "from_bits", "dot",
+      "literal", "axis", "size", "load", "cast", "to_bits", "from_bits", "dot",
       "-", "+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>",
       "==", "!=", "<", "<=", ">", ">=", "and", "or", "not",
       "where", "maximum", "minimum", "abs", "floor", "round",

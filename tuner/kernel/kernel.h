@@ -1,6 +1,9 @@
 // A Kernel says what to compute, and nothing of how: tensors, and formulas over their indices. It
-// is checked and typed, with every size resolved, and its nodes are in a canonical order, so
-// kernels that differ only in names have one key. KernelBuilder makes one, from text or a message.
+// is checked and typed, and its nodes are in a canonical order, so kernels that differ only in
+// names have one key. KernelBuilder makes one, from text or a message.
+//
+// With run-time sizes, shapes and extents hold the most that they can be, and a `length` is the
+// node that gives the true value. So schedules treat it as its largest case.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tuner/base/interval.h"
 #include "tuner/kernel/dtype.h"
 
 namespace kerntune {
@@ -34,8 +38,10 @@ struct Tensor {
   DType type = DType::f32;
   std::vector<int64_t> shape;
   std::optional<ValueRange> range;
-  bool is_constant = false;  // An input that has the same values on every call.
+  bool is_constant = false;       // An input that has the same values on every call.
+  std::vector<NodeId> lengths{};  // By dimension, and -1 for a fixed one. Empty if all are fixed.
 
+  NodeId length(size_t dimension) const { return lengths.empty() ? -1 : lengths[dimension]; }
   int64_t elements() const;
   int64_t bytes() const { return elements() * bytes_of(type); }
   bool operator==(const Tensor&) const = default;
@@ -45,12 +51,13 @@ struct Tensor {
 struct Axis {
   std::string name;
   int64_t extent = 1;
+  NodeId length = -1;  // If the extent is given at run time.
   bool operator==(const Axis&) const = default;
 };
 
 // clang-format off
 enum class Op : uint8_t {
-  literal, axis, load, cast, to_bits, from_bits,
+  literal, axis, size, load, cast, to_bits, from_bits,
   dot,  // Only in a pipeline; see pack_dot_products().
   neg, add, sub, mul, div, floor_div, mod, bit_and, bit_or, bit_xor, shift_left, shift_right,
   eq, ne, lt, le, gt, ge, logical_and, logical_or, logical_not,
@@ -76,7 +83,7 @@ struct Node {
   DType type = DType::f32;  // A compute type.
   // For a load: one index per dimension, then the `else` value if it has one.
   std::vector<NodeId> operands;
-  int64_t integer = 0;         // literal of an integer or boolean type
+  int64_t integer = 0;         // literal of an integer or boolean type; size: its number
   double real = 0;             // literal of a float type, already rounded to it
   TensorId tensor = -1;        // load
   DType cast_to = DType::f32;  // cast: any type; to_bits, from_bits: the float type
@@ -99,6 +106,13 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+struct RunTimeSize {
+  std::string name;
+  Interval range;
+  std::vector<int64_t> likely{};  // Ascending. Each is tuned as if it were fixed.
+  bool operator==(const RunTimeSize&) const = default;
+};
+
 // Only KernelBuilder makes one, so all of the following hold. The lists are in canonical order:
 // kernels with one key differ only in names, `repeat`, `sizes` and ranges. The `in`, `out` and
 // `inout` tensors come first, as declared, then each `tmp` in the order of its statement. Operands
@@ -107,11 +121,12 @@ struct Size {
 struct Kernel {
   std::string name;
   int64_t repeat = 1;
-  std::vector<Size> sizes;  // For display: the nodes and shapes hold the values.
+  std::vector<Size> sizes;  // The fixed ones, for display: the nodes and shapes hold the values.
   std::vector<Tensor> tensors;
   std::vector<Axis> axes;
   std::vector<Node> nodes;
   std::vector<Statement> statements;
+  std::vector<RunTimeSize> run_time_sizes{};  // As declared, which is how they are passed.
 
   // The number of leading tensors that a caller passes.
   int argument_count() const;

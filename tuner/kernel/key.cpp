@@ -15,6 +15,7 @@ namespace {
 // What sets a node apart from others of the same operation, type and operands.
 std::string detail_of(const Node& node) {
   if (node.op == Op::load) return std::to_string(node.tensor);
+  if (node.op == Op::size) return std::to_string(node.integer);
   if (names_a_type(node.op)) return std::string(name_of(node.cast_to));
   if (node.op != Op::literal) return fmt::format("{}", fmt::join(node.axes, ","));
   if (!is_float(node.type)) return std::to_string(node.integer);
@@ -39,6 +40,12 @@ std::string canonical_text(const Kernel& kernel) {
     fmt::format_to(out, "store {} [{}] {}\n", statement.target, fmt::join(statement.axes, ","),
                    statement.value);
   }
+  if (kernel.run_time_sizes.empty()) return text;
+  for (const RunTimeSize& size : kernel.run_time_sizes)
+    fmt::format_to(out, "size {} {}\n", size.range.low, size.range.high);
+  for (const Tensor& tensor : kernel.tensors)
+    fmt::format_to(out, "lengths [{}]\n", fmt::join(tensor.lengths, ","));
+  for (const Axis& axis : kernel.axes) fmt::format_to(out, "length {}\n", axis.length);
   return text;
 }
 

@@ -21,6 +21,13 @@ inline constexpr int kMaxTensors = 256;  // Each statement writes another, so it
 inline constexpr int kMaxAxes = 1024;
 inline constexpr int64_t kMaxRepeat = 1'000'000'000;
 
+// Of run-time sizes: their number, their values, the operations in a dimension or an extent that
+// is made of them, and the parts that their ranges are tuned in.
+inline constexpr int kMaxRunTimeSizes = 8;
+inline constexpr int64_t kMaxRunTimeSize = (int64_t{1} << 31) - 1;
+inline constexpr int kMaxSizeOperations = 200;
+inline constexpr int kMaxParts = 256;
+
 // Per tensor.
 inline constexpr int kMaxRank = 16;
 inline constexpr int64_t kMaxTensorBytes = int64_t{256} << 30;

@@ -56,6 +56,7 @@ class NodeTable::Signature {
     for (const AxisId axis : node.axes) {
       put(bound_[axis] ? local_axes_[axis] : axis);
       put(kernel_.axes[axis].extent);
+      put(kernel_.axes[axis].length);
     }
     return --last_number_;
   }
@@ -119,7 +120,16 @@ NodeFacts NodeTable::facts_of(const Node& node, const Kernel& kernel) const {
     facts.loops.axes = std::max(facts.loops.axes, operand.loops.axes);
     facts.loops.iterations = std::max(facts.loops.iterations, operand.loops.iterations);
     facts.free_axes |= operand.free_axes;
+    facts.size_operations += operand.size_operations;
     operand_bounds.push_back(operand.bounds);
+  }
+  const bool is_leaf = node.op == Op::literal || node.op == Op::size;
+  const bool is_arithmetic =
+      node.type == DType::i64 && ((node.op >= Op::neg && node.op <= Op::mod) ||
+                                  (node.op >= Op::maximum && node.op <= Op::abs));
+  if (!is_leaf) {
+    facts.size_operations = 1 + (is_arithmetic ? std::min(facts.size_operations, kMaxSizeOperations)
+                                               : kMaxSizeOperations);
   }
   if (facts.depth > kMaxDepth) {
     throw InputError(fmt::format(

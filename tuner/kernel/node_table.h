@@ -31,6 +31,9 @@ struct NodeFacts {
   int depth = 1;
   LoopDepth loops;
   Interval bounds;
+  // Written out in full, if it is integer arithmetic on sizes and literals. Otherwise, or if it
+  // would be larger, kMaxSizeOperations + 1.
+  int size_operations = 0;
   AxisSet free_axes;  // Those it reads and does not bind.
 };
 

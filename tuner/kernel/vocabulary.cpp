@@ -44,7 +44,7 @@ Precedence precedence_of(Op op) {
 }
 
 int arity_of(Op op) {
-  if (op == Op::literal || op == Op::axis) return 0;
+  if (op < Op::load) return 0;
   if (op == Op::where) return 3;
   const bool is_infix = op >= Op::add && op <= Op::logical_or;
   return is_infix || op == Op::maximum || op == Op::minimum || op == Op::pow ? 2 : 1;

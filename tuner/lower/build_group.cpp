@@ -60,11 +60,14 @@ class GroupBuilder {
       if (!on_gpu_) {
         const std::string name = exprs_.name_of_variable(exprs_[*counter]);
         launch.grid.insert(launch.grid.begin(), exprs_.variable(name, {0, count - 1}));
+        launch.counts.insert(launch.counts.begin(), needed(*counter));
       }
       const Expr value =
           on_gpu_ ? exprs_.modulo(exprs_.quotient(launch.grid[0], stride), count) : launch.grid[0];
       // As a loop that runs once, so that passes can cut off the last tile.
       body = make_loop(exprs_, {*counter, value, exprs_.offset(value, 1), false, std::move(body)});
+      if (on_gpu_ && may_branch_)
+        body = make_branch(exprs_, {exprs_.less(value, needed(*counter)), std::move(body), {}});
       stride *= count;
     }
     launch.body = std::move(body);
@@ -79,8 +82,33 @@ class GroupBuilder {
   Expr block() const { return lowering_.counters[group_.block_loop()]; }
   Expr part() const { return lowering_.counters[group_.part_loop()]; }
   Block over(Expr counter, Block body) const {
-    return make_loop(exprs_, {counter, exprs_.integer(0), exprs_.integer(exprs_.count_of(counter)),
-                              false, std::move(body)});
+    const Expr end =
+        counter == block() ? needed(counter) : exprs_.integer(exprs_.count_of(counter));
+    return make_loop(exprs_, {counter, exprs_.integer(0), end, false, std::move(body)});
+  }
+
+  // After this many of the counter's values, each window that it moves is past its axis's end.
+  Expr needed(Expr counter) const {
+    const Expr all = exprs_.integer(exprs_.count_of(counter));
+    if (nest_.sizes.empty() || counter == part() || exprs_.count_of(counter) == 1) return all;
+    const auto loop = static_cast<int>(std::ranges::find(lowering_.counters, counter) -
+                                       lowering_.counters.begin());
+    const auto falls = [](const auto& step) { return step.second < 0; };
+    std::set<Expr> counts;
+    for (const int index : steps_.all()) {
+      const Stage& stage = pipeline_.stages[index];
+      for (int axis = 0; axis < stage.rank(); ++axis) {
+        const Window& window = stage.windows[axis];
+        if (!window.steps.contains(loop)) continue;
+        if (std::ranges::any_of(window.steps, falls)) return all;
+        counts.insert(
+            exprs_.quotient_up(exprs_.offset(lowering_.length_of(stage.axes[axis]), -window.offset),
+                               window.steps.at(loop)));
+      }
+    }
+    Expr most = exprs_.integer(1);
+    for (const Expr count : counts) most = exprs_.apply(Op::maximum, {most, count});
+    return exprs_.apply(Op::minimum, {most, all});
   }
 
   // If `invariant` is given, it takes the copies that are the same in every block.
@@ -119,9 +147,7 @@ class GroupBuilder {
   }
 
   Expr block_is_idle(const OnlineSteps& online) const {
-    // PoCL 3.1 often miscompiles a branch around the barriers of a block's stages.
-    const bool may_skip = !lowering_.target.compiler.starts_with("Portable Computing Language");
-    Expr all = exprs_.boolean(may_skip && !online.idle.empty());
+    Expr all = exprs_.boolean(may_branch_ && !online.idle.empty());
     for (const auto& [index, idle] : online.idle) {
       const Stage& stage = pipeline_.stages[index];
       Cursor cursor(lowering_, stage);
@@ -142,8 +168,7 @@ class GroupBuilder {
     if (duty_ != Duty::part) return over(block(), std::move(body));
     const Expr turn = exprs_.variable("turn", {0, ceil_div(online.blocks, group_.parts) - 1});
     const Expr first = exprs_.add(part(), turn, group_.parts);
-    const Expr end =
-        exprs_.apply(Op::minimum, {exprs_.offset(first, 1), exprs_.integer(online.blocks)});
+    const Expr end = exprs_.apply(Op::minimum, {exprs_.offset(first, 1), needed(block())});
     return over(turn, make_loop(exprs_, {block(), first, end, false, std::move(body)}));
   }
 
@@ -189,6 +214,8 @@ class GroupBuilder {
   LoopNest& nest_ = lowering_.nest;
   ExprPool& exprs_ = nest_.exprs;
   bool on_gpu_ = lowering_.target.is_gpu();
+  // PoCL 3.1 often miscompiles a branch around the barriers of a block's stages.
+  bool may_branch_ = !lowering_.target.compiler.starts_with("Portable Computing Language");
   const Schedule& schedule_;
   const GroupSteps& steps_;
   const Group& group_ = steps_.group;

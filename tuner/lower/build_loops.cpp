@@ -75,6 +75,8 @@ void keep_only_what_lasts(LoopNest& nest) {
 LoopNest build_loops(const Pipeline& original, const Schedule& schedule, const Target& target,
                      StageBuilder* build_stage) {
   LoopNest nest{.has_prepare_step = original.kernel.has_constants()};
+  for (const RunTimeSize& size : original.kernel.run_time_sizes)
+    nest.sizes.push_back(nest.exprs.variable(size.name, size.range));
   const Pipeline& pipeline = schedule.applied_to(original);
   Lowering lowering{pipeline, nest, target};
   add_buffers(lowering, schedule);

@@ -24,7 +24,14 @@ void Cursor::enter(const Loop& loop) {
   if (in_order && !in_tile(loop.role)) {
     const Expr counter = e.variable(name(loop.dimension), {0, count - 1});
     const Expr begin = e.scale(progress.counter, loop.extent);
-    const Expr end = e.apply(Op::minimum, {e.offset(begin, loop.extent), e.integer(count)});
+    Expr end = e.apply(Op::minimum, {e.offset(begin, loop.extent), e.integer(count)});
+    // Each part and each block of a reduction must run, even with no terms, to leave its result.
+    const bool reduces = is_reduced(*stage_, loop.dimension);
+    if (has_run_time_end(loop.dimension.first) && !(reduces && loop.role == Role::thread)) {
+      const Expr needed = e.quotient_up(reach(loop.dimension), loop.stride);
+      end = e.apply(Op::minimum,
+                    {end, reduces ? e.apply(Op::maximum, {needed, e.offset(begin, 1)}) : needed});
+    }
     entered_.push_back({loop, {counter, begin, end}, e.add(counter, begin, -1)});
     progress = {e.scale(counter, loop.stride), counter, loop.stride};
     return;
@@ -63,36 +70,55 @@ Expr Cursor::index(Dimension dimension, int axis) const {
   return stage_->placed ? e.add(rest, lowering_->origin_of(stage_->windows[axis])) : rest;
 }
 
-// Positions past the window have a test of their own, and must not keep this one from folding.
-Expr Cursor::is_before_end(Dimension dimension, int axis) const {
+Expr Cursor::reach(Dimension dimension) const {
   ExprPool& e = exprs();
-  const Window& window = stage_->windows[axis];
-  const int64_t length = lowering_->pipeline.length(*stage_, axis);
-  if (e[lowering_->origin_of(window)].range.high + window.size <= length) return e.boolean(true);
-  return e.less(index(dimension, axis), e.integer(length));
+  const int first = dimension.first;
+  Expr length = lowering_->length_of(stage_->axes[first]);
+  if (stage_->placed) length = e.add(length, lowering_->origin_of(stage_->windows[first]), -1);
+  return e.scale(length, extent(dimension) / extent({first, first}));
+}
+
+// Positions past the window have a test of their own, and must not keep this one from folding.
+Expr Cursor::is_within_axis(Dimension dimension, int axis) const {
+  ExprPool& e = exprs();
+  if (has_run_time_end(axis) && axis == dimension.first)
+    return e.less(position(dimension), reach(dimension));
+  if (!has_run_time_end(axis)) {
+    if (!stage_->placed) return e.boolean(true);
+    const Window& window = stage_->windows[axis];
+    if (e[lowering_->origin_of(window)].range.high + window.size <=
+        lowering_->pipeline.length(*stage_, axis))
+      return e.boolean(true);
+  }
+  return e.less(index(dimension, axis), lowering_->length_of(stage_->axes[axis]));
+}
+
+Expr Cursor::is_before_end(Dimension dimension) const {
+  ExprPool& e = exprs();
+  // A run-time end is within the whole axis, but may be past a window.
+  const bool needs_no_other = has_run_time_end(dimension.first) && !stage_->placed;
+  return e.both(
+      needs_no_other ? e.boolean(true) : e.less(position(dimension), e.integer(extent(dimension))),
+      is_within_axis(dimension, dimension.first));
 }
 
 Expr Cursor::valid(Dimension dimension) const {
   ExprPool& e = exprs();
-  Expr all = e.less(position(dimension), e.integer(extent(dimension)));
-  for (int axis = dimension.first; stage_->placed && axis <= dimension.last; ++axis) {
-    all = e.both(
-        all, e.both(e.less(e.integer(-1), index(dimension, axis)), is_before_end(dimension, axis)));
+  Expr all = is_before_end(dimension);
+  for (int axis = dimension.first; axis <= dimension.last; ++axis) {
+    if (stage_->placed) all = e.both(all, e.less(e.integer(-1), index(dimension, axis)));
+    if (axis > dimension.first) all = e.both(all, is_within_axis(dimension, axis));
   }
   return all;
 }
 
 Expr Cursor::live(Dimension dimension) const {
-  ExprPool& e = exprs();
   const auto vector = std::ranges::find_if(entered_, [&](const Entered& entered) {
     return entered.loop.role == Role::vector && entered.loop.dimension == dimension;
   });
   if (vector == entered_.end()) return valid(dimension);
-  // Only these tests fail in all lanes once they fail in the first.
-  Expr any = e.less(position(dimension), e.integer(extent(dimension)));
-  if (stage_->placed) any = e.both(any, is_before_end(dimension, dimension.first));
-  ExprPool::Replacements first_lane{{vector->digit, e.integer(0)}};
-  return e.substitute(any, first_lane);
+  ExprPool::Replacements first_lane{{vector->digit, exprs().integer(0)}};
+  return exprs().substitute(is_before_end(dimension), first_lane);
 }
 
 Expr Cursor::for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const {
@@ -159,11 +185,14 @@ Block Cursor::wrap_tile(const Filter& chosen, Block body) const {
 // Each grid variable drives a loop of one iteration, so that passes treat it like any other loop.
 Launch Cursor::launch(int threads, Block body) const {
   ExprPool& e = exprs();
-  Launch launch{std::vector<Expr>(threads), std::move(body)};
+  Launch launch{.grid = std::vector<Expr>(threads),
+                .body = std::move(body),
+                .counts = std::vector<Expr>(threads)};
   for (int index = threads - 1; index >= 0; --index) {
     const Expr variable = entered_[index].header.variable;
     const Expr task = e.variable(name(entered_[index].loop.dimension), e[variable].range);
     launch.grid[index] = task;
+    launch.counts[index] = entered_[index].header.end;
     launch.body = make_loop(e, {variable, task, e.offset(task, 1), false, std::move(launch.body)});
   }
   return launch;

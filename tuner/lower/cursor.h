@@ -36,8 +36,13 @@ class Cursor {
   Expr live(Dimension dimension) const;
   // The same, for all the dimensions of the chosen loops.
   Expr all_valid(const Filter& chosen) const { return for_all(&Cursor::valid, chosen); }
+  Expr all_before_end(const Filter& chosen) const {
+    return for_all(&Cursor::is_before_end, chosen);
+  }
   Expr all_live(const Filter& chosen) const { return for_all(&Cursor::live, chosen); }
   Expr output_is_valid() const;
+  // False only if this and all later positions are invalid.
+  Expr is_before_end(Dimension dimension) const;
   AxisValues axis_values() const;
 
   struct Slot {
@@ -69,7 +74,12 @@ class Cursor {
   std::string name(Dimension dimension) const;
   // Of one of the dimension's axes, from the start of the axis and not of the stage's window.
   Expr index(Dimension dimension, int axis) const;
-  Expr is_before_end(Dimension dimension, int axis) const;
+  Expr is_within_axis(Dimension dimension, int axis) const;
+  // How many of the dimension's positions come before its first axis ends, at run time.
+  Expr reach(Dimension dimension) const;
+  bool has_run_time_end(int axis) const {
+    return lowering_->pipeline.has_run_time_length(*stage_, axis);
+  }
   Expr for_all(Expr (Cursor::*test)(Dimension) const, const Filter& chosen) const;
 
   const Lowering* lowering_;

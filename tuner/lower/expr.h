@@ -20,7 +20,7 @@ enum class Expr : int {};
 
 enum class ExprKind : uint8_t {
   constant,
-  variable,      // A loop's counter.
+  variable,      // A loop's counter, or a run-time size.
   lane,          // The vector 0, 1, 2, ...
   linear,        // integer + the sum of numbers[i] * operands[i], in wrapping i64.
   load,          // Operands: index, mask. Where the mask is false it reads nothing and gives 0.
@@ -103,6 +103,9 @@ class ExprPool {
   Expr add(Expr a, Expr b, int64_t b_scale = 1);
   Expr offset(Expr a, int64_t amount) { return add(a, integer(amount)); }
   Expr scale(Expr a, int64_t factor) { return add(integer(0), a, factor); }
+  // Term by term, so that what addresses have in common, and their alignment, still show.
+  Expr product(Expr a, Expr b);
+  Expr quotient_up(Expr a, int64_t divisor) { return quotient(offset(a, divisor - 1), divisor); }
   Expr quotient(Expr a, int64_t divisor) { return apply(Op::floor_div, {a, integer(divisor)}); }
   Expr modulo(Expr a, int64_t divisor) { return apply(Op::mod, {a, integer(divisor)}); }
   Expr less(Expr a, Expr b) { return apply(Op::lt, {a, b}); }
@@ -117,6 +120,12 @@ class ExprPool {
   bool is_multiple(Expr index, int64_t unit) const;
 
   bool is_constant(Expr expr, int64_t value) const;
+  // Whether it is `index < 0`, the one form that every ordering of indices takes.
+  bool is_sign_test(Expr expr) const {
+    const ExprNode& node = (*this)[expr];
+    return node.op == Op::lt && (*this)[node.operands[0]].type == DType::i64 &&
+           is_constant(node.operands[1], 0);
+  }
   bool is_true(Expr expr) const { return is_constant(expr, 1); }
   bool is_false(Expr expr) const { return is_constant(expr, 0); }
 

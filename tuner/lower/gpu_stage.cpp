@@ -27,7 +27,9 @@ class GpuStageBuilder {
       stride /= loop.extent;
       cursor_.enter_once(loop, exprs_.modulo(exprs_.quotient(block_number_, stride), loop.extent));
     }
-    has_work_ = stage.placed ? always() : cursor_.output_is_valid();
+    has_work_ = stage.placed ? always() : cursor_.all_before_end([&](const Loop& loop) {
+      return !is_reduced(stage, loop.dimension);
+    });
     for (int level = serial_; level <= tile_; ++level) {
       for (const Staging& staging : schedule.stagings) {
         if (staging.level == level)

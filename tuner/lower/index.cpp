@@ -128,6 +128,18 @@ Expr ExprPool::add(Expr a, Expr b, int64_t b_scale) {
   return linear(std::move(form));
 }
 
+Expr ExprPool::product(Expr a, Expr b) {
+  const LinearForm right = form_of(b);
+  LinearForm form{{{a, right.offset}}};
+  const LinearForm left = form_of(a);
+  for (const auto& [factor, scale] : right.terms) {
+    form.terms.emplace_back(factor, multiply_add(left.offset, scale, 0));
+    for (const auto& [term, coefficient] : left.terms)
+      form.terms.emplace_back(apply(Op::mul, {term, factor}), multiply_add(coefficient, scale, 0));
+  }
+  return linear(std::move(form));
+}
+
 bool ExprPool::is_multiple(Expr index, int64_t unit) const {
   return split_by(form_of(index), unit).remainder == LinearForm{};
 }

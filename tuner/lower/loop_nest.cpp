@@ -1,5 +1,6 @@
 #include "tuner/lower/loop_nest.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -70,6 +71,15 @@ Expr LoopNest::load(BufferId buffer, Expr index, Expr mask) {
   return exprs.load(buffer, buffers[buffer].type, index, mask);
 }
 
+bool LoopNest::reads_size(Expr expr) const {
+  if (sizes.empty()) return false;
+  bool found = false;
+  for_each_expr(exprs, {If{expr}}, [&](Expr part) {
+    found |= exprs[part].kind == ExprKind::variable && std::ranges::count(sizes, part) > 0;
+  });
+  return found;
+}
+
 void append(Block& block, Block more) {
   block.insert(block.end(), std::make_move_iterator(more.begin()),
                std::make_move_iterator(more.end()));
@@ -90,6 +100,22 @@ void for_each_expr(const ExprPool& exprs, const Block& block,
                    const std::function<void(Expr)>& visit) {
   std::vector<bool> seen(exprs.size());
   for_each_root(block, [&](Expr root) { visit_unseen(exprs, root, seen, visit); });
+}
+
+int64_t unrolled_size(const ExprPool& exprs, Block& block) {
+  int64_t size = 0;
+  for (Stmt& stmt : block) {
+    const auto* loop = std::get_if<For>(&stmt);
+    const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
+    if (std::holds_alternative<Assign>(stmt)) {
+      for_each_expr(exprs, {stmt}, [&](Expr expr) {
+        const ExprKind kind = exprs[expr].kind;
+        size += kind == ExprKind::apply || kind == ExprKind::accumulate || kind == ExprKind::load;
+      });
+    }
+    for (Block* inner : blocks_of(stmt)) size += copies * unrolled_size(exprs, *inner);
+  }
+  return size;
 }
 
 Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& replacements) {

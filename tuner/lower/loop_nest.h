@@ -107,12 +107,14 @@ struct Stmt : std::variant<For, If, Assign, Allocate, Instruction> {
 
 // Runs `body` for every point of the grid, in any order and on any thread.
 struct Launch {
-  std::vector<Expr> grid;  // Variables, each over its whole range.
+  std::vector<Expr> grid;  // Variables. On a GPU, each takes its whole range.
   Block body;
   // On a GPU the grid is one variable, the block. This one runs over a block's threads.
   std::optional<Expr> thread{};
   bool uneven = false;  // Whether masks leave some points of the grid far less work than others.
   bool prepares = false;
+  // On a CPU: how many values each of the grid's variables takes, from 0.
+  std::vector<Expr> counts{};
 };
 
 struct LoopNest {
@@ -120,7 +122,9 @@ struct LoopNest {
   std::vector<Buffer> buffers;  // The kernel's arguments come first.
   std::vector<Launch> launches;
   bool has_prepare_step = false;  // It may have no launch.
+  std::vector<Expr> sizes{};      // The run-time sizes, which every launch is given.
 
+  bool reads_size(Expr expr) const;
   BufferId add_buffer(Buffer buffer) { return add_numbered(buffers, std::move(buffer)); }
   Expr load(BufferId buffer, Expr index, Expr mask);
   Expr load(Place place) { return load(place.buffer, place.index, exprs.boolean(true)); }
@@ -150,6 +154,9 @@ void rewrite_store_runs(LoopNest& nest, const std::function<Block(Block)>& rewri
 // Calls `visit` once for each distinct expression in the block, operands included.
 void for_each_expr(const ExprPool& exprs, const Block& block,
                    const std::function<void(Expr)>& visit);
+
+// Its operations, once its tiles are unrolled.
+int64_t unrolled_size(const ExprPool& exprs, Block& block);
 
 // A copy with the replacements made, and without the statements that then do nothing.
 Block substitute(ExprPool& exprs, const Block& block, ExprPool::Replacements& replacements);

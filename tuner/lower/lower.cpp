@@ -20,6 +20,7 @@ const LoweringSteps& steps_for(const Target& target) {
   static const LoweringSteps cpu{build_cpu_stage,
                                  {{"skip_masked", skip_masked},
                                   {"split_edges", split_edges},
+                                  {"split_tails", split_tails},
                                   {"unroll_tiles", unroll_tiles},
                                   {"split_gathers", split_gathers},
                                   {"shuffle_vectors", shuffle_vectors}}};
@@ -40,6 +41,7 @@ LoopNest lower(const Pipeline& pipeline, const Schedule& schedule, const Target&
   LoopNest nest = build_loops(pipeline, schedule, target, steps.build_stage);
   if (observe) observe("build_loops", nest);
   for (const Pass& pass : steps.passes) {
+    if (pass.run == split_tails && nest.sizes.empty()) continue;
     pass.run(nest);
     if (observe) observe(pass.name, nest);
   }

@@ -163,10 +163,7 @@ Span span_where(ExprPool& exprs, Expr test, bool truth, Expr counter, const Span
             a.is_exact && b.is_exact};
   }
   const Span unknown{all.begin, all.end, false};
-  if (node.op != Op::lt || exprs[node.operands[0]].type != DType::i64 ||
-      !exprs.is_constant(node.operands[1], 0)) {
-    return unknown;
-  }
+  if (!exprs.is_sign_test(test)) return unknown;
   // The test is slope * counter + rest < 0.
   const int64_t slope = exprs.form_of(node.operands[0]).coefficient(counter);
   const Expr rest = exprs.add(node.operands[0], counter, -slope);

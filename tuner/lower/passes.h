@@ -36,6 +36,9 @@ void skip_masked(LoopNest& nest);
 // tails and borders have constant masks.
 void split_edges(LoopNest& nest);
 
+// Branches, for each tile that may reach past a run-time size, to versions for how much is left.
+void split_tails(LoopNest& nest);
+
 // Replaces each upcast and unroll loop by copies of its body.
 void unroll_tiles(LoopNest& nest);
 

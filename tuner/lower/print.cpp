@@ -29,9 +29,9 @@ class Printer {
                           buffer.elements, kMemories[static_cast<size_t>(buffer.memory)]));
     }
     for (const Launch& launch : nest_.launches) {
-      const auto grid = mapped(launch.grid, [&](Expr variable) {
-        return fmt::format("{} < {}", text(variable), exprs_.count_of(variable));
-      });
+      std::vector<std::string> grid(launch.counts.size());
+      for (size_t i = 0; i < grid.size(); ++i)
+        grid[i] = fmt::format("{} < {}", text(launch.grid[i]), text(launch.counts[i]));
       const char* verb = launch.prepares ? "prepare" : "launch";
       if (launch.thread) {
         line(0, fmt::format("{} {} blocks of {} threads:", verb, exprs_.count_of(launch.grid[0]),

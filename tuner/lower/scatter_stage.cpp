@@ -51,9 +51,8 @@ class ScatterBuilder {
   }
 
   Expr element_at(const AxisValues& axes) const {
-    return flat_index(exprs_,
-                      mapped(scatter_.outputs, [&](AxisId id) { return axes.at(id).value; }),
-                      target_.shape);
+    return lowering_.offset_of(
+        stage_.target, mapped(scatter_.outputs, [&](AxisId id) { return axes.at(id).value; }));
   }
 
   Block clear(Cursor cursor) const {
@@ -78,9 +77,11 @@ class ScatterBuilder {
     const Expr index = translate(lowering_, scatter_.index, cursor.axis_values());
     const Expr row = exprs_.clamp(index, {0, extent(row_) - 1});
     const Expr start = cursor.position({row_, row_});
-    const Expr is_own = exprs_.both(exprs_.apply(Op::eq, {row, index}),
-                                    exprs_.both(exprs_.apply(Op::le, {start, row}),
-                                                exprs_.less(row, exprs_.offset(start, rows_))));
+    const Expr exists = exprs_.both(exprs_.apply(Op::eq, {row, index}),
+                                    exprs_.less(row, lowering_.length_of(scatter_.row)));
+    const Expr is_own =
+        exprs_.both(exists, exprs_.both(exprs_.apply(Op::le, {start, row}),
+                                        exprs_.less(row, exprs_.offset(start, rows_))));
     for (int position = row_ + 1; position <= last_; ++position) {
       if (!moves_index(position)) enter(cursor, position, position == last_);
     }

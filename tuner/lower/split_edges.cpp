@@ -10,30 +10,14 @@ namespace {
 constexpr int64_t kLaunchSizeLimit = 1200;
 constexpr size_t kMostCuts = 3;
 
-int64_t unrolled_size(const ExprPool& exprs, Block& block) {
-  int64_t size = 0;
-  for (Stmt& stmt : block) {
-    const auto* loop = std::get_if<For>(&stmt);
-    const int64_t copies = loop != nullptr && loop->unrolled ? exprs[loop->end].range.high : 1;
-    if (std::holds_alternative<Assign>(stmt)) {
-      for_each_expr(exprs, {stmt}, [&](Expr expr) {
-        const ExprKind kind = exprs[expr].kind;
-        size += kind == ExprKind::apply || kind == ExprKind::accumulate || kind == ExprKind::load;
-      });
-    }
-    for (Block* inner : blocks_of(stmt)) size += copies * unrolled_size(exprs, *inner);
-  }
-  return size;
-}
-
 // Which tests a round of cutting looks at. A store's mask marks a tail, and those matter most: a
 // tail that is not cut off puts a test on every statement of the tile.
 enum class Tests : uint8_t { tails, all };
 
 class EdgeSplitter {
  public:
-  EdgeSplitter(ExprPool& exprs, Tests tests, int64_t allowance, bool on_gpu)
-      : exprs_(exprs), tests_(tests), allowance_(allowance), on_gpu_(on_gpu) {}
+  EdgeSplitter(LoopNest& nest, Tests tests, int64_t allowance, bool on_gpu)
+      : nest_(nest), tests_(tests), allowance_(allowance), on_gpu_(on_gpu) {}
 
   // Inner loops first: they run most often, and their bodies are the cheapest to copy.
   Block split(Block block) {
@@ -66,17 +50,19 @@ class EdgeSplitter {
   }
 
   // The values of the loop's variable at which some test turns between false, mixed and true.
-  std::set<int64_t> find_cuts(const For& loop) {
+  std::set<int64_t> find_cuts(const For& loop, bool is_group) {
     const Interval range = exprs_[loop.variable].range;
     Block masks = tests_ == Tests::tails ? loop.body : Block{};
     for (Assign* store : statements_in<Assign>(masks)) store->index = store->value = store->mask;
+    // A group is too large to copy for the sake of a branch.
+    for (If* branch : is_group ? statements_in<If>(masks) : std::vector<If*>{})
+      branch->condition = exprs_.boolean(true);
+    for (For* inner : is_group ? statements_in<For>(masks) : std::vector<For*>{})
+      inner->begin = inner->end = inner->variable;
     std::set<int64_t> cuts;
     for_each_expr(exprs_, tests_ == Tests::tails ? masks : loop.body, [&](Expr expr) {
       const ExprNode& test = exprs_[expr];
-      if (test.op != Op::lt || exprs_[test.operands[0]].type != DType::i64 ||
-          !exprs_.is_constant(test.operands[1], 0)) {
-        return;
-      }
+      if (!exprs_.is_sign_test(expr) || nest_.reads_size(expr)) return;
       // The test is slope * variable + rest < 0.
       const int64_t slope = exprs_.form_of(test.operands[0]).coefficient(loop.variable);
       const Interval rest = exprs_[exprs_.add(test.operands[0], loop.variable, -slope)].range;
@@ -105,7 +91,7 @@ class EdgeSplitter {
   }
 
   Block split_loop(For loop, bool is_group) {
-    std::set<int64_t> cuts = find_cuts(loop);
+    std::set<int64_t> cuts = find_cuts(loop, is_group);
     if (is_group && !cuts.empty()) cuts = {exprs_[loop.variable].range.high};
     const auto finished = [&](Block body) { return is_group ? split(std::move(body)) : body; };
     const int64_t growth = std::ssize(cuts) * unrolled_size(exprs_, loop.body);
@@ -129,7 +115,8 @@ class EdgeSplitter {
     return pieces;
   }
 
-  ExprPool& exprs_;
+  LoopNest& nest_;
+  ExprPool& exprs_ = nest_.exprs;
   Tests tests_;
   int64_t allowance_;
   bool on_gpu_;
@@ -145,7 +132,7 @@ void split_edges(LoopNest& nest) {
       const int64_t limit =
           tests == Tests::tails && !launch.thread ? 16 * kLaunchSizeLimit : kLaunchSizeLimit;
       const int64_t allowance = limit - unrolled_size(nest.exprs, launch.body);
-      launch.body = EdgeSplitter(nest.exprs, tests, allowance, launch.thread.has_value())
+      launch.body = EdgeSplitter(nest, tests, allowance, launch.thread.has_value())
                         .split(std::move(launch.body));
     }
   }

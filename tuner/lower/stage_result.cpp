@@ -35,12 +35,14 @@ Expr StageResult::total_of(const Cursor& cursor, Expr accumulator) const {
 
 Expr StageResult::output_index(const Cursor& cursor) const {
   const AxisValues axes = cursor.axis_values();
-  const std::vector<int64_t> strides = lowering_.pipeline.output_strides(stage_);
-  LinearForm form{{{lowering_.region_offset(stage_.target), -1}}};
-  for (int i = 0; i < stage_.output_rank; ++i) {
-    form.terms.emplace_back(axes.at(stage_.axes[i]).value, strides[i]);
-  }
-  return exprs().linear(std::move(form));
+  const Pipeline& pipeline = lowering_.pipeline;
+  const auto index_of = [&](Dimension digits) {
+    Expr index = axes.at(stage_.axes[digits.first]).value;
+    for (int axis = digits.first + 1; axis <= digits.last; ++axis)
+      index = exprs().add(axes.at(stage_.axes[axis]).value, index, pipeline.length(stage_, axis));
+    return index;
+  };
+  return lowering_.offset_of(stage_.target, mapped(pipeline.digits_of_target(stage_), index_of));
 }
 
 Block StageResult::if_needed(const Cursor& cursor, int first, std::optional<Expr> thread,

@@ -38,6 +38,7 @@ class Translator {
       case Op::axis:
         return kernel_.axes[node.axes[0]].extent == 1 ? exprs_.integer(0)
                                                       : axes_.at(node.axes[0]).value;
+      case Op::size: return lowering_.nest.sizes[node.integer];
       case Op::load: return load(node);
       case Op::cast: return exprs_.cast((*this)(node.operands[0]), node.cast_to);
       case Op::to_bits:
@@ -81,7 +82,7 @@ class Translator {
       const Expr index = (*this)(node.operands[i]);
       const Expr within = has_else
                               ? exprs_.both(exprs_.less(exprs_.integer(-1), index),
-                                            exprs_.less(index, exprs_.integer(tensor.shape[i])))
+                                            exprs_.less(index, lowering_.length_of(node.tensor, i)))
                               : exprs_.boolean(true);
       // An address that could wrap would have to be worked out lane by lane.
       const bool is_wild = has_else && !exprs_[index].range.within(range_of(DType::i32));
@@ -105,23 +106,24 @@ class Translator {
     const std::vector<Expr> values = mapped(indices, &AxisValue::value);
     Expr mask = exprs_.boolean(true);
     for (const AxisValue& index : indices) mask = exprs_.both(mask, index.valid);
-    const Expr index = flat_index(exprs_, values, lowering_.pipeline.stored_shape(id));
-    return lowering_.nest.load(lowering_.tensor_buffers[id],
-                               exprs_.add(index, lowering_.region_offset(id), -1), mask);
+    return lowering_.nest.load(lowering_.tensor_buffers[id], lowering_.offset_of(id, values), mask);
   }
 
   // A reduction too large to store: plain loops at the point of use.
   Expr reduce_in_place(const Node& node) {
     AxisValues axes = axes_;
+    Expr counts = exprs_.boolean(true);
     for (AxisId id : node.axes) {
       const Axis& axis = kernel_.axes[id];
-      axes.insert_or_assign(
-          id, AxisValue{exprs_.variable(axis.name, {0, axis.extent - 1}), exprs_.boolean(true)});
+      const Expr value = exprs_.variable(axis.name, {0, axis.extent - 1});
+      axes.insert_or_assign(id, AxisValue{value, exprs_.less(value, lowering_.length_of(id))});
+      counts = exprs_.both(counts, axes.at(id).valid);
     }
-    Expr result = translate(lowering_, node.operands[0], axes, known_);
+    const Expr identity = identity_of(exprs_, node.op, node.type);
+    Expr result = exprs_.apply(
+        Op::where, {counts, translate(lowering_, node.operands[0], axes, known_), identity});
     for (auto axis = node.axes.rbegin(); axis != node.axes.rend(); ++axis) {
-      result = fold_in_blocks(exprs_, combiner_of(node.op), axes.at(*axis).value,
-                              identity_of(exprs_, node.op, node.type), result);
+      result = fold_in_blocks(exprs_, combiner_of(node.op), axes.at(*axis).value, identity, result);
     }
     return result;
   }
@@ -151,21 +153,33 @@ Expr Lowering::origin_of(const Window& window) const {
   return nest.exprs.linear(std::move(form));
 }
 
-Expr Lowering::region_offset(TensorId tensor) const {
-  const auto region = pipeline.regions.find(tensor);
-  if (region == pipeline.regions.end()) return nest.exprs.integer(0);
-  return flat_index(nest.exprs,
-                    mapped(region->second, [&](const Window& window) { return origin_of(window); }),
-                    pipeline.stored_shape(tensor));
+Expr Lowering::length_of(AxisId axis) const {
+  const Axis& own = pipeline.kernel.axes[axis];
+  return own.length < 0 ? nest.exprs.integer(own.extent) : translate(*this, own.length, {});
 }
 
-Expr flat_index(ExprPool& exprs, const std::vector<Expr>& indices,
-                const std::vector<int64_t>& shape) {
+Expr Lowering::length_of(TensorId tensor, size_t dimension) const {
+  const Tensor& own = pipeline.kernel.tensors[tensor];
+  return own.length(dimension) < 0 ? nest.exprs.integer(own.shape[dimension])
+                                   : translate(*this, own.length(dimension), {});
+}
+
+Expr Lowering::offset_of(TensorId tensor, const std::vector<Expr>& indices) const {
+  ExprPool& exprs = nest.exprs;
+  const bool is_tmp = pipeline.kernel.tensors[tensor].role == TensorRole::tmp;
+  const std::vector<int64_t> shape = pipeline.stored_shape(tensor);
+  const auto region = pipeline.regions.find(tensor);
   LinearForm form;
-  int64_t stride = 1;
+  Expr stride = exprs.integer(1);
   for (auto i = std::ssize(indices) - 1; i >= 0; --i) {
-    form.terms.emplace_back(indices[i], stride);
-    stride *= shape[i];
+    if (exprs[stride].kind == ExprKind::constant) {
+      form.terms.emplace_back(indices[i], exprs[stride].integer);
+    } else {
+      form.terms.emplace_back(exprs.product(indices[i], stride), 1);
+    }
+    if (region != pipeline.regions.end())
+      form.terms.emplace_back(origin_of(region->second[i]), -exprs[stride].integer);
+    stride = exprs.product(stride, is_tmp ? exprs.integer(shape[i]) : length_of(tensor, i));
   }
   return exprs.linear(std::move(form));
 }

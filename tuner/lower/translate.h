@@ -32,9 +32,13 @@ struct Lowering {
   Memory tile_memory = Memory::scratch;  // For what a tile has to itself.
   std::optional<Expr> thread{};          // Of a GPU's block.
 
+  // As they are at run time.
+  Expr length_of(AxisId axis) const;
+  Expr length_of(TensorId tensor, size_t dimension) const;
+  // Of an element in the tensor's buffer. Only arguments are dense for the sizes at hand.
+  Expr offset_of(TensorId tensor, const std::vector<Expr>& indices) const;
+
   Expr origin_of(const Window& window) const;
-  // The index that the first element of the tensor's buffer would have if it began at its origin.
-  Expr region_offset(TensorId tensor) const;
 };
 
 // Nodes in `known` are not translated, but replaced.
@@ -42,9 +46,5 @@ Expr translate(const Lowering& lowering, NodeId node, const AxisValues& axes,
                std::map<NodeId, Expr> known = {});
 
 Expr identity_of(ExprPool& exprs, Op reduction, DType type);
-
-// The row-major offset of an element.
-Expr flat_index(ExprPool& exprs, const std::vector<Expr>& indices,
-                const std::vector<int64_t>& shape);
 
 }  // namespace kerntune

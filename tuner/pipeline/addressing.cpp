@@ -55,6 +55,7 @@ Addressing unmoving_access(const Pipeline& pipeline, const Stage& stage) {
   access.divided.assign(stage.rank(), false);
   for (int axis = 0; axis < stage.rank(); ++axis) {
     access.extents.push_back(pipeline.extent(stage, axis));
+    access.varies.push_back(pipeline.has_run_time_length(stage, axis));
   }
   return access;
 }
@@ -89,7 +90,8 @@ std::optional<int64_t> Addressing::stride(Dimension dimension) const {
   Slope expected = innermost;
   for (int axis = dimension.last; axis >= dimension.first; --axis) {
     if (extents[axis] > 1 && (!expected || strides[axis] != expected)) return std::nullopt;
-    expected = scaled_sum(expected, extents[axis], 0, 0);
+    expected =
+        varies[axis] && expected != 0 ? std::nullopt : scaled_sum(expected, extents[axis], 0, 0);
   }
   return innermost;
 }

@@ -15,6 +15,7 @@ struct Addressing {
   std::vector<int64_t> extents;
   std::vector<bool> guarded;  // Per axis: whether it takes part in a bounds test.
   std::vector<bool> divided;  // Per axis: whether it takes part in a `//`.
+  std::vector<bool> varies;   // Per axis: whether its extent is given at run time.
   int bytes = 4;              // Of one element in memory.
   int operations = 0;         // Conversions and arithmetic on top of the load.
 

@@ -102,7 +102,8 @@ class DotBuilder {
     const Tensor& tensor = editor_.kernel().tensors[load.tensor];
     const size_t rank = tensor.shape.size();
     if (tensor.role != TensorRole::in || bytes_of(tensor.type) != bytes_of(first_) || rank == 0 ||
-        tensor.shape.back() % per_word_ != 0 || editor_.pipeline().views.contains(load.tensor) ||
+        tensor.shape.back() % per_word_ != 0 || tensor.length(rank - 1) >= 0 ||
+        editor_.pipeline().views.contains(load.tensor) ||
         (editor_.kernel().has_else(load) && !is_identity(editor_[load.operands.back()], Op::sum))) {
       return false;
     }
@@ -204,6 +205,7 @@ std::optional<NodeId> packed_as(PipelineEditor& editor, const Node& sum, DType f
 std::optional<NodeId> pack_dot_products(PipelineEditor& editor, NodeId reduction, DType first) {
   const Node sum = editor[reduction];
   if (sum.op != Op::sum || sum.type != DType::i32 || editor[sum.operands[0]].op != Op::mul ||
+      editor.pipeline().any_run_time_length(sum.axes) ||
       !editor.pipeline().reductions_under(sum.operands[0]).empty()) {
     return std::nullopt;
   }

@@ -221,7 +221,7 @@ class Splitter {
     stage.inlinable = can_inline(stage);
     Tensor& filled = pipeline_.kernel.tensors[target];
     filled.is_constant = filled.role == TensorRole::tmp && pipeline_.is_constant(value) &&
-                         !pipeline_.is_outsized(filled);
+                         !pipeline_.is_outsized(filled) && !pipeline_.any_run_time_length(axes);
     pipeline_.stages.push_back(std::move(stage));
   }
 
@@ -274,9 +274,14 @@ bool Pipeline::depends(NodeId node, AxisId axis) const {
 
 bool Pipeline::is_constant(NodeId node) const {
   return kernel.has_constants() && std::ranges::all_of(nodes_under(node), [&](NodeId id) {
-           return kernel.nodes[id].op != Op::load ||
-                  kernel.tensors[kernel.nodes[id].tensor].is_constant;
+           const Node& part = kernel.nodes[id];
+           if (part.op == Op::load) return kernel.tensors[part.tensor].is_constant;
+           return part.op != Op::size && !any_run_time_length(part.axes);
          });
+}
+
+bool Pipeline::any_run_time_length(const std::vector<AxisId>& axes) const {
+  return std::ranges::any_of(axes, [&](AxisId axis) { return has_run_time_length(axis); });
 }
 
 bool Pipeline::is_outsized(const Tensor& tensor) const {

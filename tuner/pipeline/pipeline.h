@@ -108,6 +108,11 @@ struct Pipeline {
   int64_t extent(const Stage& stage, int position) const {
     return stage.placed ? stage.windows[position].size : length(stage, position);
   }
+  bool has_run_time_length(AxisId axis) const { return kernel.axes[axis].length >= 0; }
+  bool has_run_time_length(const Stage& stage, int position) const {
+    return has_run_time_length(stage.axes[position]);
+  }
+  bool any_run_time_length(const std::vector<AxisId>& axes) const;
   int64_t outputs(const Stage& stage) const;
   // The tensor's shape in memory, and its size there.
   std::vector<int64_t> stored_shape(TensorId tensor) const;

@@ -55,6 +55,14 @@ std::optional<Prefix> prefix_by(PipelineEditor& editor, const Node& reduction,
     term = editor.add(
         {.op = reduction.op, .type = reduction.type, .operands = {term}, .axes = others});
   }
+  // The tables have room for the longest axis. Terms past its true end change nothing.
+  if (const NodeId length = editor.kernel().axes[axis].length; length >= 0) {
+    const NodeId end = editor.apply(Op::sub, {length, editor.integer(1)});
+    const NodeId within =
+        editor.at(term, {{axis, editor.apply(Op::minimum, {editor.axis(axis), end})}});
+    term = editor.apply(Op::where, {editor.apply(Op::le, {editor.axis(axis), end}), within,
+                                    editor.identity(reduction.op, reduction.type)});
+  }
   const Affine before{.constant = slope > 0 ? -1 : editor.kernel().axes[axis].extent - 2};
   const std::optional<Affine> last = scaled_sum(editor.kernel(), before, form, -1);
   if (!last || last->slopes.empty()) return std::nullopt;

@@ -84,7 +84,8 @@ std::string RepeatedExpressions::signature_of(NodeId call, std::vector<AxisId>& 
         fmt::join(mapped(node.operands, [&](NodeId part) { return numbers.at(part); }), ","));
     numbers.emplace(id, numbers.size());
     if (node.op != Op::axis) continue;
-    text += std::to_string(editor_.kernel().axes[axes.emplace_back(node.axes[0])].extent);
+    const Axis& axis = editor_.kernel().axes[axes.emplace_back(node.axes[0])];
+    text += fmt::format("{} {};", axis.extent, axis.length);
   }
   return text;
 }

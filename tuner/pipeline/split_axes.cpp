@@ -20,7 +20,7 @@ std::map<NodeId, Slice> find_slices(const PipelineEditor& editor, NodeId root) {
   std::map<NodeId, Slice> slices;
   for (NodeId id : editor.pipeline().nodes_under(root)) {
     const Node& node = editor[id];
-    if (node.op == Op::axis)
+    if (node.op == Op::axis && !editor.pipeline().any_run_time_length(node.axes))
       slices[id] = {node.axes[0], 1, editor.kernel().axes[node.axes[0]].extent};
     if (node.op != Op::floor_div && node.op != Op::mod) continue;
     const auto whole = slices.find(node.operands[0]);

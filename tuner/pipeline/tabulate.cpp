@@ -46,8 +46,8 @@ std::optional<Read> read_at(const PipelineEditor& editor, NodeId id) {
   Read read{id, chooses ? editor[node.operands[1]] : node};
   if (read.load.op != Op::load) return std::nullopt;
   const Tensor& tensor = editor.kernel().tensors[read.load.tensor];
-  // A view needs the tensor to be in memory.
-  if (tensor.role != TensorRole::in) return std::nullopt;
+  // A view needs the tensor to be in memory, with a fixed shape.
+  if (tensor.role != TensorRole::in || !tensor.lengths.empty()) return std::nullopt;
   if (editor.kernel().has_else(read.load)) read.otherwise = read.load.operands.back();
   if (chooses) {
     if (read.otherwise && *read.otherwise != node.operands[2]) return std::nullopt;

@@ -84,14 +84,15 @@ std::optional<Convolution> convolution_of(const Pipeline& pipeline, NodeId reduc
       for (const AxisId tap : found.channels) {
         for (const bool is_flipped : {false, true}) {
           std::set<NodeId> seen;
-          if (kernel.axes[tap].extent == kTaps &&
+          if (kernel.axes[tap].extent == kTaps && !pipeline.has_run_time_length(tap) &&
               slides(pipeline, found.image, {axis, tap, is_flipped}, seen))
             return Slide{axis, tap, is_flipped};
         }
       }
       return std::nullopt;
     };
-    const bool may_slide = found.slides.size() < 2 && !pipeline.depends(found.filter, axis);
+    const bool may_slide = found.slides.size() < 2 && !pipeline.depends(found.filter, axis) &&
+                           !pipeline.has_run_time_length(axis);
     if (const std::optional<Slide> slide = may_slide ? slide_of() : std::nullopt) {
       found.slides.push_back(*slide);
       std::erase(found.channels, slide->tap);

@@ -32,8 +32,32 @@ void CWriter::write_loop(For& loop) {
               loop.body);
 }
 
+// Stores under one scalar mask share a branch, and so the values that they have in common.
+size_t CWriter::write_masked_run(Block& block, size_t first) {
+  const auto* store = std::get_if<Assign>(&block[first]);
+  if (on_gpu() || store == nullptr) return 0;
+  const Expr mask = store->mask;
+  if (exprs_.is_true(mask) || exprs_[mask].lanes > 1 || buffers_read_by(mask) != 0) return 0;
+  open(fmt::format("if ({})", value(mask)));
+  ExprPool::Replacements known{{mask, exprs_.boolean(true)}};
+  size_t end = first;
+  for (; end < block.size(); ++end) {
+    store = std::get_if<Assign>(&block[end]);
+    if (store == nullptr || store->mask != mask) break;
+    this->store({store->buffer, store->index, exprs_.substitute(store->value, known),
+                 exprs_.boolean(true)});
+  }
+  close();
+  return end - first;
+}
+
 void CWriter::write(Block& block) {
-  for (Stmt& stmt : block) {
+  for (size_t next = 0; next < block.size();) {
+    if (const size_t written = write_masked_run(block, next); written > 0) {
+      next += written;
+      continue;
+    }
+    Stmt& stmt = block[next++];
     if (auto* loop = std::get_if<For>(&stmt)) {
       write_loop(*loop);
     } else if (auto* branch = std::get_if<If>(&stmt)) {

@@ -27,8 +27,10 @@ class CWriter {
   // Whether the text reads `native`, which tells if the CPU has a dot product's extension.
   bool needs_feature() const { return needs_feature_; }
 
+  // A name or a literal, after any lines that compute it.
+  std::string value(Expr expr) { return value_as(expr, type_of(expr)); }
   std::string declare_variable(Expr variable);
-  // Gives a GPU's block or thread its value, unless it can only be 0.
+  // Gives a size, or a GPU's block or thread, its value, unless it can only have one.
   void define_variable(Expr variable, std::string_view source);
 
  private:
@@ -50,10 +52,10 @@ class CWriter {
   // Statements, in c_statements.cpp.
   void write_scope(const std::string& heading, Block& block);
   void write_loop(For& loop);
+  // Returns how many statements it wrote, from `first` on.
+  size_t write_masked_run(Block& block, size_t first);
 
   CType type_of(Expr expr) const;
-  // A name or a literal, after any lines that compute it.
-  std::string value(Expr expr) { return value_as(expr, type_of(expr)); }
   std::string value_as(Expr expr, const CType& type);
   std::string named(const CType& type, const std::string& formula);
   uint64_t buffers_read_by(Expr expr);

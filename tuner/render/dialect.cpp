@@ -140,10 +140,7 @@ constexpr Dialect kC{
         "typedef {0} {1} __attribute__((vector_size({2})));\n"
         "typedef {0} {1}u __attribute__((vector_size({2}), aligned(1), may_alias));\n",
     .math = "__builtin_{}{}",
-    .size_definition = "const size_t {}_{}_bytes = {};\n",
-    .scratch_note = " * scratch has {}_scratch_bytes bytes and is 64-byte aligned.\n",
-    .definition = "void {0}({1}) {{ {2}({3}); }}\n",
-    .declaration = "void {}({});\n"};
+    .scratch_note = " * scratch has {}_scratch_bytes bytes and is 64-byte aligned.\n"};
 
 constexpr Dialect kCuda{
     .integers = {"signed char", "unsigned char", "short", "unsigned short", "int", "unsigned",
@@ -152,16 +149,8 @@ constexpr Dialect kCuda{
     .vector_definition = "struct __align__({2}) {1} {{ {0} e[{3}]; }};\n",
     .math = "{}{}",
     .rounded = "__{}{}_rn({}, {})",
-    .size_definition = "extern \"C\" const size_t {}_{}_bytes = {};\n",
     .scratch_note =
         " * scratch has {}_scratch_bytes bytes. All are device pointers, aligned to 16 bytes.\n",
-    .definition =
-        "extern \"C\" cudaError_t {0}({1}, cudaStream_t stream) {{\n"
-        "  void *kt_arguments[] = {{&{4}}};\n  (void)kt_arguments;\n"
-        "  cudaError_t kt_error = cudaSuccess;\n{5}  return kt_error;\n}}\n",
-    .declaration = "cudaError_t {}({}, cudaStream_t stream);\n",
-    .export_includes = "\n#include <stdint.h>\n",
-    .includes = "#include <cuda_runtime_api.h>\n",
     // C++'s keywords, and what nvcc declares in every file.
     .reserved_names =
         "cuda.*|CUDA.*|cu[A-Z].*|CU[a-z_].*|atomic[A-Z].*|make_.*[1-4]|(tex|surf)([123]D|Cube).*|"

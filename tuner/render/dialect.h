@@ -19,17 +19,9 @@ struct Dialect {
   // An addition, subtraction or product that is never fused: 'f' or 'd', its name, two operands.
   std::string_view rounded{};
   bool fuses_products = true;  // Whether `a + b * c` may be fused without a call of fma.
-  // An emitted file ends with these three. A size: symbol, what it is of, bytes.
-  std::string_view size_definition{};
   // What follows the comment on the arguments: symbol, bytes of scratch.
   std::string_view scratch_note;
-  // An export: name, parameters, the static function, arguments, their addresses, CUDA's launches.
-  std::string_view definition{};
-  // In a header: name, parameters. Empty if C cannot call it.
-  std::string_view declaration{};
-  std::string_view export_includes{};  // Those that the definitions need.
-  std::string_view includes{};         // Those that the declaration needs.
-  std::string_view reserved_names{};   // A regular expression of those beyond C's.
+  std::string_view reserved_names{};  // A regular expression of those beyond C's.
 
   // The rest is only for GPUs.
   std::string_view heading{};

@@ -62,23 +62,16 @@ struct GpuLaunch {
 //
 // If `prepared_bytes` is not 0, a pointer to that much memory follows `scratch`. A prepare step
 // fills it once from the inputs, outside the timing: `kt_prepare` on a CPU, which has kt_kernel's
-// parameters, or the launches marked `prepares`. Any `scalars` come last, as 64-bit integers.
+// parameters, or the launches marked `prepares`. Any `scalars` come last, as 64-bit integers. A
+// formula's are its run-time sizes, which the caller must keep within their ranges.
 struct Program {
   std::string source;
   int64_t scratch_bytes = 0;
   std::vector<GpuLaunch> launches{};
   int64_t prepared_bytes = 0;
-  std::vector<uint64_t> scalars{};  // The values that it is checked and timed with.
+  std::vector<uint64_t> scalars{};  // The values that it is timed with.
+  std::vector<int64_t> tiles{};     // Its steps along run-time sizes, whose edges are checked.
   bool operator==(const Program&) const = default;
 };
-
-// The program's source followed by the exports `symbol` and `symbol_scratch_bytes`, and for a
-// kernel with constants `symbol_prepare` and `symbol_prepared_bytes`. Throws InputError, with a
-// hint at --symbol, if the name would clash with C, libc or the generated code. OpenCL has no
-// exports, so its source only gains a comment on the arguments.
-std::string export_source(const Program& program, const Kernel& kernel, std::string_view symbol,
-                          DeviceKind kind = DeviceKind::cpu);
-// Declares those exports for C and C++. It is not for OpenCL.
-std::string export_header(const Kernel& kernel, std::string_view symbol, DeviceKind kind);
 
 }  // namespace kerntune

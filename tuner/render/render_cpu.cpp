@@ -44,12 +44,16 @@ class CpuRenderer {
     std::string functions;
     std::string calls;
     std::string preparing;
+    CWriter counts(nest_, prelude_);
+    std::string sizes;
+    for (const Expr size : nest_.sizes)
+      sizes += ", int64_t " + size_names_.emplace_back(counts.declare_variable(size));
     for (size_t index = 0; index < nest_.launches.size(); ++index) {
       const std::string name = fmt::format("kt_launch{}", index);
       const std::vector<BufferId> buffers = buffers_used(nest_, nest_.launches[index]);
       functions += launch_function(name, nest_.launches[index], buffers);
       (nest_.launches[index].prepares ? preparing : calls) +=
-          launch_call(name, nest_.launches[index], buffers);
+          launch_call(name, nest_.launches[index], buffers, counts);
     }
     std::string parameters;
     for (BufferId id = 0; id < std::ssize(nest_.buffers); ++id) {
@@ -58,13 +62,13 @@ class CpuRenderer {
     }
     const auto entry = [&](std::string_view name, const std::string& body) {
       const bool lasts = nest_.has_prepare_step;
-      return fmt::format("\nstatic void {}({}void *scratch{}) {{\n  (void)scratch;\n{}{}}}\n", name,
-                         parameters, lasts ? ", void *prepared" : "",
+      return fmt::format("\nstatic void {}({}void *scratch{}{}) {{\n  (void)scratch;\n{}{}}}\n",
+                         name, parameters, lasts ? ", void *prepared" : "", sizes,
                          lasts ? "  (void)prepared;\n" : "", body);
     };
     if (nest_.has_prepare_step) functions += entry("kt_prepare", preparing);
     return {.source = fmt::format("{}{}{}{}", kHeading, prelude_.text(), functions,
-                                  entry("kt_kernel", calls)),
+                                  entry("kt_kernel", counts.text() + calls)),
             .scratch_bytes = scratch_.common_bytes + threads_ * scratch_.thread_bytes,
             .prepared_bytes = scratch_.prepared_bytes};
   }
@@ -97,7 +101,9 @@ class CpuRenderer {
     std::vector<std::string> parameters = mapped(buffers, [&](BufferId id) {
       return fmt::format("{}restrict {}", pointer_type(id), c_buffer_name(nest_, id));
     });
-    for (Expr variable : launch.grid) {
+    std::vector<Expr> variables = nest_.sizes;
+    variables.insert(variables.end(), launch.grid.begin(), launch.grid.end());
+    for (Expr variable : variables) {
       parameters.push_back("int64_t " + names.emplace_back(writer.declare_variable(variable)));
     }
     writer.write(launch.body);
@@ -118,8 +124,9 @@ class CpuRenderer {
 
   // The team is never larger than asked for, so a thread's number always has its scratch.
   std::string launch_call(const std::string& name, const Launch& launch,
-                          const std::vector<BufferId>& buffers) {
+                          const std::vector<BufferId>& buffers, CWriter& counts) {
     auto arguments = mapped(buffers, [&](BufferId id) { return pointer_to(id); });
+    arguments.insert(arguments.end(), size_names_.begin(), size_names_.end());
     std::string loops;
     if (!launch.grid.empty() && threads_ > 1) {
       int64_t tasks = 1;
@@ -134,7 +141,7 @@ class CpuRenderer {
     for (size_t index = 0; index < launch.grid.size(); ++index) {
       arguments.push_back(fmt::format("g{}", index));
       loops += fmt::format("{0}for (int64_t g{1} = 0; g{1} < {2}; ++g{1})\n", indent, index,
-                           nest_.exprs[launch.grid[index]].range.high + 1);
+                           counts.value(launch.counts[index]));
       indent += "  ";
     }
     return fmt::format("{}{}{}({});\n", loops, indent, name, fmt::join(arguments, ", "));
@@ -144,6 +151,7 @@ class CpuRenderer {
   int threads_;
   CPrelude prelude_;
   ScratchLayout scratch_;
+  std::vector<std::string> size_names_;  // In the entry points.
 };
 
 }  // namespace

@@ -28,8 +28,11 @@ std::string gpu_parameters(const LoopNest& nest, CPrelude& prelude) {
   }
   const std::string bytes =
       prelude.pointer({.type = DType::u8}) + std::string(dialect.restrict_word);
-  return fmt::format("{}{} scratch{}", text, bytes,
-                     nest.has_prepare_step ? ", " + bytes + " prepared" : "");
+  text +=
+      fmt::format("{} scratch{}", bytes, nest.has_prepare_step ? ", " + bytes + " prepared" : "");
+  for (size_t i = 0; i < nest.sizes.size(); ++i)
+    text += fmt::format(", {} n{}", prelude.type(stored_as(DType::i64)), i);
+  return text;
 }
 
 // Gives the bytes of shared memory that the launch needs.
@@ -73,6 +76,8 @@ Program render_for_gpu(LoopNest nest, DeviceKind kind) {
     call.prepares = launch.prepares;
     CWriter writer(nest, prelude);
     call.shared_bytes = declare_buffers(nest, launch, prelude, writer);
+    for (size_t i = 0; i < nest.sizes.size(); ++i)
+      writer.define_variable(nest.sizes[i], fmt::format("n{}", i));
     writer.define_variable(launch.grid[0], dialect.block);
     writer.define_variable(thread, dialect.thread);
     writer.write(launch.body);

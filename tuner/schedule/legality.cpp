@@ -173,6 +173,11 @@ struct StageChecker : CheckedStage {
     for (const auto& [dimension, span] : spans(staged_loops(pipeline, stage, schedule, staging))) {
       if (span == 0) return "must enclose the least significant digits of " + name(dimension);
       elements *= static_cast<double>(span);
+      for (int axis = dimension.first; axis <= dimension.last; ++axis) {
+        if (pipeline.has_run_time_length(stage, axis) && is_prepared(pipeline, stage, staging))
+          return "is prepared once, so it cannot run along " + name(dimension) +
+                 ", which has a run-time size";
+      }
     }
     if (elements > kMostBufferElements) return "would hold more than 2^28 elements";
     return std::nullopt;

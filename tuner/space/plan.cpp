@@ -40,10 +40,11 @@ std::vector<Dimension> dimensions_of(const Pipeline& pipeline, const Stage& stag
 }
 
 bool keeps_reuse(const Pipeline& pipeline, const Stage& stage, Dimension run) {
-  return std::ranges::all_of(stage.operands, [&](NodeId operand) {
-    return pipeline.depends(operand, stage.axes[run.first]) ==
-           pipeline.depends(operand, stage.axes[run.last]);
-  });
+  return !pipeline.has_run_time_length(stage, run.last) &&
+         std::ranges::all_of(stage.operands, [&](NodeId operand) {
+           return pipeline.depends(operand, stage.axes[run.first]) ==
+                  pipeline.depends(operand, stage.axes[run.last]);
+         });
 }
 
 AxisPlan fused_plan(const StagePlan& plan, Dimension dimension, int64_t extent) {

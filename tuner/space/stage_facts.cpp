@@ -11,7 +11,7 @@ namespace {
 // Arithmetic on indices, and tests of them, mostly fold away or leave the loop.
 double operations_of(const Kernel& kernel, NodeId id) {
   const Node& node = kernel.nodes[id];
-  if (node.op == Op::literal || node.op == Op::load || node.type == DType::i64) return 0;
+  if (node.op <= Op::load || node.type == DType::i64) return 0;
   if (node.type == DType::boolean && !is_float(kernel.nodes[node.operands[0]].type)) return 0;
   if (node.op == Op::dot && node.cast_to == DType::i16) return 2;
   return is_costly(kernel, node) ? 16 : 1;

@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "tuner/base/error.h"
 #include "tuner/kernel/key.h"
 #include "tuner/kernel/syntax/print.h"
+#include "tuner/kernel/syntax/ranges.h"
 #include "tuner/kernel/weights.h"
 #include "tuner/lower/lower.h"
 #include "tuner/lower/print.h"
@@ -55,6 +58,25 @@ KnobValues respell(const KnobValues& config, const std::vector<StageNames>& posi
   return result;
 }
 
+// Of the loops and windows along axes with run-time sizes, largest first.
+std::vector<int64_t> run_time_steps(const Pipeline& pipeline, const Schedule& schedule) {
+  std::set<int64_t, std::greater<>> steps;
+  for (size_t index = 0; index < schedule.stages.size(); ++index) {
+    const Stage& stage = pipeline.stages[index];
+    for (const Loop& loop : schedule.stages[index].loops) {
+      const int axis = loop.dimension.first;
+      if (!pipeline.has_run_time_length(stage, axis)) continue;
+      const int64_t row = extent_of(pipeline, stage, loop.dimension) / pipeline.extent(stage, axis);
+      steps.insert(loop.stride / std::gcd(loop.stride, row));
+    }
+    for (int axis = 0; axis < std::ssize(stage.windows); ++axis) {
+      if (pipeline.has_run_time_length(stage, axis)) steps.insert(stage.windows[axis].size);
+    }
+  }
+  steps.erase(1);
+  return {steps.begin(), steps.end()};
+}
+
 struct Schedules {
   Schedules(const Kernel& kernel, const Target& target, const SearchOptions& options,
             Variant variant)
@@ -85,7 +107,9 @@ std::shared_ptr<const Schedules> schedules_of(const Kernel& kernel, const Target
 
 class Formula final : public TunableKind {
  public:
-  explicit Formula(Kernel kernel) : kernel_(std::move(kernel)) {}
+  explicit Formula(Kernel kernel) : kernel_(std::move(kernel)) {
+    if (!kernel_.run_time_sizes.empty()) timed_ = timed_case(kernel_);
+  }
 
   const Kernel& formula() const override { return kernel_; }
   const std::string& name() const override { return kernel_.name; }
@@ -93,11 +117,11 @@ class Formula final : public TunableKind {
   int64_t repeat() const override { return kernel_.repeat; }
   std::string key() const override { return kernel_key(kernel_); }
   std::string text() const override { return print_kernel(kernel_); }
-  Likeness likeness() const override { return likeness_of(kernel_); }
-  Work work() const override { return work_of(kernel_); }
+  Likeness likeness() const override { return likeness_of(timed()); }
+  Work work() const override { return work_of(timed()); }
   bool is_bound_by_peak() const override { return kerntune::is_bound_by_peak(kernel_); }
   double least_ms(const Roofline& peaks) const override {
-    return kerntune::least_ms(kernel_, peaks);
+    return kerntune::least_ms(timed(), peaks);
   }
 
   bool equals(const TunableKind& other) const override {
@@ -153,7 +177,7 @@ class Formula final : public TunableKind {
   // rule out nearly all terms.
   double unavoidable_ms(double peak) const override {
     double written = 0;
-    for (const Tensor& tensor : kernel_.tensors) {
+    for (const Tensor& tensor : timed().tensors) {
       if (tensor.role == TensorRole::out) written += static_cast<double>(tensor.bytes());
     }
     const bool may_fold = std::ranges::any_of(kernel_.nodes, [](const Node& node) {
@@ -179,11 +203,23 @@ class Formula final : public TunableKind {
     };
     const bool is_mended = std::ranges::any_of(kernel_.nodes, changed) ||
                            std::ranges::any_of(kernel_.statements, stores_narrower);
-    return is_mended || kernel_.has_constants() ? 2 : 1;
+    return is_mended || kernel_.has_constants() || timed_ ? 2 : 1;
+  }
+
+  std::vector<KernelPart> parts() const override {
+    if (!timed_) return {};
+    const std::vector<Kernel> own = parts_of(kernel_);
+    if (own.size() == 1 && own[0].run_time_sizes == kernel_.run_time_sizes) return {};
+    return mapped(own, [&](const Kernel& part) {
+      return KernelPart{part, ranges_text(kernel_, part)};
+    });
   }
 
  private:
+  const Kernel& timed() const { return timed_ ? *timed_ : kernel_; }
+
   Kernel kernel_;
+  std::optional<Kernel> timed_;  // If it has run-time sizes.
 };
 
 }  // namespace
@@ -194,9 +230,12 @@ std::vector<std::string_view> space_names() { return {kKoptSpace}; }
 
 Program generate(const Kernel& kernel, const Target& target, std::string_view schedule) {
   const Pipeline pipeline = pipeline_for(kernel, schedule);
-  return render(
-      lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target),
-      target);
+  const Schedule legal = parse_legal(pipeline, Spelling::positional, schedule, target);
+  Program program = render(lower(pipeline, legal, target), target);
+  const SizePoint timed = timed_point(kernel);
+  program.scalars.assign(timed.begin(), timed.end());
+  program.tiles = run_time_steps(legal.applied_to(pipeline), legal);
+  return program;
 }
 
 std::string named_schedule(const Kernel& kernel, std::string_view schedule) {

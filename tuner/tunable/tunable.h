@@ -21,6 +21,7 @@
 
 namespace kerntune {
 
+struct KernelPart;
 struct SourceKernel;
 
 // Knobs and schedules here are in the named spelling.
@@ -69,8 +70,8 @@ class TunableKind {
   virtual bool equals(const TunableKind& other) const = 0;
   // What people read, and tunable_from_text() too.
   virtual std::string text() const = 0;
-  // What workers make its test data and expected results from. For source that brings its own, it
-  // has only tensors.
+  // What workers make its test data and expected results from, once its sizes are fixed. For source
+  // that brings its own, it has only tensors.
   virtual const Kernel& formula() const = 0;
 
   // Also throws InputError for an unknown knob, or a space with no legal candidate.
@@ -94,6 +95,9 @@ class TunableKind {
   virtual double unavoidable_ms(double peak) const = 0;
   // The oldest generator whose workers expect of it the values that today's programs give.
   virtual int oldest_checker() const = 0;
+
+  // What is tuned in its place, if its run-time sizes need more than one schedule.
+  virtual std::vector<KernelPart> parts() const;
 
   // The rest is for source, and a formula has none of it. Source is arbitrary code.
   virtual const SourceKernel* source() const { return nullptr; }
@@ -124,6 +128,18 @@ class Tunable {
  private:
   std::shared_ptr<const TunableKind> kind_;
 };
+
+struct KernelPart {
+  Tunable kernel;
+  std::string ranges;  // Such as "T=9..32". Empty for a kernel that stands for itself.
+};
+
+std::vector<KernelPart> parts_or_whole(const Tunable& kernel);
+// One text for the schedules of all parts: "T=1 -> Y: ... | T=2..8 -> Y: ...".
+std::string joined_schedules(const std::vector<std::string>& ranges,
+                             const std::vector<std::string>& schedules);
+// A part's share of such a text, or all of a plain one. Throws InputError if it has none.
+std::string schedule_for(const KernelPart& part, std::string_view text);
 
 // Such as "matmul M=64 N=32".
 std::string name_with_sizes(const Tunable& kernel);

@@ -26,6 +26,8 @@ struct MeasureOptions {
 
   // Only check results: nothing is timed and the device is not locked.
   bool check_only = false;
+  // Lock it even so, lest the checks disturb another process's timing.
+  bool takes_turn = false;
   // The best time so far, or 0. A candidate several times slower is stopped as `too_slow`.
   double best_ms = 0;
   // The baseline. A candidate that beats the best may be served with no race, so its whole output

@@ -85,6 +85,16 @@ int host_features() {
 
 }  // namespace
 
+std::vector<std::string> cpu_flags_of(std::string_view isa) {
+  if (isa == "neon") return {"asimd"};
+  if (isa == "sse2") return {"sse2"};
+  if (isa != "avx2" && isa != "avx512") return {};
+  std::vector<std::string> flags{"avx2", "fma", "bmi1", "bmi2", "f16c"};
+  if (isa == "avx512")
+    flags.insert(flags.end(), {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"});
+  return flags;
+}
+
 bool host_supports([[maybe_unused]] std::string_view isa) {
 #if defined(__x86_64__)
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

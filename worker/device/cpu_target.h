@@ -17,6 +17,9 @@ Target detect_cpu_target();
 // The cores this process may use, given its affinity mask and its control group's quota.
 int usable_cores();
 
+// What Linux lists in /proc/cpuinfo for a CPU that runs code built for one of cpu_isas().
+std::vector<std::string> cpu_flags_of(std::string_view isa);
+
 // Whether this machine can run code built for one of cpu_isas().
 bool host_supports(std::string_view isa);
 

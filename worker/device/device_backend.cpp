@@ -8,6 +8,7 @@
 #include "worker/device/cpu_target.h"
 #include "worker/device/disturbance.h"
 #include "worker/device/host_limits.h"
+#include "worker/device/range_backend.h"
 #include "worker/device/soundness.h"
 #include "worker/device/test_bench.h"
 #include "worker/device/trials.h"
@@ -22,7 +23,8 @@ constexpr Seconds kShortestCompileTimeout{20};
 // Where compiling and timing take turns: of the remaining budget, the part in which compiles may
 // start. The rest is for measuring them.
 constexpr double kCompileShare = 0.6;
-constexpr size_t kKeptStations = 8;
+// A kernel with run-time sizes takes one for each point that it is checked at.
+constexpr size_t kKeptStations = 24;
 // More would only wait for the GPU. Each OpenCL compiler also holds a context on it.
 constexpr int kMostCudaCompilers = 32;
 constexpr int kMostOpenClCompilers = 4;
@@ -81,7 +83,7 @@ RunnerSetup DeviceBackend::setup_for(const Target& target) const {
 }
 
 std::optional<DeviceLock> DeviceBackend::lock_device(const MeasureOptions& options) {
-  if (options.check_only) return std::nullopt;
+  if (options.check_only && !options.takes_turn) return std::nullopt;
   // In exclusive-process mode, our context would keep the lock's holder from making its own.
   return DeviceLock(device_.identity, kLockPatience, options.stop, DeviceLock::kSilence,
                     [this] { free_device(); });
@@ -282,7 +284,7 @@ void DeviceBackend::release() {
 }
 
 std::unique_ptr<Backend> open_backend(const LocalDevice& device, SourceAccess source) {
-  return std::make_unique<DeviceBackend>(device, std::move(source));
+  return with_run_time_sizes(std::make_unique<DeviceBackend>(device, std::move(source)));
 }
 
 }  // namespace kerntune

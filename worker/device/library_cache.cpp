@@ -35,9 +35,19 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
                              : own_ != nullptr ? program.source + own_->entry_point()
                                                : with_entry_point(program, kernel);
   const OwnCode own = own_ != nullptr && target.is_gpu() ? own_->own_code(program) : OwnCode{};
-  const std::string key =
-      sha256_hex(target_key(target) + runner::pack(runner::Open{source, program}));
+  // The code is the same whatever its scalars are.
+  Program blank = program;
+  std::ranges::fill(blank.scalars, 0);
+  const std::string code_key =
+      sha256_hex(target_key(target) + runner::pack(runner::Open{source, blank}));
+  const std::string key = fmt::format("{} {}", code_key, fmt::join(program.scalars, " "));
   if (SharedLibrary known = find(key)) return known;
+  if (const SharedLibrary alike = own_ == nullptr ? find(code_key) : nullptr) {
+    auto library = std::make_shared<Library>(*alike);
+    library->program.scalars = program.scalars;
+    keep(key, library);
+    return library;
+  }
 
   const Instant own_deadline = now() + timeout;
   Compiled compiled = compile(source, own, target, device, std::min(own_deadline, deadline), stop);
@@ -47,6 +57,7 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
     made.program.source = {};
     auto library = std::make_shared<const Library>(std::move(made));
     keep(key, library);
+    if (!program.scalars.empty()) keep(code_key, library);
     return library;
   }
   const bool timed_out = compiled.status == Compiled::Status::timed_out;

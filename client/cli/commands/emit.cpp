@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <set>
@@ -10,24 +11,26 @@
 #include "client/cli/connection/connection.h"
 #include "client/cli/connection/local_target.h"
 #include "client/cli/input/files.h"
-#include "client/cli/input/workload.h"
+#include "client/cli/input/manifest.h"
 #include "client/cli/output/files.h"
-#include "client/cli/output/launch_file.h"
+#include "client/cli/output/library.h"
 #include "client/cli/output/log.h"
 #include "client/cli/output/results.h"
+#include "server/cache/catalog.h"
 #include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
+#include "tuner/base/lists.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
-#include "worker/device/c_compiler.h"
 
 namespace kerntune::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<DeviceKind> kind_of_file(const std::string& output) {
+std::optional<DeviceKind> kind_of_file(const std::string& output, const std::string& device) {
   const fs::path suffix = fs::path(output).extension();
+  if (suffix == ".so" && DeviceSelector(device).kind() == DeviceKind::cuda) return DeviceKind::cuda;
   if (suffix == ".c" || suffix == ".so") return DeviceKind::cpu;
   if (suffix == ".cu") return DeviceKind::cuda;
   if (suffix == ".cl") return DeviceKind::opencl;
@@ -65,99 +68,167 @@ void check_outputs(const EmitOptions& options) {
   }
 }
 
-const std::string& symbol_of(const EmitOptions& options, const Kernel& kernel) {
-  return options.symbol.empty() ? kernel.name : options.symbol;
+// Kernels of one name, as `--set` makes them, are told apart by the sizes in which they differ.
+std::string symbol_of(const EmitOptions& options, const std::vector<Tunable>& all,
+                      const Tunable& kernel) {
+  if (all.size() == 1) return options.symbol.empty() ? kernel->name() : options.symbol;
+  std::string symbol = options.symbol + kernel->name();
+  for (const Size& size : kernel->sizes()) {
+    const auto differs = [&](const Tunable& other) {
+      return other->name() == kernel->name() && std::ranges::count(other->sizes(), size) == 0;
+    };
+    if (std::ranges::any_of(all, differs))
+      symbol += fmt::format("_{}{}{}", size.name, size.value < 0 ? "m" : "", std::abs(size.value));
+  }
+  return symbol;
 }
 
-void write_outputs(const EmitOptions& options, const Program& program, const Kernel& kernel,
-                   const Target& target) {
-  if (!options.header.empty() && target.kind == DeviceKind::opencl) {
-    throw InputError("OpenCL source exports nothing, so it has no --header");
-  }
-  const std::string& symbol = symbol_of(options, kernel);
-  const std::string source = export_source(program, kernel, symbol, target.kind);
-  if (options.output == "-") std::cout << source;
+void write_outputs(const EmitOptions& options, const std::vector<Export>& exports,
+                   const std::vector<KernelResult>& results) {
+  const Target& target = results.front().target.value();
+  const bool is_built = options.output.ends_with(".so");
+  const std::string header =
+      options.header.empty() ? "" : export_header(exports, target.kind, is_built);
+  // A lone function of fixed sizes is simple enough to call unaided.
+  const bool is_lone = exports.size() == 1 && exports[0].kernel.run_time_sizes.empty();
+  const std::string contents = target.kind != DeviceKind::opencl && (is_built || !is_lone)
+                                   ? contents_source(exports, results, target)
+                                   : "";
+  if (options.output == "-") std::cout << export_source(exports, target.kind) << contents;
   for (const fs::path& output : output_files(options)) {
-    if (output.extension() == ".so") {
+    if (is_built) {
       replace_file(output,
-                   [&](const fs::path& path) { build_shared_library(source, target, path); });
+                   [&](const fs::path& path) { build_library(exports, contents, target, path); });
     } else {
-      write_file(output, output.extension() == ".json" ? launch_file_text(program, kernel, target)
-                                                       : source);
+      write_file(output, output.extension() == ".json"
+                             ? launch_file_text(exports, target)
+                             : export_source(exports, target.kind) + contents);
     }
   }
-  if (!options.header.empty())
-    write_file(options.header, export_header(kernel, symbol, target.kind));
+  if (!options.header.empty()) write_file(options.header, header);
   if (!options.flags_file.empty()) {
     write_file(options.flags_file, fmt::format("{}\n", fmt::join(target.flags, "\n")));
   }
 }
 
-void write_untimed(const EmitOptions& options, const Kernel& kernel) {
-  const Target target = untimed_target(options.target);
-  const std::string schedule = options.schedule.empty()
-                                   ? KernelSearch(kernel, target, {}).baseline().schedule
-                                   : positional_schedule(kernel, options.schedule);
-  write_outputs(options, generate(kernel, target, schedule), kernel, target);
+// The forced schedule, or the heuristic's.
+Program untimed_program(const KernelPart& part, const Target& target, const std::string& forced) {
+  const std::string schedule =
+      forced.empty() ? KernelSearch(part.kernel, target, {}).baseline().schedule
+                     : positional_schedule(part.kernel->formula(), schedule_for(part, forced));
+  return part.kernel->program(target, schedule);
 }
 
-KernelResult stored_winner(const EmitOptions& options, const Kernel& kernel) {
-  // Nothing can have been measured here for another machine's device.
-  if (options.fallback && options.store.server.empty() && !is_local_device(options.target.device))
-    return {};
-  const Connection connection(options.store, options.target);
-  KernelResult winner =
-      connection.client().lookup({{kernel}, connection.target(), /*include_program=*/true})[0];
-  // An older daemon serves code that may give wrong values.
-  if (winner.program && winner.generator < kOldestTrustedGenerator) {
-    winner.program =
-        generate(kernel, winner.target.value(), positional_schedule(kernel, winner.schedule));
-    winner.stale = true;
+std::vector<KernelResult> misses(const Workload& workload, const Target& target) {
+  return mapped(workload.kernels,
+                [&](const Tunable& kernel) { return missing_result(kernel, 0, target); });
+}
+
+// One kernel a call, as the sources of many could pass the limit on a message.
+std::vector<KernelResult> stored_winners(const EmitOptions& options, const ManifestGroup& group) {
+  std::optional<Connection> connection;
+  try {
+    connection.emplace(options.store, group.target);
+  } catch (const InputError&) {
+    // Nothing has been measured for another machine's device.
+    if (!options.fallback || !options.store.server.empty() || is_local_device(group.target.device))
+      throw;
+    return misses(group.workload, untimed_target(group.target));
   }
-  return winner;
+  return mapped(group.workload.kernels, [&](const Tunable& kernel) {
+    return connection->client()
+        .lookup({{kernel}, connection->target(), /*include_program=*/true})
+        .at(0);
+  });
+}
+
+// Returns false if it lacks a winner that it needs.
+bool add_programs(const EmitOptions& options, const std::string& label, const KernelResult& result,
+                  Export& exported) {
+  const bool is_untimed = options.heuristic || !options.schedule.empty();
+  // A plain schedule for the longest sizes also suits the shorter ones.
+  const bool is_whole =
+      !options.schedule.empty() && options.schedule.find("->") == std::string::npos;
+  const std::vector<KernelPart> parts =
+      is_whole ? std::vector{KernelPart{exported.kernel, ""}} : parts_or_whole(exported.kernel);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const KernelResult& winner = result.parts.empty() ? result : result.parts.at(i);
+    const Kernel& kernel = parts[i].kernel->formula();
+    const std::string own = label_of_part(label, parts[i].ranges);
+    if (!winner.program && !is_untimed && !options.fallback) {
+      print_error(describe_miss(label, result));
+      return false;
+    }
+    const Target& target = result.target.value();
+    if (!winner.program) {
+      if (!is_untimed)
+        std::cerr << own << " is not in the cache, so it has the heuristic's schedule\n";
+      exported.parts.push_back({kernel, untimed_program(parts[i], target, options.schedule)});
+      continue;
+    }
+    // An older daemon serves code that may give wrong values.
+    const bool is_trusted = winner.generator >= kOldestTrustedGenerator;
+    exported.parts.push_back(
+        {kernel,
+         is_trusted ? *winner.program : untimed_program({kernel, ""}, target, winner.schedule)});
+    if (winner.stale || !is_trusted)
+      std::cerr
+          << own
+          << ": this winner is stale, so its code may not be what was timed; `tune` renews it\n";
+  }
+  return true;
 }
 
 int run_emit(const EmitOptions& options) {
   check_outputs(options);
-  const Workload workload = load_workload(options.kernels);
-  if (workload.kernels.size() != 1) {
+  const std::vector<ManifestGroup> groups = load_groups(options.kernels, options.target);
+  if (groups.size() > 1) {
+    throw InputError(fmt::format(
+        "a library is for one target, but the manifest has {}: {}; write a manifest for each",
+        groups.size(), fmt::join(mapped(groups, &ManifestGroup::name), "; ")));
+  }
+  const ManifestGroup& group = groups.front();
+  const Workload& workload = group.workload;
+  if (device_of_sources(workload.kernels)) {
+    if (workload.kernels.size() == 1) return emit_source(options, workload);
     throw InputError(
-        fmt::format("emit writes one kernel, but {} are selected: {}; pick one with --kernel, and "
+        fmt::format("emit writes one T1 kernel, by itself, but {} kernels are selected: {}; pick "
+                    "one with --kernel, and "
                     "give --set one value for each size",
                     workload.kernels.size(), listed(workload.labels)));
   }
-  if (workload.kernels.front()->source() != nullptr) return emit_source(options, workload);
   if (!options.format.empty()) throw InputError("--format is for a T1 file");
-  if (options.output != "-" && !kind_of_file(options.output)) {
+  if (options.output != "-" && !kind_of_file(options.output, "")) {
     throw InputError(fmt::format(
         "-o takes a .c, .so, .cu or .cl file, or - for standard output, not '{}'", options.output));
   }
-  const Kernel& kernel = workload.kernels.front()->formula();
-  // Refuses a name that would clash, before any slow work.
-  export_source({}, kernel, symbol_of(options, kernel),
-                DeviceSelector(options.target.device).kind().value_or(DeviceKind::cpu));
+  if (const auto kind = kind_of_file(options.output, group.target.device))
+    TargetOptions(group.target).require(*kind, "-o " + options.output);
+  std::vector<Export> exports = mapped(workload.kernels, [&](const Tunable& kernel) {
+    return Export{kernel->formula(), symbol_of(options, workload.kernels, kernel)};
+  });
+  // Before any slow work.
+  check_symbols(exports, DeviceSelector(group.target.device).kind().value_or(DeviceKind::cpu));
 
-  if (options.heuristic || !options.schedule.empty()) {
-    write_untimed(options, kernel);
-    return kExitDone;
-  }
-
-  const KernelResult winner = stored_winner(options, kernel);
-  if (!winner.program && options.fallback) {
-    write_untimed(options, kernel);
-    std::cerr << fmt::format("{} is not in the cache, so it has the heuristic's schedule\n",
-                             workload.labels.front());
-    return kExitDone;
-  }
-  if (!winner.program || !winner.target) {
-    print_error(describe_miss(workload.labels.front(), winner) +
-                "\nrun `kerntune tune` with the same options first, or emit with --heuristic");
+  std::vector<KernelResult> results = options.heuristic || !options.schedule.empty()
+                                          ? misses(workload, untimed_target(group.target))
+                                          : stored_winners(options, group);
+  // The heuristic's code is not bound to the compiler that a winner was timed with.
+  const auto has_winner = [](const KernelResult& one) {
+    return one.program || std::ranges::any_of(one.parts, [](const KernelResult& part) {
+             return part.program.has_value();
+           });
+  };
+  if (options.fallback && std::ranges::none_of(results, has_winner))
+    results = misses(workload, untimed_target(group.target));
+  bool is_complete = true;
+  for (size_t i = 0; i < exports.size(); ++i)
+    is_complete &= add_programs(options, workload.labels[i], results[i], exports[i]);
+  if (!is_complete) {
+    std::cerr << "run `kerntune tune` with the same options first, or emit with --heuristic\n";
     return kExitNotCached;
   }
-  write_outputs(options, *winner.program, kernel, *winner.target);
-  if (winner.stale) {
-    std::cerr << "this winner is stale, so its code may not be what was timed; `tune` renews it\n";
-  }
+  write_outputs(options, exports, results);
   return kExitDone;
 }
 
@@ -165,8 +236,7 @@ int run_emit(const EmitOptions& options) {
 
 void add_emit(Command root) {
   const auto options = std::make_shared<EmitOptions>();
-  root.add("emit", "Write a kernel's winner as code, a library or a header of values", run_emit,
-           options)
+  root.add("emit", "Write winners as code, a library or a header of values", run_emit, options)
       .with(kernel_options, options->kernels)
       .text("-o,--output", "OUT",
             "A .c, .so, .cu or .cl file; for T1, .h or .json; - is standard output",
@@ -174,11 +244,13 @@ void add_emit(Command root) {
       .required()
       .then([options] {
         const std::string& output = options->output;
-        if (const auto kind = kind_of_file(output)) options->target.require(*kind, "-o " + output);
+        if (const auto kind =
+                kind_of_file(output, options->target.tf32 ? "cuda" : options->target.device))
+          options->target.require(*kind, "-o " + output);
       })
       .text("--format", "header|t4|kernel-tuner",
             "For a T1 file (default: header, or t4 for a .json)", options->format)
-      .text("--symbol", "NAME", "Name the exported function (default: the kernel's name)",
+      .text("--symbol", "NAME", "Name the exported function, or start the names of several",
             options->symbol)
       .text("--header", "FILE", "Also write a header that declares the exports", options->header)
       .text("--flags-file", "FILE", "Also write the flags that were timed, for `cc @FILE`",
@@ -189,7 +261,8 @@ void add_emit(Command root) {
       .flag("--fallback", "Use that schedule only if no winner is stored", options->fallback)
       .with(store_options, options->store)
       .with(target_options, options->target)
-      .examples({"gemm.kern -o gemm.so", "gemm.kern -o gemm.cl", "blur.json -o blur_tuned.h",
+      .examples({"model.kern -o model.so", "manifest.json -o model.c --header model.h",
+                 "blur.json -o blur_tuned.h",
                  "gemm.kern --heuristic --device cuda:sm_90 -o gemm.cu"});
 }
 

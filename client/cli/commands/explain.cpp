@@ -183,7 +183,7 @@ std::string source_text(const ExplainOptions& options, const KnobChoices& space,
 }
 
 int run_explain(const ExplainOptions& options) {
-  const Workload workload = load_workload(options.kernels);
+  Workload workload = load_workload(options.kernels);
   if (options.json) {
     for (const Tunable& kernel : workload.kernels) {
       std::cout << (kernel->source() != nullptr ? kernel->text()
@@ -193,6 +193,8 @@ int run_explain(const ExplainOptions& options) {
     return kExitDone;
   }
   warn_of_test_gaps(workload);
+  // A schedule for the longest sizes also suits the shorter ones.
+  if (options.search.schedule.empty()) workload = in_parts(std::move(workload));
   const KnobChoices space = read_space(options.search.space_file);
   const std::vector<History> histories = read_histories(options, workload);
   const std::vector<KnobChoices> spaces = space_per_kernel(space, workload, histories[0].target);

@@ -50,7 +50,8 @@ int run_report(const ReportOptions& options) {
   }
   std::vector<page::ReportedKernel> kernels;
   int status = kExitDone;
-  for (const auto& [target, name, workload] : load_groups(options.kernels, options.target)) {
+  for (const auto& [target, name, whole] : load_groups(options.kernels, options.target)) {
+    const Workload workload = in_parts(whole);
     const Connection connection(options.store, target);
     for (size_t i = 0; i < workload.kernels.size(); ++i) {
       kernels.push_back({workload.labels[i], record_of(workload.kernels[i], connection)});

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -13,6 +14,7 @@
 #include "client/cli/output/verdict.h"
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
+#include "tuner/base/lists.h"
 
 namespace kerntune::cli {
 namespace {
@@ -29,8 +31,54 @@ struct VerifyOptions {
 
 using Kind = Verdict::Kind;
 
+// For each kernel, its counterpart in the file of --against.
+using Rivals = std::vector<std::optional<Tunable>>;
+
+// An edit may add a size, or drop one.
+bool is_counterpart(const Tunable& kernel, const Tunable& other) {
+  const auto ranges_of = [](const Tunable& one) {
+    std::map<std::string, Interval> ranges;
+    for (const Size& size : one->sizes()) ranges[size.name] = Interval::point(size.value);
+    for (const RunTimeSize& size : one->formula().run_time_sizes) ranges[size.name] = size.range;
+    return ranges;
+  };
+  const std::map<std::string, Interval> own = ranges_of(kernel);
+  return kernel->name() == other->name() && kernel->device() == other->device() &&
+         std::ranges::all_of(ranges_of(other), [&](const auto& size) {
+           return !own.contains(size.first) || own.at(size.first) == size.second;
+         });
+}
+
+// The other file's kernels, with those of the options' sizes that it has.
+Workload load_against(const VerifyOptions& options) {
+  KernelOptions other{.files = {options.gates.against}};
+  const std::vector<ManifestGroup> groups = load_groups(other, options.target);
+  const auto has_size = [&](const Sweep& sweep) {
+    return std::ranges::any_of(groups[0].workload.kernels, [&](const Tunable& one) {
+      return std::ranges::count(one->sizes(), sweep.size, &Size::name) +
+                 std::ranges::count(one->formula().run_time_sizes, sweep.size, &RunTimeSize::name) >
+             0;
+    });
+  };
+  std::ranges::copy_if(options.kernels.sweeps, std::back_inserter(other.sweeps), has_size);
+  Workload all;
+  for (const ManifestGroup& group :
+       other.sweeps.empty() ? groups : load_groups(other, options.target)) {
+    for (size_t i = 0; i < group.workload.kernels.size(); ++i) all.add(group.workload, i);
+  }
+  return in_parts(std::move(all));
+}
+
+Rivals rivals_of(const Workload& workload, const Workload& against) {
+  return mapped(workload.kernels, [&](const Tunable& kernel) {
+    const auto found = std::ranges::find_if(
+        against.kernels, [&](const Tunable& other) { return is_counterpart(kernel, other); });
+    return found == against.kernels.end() ? std::nullopt : std::optional(*found);
+  });
+}
+
 JobOutcome check_winners(const VerifyOptions& options, const TargetOptions& target,
-                         const Workload& workload) {
+                         const Workload& workload, const Rivals& rivals) {
   // A job would create the database, and so hide a mistake in its name.
   if (std::error_code error; options.store.server.empty() &&
                              !std::filesystem::exists(database_path(options.store), error) &&
@@ -40,11 +88,13 @@ JobOutcome check_winners(const VerifyOptions& options, const TargetOptions& targ
   }
   TuneRequest request = request_for(workload, options.job);
   request.verify = true;
+  for (size_t i = 0; i < rivals.size() && !options.gates.against.empty(); ++i)
+    request.against.push_back(rivals[i].value_or(workload.kernels[i]));
   return run_job(options.store, target, workload, std::move(request));
 }
 
 // One for every kernel, so that a job that ends early cannot pass for a clean report.
-std::vector<Verdict> judge_all(const Gates& gates, const Workload& workload,
+std::vector<Verdict> judge_all(const Gates& gates, const Workload& workload, const Rivals& rivals,
                                const JobOutcome& outcome) {
   std::vector<Verdict> verdicts;
   verdicts.reserve(workload.labels.size());
@@ -52,34 +102,44 @@ std::vector<Verdict> judge_all(const Gates& gates, const Workload& workload,
     verdicts.push_back({label, Kind::unchecked, label + " was not checked"});
   }
   for (const KernelResult& result : outcome.results) {
-    verdicts.at(result.index) = judge(gates, workload.labels.at(result.index), result);
+    verdicts.at(result.index) = judge(gates, workload.labels.at(result.index), result,
+                                      !gates.against.empty() && !rivals.at(result.index));
   }
   return verdicts;
 }
 
 bool was_timed(const Verdict& verdict) { return verdict.passed() || verdict.kind == Kind::slow; }
 
-std::string verdicts_table(const std::vector<Verdict>& verdicts) {
-  Table table(
-      {{"kernel"}, {"ms", kRight}, {"stored ms", kRight}, {"slowdown", kRight}, {"verdict"}});
+bool is_compared(const Verdict& verdict) { return was_timed(verdict) && verdict.compared_ms > 0; }
+
+std::string verdicts_table(const Gates& gates, const std::vector<Verdict>& verdicts) {
+  Table table({{"kernel"},
+               {"ms", kRight},
+               {gates.against.empty() ? "stored ms" : "against ms", kRight},
+               {"slowdown", kRight},
+               {"verdict"}});
   for (const Verdict& verdict : verdicts) {
     const KernelResult& result = verdict.result;
     const auto if_timed = [&](const std::string& cell) { return was_timed(verdict) ? cell : "-"; };
-    table.add({verdict.label, if_timed(figure(result.time_ms)), if_timed(figure(result.stored_ms)),
-               if_timed(gain(result.time_ms, result.stored_ms)),
+    table.add({verdict.label, if_timed(figure(result.time_ms)),
+               is_compared(verdict) ? figure(verdict.compared_ms) : "-",
+               is_compared(verdict) ? gain(result.time_ms, verdict.compared_ms) : "-",
                std::string(name_of(verdict.kind))});
   }
   return table.text();
 }
 
-std::string verdicts_json(const Workload& workload, const std::vector<Verdict>& verdicts) {
+std::string verdicts_json(const Gates& gates, const Workload& workload,
+                          const std::vector<Verdict>& verdicts) {
   std::string text;
   for (size_t i = 0; i < verdicts.size(); ++i) {
     const Verdict& verdict = verdicts[i];
     const KernelResult& result = verdict.result;
     Json object = result_json(workload.kernels[i], result);
     object["stored_ms"] = was_timed(verdict) ? Json(result.stored_ms) : Json();
-    object["slowdown"] = was_timed(verdict) ? Json(result.time_ms / result.stored_ms) : Json();
+    if (!gates.against.empty())
+      object["against_ms"] = is_compared(verdict) ? Json(verdict.compared_ms) : Json();
+    object["slowdown"] = is_compared(verdict) ? Json(result.time_ms / verdict.compared_ms) : Json();
     object["verdict"] = name_of(verdict.kind);
     object["reason"] = or_null(verdict.reason);
     text += json_line(object);
@@ -100,6 +160,7 @@ int exit_status(const std::vector<Verdict>& verdicts) {
 
 int run_verify(const VerifyOptions& options) {
   const std::vector<ManifestGroup> groups = load_groups(options.kernels, options.target);
+  const Workload against = options.gates.against.empty() ? Workload{} : load_against(options);
   if (!options.junit.empty()) check_output(options.junit, options.kernels.files);
 
   catch_interrupts();
@@ -107,19 +168,22 @@ int run_verify(const VerifyOptions& options) {
   std::string lines;
   bool has_results = false;
   std::exception_ptr failure;
-  for (const auto& [target, name, workload] : groups) {
+  for (const auto& [target, name, whole] : groups) {
+    Workload workload = in_parts(whole);
+    workload.data.insert(against.data.begin(), against.data.end());
+    const Rivals rivals = rivals_of(workload, against);
     const JobOutcome outcome =
-        interrupt_signal() == 0 ? check_winners(options, target, workload) : JobOutcome{};
-    const std::vector<Verdict> judged = judge_all(options.gates, workload, outcome);
+        interrupt_signal() == 0 ? check_winners(options, target, workload, rivals) : JobOutcome{};
+    const std::vector<Verdict> judged = judge_all(options.gates, workload, rivals, outcome);
     verdicts.insert(verdicts.end(), judged.begin(), judged.end());
-    lines += verdicts_json(workload, judged);
+    lines += verdicts_json(options.gates, workload, judged);
     has_results |= !outcome.results.empty();
     if (!failure) failure = outcome.failure;
   }
   if (has_results) {
-    std::cout << (options.json ? lines : verdicts_table(verdicts)) << std::flush;
+    std::cout << (options.json ? lines : verdicts_table(options.gates, verdicts)) << std::flush;
     for (const Verdict& verdict : verdicts) {
-      if (verdict.kind != Kind::ok) std::cerr << verdict.reason + '\n';
+      if (!verdict.reason.empty()) std::cerr << verdict.reason + '\n';
     }
     std::cerr << note_on_missing_database(options.store);
   }
@@ -136,7 +200,10 @@ void add_verify(Command root) {
       .with(kernel_options, options->kernels)
       .with(store_options, options->store)
       .with(target_options, options->target)
-      .value("--max-slowdown", "FACTOR", "Fail if a kernel takes over this times its stored time",
+      .text("--against", "FILE", "Race each winner against that of its namesake in this file",
+            options->gates.against)
+      .value("--max-slowdown", "FACTOR",
+             "Fail if a kernel takes over this times its stored or rival's time",
              options->gates.max_slowdown, parse_ratio)
       .value("--max-time", "TIME", "Fail if a kernel takes longer than this",
              options->gates.max_time_ms, parse_milliseconds)
@@ -145,7 +212,7 @@ void add_verify(Command root) {
       .with(reconnect_option, options->store)
       .json(options->json)
       .examples({"model.kern --max-slowdown 1.15 --junit report.xml", "gemm.kern --max-time 8ms",
-                 "manifest.json"});
+                 "manifest.json --against base/manifest.json --max-slowdown 1.3"});
 }
 
 }  // namespace kerntune::cli

@@ -10,7 +10,9 @@
 #include "client/cli/connection/local_target.h"
 #include "client/cli/input/files.h"
 #include "client/cli/output/log.h"
+#include "server/cache/device_selector.h"
 #include "tuner/base/error.h"
+#include "worker/device/cpu_target.h"
 #include "worker/gpu/dynamic_library.h"
 
 namespace kerntune::cli {
@@ -41,6 +43,19 @@ std::string token_in(const std::string& text, const std::string& source) {
   return token;
 }
 
+// Of those that match, this machine's kind of CPU comes first, and then the most recently seen.
+std::optional<Target> stored_device(const std::string& wanted, std::vector<Device> devices) {
+  const DeviceSelector selector(wanted);
+  std::erase_if(devices,
+                [&](const Device& one) { return !selector.matches(one.target, one.index); });
+  if (devices.empty()) return std::nullopt;
+  const Target host = host_cpu();
+  const auto own = std::ranges::find_if(devices, [&](const Device& one) {
+    return one.target.model == host.model && one.target.isa == host.isa;
+  });
+  return (own != devices.end() ? *own : devices.front()).target;
+}
+
 }  // namespace
 
 Connection::Connection(const StoreOptions& store, const TargetOptions& target, Purpose purpose)
@@ -54,10 +69,17 @@ Connection::Connection(const StoreOptions& store, const TargetOptions& target, P
     return;
   }
   const char* hint = purpose == Purpose::read
-                         ? "to read another machine's results, name its daemon with --server"
+                         ? "to read another machine's results, name its daemon with --server, or a "
+                           "copy of its database with --db"
                          : "to tune on another machine, name its daemon with --server";
-  local_device_ = local_devices(target.device, hint).front();
-  target_.exact = local_device_.target;
+  std::exception_ptr lack;
+  try {
+    local_device_ = local_devices(target.device, hint).front();
+    target_.exact = local_device_.target;
+  } catch (const Error&) {
+    if (purpose != Purpose::read) throw;
+    lack = std::current_exception();
+  }
   const Log log = [](const LogRecord& record) {
     if (record.event == "network_database") print_warning(record.message);
   };
@@ -66,6 +88,10 @@ Connection::Connection(const StoreOptions& store, const TargetOptions& target, P
                                 .log = log,
                                 .allow_source = true});
   client_ = std::make_unique<Client>(server_->address());
+  if (!lack) return;
+  const std::optional<Target> stored = stored_device(target.device, client_->list_devices());
+  if (!stored) std::rethrow_exception(lack);
+  target_.exact = stored;
 }
 
 void Connection::provide(const std::map<std::string, std::string>& data) {

@@ -23,6 +23,7 @@ class Connection {
   enum class Purpose : uint8_t { read, tune };
 
   // Without a daemon, the local device and compiler are checked before the database is opened.
+  // If either is lacking, a command that only reads takes a device that the database knows.
   Connection(const StoreOptions& store, const TargetOptions& target,
              Purpose purpose = Purpose::read);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "client/cli/connection/interrupt.h"
+#include "tuner/kernel/syntax/ranges.h"
 #include "worker/check/test_plan.h"
 #include "worker/device/posix.h"
 
@@ -17,7 +18,7 @@ constexpr Seconds kPlanningPatience{2};
 constexpr size_t kMostWarnings = 5;  // For one kernel.
 
 std::vector<std::string> gaps_of(const Tunable& tunable) {
-  const Kernel& kernel = tunable->formula();
+  const Kernel kernel = timed_case(tunable->formula());
   if (!may_have_gaps(kernel)) return {};
   const Instant deadline = now() + kPlanningPatience;
   const auto checkpoint = [&] {

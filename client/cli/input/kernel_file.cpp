@@ -67,7 +67,8 @@ KernelFile::KernelFile(const std::string& path, const std::vector<std::string>& 
   if (holds_json(path, source)) {
     format_ = Format::json;
     if (is_manifest(source)) {
-      source.fail(first, "this is a manifest; warm, verify, lookup and report take one, by itself");
+      source.fail(first,
+                  "this is a manifest; warm, verify, lookup, emit and report take one, by itself");
     }
     for (Kernel& kernel : kernels_from_json(bytes, path)) {
       if (is_wanted(kernel.name)) {

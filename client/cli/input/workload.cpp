@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "client/cli/input/kernel_file.h"
 #include "tuner/base/error.h"
@@ -156,6 +157,24 @@ TargetOptions target_for(const Workload& workload, TargetOptions target) {
     target.require(*kind, "the source of " + (*source)->name());
   }
   return target;
+}
+
+Workload in_parts(Workload workload) {
+  const std::vector<std::string> labels = std::exchange(workload.labels, {});
+  for (size_t i = 0; const Tunable& kernel : std::exchange(workload.kernels, {})) {
+    for (const KernelPart& part : parts_or_whole(kernel)) {
+      workload.kernels.push_back(part.kernel);
+      workload.labels.push_back(label_of_part(labels[i], part.ranges));
+    }
+    ++i;
+  }
+  return workload;
+}
+
+std::string label_of_part(const std::string& label, const std::string& ranges) {
+  if (ranges.empty()) return label;
+  if (!label.ends_with(']')) return fmt::format("{}[{}]", label, ranges);
+  return fmt::format("{},{}]", label.substr(0, label.size() - 1), ranges);
 }
 
 std::string label_of(const std::string& name, const std::vector<Size>& sizes) {

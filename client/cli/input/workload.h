@@ -36,6 +36,11 @@ TargetOptions target_for(const Workload& workload, TargetOptions target);
 // the `--set` values for the sizes that it has. Never empty. Throws InputError.
 Workload load_workload(const KernelOptions& options);
 
+// With each kernel's parts in its place.
+Workload in_parts(Workload workload);
+// Such as "gemm[N=4,M=9..32]".
+std::string label_of_part(const std::string& label, const std::string& ranges);
+
 // "gemm", or "gemm[M=8,N=4]".
 std::string label_of(const std::string& name, const std::vector<Size>& sizes);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -27,6 +28,30 @@ std::string spread_cell(double spread) {
 std::string trials_cell(const KernelResult& result) {
   if (result.stale) return "stale";
   return result.cached ? "cached" : std::to_string(result.trials);
+}
+
+// A number, a size's name, or a list of an operation and its operands.
+Json size_json(const Kernel& kernel, NodeId id) {
+  const Node& node = kernel.nodes[id];
+  if (node.op == Op::literal) return node.integer;
+  if (node.op == Op::size) return kernel.run_time_sizes[node.integer].name;
+  Json list = Json::array({name_of(node.op)});
+  for (const NodeId operand : node.operands) list.push_back(size_json(kernel, operand));
+  return list;
+}
+
+void add_row(Table& table, const std::string& label, int64_t repeat, const KernelResult& result) {
+  for (const KernelResult& part : result.parts)
+    add_row(table, label_of_part(label, part.ranges), repeat, part);
+  if (!result.parts.empty() || result.status != ResultStatus::found) return;
+  if (is_adapted(result))
+    return table.add(
+        {label, "-", "-", "-", "-", "-", std::to_string(repeat), "unmeasured", result.schedule});
+  table.add({label, figure(result.time_ms), spread_cell(result.spread),
+             has_rates(result) ? figure(result.gflops) : "-",
+             has_rates(result) ? figure(result.gbps) : "-",
+             gain(result.baseline_ms, result.time_ms), std::to_string(repeat), trials_cell(result),
+             result.schedule});
 }
 
 // "with --threads 8": how to ask for `other`, a variant of the target that was `asked` for.
@@ -68,6 +93,11 @@ Json arguments_json(const Kernel& kernel) {
                          {"shape", tensor.shape},
                          {"constant", tensor.is_constant},
                          {"bytes", tensor.bytes()}});
+    if (tensor.lengths.empty()) continue;
+    for (size_t i = 0; i < tensor.shape.size(); ++i) {
+      arguments.back()["dimensions"].push_back(
+          tensor.length(i) < 0 ? Json(tensor.shape[i]) : size_json(kernel, tensor.length(i)));
+    }
   }
   return arguments;
 }
@@ -89,35 +119,41 @@ Json result_json(const Tunable& kernel, const KernelResult& result) {
   for (const Size& size : kernel->sizes()) sizes[size.name] = size.value;
   Json stored_for = Json::array();
   for (const Target& other : result.stored_for) stored_for.push_back(target_json(other));
-  return {{"kernel", kernel->name()},
-          {"sizes", sizes},
-          {"repeat", kernel->repeat()},
-          {"key", result.key},
-          {"target", result.target ? target_json(*result.target) : Json()},
-          {"runs_here", result.target && !result.target->is_gpu()
-                            ? Json(host_supports(result.target->isa))
-                            : Json()},
-          {"status", status_name(result)},
-          {"error", only_if(failed, result.error)},
-          {"schedule", only_if(found || adapted, result.schedule)},
-          {"config", only_if(found || adapted,
-                             is_source ? parameters_json(result.parameters) : Json(result.config))},
-          {"time_ms", only_if(found, result.time_ms)},
-          {"spread", only_if(found && result.spread > 0, result.spread)},
-          {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
-          {"gflops", only_if(found && has_rates(result), result.gflops)},
-          {"gbps", only_if(found && has_rates(result), result.gbps)},
-          {"roofline_ms", only_if(result.roofline_ms > 0, result.roofline_ms)},
-          {"trials", result.trials},
-          {"cached", result.cached},
-          {"stale", result.stale},
-          {"generator", result.generator},
-          {"measured", found},
-          {"adapted_from", only_if(adapted, result.adapted_from)},
-          {"stored_for", stored_for},
-          {"checked_against", is_source ? result.checked_against : "formula"},
-          {"arguments",
-           only_if(!kernel->formula().tensors.empty(), arguments_json(kernel->formula()))}};
+  Json line{{"kernel", kernel->name()},
+            {"sizes", sizes},
+            {"repeat", kernel->repeat()},
+            {"key", result.key},
+            {"target", result.target ? target_json(*result.target) : Json()},
+            {"runs_here", result.target && !result.target->is_gpu()
+                              ? Json(host_supports(result.target->isa))
+                              : Json()},
+            {"status", status_name(result)},
+            {"error", only_if(failed, result.error)},
+            {"schedule", only_if(found || adapted, result.schedule)},
+            {"config", only_if(found || adapted, is_source ? parameters_json(result.parameters)
+                                                           : Json(result.config))},
+            {"time_ms", only_if(found, result.time_ms)},
+            {"spread", only_if(found && result.spread > 0, result.spread)},
+            {"baseline_ms", only_if(found && result.baseline_ms > 0, result.baseline_ms)},
+            {"gflops", only_if(found && has_rates(result), result.gflops)},
+            {"gbps", only_if(found && has_rates(result), result.gbps)},
+            {"roofline_ms", only_if(result.roofline_ms > 0, result.roofline_ms)},
+            {"trials", result.trials},
+            {"cached", result.cached},
+            {"stale", result.stale},
+            {"generator", result.generator},
+            {"measured", found},
+            {"adapted_from", only_if(adapted, result.adapted_from)},
+            {"stored_for", stored_for},
+            {"checked_against", is_source ? result.checked_against : "formula"},
+            {"arguments",
+             only_if(!kernel->formula().tensors.empty(), arguments_json(kernel->formula()))}};
+  for (const auto& [name, range, likely] : kernel->formula().run_time_sizes)
+    line["run_time_sizes"][name] = {range.low, range.high};
+  if (result.parts.empty()) return line;
+  for (size_t i = 0; const KernelPart& part : kernel->parts())
+    line["parts"].push_back(result_json(part.kernel, result.parts.at(i++)));
+  return line;
 }
 
 std::string results_table(const Workload& workload, const std::vector<KernelResult>& results) {
@@ -138,17 +174,9 @@ std::string results_table(const Workload& workload, const std::vector<KernelResu
   bool all_have_baselines = true;
   for (const KernelResult& result : results) {
     const int64_t repeat = workload.kernels.at(result.index)->repeat();
-    if (is_adapted(result)) {
-      table.add({workload.labels.at(result.index), "-", "-", "-", "-", "-", std::to_string(repeat),
-                 "unmeasured", result.schedule});
-      has_adapted = true;
-    }
+    add_row(table, workload.labels.at(result.index), repeat, result);
+    has_adapted |= is_adapted(result);
     if (result.status != ResultStatus::found || is_adapted(result)) continue;
-    table.add({workload.labels.at(result.index), figure(result.time_ms), spread_cell(result.spread),
-               has_rates(result) ? figure(result.gflops) : "-",
-               has_rates(result) ? figure(result.gbps) : "-",
-               gain(result.baseline_ms, result.time_ms), std::to_string(repeat),
-               trials_cell(result), result.schedule});
     ++rows;
     total_ms += result.time_ms * repeat;
     baseline_ms += result.baseline_ms * repeat;
@@ -176,6 +204,13 @@ std::string results_json(const Workload& workload, const std::vector<KernelResul
 std::string describe_miss(const std::string& label, const KernelResult& result) {
   if (!result.target) {
     return fmt::format("{} is not in the cache: the server knows no such device", label);
+  }
+  const auto is_missing = [](const KernelResult& part) {
+    return part.status != ResultStatus::found;
+  };
+  if (!std::ranges::all_of(result.parts, is_missing)) {
+    const KernelResult& part = *std::ranges::find_if(result.parts, is_missing);
+    return describe_miss(label_of_part(label, part.ranges), part);
   }
   std::vector<std::string> others;
   others.reserve(result.stored_for.size());

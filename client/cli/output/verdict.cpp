@@ -52,9 +52,13 @@ std::string_view name_of(Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-Verdict judge(const Gates& gates, const std::string& label, const KernelResult& result) {
+Verdict judge(const Gates& gates, const std::string& label, const KernelResult& result,
+              bool is_new) {
+  const double compared_ms = gates.against.empty() ? result.stored_ms
+                             : is_new              ? 0
+                                                   : result.against_ms;
   const auto verdict = [&](Kind kind, std::string reason) {
-    return Verdict{label, kind, std::move(reason), result};
+    return Verdict{label, kind, std::move(reason), result, compared_ms};
   };
   if (result.status == ResultStatus::missing)
     return verdict(Kind::missing, describe_miss(label, result));
@@ -68,12 +72,18 @@ Verdict judge(const Gates& gates, const std::string& label, const KernelResult& 
     return verdict(Kind::slow, fmt::format("{} takes {} ms, and --max-time is {} ms", label,
                                            figure(result.time_ms), figure(gates.max_time_ms)));
   }
-  if (gates.max_slowdown > 0 && result.time_ms > gates.max_slowdown * result.stored_ms) {
+  if (compared_ms == 0 && !is_new) {
+    return verdict(Kind::missing,
+                   fmt::format("{} of {} has no winner that passes its checks; tune that file too",
+                               label, gates.against));
+  }
+  if (gates.max_slowdown > 0 && !is_new && result.time_ms > gates.max_slowdown * compared_ms) {
     return verdict(
         Kind::slow,
-        fmt::format("{} takes {} ms, {} its stored {} ms, and --max-slowdown is {:g}", label,
-                    figure(result.time_ms), gain(result.time_ms, result.stored_ms),
-                    figure(result.stored_ms), gates.max_slowdown));
+        fmt::format("{} takes {} ms, {} {} {} ms{}, and --max-slowdown is {:g}", label,
+                    figure(result.time_ms), gain(result.time_ms, compared_ms),
+                    gates.against.empty() ? "its stored" : "the", figure(compared_ms),
+                    gates.against.empty() ? "" : " of " + gates.against, gates.max_slowdown));
   }
   if (result.reopened) {
     return verdict(Kind::reopened,
@@ -81,7 +91,10 @@ Verdict judge(const Gates& gates, const std::string& label, const KernelResult& 
                                "`tune` or `warm` will search it again",
                                label, figure(result.time_ms), result.stored_ms));
   }
-  return verdict(Kind::ok, "");
+  return verdict(Kind::ok,
+                 is_new ? fmt::format("{} is new: {} has no kernel of that name and those sizes",
+                                      label, gates.against)
+                        : "");
 }
 
 std::string junit_xml(const std::vector<Verdict>& verdicts, double seconds) {

@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 from typing import Unpack
 
+from ._binary import Compiled
 from ._errors import InputError, NotCachedError, TuningError
 from ._function import Function
-from ._library import Library, open_library
+from ._library import open_library
 from ._options import Options, SearchOptions, check_names
 from ._program import NOT_CACHED, Source, is_text, run, uses_daemon
 from ._results import Result
@@ -53,7 +54,7 @@ def load(source: Source, *, fallback: bool = False, **options: Unpack[Options]) 
     if not is_text(source):
         source = Path(source).absolute()
 
-    def library_for(device: str | None) -> Library:
+    def library_for(device: str | None) -> Compiled:
         chosen: Options = {**options, "device": device}
         results = lookup(source, **chosen)
         if len(results) != 1:
@@ -70,12 +71,11 @@ def load(source: Source, *, fallback: bool = False, **options: Unpack[Options]) 
         return open_library(source, result, chosen)
 
     device = options.get("device")
-    return Function(library_for(device), None if device else library_for)
+    return Function([library_for(device)], None if device else library_for)
 
 
 def _miss(result: Result) -> str:
-    sizes = ",".join(f"{name}={value}" for name, value in result.sizes.items())
-    label = f"{result.kernel}[{sizes}]" if sizes else result.kernel
+    label = result.label
     if not (target := result.target):
         return f"{label} is not in the cache: no worker has offered such a device"
     threads = f", {target.threads} thread(s)" if target.kind == "cpu" else ""

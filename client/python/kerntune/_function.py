@@ -1,17 +1,23 @@
-import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
-import numpy
-
-from ._errors import ArgumentError, Error
-from ._library import Library
-from ._prepared import Prepared, note_write
+from ._binary import Compiled
+from ._errors import ArgumentError, InputError
+from ._plan import Plan, prepared_for
+from ._prepared import Prepared
 from ._results import Argument, Result
-from ._scratch import scratch_address
-from ._tensors import Span, aligned_array, new_output, span_of
+from ._shapes import as_size, shape_text
+from ._shortcut import Given, Manner, shortcut
+from ._tensors import as_tensor, device_of, is_counted, is_scalar
 
-Entry = Callable[..., int | None]
+MOST_MANNERS = 16
+MOST_PLANS = 4096
+MOST_FAULTS = 8
+
+
+def _signature(result: Result) -> object:
+    return tuple((one.name, one.role, one.type, one.constant) for one in result.arguments)
 
 
 class Function:
@@ -19,104 +25,128 @@ class Function:
 
     It takes the kernel's tensors in declared order, or by name, and copies none. The `out` tensors
     may be left out, and are then made. It returns the written tensor, or a tuple of several.
-    The first call with a set of `constant` tensors prepares them.
+    Run-time sizes are read from the shapes, or given by name. The first call with a set of
+    `constant` tensors prepares them.
     """
 
-    def __init__(self, library: Library, load: Callable[[str], Library] | None = None) -> None:
-        self.result: Result = library.result
-        self.arguments: list[Argument] = library.result.arguments
-        self._libraries: dict[str, Library] = {library.kind: library}
-        self._load = load
-        self._prepared = Prepared()
+    def __init__(
+        self, kernels: Sequence[Compiled], load: Callable[[str], Compiled] | None = None
+    ) -> None:
+        """The kernels differ in their sizes or devices. `load` gives one for another device."""
+        if len({_signature(kernel.result) for kernel in kernels}) > 1:
+            raise InputError(
+                f"the kernels named {kernels[0].result.kernel} take different arguments; take one "
+                f"by its label, such as {kernels[0].result.label!r}"
+            )
+        self.result: Result = kernels[0].result
+        self.arguments: list[Argument] = self.result.arguments
+        self._kernels, self._load = list(kernels), load
+        self._needed = [argument for argument in self.arguments if argument.role != "out"]
+        self._sizes = {name for kernel in kernels for name in kernel.result.run_time_sizes}
+        self._plans: dict[Manner, dict[tuple[object, ...], Plan]] = {}
+        self._call: Callable[..., Any] = self._check_and_call
+        self._prepared: dict[tuple[Compiled, str], Prepared] = {}
 
     def __repr__(self) -> str:
-        listed = (f"{a.role} {a.name}: {a.type}{list(a.shape)}" for a in self.arguments)
+        listed = (f"{a.role} {a.name}: {a.type}{shape_text(a)}" for a in self.arguments)
         return f"<kerntune.Function {self.result.kernel}({', '.join(listed)})>"
 
-    def __call__(self, /, *positional: Any, **named: Any) -> Any:
-        tensors = self._bind(positional, named)
-        spans = list(map(span_of, tensors, self.arguments))
-        self._check_placement(spans)
-        device, addresses = spans[0].device, [span.start for span in spans]
-        library = self._library_for(device)
-        if prepare := library.prepare:
-            constants = [t for t, a in zip(tensors, self.arguments, strict=True) if a.constant]
-            memory = self._prepared.memory_for(
-                constants, lambda: self._prepare(library, prepare, addresses, device)
-            )
-            self._run(library, library.function, addresses, device, memory)
-        else:
-            self._run(library, library.function, addresses, device)
-        written = []
-        for tensor, address, argument in zip(tensors, addresses, self.arguments, strict=True):
-            if argument.role != "in":
-                note_write(address)
-                written.append(tensor)
-        return written[0] if len(written) == 1 else tuple(written)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It holds the code. `load` is left out, as its options may hold a token."""
+        return Function, (self._kernels,)
 
-    def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        if len(positional) == len(self.arguments) and not named:
-            return list(positional)
+    def __deepcopy__(self, _: object) -> "Function":
+        return Function(self._kernels, self._load)
+
+    # A property, so that a call goes straight to the latest shortcut.
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *positional: Any, **named: Any) -> Any: ...
+
+    else:
+        __call__ = property(attrgetter("_call"))
+
+    def _check_and_call(self, /, *positional: Any, **named: Any) -> Any:
+        sizes = {name: as_size(name, named[name]) for name in named if name in self._sizes}
+        sources = self._bind(len(positional), [name for name in named if name not in sizes])
+        values = {
+            name: named[source] if isinstance(source, str) else positional[source]
+            for name, source in sources.items()
+        }
+        model = next((value for value in values.values() if not is_scalar(value)), None)
+        given = [
+            as_tensor(values[a.name], a, model) if a.name in values else None
+            for a in self.arguments
+        ]
+        plan = self._plan(given, sizes, model)
+        result = plan.run(given)
+        if plan.device == "cpu":
+            self._remember(plan, sources, values, sizes)
+        return result
+
+    def _remember(
+        self,
+        plan: Plan,
+        sources: dict[str, int | str],
+        values: dict[str, Any],
+        sizes: dict[str, int],
+    ) -> None:
+        def manner_of(name: str) -> Given:
+            value = values[name]
+            dtype = None if is_scalar(value) else value.dtype
+            return Given(sources[name], type(value), dtype, is_counted(value))
+
         names = [argument.name for argument in self.arguments]
-        needed = [argument.name for argument in self.arguments if argument.role != "out"]
-        order = needed if len(positional) <= len(needed) else names
-        given = dict(zip(order, positional, strict=False)) | named
+        manner = Manner(tuple(manner_of(n) if n in values else None for n in names), tuple(sizes))
+        if manner not in self._plans and len(self._plans) < MOST_MANNERS:
+            self._call = shortcut(manner, plan, self._plans.setdefault(manner, {}), self._call)
+        plans = self._plans.get(manner, {})
+        if len(plans) >= MOST_PLANS:
+            plans.clear()
+        shapes = [values[n].shape for n in names if n in values and not is_scalar(values[n])]
+        plans[*shapes, *sizes.values()] = plan
+
+    def _bind(self, positional: int, named: list[str]) -> dict[str, int | str]:
+        """For each argument that is given, its position or its name in the call."""
+        names = [argument.name for argument in self.arguments]
+        needed = [argument.name for argument in self._needed]
+        order = needed if positional <= len(needed) else names
+        given: dict[str, int | str] = dict(zip(order, range(positional), strict=False))
+        given |= {name: name for name in named}
         faults = [
             *(f"no tensor is named {name}" for name in named if name not in names),
-            *(f"{name} is given twice" for name in order[: len(positional)] if name in named),
+            *(f"{name} is given twice" for name in order[:positional] if name in named),
             *(f"{name} is missing" for name in needed if name not in given),
         ]
-        if len(positional) > len(names):
-            faults.append(f"{len(positional)} tensors are too many")
+        if positional > len(names):
+            faults.append(f"{positional} tensors are too many")
         if faults:
             raise ArgumentError(f"{', and '.join(faults)}, in a call of {self!r}")
-        like = next(iter(given.values()), None)
-        return [given[a.name] if a.name in given else new_output(a, like) for a in self.arguments]
+        return given
 
-    def _check_placement(self, spans: list[Span]) -> None:
-        pairs = list(zip(self.arguments, spans, strict=True))
-        for argument, span in pairs:
-            if argument.role == "in":
-                continue
-            for other, its in pairs:
-                if its.device != span.device:
-                    raise ArgumentError(
-                        f"{argument.name} is on {span.device}, but {other.name} is on {its.device}"
-                    )
-                if other is not argument and span.start < its.end and its.start < span.end:
-                    raise ArgumentError(f"{argument.name} is written, and overlaps {other.name}")
+    def _plan(self, given: list[Any], sizes: dict[str, int], model: Any) -> Plan:
+        device = device_of(model)
+        plans, faults = [], []
+        for kernel in self._kernels_for(device):
+            prepared = self._prepared.setdefault((kernel, device), prepared_for(kernel, device))
+            try:
+                plans.append(Plan(kernel, given, sizes, model, prepared))
+            except ArgumentError as fault:
+                faults.append(str(fault))
+        if len(plans) > 1:
+            raise ArgumentError(
+                f"these tensors fit {self.result.kernel} at several sizes; take one from the "
+                f"library by its label, such as {plans[0].kernel.result.label!r}"
+            )
+        if not plans:
+            raise ArgumentError("; or ".join(list(dict.fromkeys(faults))[:MOST_FAULTS]))
+        return plans[0]
 
-    def _library_for(self, device: str) -> Library:
+    def _kernels_for(self, device: str) -> list[Compiled]:
         kind = device.partition(":")[0]
-        if kind not in self._libraries:
+        if not any(kernel.kind == kind for kernel in self._kernels):
             if self._load is None:
-                (loaded,) = self._libraries
+                loaded = self._kernels[0].kind
                 raise ArgumentError(f"the tensors are on {device}, but the kernel is for {loaded}")
-            self._libraries[kind] = self._load(kind)
-        return self._libraries[kind]
-
-    def _prepare(self, library: Library, step: Entry, addresses: list[int], device: str) -> Any:
-        if device == "cpu":
-            memory = aligned_array((library.prepared_bytes,), numpy.dtype(numpy.uint8))
-            self._run(library, step, addresses, device, memory)
-            return memory
-        torch = sys.modules["torch"]
-        tensor = torch.empty(library.prepared_bytes, dtype=torch.uint8, device=device)
-        self._run(library, step, addresses, device, tensor)
-        torch.cuda.current_stream(device).synchronize()  # A later call may use another stream.
-        return tensor
-
-    def _run(
-        self, library: Library, entry: Entry, addresses: list[int], device: str, *prepared: Any
-    ) -> None:
-        if device == "cpu":
-            scratch = scratch_address(library.scratch_bytes)
-            entry(*addresses, scratch, *[memory.ctypes.data for memory in prepared])
-            return
-        # On PyTorch's current stream. Its allocator reuses the scratch only after the launch.
-        torch = sys.modules["torch"]
-        with torch.cuda.device(device):
-            spare = torch.empty(library.scratch_bytes, dtype=torch.uint8, device=device)
-            stream = torch.cuda.current_stream().cuda_stream
-            if status := entry(*addresses, *[one.data_ptr() for one in (spare, *prepared)], stream):
-                raise Error(f"cannot launch {self.result.kernel}: cudaError_t {status}")
+            self._kernels.append(self._load(kind))
+        return [kernel for kernel in self._kernels if kernel.kind == kind]

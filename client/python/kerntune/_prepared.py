@@ -1,40 +1,57 @@
 """What the prepare step has made of each set of constant tensors, for as long as they live."""
 
+import threading
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from ._tensors import is_torch
+from ._tensors import is_counted
+
+# By address, an object that stands for the values there. A kernel that writes there removes it.
+contents: dict[int, object] = {}
 
 
-class _Contents:
-    """Stands for the values at one address, until a kernel writes there."""
-
-
-_contents: weakref.WeakValueDictionary[int, _Contents] = weakref.WeakValueDictionary()
-
-
-def note_write(address: int) -> None:
-    _contents.pop(address, None)
-
-
-def _state_of(tensor: Any) -> object:
-    """PyTorch counts its writes in place, except to a tensor that was made in inference mode."""
-    address = tensor.data_ptr() if is_torch(tensor) else tensor.ctypes.data
-    is_counted = is_torch(tensor) and not tensor.is_inference()
-    return _contents.setdefault(address, _Contents()), tensor._version if is_counted else 0
+@dataclass(slots=True)
+class Entry:
+    state: list[object]
+    memory: Any
+    address: int
+    watchers: object
+    parts: set[int | None] = field(default_factory=set)  # Those whose shares are filled.
 
 
 class Prepared:
-    def __init__(self) -> None:
-        self._entries: dict[tuple[int, ...], tuple[object, Any, object]] = {}
+    """For one kernel on one device."""
 
-    def memory_for(self, constants: Sequence[Any], prepare: Callable[[], Any]) -> Any:
-        """Two threads may both prepare, but each has memory of its own."""
-        key, state = tuple(map(id, constants)), list(map(_state_of, constants))
-        if (entry := self._entries.get(key)) and entry[0] == state:
-            return entry[1]
-        memory, entries = prepare(), self._entries
-        watchers = [weakref.ref(one, lambda _: entries.pop(key, None)) for one in constants]
-        entries[key] = state, memory, watchers
-        return memory
+    def __init__(self, constants: Sequence[int], allocate: Callable[[], tuple[Any, int]]) -> None:
+        self._constants, self._allocate = constants, allocate
+        self.entries: dict[tuple[int, ...], Entry] = {}
+        self._lock = threading.Lock()
+
+    def entry_for(self, tensors: Sequence[Any], addresses: Sequence[int]) -> Entry:
+        key = tuple(id(tensors[i]) for i in self._constants)
+        state: list[object] = []
+        for i in self._constants:
+            state.append(contents.setdefault(addresses[i], object()))
+            state += [tensors[i]._version] if is_counted(tensors[i]) else []
+        if (entry := self.entries.get(key)) and entry.state == state:
+            return entry
+        watchers = [self._watch(tensors[i], addresses[i], key) for i in self._constants]
+        entry = self.entries[key] = Entry(state, *self._allocate(), watchers)
+        return entry
+
+    def fill(self, entry: Entry, part: int | None, prepare: Callable[[], None]) -> None:
+        with self._lock:
+            if part not in entry.parts:
+                prepare()
+                entry.parts.add(part)
+
+    def _watch(self, tensor: object, address: int, key: tuple[int, ...]) -> object:
+        entries = self.entries
+
+        def forget(_: object) -> None:
+            entries.pop(key, None)
+            contents.pop(address, None)
+
+        return weakref.ref(tensor, forget)

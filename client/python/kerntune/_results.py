@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, Union
+
+# A number, a run-time size's name, or an operation's name and its operands.
+Dimension = Union[int, str, list["Dimension"]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,11 @@ class Argument:
     name: str
     role: Literal["in", "out", "inout"]
     type: str  # As in a kernel file, such as "f32".
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # With run-time sizes, the largest.
     constant: bool = False
+    dimensions: tuple[Dimension, ...] = field(
+        repr=False, default=(), hash=False
+    )  # Only with those.
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,18 @@ class Result:
     stored_for: list[Target] = field(repr=False, default_factory=list)
     generator: int = field(repr=False, default=0)
     checked_against: Literal["formula", "answers", "default"] = field(repr=False, default="formula")
+    run_time_sizes: dict[str, list[int]] = field(repr=False, default_factory=dict)
+    parts: list["Result"] = field(repr=False, default_factory=list)
 
     @property
     def found(self) -> bool:
         return self.status == "found"
+
+    @property
+    def label(self) -> str:
+        """Such as "gemm[M=8,N=4]"."""
+        sizes = ",".join(f"{name}={value}" for name, value in self.sizes.items())
+        return f"{self.kernel}[{sizes}]" if sizes else self.kernel
 
 
 def identity_of(winner: Result) -> str:
@@ -80,6 +94,7 @@ def read_result(line: Mapping[str, Any]) -> Result:
     nested = {
         "target": line["target"] and Target(**_known_fields(Target, line["target"])),
         "stored_for": [Target(**_known_fields(Target, one)) for one in line.get("stored_for", [])],
+        "parts": [read_result(part) for part in line.get("parts", [])],
         "arguments": [
             Argument(
                 one["name"],
@@ -87,6 +102,7 @@ def read_result(line: Mapping[str, Any]) -> Result:
                 one["type"],
                 tuple(one["shape"]),
                 bool(one.get("constant")),
+                tuple(one.get("dimensions", ())),
             )
             for one in line["arguments"]
         ],

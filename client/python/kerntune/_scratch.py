@@ -4,20 +4,18 @@ import threading
 
 import numpy
 
-from ._tensors import aligned_array
+from ._tensors import address_of, aligned_array
 
 
 class _Scratch(threading.local):
-    size = -1
-    address = 0
-    memory: object = None
+    held: tuple[int, int, object] = (-1, 0, None)  # Its size, its address and its memory.
+
+    def address(self, size: int) -> int:
+        held = self.held
+        if size > held[0]:
+            memory = aligned_array((size,), numpy.dtype(numpy.uint8))
+            held = self.held = size, address_of(memory), memory
+        return held[1]
 
 
-_scratch = _Scratch()
-
-
-def scratch_address(size: int) -> int:
-    if size > _scratch.size:
-        memory = aligned_array((size,), numpy.dtype(numpy.uint8))
-        _scratch.size, _scratch.address, _scratch.memory = size, memory.ctypes.data, memory
-    return _scratch.address
+scratch = _Scratch()

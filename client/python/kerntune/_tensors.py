@@ -1,7 +1,10 @@
 """What a kernel needs to know of NumPy arrays and PyTorch tensors. PyTorch is never imported."""
 
+import ctypes
+import numbers
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -9,6 +12,9 @@ import numpy
 
 from ._errors import ArgumentError
 from ._results import Argument
+from ._shapes import shape_text
+
+Array = numpy.ndarray[Any, Any]
 
 # NumPy and PyTorch name them alike.
 TYPE_NAMES = {
@@ -25,70 +31,126 @@ TYPE_NAMES = {
     "u8": "uint8",
     "bool": "bool",
 }
-CUDA_ALIGNMENT = 16
+LINE_BYTES = 64
 
-
-@dataclass(slots=True)
-class Span:
-    start: int
-    end: int
-    device: str  # "cpu", or as PyTorch names it, such as "cuda:0".
+# In NumPy's ABI, an array's first field points to its data. `array.ctypes` takes ten times as long.
+DATA_FIELD = object.__basicsize__
+pointer_at: Callable[[int], Any] = ctypes.c_void_p.from_address
 
 
 def is_torch(tensor: object) -> bool:
     return "torch" in sys.modules and isinstance(tensor, sys.modules["torch"].Tensor)
 
 
-def span_of(tensor: Any, argument: Argument) -> Span:
-    """The tensor's memory, if it can stand for the argument as it is."""
+def is_counted(tensor: Any) -> bool:
+    """PyTorch counts its writes in place, except to a tensor that was made in inference mode."""
+    return is_torch(tensor) and not tensor.is_inference()
 
-    def require(holds: bool, fault: str) -> None:
-        if not holds:
-            raise ArgumentError(f"{argument.name} {fault}")
 
-    is_read_only = argument.role == "in"
+def is_scalar(value: object) -> bool:
+    return isinstance(value, numbers.Real | numpy.bool_)
+
+
+def device_of(tensor: Any) -> str:
+    """As PyTorch names it, such as "cuda:0"."""
+    return str(tensor.device) if is_torch(tensor) else "cpu"
+
+
+def address_of(tensor: Any) -> int:
     if isinstance(tensor, numpy.ndarray):
-        type_name = tensor.dtype.name if tensor.dtype.isnative else tensor.dtype.str
-        require(tensor.flags.c_contiguous, "is not contiguous; use numpy.ascontiguousarray()")
-        require(is_read_only or tensor.flags.writeable, "is read-only, but the kernel writes it")
-        start, size, device = tensor.ctypes.data, tensor.itemsize, "cpu"
-    elif is_torch(tensor):
-        type_name = str(tensor.dtype).removeprefix("torch.")
-        require(tensor.is_cpu or tensor.is_cuda, "is neither on the CPU nor on a CUDA device")
-        require(tensor.layout is sys.modules["torch"].strided, "is not dense; use .to_dense()")
-        require(tensor.is_contiguous(), "is not contiguous; use .contiguous()")
-        require(not tensor.is_neg(), "is a negated view; use .resolve_neg()")
-        require(is_read_only or not tensor.requires_grad, "requires grad, but the kernel writes it")
-        start, size, device = tensor.data_ptr(), tensor.element_size(), str(tensor.device)
-    else:
-        raise ArgumentError(
-            f"{argument.name} must be a NumPy array or a PyTorch tensor, "
-            f"not {type(tensor).__name__}"
-        )
-    wanted = TYPE_NAMES[argument.type]
-    if type_name != wanted or tensor.shape != argument.shape:
-        raise ArgumentError(
-            f"{argument.name} must be {wanted}{list(argument.shape)}, "
-            f"not {type_name}{list(tensor.shape)}"
-        )
-    if start % (alignment := size if device == "cpu" else CUDA_ALIGNMENT):
-        raise ArgumentError(f"{argument.name} is not aligned to {alignment} bytes")
-    return Span(start, start + size * prod(argument.shape), device)
+        return int(pointer_at(id(tensor) + DATA_FIELD).value)
+    return int(tensor.data_ptr())
 
 
-def new_output(argument: Argument, like: Any) -> Any:
-    """Of the same library and device as `like`."""
-    name = TYPE_NAMES[argument.type]
-    if is_torch(like):
-        return like.new_empty(argument.shape, dtype=getattr(sys.modules["torch"], name))
+def item_bytes(argument: Argument) -> int:
+    return 2 if argument.type == "bf16" else numpy.dtype(TYPE_NAMES[argument.type]).itemsize
+
+
+def _require(argument: Argument, holds: bool, fault: str) -> None:
+    if not holds:
+        raise ArgumentError(f"{argument.name} {fault}")
+
+
+def _numpy_type(argument: Argument) -> numpy.dtype[Any]:
     try:
-        return aligned_array(argument.shape, numpy.dtype(name))
+        return numpy.dtype(TYPE_NAMES[argument.type])
     except TypeError:
-        raise ArgumentError(f"NumPy has no {name} for {argument.name}; use PyTorch") from None
+        raise ArgumentError(f"NumPy has no bfloat16 for {argument.name}; use PyTorch") from None
 
 
-def aligned_array(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> numpy.ndarray[Any, Any]:
+def number_converter(argument: Argument, device: str) -> Callable[[Any], Any]:
+    """From a Python number to a tensor."""
+    name = TYPE_NAMES[argument.type]
+    _require(argument, not argument.shape, f"must be {name}{shape_text(argument)}, not a number")
+    _require(argument, argument.role == "in", "is written, so it cannot be a number")
+    if (torch := sys.modules.get("torch")) and (device != "cpu" or name == "bfloat16"):
+        make = partial(torch.full, (), dtype=getattr(torch, name), device=device)
+    else:
+        make = partial(numpy.array, dtype=_numpy_type(argument))
+    if "float" in name:
+        return make
+    low, high = (0, 1) if name == "bool" else (numpy.iinfo(name).min, numpy.iinfo(name).max)
+
+    def make_integer(value: Any) -> Any:
+        if not (isinstance(value, int | numpy.integer | numpy.bool_) and low <= int(value) <= high):
+            raise ArgumentError(f"{argument.name} is {name}, which cannot hold {value!r}")
+        return make(value)
+
+    return make_integer
+
+
+def as_tensor(value: Any, argument: Argument, model: Any) -> Any:
+    """Dense memory that can stand for the argument. A number goes to the device of `model`."""
+    if is_scalar(value):
+        return number_converter(argument, device_of(model))(value)
+    require = partial(_require, argument)
+    is_read_only = argument.role == "in"
+    if isinstance(value, numpy.ndarray):
+        require(value.flags.c_contiguous, "is not contiguous; use numpy.ascontiguousarray()")
+        require(value.flags.aligned, f"is not aligned to {value.itemsize} bytes")
+        require(is_read_only or value.flags.writeable, "is read-only, but the kernel writes it")
+        return value
+    kind = type(value).__name__
+    require(is_torch(value), f"must be a NumPy array or a PyTorch tensor, not {kind}")
+    torch = sys.modules["torch"]
+    require(value.is_cpu or value.is_cuda, "is neither on the CPU nor on a CUDA device")
+    require(value.layout is torch.strided, "is not dense; use .to_dense()")
+    require(value.is_contiguous(), "is not contiguous; use .contiguous()")
+    require(not value.is_neg(), "is a negated view; use .resolve_neg()")
+    require(is_read_only or not value.requires_grad, "requires grad, but the kernel writes it")
+    return value
+
+
+def check_fit(tensor: Any, argument: Argument, shape: tuple[int, ...]) -> None:
+    if isinstance(tensor, numpy.ndarray):
+        name = tensor.dtype.name if tensor.dtype.isnative else tensor.dtype.str
+    else:
+        name = str(tensor.dtype).removeprefix("torch.")
+    wanted = TYPE_NAMES[argument.type]
+    if name != wanted or tensor.shape != shape:
+        written = f", as it is {shape_text(argument)}" if argument.dimensions else ""
+        fault = f"must be {wanted}{list(shape)}, not {name}{list(tensor.shape)}{written}"
+        raise ArgumentError(f"{argument.name} {fault}")
+
+
+def output_maker(
+    argument: Argument, shape: tuple[int, ...], model: Any
+) -> Callable[[], tuple[Any, int]]:
+    """It gives a tensor of the same library and device as `model`, and its address."""
+    if is_torch(model):
+        torch = sys.modules["torch"]
+        dtype = getattr(torch, TYPE_NAMES[argument.type])
+        make = partial(torch.empty, shape, dtype=dtype, device=model.device)
+        return lambda: (tensor := make(), tensor.data_ptr())
+    return partial(_aligned, shape, _numpy_type(argument), prod(shape) * item_bytes(argument))
+
+
+def _aligned(shape: tuple[int, ...], dtype: numpy.dtype[Any], size: int) -> tuple[Array, int]:
+    memory = numpy.empty(size + LINE_BYTES, numpy.uint8)
+    start = pointer_at(id(memory) + DATA_FIELD).value
+    return numpy.ndarray(shape, dtype, memory, -start % LINE_BYTES), start + -start % LINE_BYTES
+
+
+def aligned_array(shape: tuple[int, ...], dtype: numpy.dtype[Any]) -> Array:
     """On a cache line, as scratch must be. Vectors that straddle two lines are slower."""
-    line = 64
-    memory = numpy.empty(prod(shape) * dtype.itemsize + line, numpy.uint8)
-    return numpy.ndarray(shape, dtype, memory, -memory.ctypes.data % line)
+    return _aligned(shape, dtype, prod(shape) * dtype.itemsize)[0]

@@ -238,6 +238,14 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   });
 }
 
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  return after_init([&] {
+    if (context == nullptr) context = current_context;
+    require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+    output(id) = reinterpret_cast<uintptr_t>(context);
+  });
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   return after_init([&] {
     if (context != nullptr) find_handle(driver().devices, context, CUDA_ERROR_INVALID_CONTEXT);

@@ -81,7 +81,6 @@ TEST_CASE("bad usage and bad input exit with 2 and the cause") {
       {{"emit", "gemm.kern", "--device", "opencl", "-o", "gemm.cu"}, "--device opencl"},
       {{"emit", "gemm.kern", "-o", "gemm.txt"}, ".c, .so, .cu or .cl"},
       {{"emit", "gemm.kern", "-o", "gone/gemm.c"}, "no folder"},
-      {{"emit", "gemm.kern", "-o", "-", "--set", "M=1,2"}, "gemm[M=1], gemm[M=2]"},
       {{"emit", "gemm.kern", "-o", "-", "--symbol", "a b"}, "--symbol"},
       {{"emit", "kernel.c", "--heuristic", "-o", "./kernel.c"}, "overwrite"},
       {{"worker"}, "--server"},

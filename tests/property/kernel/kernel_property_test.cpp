@@ -178,7 +178,7 @@ TEST_CASE("random kernels keep the invariants, and cover the language") {
       roles.insert(kernel.tensors[statement.target].role);
     }
   });
-  CHECK(ops.size() == static_cast<size_t>(Op::min));  // All but Op::dot.
+  CHECK(ops.size() == static_cast<size_t>(Op::min) - 1);  // All but Op::dot and Op::size.
   CHECK(types.size() == static_cast<size_t>(DType::u32) + 1);
   CHECK(roles.size() == 3);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <set>
 #include <sstream>
 
 #include "tests/catch.h"
@@ -12,6 +13,8 @@
 #include "tests/support/devices.h"
 #include "tests/support/worker_environment.h"
 #include "tests/verifier/verifier.h"
+#include "tuner/base/lists.h"
+#include "tuner/kernel/syntax/ranges.h"
 #include "tuner/schedule/text.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
@@ -61,6 +64,19 @@ std::vector<Inputs> extreme_data(const Kernel& kernel) {
   return sets;
 }
 
+// Both ends of its run-time sizes, and some between.
+std::set<SizePoint> random_points(const Kernel& kernel) {
+  Random random(kernel.nodes.size());
+  std::set<SizePoint> points;
+  for (int draw = 0; draw < 5; ++draw) {
+    points.insert(mapped(kernel.run_time_sizes, [&](const RunTimeSize& size) {
+      const auto [low, high] = size.range;
+      return draw == 0 ? low : draw == 1 ? high : random.between(low, high);
+    }));
+  }
+  return points;
+}
+
 Variant random_variant(const Target& target, Random& random) {
   Variant variant{random.pick(std::array{0, 2, 3, 8, 16}), random.chance(0.5)};
   variant.scatters = !target.is_gpu() && random.chance(0.7);
@@ -90,14 +106,19 @@ void require_correct(Backend& backend, const Kernel& kernel, const Target& targe
     CHECK_NOTHROW(verify_lowering(kernel, target, schedule));
     programs.push_back(generate(kernel, target, schedule));
   }
-  const Measurements results = backend.measure(
-      kernel, target, programs, {.check_only = true, .more_data = extreme_data(kernel)});
-  for (size_t i = 0; i < schedules.size(); ++i) {
-    const Measurement result = results[i].value_or(Measurement{Outcome::timeout});
-    INFO(describe(target) << "\n"
-                          << named_schedule(kernel, schedules[i]) << "\n"
-                          << result.message);
-    CHECK(name_of(result.outcome) == "ok");
+  for (const SizePoint& point : random_points(kernel)) {
+    const Kernel fixed = fixed_at(kernel, point);
+    for (Program& program : programs) program.scalars.assign(point.begin(), point.end());
+    const Measurements results = backend.measure(
+        fixed, target, programs, {.check_only = true, .more_data = extreme_data(fixed)});
+    for (size_t i = 0; i < schedules.size(); ++i) {
+      const Measurement result = results[i].value_or(Measurement{Outcome::timeout});
+      INFO(describe(target) << "\n"
+                            << name_with_sizes(fixed) << "\n"
+                            << named_schedule(kernel, schedules[i]) << "\n"
+                            << result.message);
+      CHECK(name_of(result.outcome) == "ok");
+    }
   }
 }
 

@@ -18,7 +18,7 @@ std::vector<std::string> random_schedules(const Kernel& kernel, const Target& ta
                                           Random& random, double fusing = 0.4);
 
 // Verifies each schedule's nest after every pass. Then checks its results against the evaluator,
-// also on data far outside range(), infinities and NaN.
+// also on data far outside range(), infinities and NaN, and at several run-time sizes.
 void require_correct(Backend& backend, const Kernel& kernel, const Target& target,
                      const std::vector<std::string>& schedules);
 

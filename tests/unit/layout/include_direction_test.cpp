@@ -28,7 +28,7 @@ const std::map<std::string, std::vector<std::string>> kBuildsOn{
     {"tuner/space/cpu", {"tuner/space"}},
     {"tuner/space/gpu", {"tuner/space"}},
     {"tuner/lower", {"tuner/schedule"}},
-    {"tuner/render", {"tuner/lower"}},
+    {"tuner/render", {"tuner/lower", "tuner/kernel/syntax"}},
     {"tuner/python", {"tuner/base"}},
     {"tuner/source", {"tuner/python", "tuner/target", "tuner/kernel/syntax"}},
     {"tuner/tunable", {"tuner/render", "tuner/space", "tuner/source"}},

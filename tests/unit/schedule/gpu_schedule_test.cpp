@@ -1,6 +1,7 @@
 #include "tests/catch.h"
 #include "tests/support/worker_environment.h"
 #include "tuner/base/error.h"
+#include "tuner/render/library.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 

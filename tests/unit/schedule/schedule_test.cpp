@@ -2,6 +2,7 @@
 #include "tuner/base/error.h"
 #include "tuner/kernel/syntax/parse.h"
 #include "tuner/lower/expr.h"
+#include "tuner/render/library.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 

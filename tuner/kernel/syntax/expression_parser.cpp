@@ -49,7 +49,8 @@ void ExpressionParser::parse_statement() {
   located(lexer_.source(), name.offset, [&] { builder_.check_rank(target, axis_names.size()); });
   std::vector<AxisId> axes(axis_names.size());
   for (size_t i = 0; i < axes.size(); ++i) {
-    axes[i] = declare_axis(axis_names[i], builder_.tensor(target).shape[i]);
+    const Tensor& written = builder_.tensor(target);
+    axes[i] = declare_axis(axis_names[i], {written.shape[i], written.length(i)});
   }
   lexer_.expect("=", "and the element's value");
   const NodeId value = parse().id;
@@ -63,19 +64,33 @@ void ExpressionParser::parse_statement() {
   }
 }
 
-int64_t ExpressionParser::parse_integer_constant(std::string_view what) {
+NodeId ExpressionParser::parse_size(std::string_view what) {
   const Token start = lexer_.peek();
   const int wrapped_before = builder_.wrapped_folds();
-  const Node& value = builder_.node(parse(Precedence::bit_or).id);
-  if (value.op != Op::literal) {
-    lexer_.fail(start, fmt::format("{} must be a constant, made of integers and sizes", what));
-  }
-  if (is_float(value.type)) {
+  const NodeId id = parse(Precedence::bit_or).id;
+  if (is_float(builder_.node(id).type) && builder_.node(id).op != Op::load) {
     lexer_.fail(start, fmt::format("{} must be an integer; divide with //", what));
+  }
+  if (!builder_.is_size(id)) {
+    lexer_.fail(start, fmt::format("{} must be a constant, made of integers and sizes", what));
   }
   if (builder_.wrapped_folds() != wrapped_before) {
     lexer_.fail(start, fmt::format("{} overflows its integer type", what));
   }
+  return id;
+}
+
+Length ExpressionParser::parse_length(std::string_view what) {
+  const size_t offset = lexer_.peek().offset;
+  const NodeId id = parse_size(what);
+  return located(lexer_.source(), offset, [&] { return builder_.length_of(id); });
+}
+
+int64_t ExpressionParser::parse_integer_constant(std::string_view what) {
+  const Token start = lexer_.peek();
+  const Node& value = builder_.node(parse_size(what));
+  if (value.op != Op::literal)
+    lexer_.fail(start, fmt::format("{} cannot hold a run-time size", what));
   return value.integer;
 }
 
@@ -83,7 +98,7 @@ double ExpressionParser::parse_real_constant(std::string_view what) {
   const Token start = lexer_.peek();
   const Node& value = builder_.node(parse(Precedence::bit_or).id);
   if (value.op != Op::literal) {
-    lexer_.fail(start, fmt::format("{} must be a constant, made of numbers and sizes", what));
+    lexer_.fail(start, fmt::format("{} must be a constant, made of numbers and fixed sizes", what));
   }
   return is_float(value.type) ? value.real : static_cast<double>(value.integer);
 }
@@ -226,7 +241,7 @@ NodeId ExpressionParser::parse_reduction(const Token& name, Op op, const Token& 
     }
     const Token axis_name = lexer_.take();
     lexer_.take();
-    axes.push_back(declare_axis(axis_name, parse_integer_constant("an extent")));
+    axes.push_back(declare_axis(axis_name, parse_length("an extent")));
     axis_names.push_back(axis_name.text);
   } while (lexer_.accept(","));
   lexer_.expect(":", "and the term to reduce");
@@ -268,10 +283,7 @@ NodeId ExpressionParser::apply(const Token& token, Op op, const std::vector<Oper
 
 NodeId ExpressionParser::value_named(const Token& name) {
   if (const auto local = locals_.find(name.text); local != locals_.end()) return local->second;
-  if (const std::optional<int64_t> size = builder_.size_named(name.text)) {
-    return located(lexer_.source(), name.offset,
-                   [&] { return builder_.cast(builder_.integer(*size), DType::i64); });
-  }
+  if (const std::optional<NodeId> size = builder_.size_named(name.text)) return *size;
   if (const std::optional<TensorId> tensor = builder_.tensor_named(name.text)) {
     fail_at(name, builder_.tensor(*tensor).shape.empty()
                       ? "'{0}' is a tensor; read it as {0}[]"
@@ -291,7 +303,7 @@ TensorId ExpressionParser::tensor_named(const Token& name) const {
   fail_at(name, "unknown tensor '{0}'; declare it above with in, out, inout or tmp");
 }
 
-AxisId ExpressionParser::declare_axis(const Token& name, int64_t extent) {
+AxisId ExpressionParser::declare_axis(const Token& name, Length extent) {
   const SourceText& source = lexer_.source();
   const AxisId axis =
       located(source, name.offset, [&] { return builder_.add_axis(name.text, extent); });

@@ -40,7 +40,11 @@ class ExpressionParser {
   void parse_statement();
   // `what` names the constant in errors: "a dimension".
   int64_t parse_integer_constant(std::string_view what);
+  // These two may hold run-time sizes.
+  NodeId parse_size(std::string_view what);
+  Length parse_length(std::string_view what);
   double parse_real_constant(std::string_view what);
+  bool second_token_is(std::string_view text) const;
 
  private:
   // A parsed expression and the offset where it starts.
@@ -64,9 +68,8 @@ class ExpressionParser {
   NodeId apply(const Token& token, Op op, const std::vector<Operand>& operands);
   NodeId value_named(const Token& name);
   TensorId tensor_named(const Token& name) const;
-  AxisId declare_axis(const Token& name, int64_t extent);
+  AxisId declare_axis(const Token& name, Length extent);
   void declare(const Token& name, NodeId value);
-  bool second_token_is(std::string_view text) const;
   [[noreturn]] void fail_at(const Token& token, std::string_view format) const;
 
   Lexer& lexer_;

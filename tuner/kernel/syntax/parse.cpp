@@ -62,10 +62,39 @@ class KernelParser {
     do {
       const Token name = lexer_.expect_name("a size's name");
       lexer_.expect("=", "and the size's value");
-      int64_t value = expressions().parse_integer_constant("a size");
-      if (const auto set = overrides_.find(name.text); set != overrides_.end()) value = set->second;
-      located(lexer_.source(), name.offset, [&] { builder_.add_size(name.text, value); });
+      const bool is_range = lexer_.at("range") && expressions().second_token_is("(");
+      const RunTimeSize range = is_range ? parse_size_range(name) : RunTimeSize{};
+      const NodeId value = is_range ? -1 : expressions().parse_size("a size");
+      located(lexer_.source(), name.offset, [&] {
+        if (const auto set = overrides_.find(name.text); set != overrides_.end())
+          return builder_.add_size(name.text, builder_.integer(set->second));
+        is_range ? builder_.add_run_time_size(range) : builder_.add_size(name.text, value);
+      });
     } while (lexer_.accept(","));
+  }
+
+  // range(1, 2048) likely(128, 512)
+  RunTimeSize parse_size_range(const Token& name) {
+    const Token word = lexer_.peek();
+    const std::vector<int64_t> ends = parse_integers("a range's end");
+    if (ends.size() != 2)
+      lexer_.fail(word, "a range has two ends, both included, as in range(1, 2048)");
+    return {std::string(name.text),
+            {ends[0], ends[1]},
+            lexer_.at("likely") ? parse_integers("a likely size") : std::vector<int64_t>{}};
+  }
+
+  // A word, and then a list in brackets.
+  std::vector<int64_t> parse_integers(std::string_view what) {
+    lexer_.take();
+    const Token open = lexer_.expect("(", "and a list of integers");
+    std::vector<int64_t> values;
+    while (!lexer_.at(")")) {
+      values.push_back(expressions().parse_integer_constant(what));
+      if (!lexer_.accept(",")) break;
+    }
+    lexer_.expect_closing(open);
+    return values;
   }
 
   void parse_repeat(const Token& keyword) {
@@ -87,11 +116,11 @@ class KernelParser {
     lexer_.take();
 
     const Token open = lexer_.expect("[", "and the dimensions, or '[]' for a scalar");
-    std::vector<int64_t> shape;
+    std::vector<Length> shape;
     std::vector<size_t> offsets;
     while (!lexer_.at("]")) {
       offsets.push_back(lexer_.peek().offset);
-      shape.push_back(expressions().parse_integer_constant("a dimension"));
+      shape.push_back(expressions().parse_length("a dimension"));
       if (!lexer_.accept(",")) break;
     }
     lexer_.expect_closing(open);

@@ -35,6 +35,7 @@ class StatementPrinter {
   StatementPrinter(const Kernel& kernel, const Statement& statement)
       : kernel_(kernel), statement_(statement) {
     for (const Size& size : kernel.sizes) names_in_use_.insert(size.name);
+    for (const RunTimeSize& size : kernel.run_time_sizes) names_in_use_.insert(size.name);
     for (const Tensor& tensor : kernel.tensors) names_in_use_.insert(tensor.name);
     std::map<NodeId, int> sizes;
     for (const NodeId id : reachable_from(statement.value, kernel.nodes)) {
@@ -61,10 +62,11 @@ class StatementPrinter {
   }
 
   // One of the statement's nodes. Its free axes keep their own names.
-  std::string print(NodeId id) && {
+  std::string print(NodeId id, bool is_length) && {
     for (AxisId axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
       axis_names_[axis] = kernel_.axes[axis].name;
     }
+    if (is_length) large_uses_.clear();  // A name could clash with one of a statement's.
     write_operation(kernel_.nodes[id]);
     return std::move(text_);
   }
@@ -114,6 +116,8 @@ class StatementPrinter {
   void write_operation(const Node& node) {
     if (node.op == Op::axis) {
       text_ += axis_names_[node.axes[0]];
+    } else if (node.op == Op::size) {
+      text_ += kernel_.run_time_sizes[node.integer].name;
     } else if (node.op == Op::load) {
       write_load(node);
     } else if (is_reduction(node.op)) {
@@ -143,7 +147,8 @@ class StatementPrinter {
     text_ += name_of(node.op);
     for (const AxisId axis : node.axes) {
       text_ += axis == node.axes.front() ? "(" : ", ";
-      text_ += bind(axis) + " < " + std::to_string(kernel_.axes[axis].extent);
+      text_ += bind(axis) + " < " +
+               print_length(kernel_, kernel_.axes[axis].extent, kernel_.axes[axis].length);
     }
     text_ += ": ";
     write(node.operands[0], Precedence::disjunction);
@@ -201,9 +206,10 @@ class StatementPrinter {
   std::string text_;
 };
 
-std::string declaration_of(const Tensor& tensor) {
-  std::string text = fmt::format("{} {}: {}[{}]", name_of(tensor.role), tensor.name,
-                                 name_of(tensor.type), fmt::join(tensor.shape, ", "));
+std::string declaration_of(const Kernel& kernel, const Tensor& tensor) {
+  std::string text =
+      fmt::format("{} {}: {}[{}]", name_of(tensor.role), tensor.name, name_of(tensor.type),
+                  fmt::join(print_shape(kernel, tensor), ", "));
   if (tensor.range) text += fmt::format(" range({}, {})", tensor.range->low, tensor.range->high);
   return tensor.is_constant ? text + " constant" : text;
 }
@@ -215,8 +221,13 @@ std::string print_kernel(const Kernel& kernel) {
   for (const Size& size : kernel.sizes) {
     text += fmt::format("  size {} = {}\n", size.name, size.value);
   }
+  for (const auto& [name, range, likely] : kernel.run_time_sizes) {
+    text += fmt::format("  size {} = range({}, {})", name, range.low, range.high);
+    text += likely.empty() ? "\n" : fmt::format(" likely({})\n", fmt::join(likely, ", "));
+  }
   if (kernel.repeat != 1) text += fmt::format("  repeat {}\n", kernel.repeat);
-  for (const Tensor& tensor : kernel.tensors) text += fmt::format("  {}\n", declaration_of(tensor));
+  for (const Tensor& tensor : kernel.tensors)
+    text += fmt::format("  {}\n", declaration_of(kernel, tensor));
   for (const Statement& statement : kernel.statements) {
     text += fmt::format("  {}\n", StatementPrinter(kernel, statement).print());
   }
@@ -225,7 +236,20 @@ std::string print_kernel(const Kernel& kernel) {
 
 std::string print_expression(const Kernel& kernel, NodeId node) {
   const Statement statement{.value = node};
-  return StatementPrinter(kernel, statement).print(node);
+  return StatementPrinter(kernel, statement).print(node, false);
+}
+
+std::string print_length(const Kernel& kernel, int64_t most, NodeId length) {
+  if (length < 0) return std::to_string(most);
+  const Statement statement{.value = length};
+  return StatementPrinter(kernel, statement).print(length, true);
+}
+
+std::vector<std::string> print_shape(const Kernel& kernel, const Tensor& tensor) {
+  std::vector<std::string> shape(tensor.shape.size());
+  for (size_t i = 0; i < shape.size(); ++i)
+    shape[i] = print_length(kernel, tensor.shape[i], tensor.length(i));
+  return shape;
 }
 
 }  // namespace kerntune

@@ -14,4 +14,8 @@ std::string print_kernel(const Kernel& kernel);
 // One node that is no literal, for a message.
 std::string print_expression(const Kernel& kernel, NodeId node);
 
+// A number, or an expression of run-time sizes.
+std::string print_length(const Kernel& kernel, int64_t most, NodeId length);
+std::vector<std::string> print_shape(const Kernel& kernel, const Tensor& tensor);
+
 }  // namespace kerntune

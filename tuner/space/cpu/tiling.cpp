@@ -168,7 +168,7 @@ StagePlan fuse_neighbours(const StageFacts& facts, bool eager_outputs, bool eage
     const Dimension outer = axes[i];
     const Dimension inner = axes[i + 1];
     const bool reduced = is_reduced(facts.stage, outer);
-    if (reduced != is_reduced(facts.stage, inner)) continue;
+    if (reduced != is_reduced(facts.stage, inner) || facts.output.varies[inner.last]) continue;
     const bool eagerly = reduced ? eager_reduction : eager_outputs;
     const auto allows = [&](const Addressing& access) {
       return eagerly ? access.moves_with(outer) == access.moves_with(inner)

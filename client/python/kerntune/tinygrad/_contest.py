@@ -16,8 +16,9 @@ from tinygrad.uop.ops import Ops, UOp
 from .._program import cache_folder
 from .._results import Result, identity_of
 from .._tensors import TYPE_NAMES, aligned_array
+from ._indices import is_variable
 from ._operations import BIT_OPERATORS, WRAPPING, type_name
-from ._runtime import Runtime
+from ._runtime import OutOfRange, Runtime
 
 ROUNDS = 5
 # Each side runs once more, at most, after this much time in all.
@@ -34,6 +35,7 @@ Array = numpy.ndarray[Any, Any]
 class Verdict(Enum):
     OURS = "is ours"
     UNTIMED = "is ours, and has been checked but not timed"
+    UNCHECKED = "could not be checked, as the values tried for its variables do not suit it"
     SLOWER = "ran faster as tinygrad's own"
     DIFFERENT = "gave other results than tinygrad's own"
 
@@ -110,12 +112,20 @@ def _places(arrays: list[Array]) -> list[SimpleNamespace]:
 
 def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Verdict:
     nodes = sink.toposort()
-    buffers = {node.arg.slot: node for node in nodes if node.op is Ops.PARAM}
+    buffers = {
+        node.arg.slot: node for node in nodes if node.op is Ops.PARAM and not is_variable(node)
+    }
     packed = _packed_buffers(nodes)
     data = [_test_data(buffers[slot], buffers[slot] in packed) for slot in program.arg.globals]
     written = ours.places[-1][0]
-    global_size, local_size = program.arg.launch_dims({})
-    launch = {"global_size": global_size, "local_size": local_size, "vals": program.arg.vals({})}
+    # Low enough that a position plus a length stays within a cache.
+    values = {one.expr: int(one.vmin + (one.vmax - one.vmin + 1) // 3) for one in program.arg.vars}
+    global_size, local_size = program.arg.launch_dims(values)
+    launch = {
+        "global_size": global_size,
+        "local_size": local_size,
+        "vals": program.arg.vals(values),
+    }
 
     def run(runtime: Callable[..., Any]) -> tuple[float, Array]:
         output = aligned_array(data[written].shape, data[written].dtype)
@@ -124,8 +134,11 @@ def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Ve
         return runtime(*_places(arrays), **launch, wait=True), output
 
     theirs = Device[device].runtime(program.to_elf())  # The cached one may be ours already.
-    ready = partial(ours, prepared=ours.prepare(_places(data)))
-    (our_time, our_output), (their_time, their_output) = run(ready), run(theirs)
+    ready = partial(ours, prepared=ours.new_memory())
+    try:
+        (our_time, our_output), (their_time, their_output) = run(ready), run(theirs)
+    except OutOfRange:
+        return Verdict.UNCHECKED
     has_halves = any(node.dtype in (dtypes.float16, dtypes.bfloat16) for node in nodes)
     dtype = buffers[program.arg.globals[written]].dtype
     if not _agree(our_output, their_output, dtype, HALF_TOLERANCE if has_halves else TOLERANCE):

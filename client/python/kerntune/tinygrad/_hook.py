@@ -16,7 +16,8 @@ from tinygrad.helpers import getenv
 from tinygrad.uop.ops import Ops, UOp
 
 from .. import Error, InputError, Result, Settings, TuningError, lookup, tune
-from .._library import Library, open_library
+from .._binary import Compiled
+from .._library import open_library
 from ._backlog import Backlog
 from ._contest import Record, Verdict, hold
 from ._frozen import Frozen
@@ -172,7 +173,7 @@ class Hook:
         self.adopt(dict(zip(kernels, results, strict=True)))
 
     def adopt(self, results: dict[Kernel, Result]) -> None:
-        def build(kernel: Kernel) -> Library:
+        def build(kernel: Kernel) -> Compiled:
             return open_library(kernel.text(), results[kernel], self.settings)
 
         # All are built before any is timed.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import gcd, inf, prod
 
-from tinygrad.dtype import dtypes
+from tinygrad.dtype import AddrSpace, dtypes
 from tinygrad.uop.ops import Ops, UOp
 
 # Multiples of atoms: ranges, and whatever else is not a sum or a multiple. Ordered by their keys.
@@ -25,6 +25,10 @@ class Linear:
 
     def times(self, factor: int) -> "Linear":
         return Linear().plus(self, factor)
+
+
+def is_variable(node: UOp) -> bool:
+    return node.op is Ops.PARAM and node.addrspace is AddrSpace.ALU
 
 
 def linear_of(index: UOp) -> Linear:

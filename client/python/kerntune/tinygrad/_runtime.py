@@ -2,47 +2,76 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy
-from tinygrad.uop.ops import UOp
+from tinygrad.uop.ops import UOp, sym_infer
 
-from .._library import Library
-from .._scratch import scratch_address
-from .._tensors import aligned_array
+from .._binary import Compiled
+from .._scratch import scratch
+from .._tensors import address_of, aligned_array
 from ._frozen import Frozen
 from ._translate import Translation
+
+
+@dataclass
+class Memory:
+    """What has been prepared from one set of constants."""
+
+    data: Any
+    parts: set[int] = field(default_factory=set)  # Those whose shares are filled.
+
+
+class OutOfRange(Exception):
+    """The call's variables have values that the kernel was not made for. It has done nothing."""
 
 
 class Runtime:
     """Is called as tinygrad's own CPUProgram is, and with `prepared` if it has constants."""
 
-    def __init__(self, library: Library, translation: Translation, program: UOp) -> None:
-        self.library = library
+    def __init__(self, library: Compiled, translation: Translation, program: UOp) -> None:
+        self.library, self.translation = library, translation
         slots = program.arg.globals
         self.places = [
             (slots.index(view.slot), view.offset_bytes) for view in translation.arguments
         ]
         self.constants = sorted(map(slots.index, translation.constant_slots))
+        self.variables = [variable.expr for variable in program.arg.vars]
 
-    def addresses(self, buffers: Sequence[Any]) -> list[int]:
-        addresses = [buffers[position].va_addr + offset for position, offset in self.places]
-        return [*addresses, scratch_address(self.library.scratch_bytes)]
-
-    def prepare(self, buffers: Sequence[Any]) -> Any:
-        if self.library.prepare is None:
-            return None
-        memory = aligned_array((self.library.prepared_bytes,), numpy.dtype(numpy.uint8))
-        self.library.prepare(*self.addresses(buffers), memory.ctypes.data)
-        return memory
+    def new_memory(self) -> Memory:
+        return Memory(aligned_array((self.library.prepared_bytes,), numpy.dtype(numpy.uint8)))
 
     def __call__(
-        self, *buffers: Any, prepared: Any = None, wait: bool = False, **_: object
+        self,
+        *buffers: Any,
+        vals: Sequence[Any] = (),
+        prepared: Memory | None = None,
+        wait: bool = False,
+        **_: object,
     ) -> float | None:
         start = time.perf_counter()
-        more = () if prepared is None else (prepared.ctypes.data,)
-        self.library.function(*self.addresses(buffers), *more)
+        values = dict(zip(self.variables, vals, strict=False))
+        sizes = [sym_infer(size, values) for size in self.translation.sizes]
+        if (part := self.library.part_of(sizes)) is None:
+            raise OutOfRange
+        addresses = [buffers[position].va_addr + offset for position, offset in self.places]
+        if placement := self.translation.placement:
+            if (place := placement.view(addresses[-1], values)) is None:
+                raise OutOfRange
+            dense = aligned_array(place.shape, place.dtype)
+            addresses[-1] = address_of(dense)
+        addresses.append(scratch.address(self.library.scratch_bytes(*sizes)))
+        if prepared and self.library.prepare:
+            addresses.append(address_of(prepared.data))
+            if part not in prepared.parts:
+                self.library.prepare(*addresses, *sizes)
+                prepared.parts.add(part)
+                start = time.perf_counter()
+        self.library.function(*addresses, *sizes)
+        if placement and place is not None:
+            place[...] = dense
         return time.perf_counter() - start if wait else None
 
 
@@ -62,10 +91,13 @@ class Dispatcher:
 
     def __call__(self, *buffers: Any, **launch: Any) -> float | None:
         for runtime in self.runtimes:
-            if not runtime.constants:
-                return runtime(*buffers, **launch)
             constants = [buffers[position] for position in runtime.constants]
-            memory = self.frozen.memory_for(runtime, constants, partial(runtime.prepare, buffers))
-            if memory is not None:
-                return runtime(*buffers, prepared=memory, **launch)
+            memory = (
+                self.frozen.memory_for(runtime, constants, runtime.new_memory)
+                if constants
+                else None
+            )
+            if memory or not constants:
+                with suppress(OutOfRange):
+                    return runtime(*buffers, prepared=memory, **launch)
         return self.own(*buffers, **launch)

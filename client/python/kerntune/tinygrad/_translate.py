@@ -5,12 +5,12 @@ from functools import partial, reduce
 from math import prod
 
 from tinygrad import codegen
-from tinygrad.dtype import AddrSpace, dtypes
+from tinygrad.dtype import dtypes
 from tinygrad.uop.ops import AxisType, GroupOp, Ops, UOp, graph_rewrite
 
 from . import _indices as indices
 from ._formula import Formula, binary, call, logical_not, number, text_of
-from ._indices import Bounds, Dimension, Layout, Linear
+from ._indices import Bounds, Dimension, Layout, Linear, is_variable
 from ._operations import (
     REDUCTIONS,
     Untranslatable,
@@ -22,11 +22,13 @@ from ._operations import (
     needs_equal_bits,
     type_name,
 )
+from ._placement import Placement, placement_of
 
 MOST_NODES = 5000
 PLAIN_AXES = (AxisType.WEAK, AxisType.LOOP, AxisType.REDUCE)
 # kerntune can bound an index that is made of these.
 INDEX_OPERATIONS = (Ops.RANGE, Ops.CONST, Ops.ADD, Ops.MUL, Ops.FLOORDIV, Ops.FLOORMOD)
+MOST_SIZES = 8
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Translation:
     arguments: list[View]  # The last is written.
     steps: int  # Of its largest nest of loops.
     constant_slots: frozenset[int]
+    sizes: list[UOp]  # What each run-time size stands for.
+    placement: Placement | None  # Unless the kernel writes the buffer itself.
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,10 @@ class Scope:
 
 
 def _extent(axis: UOp) -> int:
+    """The most that it can be."""
     if axis.op is not Ops.RANGE or axis.arg[-1] not in PLAIN_AXES:
         raise Untranslatable("has a schedule of its own")
-    return int(axis.src[0].arg)
+    return int(axis.src[0].vmax)
 
 
 def _view(buffer: UOp, layout: Layout) -> View:
@@ -85,19 +90,51 @@ def _access(element: UOp) -> tuple[UOp, Linear, list[UOp]]:
 class _Translator:
     def __init__(self, target: UOp, loops: tuple[UOp, ...]) -> None:
         self.output, self.output_index, self.gate = _access(target)
-        layout = indices.layout_of(self.output_index, self.output.max_numel(), {}, {})
-        plain = {Linear(((axis, 1),)): axis for axis in loops if _extent(axis) > 1}
-        sizes = {index: _extent(axis) for index, axis in plain.items()}
-        if layout is None or {d.index: d.size for d in layout.dimensions} != sizes:
-            raise Untranslatable("writes scattered elements")
+        self.sizes: dict[UOp, tuple[str, int]] = {}  # The name and the least value of each.
+        self.placement: Placement | None = None
+        long = [axis for axis in loops if _extent(axis) > 1 or axis.src[0].op is not Ops.CONST]
+        if any(map(is_variable, target.toposort())):
+            placement = placement_of(self.output_index, self.output, long)
+            self.placement = None if placement.is_dense() else placement
+            order = list(placement.axes)
+            offset = 0 if self.placement else placement.start.offset
+            layout = Layout(offset, [Dimension(Linear(), 0, _extent(axis)) for axis in order])
+        else:
+            order, layout = self.plain_output(long)
         self.output_view = _view(self.output, layout)
-        axes = {plain[d.index]: Formula(f"i{n}") for n, d in enumerate(layout.dimensions)}
+        self.output_shape = ", ".join(map(self.extent, order))
+        axes = {axis: Formula(f"i{n}") for n, axis in enumerate(order)}
         self.target = f"Y[{', '.join(axis.template for axis in axes.values())}]"
         self.scope = Scope({axis: call("i64", number(0)) for axis in loops} | axes)
         self.reads_output = False
         self.inputs: dict[View, str] = {}
         self.reduction_axes = 0
         self.formulas: dict[object, Formula] = {}
+
+    def plain_output(self, loops: list[UOp]) -> tuple[list[UOp], Layout]:
+        layout = indices.layout_of(self.output_index, self.output.max_numel(), {}, {})
+        plain = {Linear(((axis, 1),)): axis for axis in loops}
+        sizes = {index: _extent(axis) for index, axis in plain.items()}
+        if layout is None or {d.index: d.size for d in layout.dimensions} != sizes:
+            raise Untranslatable("writes scattered elements")
+        return [plain[dimension.index] for dimension in layout.dimensions], layout
+
+    def size(self, node: UOp, least: int) -> str:
+        """A whole extent is one size, so that kerntune tunes by its values."""
+        if not dtypes.is_int(node.dtype) or max(-node.vmin, node.vmax) > dtypes.int32.max:
+            raise Untranslatable("has a variable that is not an integer of 32 bits")
+        if any(part.op in (Ops.RANGE, Ops.INDEX) for part in node.toposort()):
+            raise Untranslatable("has a loop whose length depends on another, or on data")
+        name, known = self.sizes.get(node, (f"N{len(self.sizes)}", least))
+        self.sizes[node] = name, max(known, least)
+        if len(self.sizes) > MOST_SIZES:
+            raise Untranslatable(f"has more than {MOST_SIZES} variables")
+        return name
+
+    def extent(self, axis: UOp) -> str:
+        length = axis.src[0]
+        is_fixed = _extent(axis) == length.vmin
+        return str(_extent(axis)) if is_fixed else self.size(length, max(1, int(length.vmin)))
 
     def stored(self, node: UOp) -> Formula:
         """Where the store's gate is shut, the output keeps what it held."""
@@ -120,6 +157,9 @@ class _Translator:
         translate = partial(self.value, scope=scope)
         if needs_equal_bits(node):
             raise Untranslatable("must round exactly as another does, as in an argmax")
+        if is_variable(node):
+            name = Formula(self.size(node, int(node.vmin)))
+            return name if type_name(node.dtype) == "i64" else call(type_name(node.dtype), name)
         if node.op is Ops.CONST:
             return call(type_name(node.dtype), literal(node))
         if node.op is Ops.CAST:
@@ -142,7 +182,7 @@ class _Translator:
         axes = {axis: Formula(f"k{self.reduction_axes + n}") for n, axis in enumerate(node.src[1:])}
         self.reduction_axes += len(axes)
         term = self.value(node.src[0], replace(scope, axes=scope.axes | axes))
-        loops = ", ".join(f"{name.template} < {_extent(axis)}" for axis, name in axes.items())
+        loops = ", ".join(f"{name.template} < {self.extent(axis)}" for axis, name in axes.items())
         return narrowed(Formula(f"{REDUCTIONS[node.arg[0]]}({loops}: {{}})", (term,)), node.dtype)
 
     def where(self, tests: list[UOp], chosen: Formula, other: Formula, scope: Scope) -> Formula:
@@ -207,8 +247,15 @@ class _Translator:
 
 
 def _is_provably_in_range(dimension: Dimension) -> bool:
-    nodes = (node for atom, _ in dimension.index.terms for node in atom.toposort())
-    return dimension.is_always_in_range() and all(node.op in INDEX_OPERATIONS for node in nodes)
+    terms = dimension.index.terms
+    nodes = (node for atom, _ in terms for node in atom.toposort(lambda one: not is_variable(one)))
+    return dimension.is_always_in_range() and all(map(_is_bounded_alike, nodes))
+
+
+def _is_bounded_alike(node: UOp) -> bool:
+    if node.op in (Ops.FLOORDIV, Ops.FLOORMOD) and any(map(is_variable, node.src[1].toposort())):
+        return False
+    return node.op in INDEX_OPERATIONS
 
 
 def _block_of(node: UOp) -> int | None:
@@ -217,6 +264,8 @@ def _block_of(node: UOp) -> int | None:
         return None
     axis, size = node.src
     if axis.op is not Ops.RANGE or axis.arg[-1] is not AxisType.REDUCE or size.op is not Ops.CONST:
+        return None
+    if axis.src[0].op is not Ops.CONST:
         return None
     return size.arg if 1 < size.arg < _extent(axis) and _extent(axis) % size.arg == 0 else None
 
@@ -257,8 +306,6 @@ def _only_store(sink: UOp) -> tuple[UOp, tuple[UOp, ...]]:
 
 
 def translate(sink: UOp, frozen_slots: frozenset[int]) -> Translation:
-    if any(node.op is Ops.PARAM and node.addrspace is AddrSpace.ALU for node in sink.toposort()):
-        raise Untranslatable("has symbolic sizes or positions")
     if sink.tag is not None or sink.arg.opts_to_apply is not None:
         raise Untranslatable("has a schedule of its own")
     sink = _simplified(sink)
@@ -269,14 +316,23 @@ def translate(sink: UOp, frozen_slots: frozenset[int]) -> Translation:
         value = text_of(translator.stored(store.src[1]))
     except RecursionError:
         raise Untranslatable("is too long") from None
+    if translator.placement and translator.reads_output:
+        raise Untranslatable("updates scattered elements")
     constants = frozen_slots & {view.slot for view in translator.inputs}
     lines = [
+        f"size {name} = range({least}, {int(node.vmax)})"
+        for node, (name, least) in translator.sizes.items()
+    ]
+    lines += [
         f"in {name}: {view.type}{list(view.shape)}{' constant' * (view.slot in constants)}"
         for view, name in translator.inputs.items()
     ]
     role = "inout" if translator.reads_output else "out"
-    lines += [f"{role} Y: {output.type}{list(output.shape)}", f"{translator.target} = {value}"]
+    lines += [
+        f"{role} Y: {output.type}[{translator.output_shape}]",
+        f"{translator.target} = {value}",
+    ]
     steps = max(prod(map(_extent, node.ranges)) for node in sink.toposort())
-    return Translation(
-        "".join(f"  {line}\n" for line in lines), [*translator.inputs, output], steps, constants
-    )
+    body = "".join(f"  {line}\n" for line in lines)
+    arguments, sizes = [*translator.inputs, output], list(translator.sizes)
+    return Translation(body, arguments, steps, constants, sizes, translator.placement)

@@ -1,0 +1,1 @@
+kerntune_test(size_properties kerntune_property_support)
