@@ -16,9 +16,16 @@ typedef float kt_f32x16 __attribute__((vector_size(64)));
 typedef float kt_f32x16u __attribute__((vector_size(64), aligned(1), may_alias));
 typedef int32_t kt_i32x16 __attribute__((vector_size(64)));
 typedef int32_t kt_i32x16u __attribute__((vector_size(64), aligned(1), may_alias));
-KT_INLINE kt_f32x16 kt_select_f32x16(kt_i32x16 m, kt_f32x16 a, kt_f32x16 b) {
-  const kt_i32x16 k = (kt_i32x16)(m);
+KT_INLINE kt_f32x16 kt_maximum_f32x16(kt_f32x16 a, kt_f32x16 b) {
+#if defined(__AVX512VL__) && defined(__AVX512DQ__)
+  unsigned short k;
+  __asm__("vcmpordps %1, %1, %0" : "=Yk"(k) : "v"(a));
+  __asm__("vmaxps %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(k));
+  return a;
+#else
+  const kt_i32x16 k = (a > b) | (a != a);
   return (kt_f32x16)((k & (kt_i32x16)a) | (~k & (kt_i32x16)b));
+#endif
 }
 typedef uint32_t kt_u32x16 __attribute__((vector_size(64)));
 typedef uint32_t kt_u32x16u __attribute__((vector_size(64), aligned(1), may_alias));
@@ -32,6 +39,10 @@ KT_INLINE kt_f32x16 kt_load_f32x16(const float *p, kt_i32x16 m) {
   for (int l = 0; l < 16; ++l) if (m[l]) r[l] = p[l];
   return r;
 #endif
+}
+KT_INLINE kt_f32x16 kt_select_f32x16(kt_i32x16 m, kt_f32x16 a, kt_f32x16 b) {
+  const kt_i32x16 k = (kt_i32x16)(m);
+  return (kt_f32x16)((k & (kt_i32x16)a) | (~k & (kt_i32x16)b));
 }
 
 static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float *restrict s2, int64_t i1) {
@@ -47,19 +58,19 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float
         for (int64_t i6 = 0; i6 < 2; ++i6) {
           const int64_t v7 = 100 * i4 + 32 * i6;
           const kt_f32x16 v8 = *(const kt_f32x16u *)(a0 + v7);
-          r3[0] = kt_select_f32x16(((r3[0] > v8) | (r3[0] != r3[0])), r3[0], v8);
+          r3[0] = kt_maximum_f32x16(r3[0], v8);
           const kt_f32x16 v9 = *(const kt_f32x16u *)(a0 + v7 + 16);
-          r3[1] = kt_select_f32x16(((r3[1] > v9) | (r3[1] != r3[1])), r3[1], v9);
+          r3[1] = kt_maximum_f32x16(r3[1], v9);
         }
-        const kt_f32x16 v10 = kt_select_f32x16(((r3[0] > r3[1]) | (r3[0] != r3[0])), r3[0], r3[1]);
+        const kt_f32x16 v10 = kt_maximum_f32x16(r3[0], r3[1]);
         const kt_f32x16 v11 = __builtin_shufflevector(v10, v10, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
-        const kt_f32x16 v12 = kt_select_f32x16(((v10 > v11) | (v10 != v10)), v10, v11);
+        const kt_f32x16 v12 = kt_maximum_f32x16(v10, v11);
         const kt_f32x16 v13 = __builtin_shufflevector(v12, v12, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11);
-        const kt_f32x16 v14 = kt_select_f32x16(((v12 > v13) | (v12 != v12)), v12, v13);
+        const kt_f32x16 v14 = kt_maximum_f32x16(v12, v13);
         const kt_f32x16 v15 = __builtin_shufflevector(v14, v14, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
-        const kt_f32x16 v16 = kt_select_f32x16(((v14 > v15) | (v14 != v14)), v14, v15);
+        const kt_f32x16 v16 = kt_maximum_f32x16(v14, v15);
         const kt_f32x16 v17 = __builtin_shufflevector(v16, v16, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-        const kt_f32x16 v18 = kt_select_f32x16(((v16 > v17) | (v16 != v16)), v16, v17);
+        const kt_f32x16 v18 = kt_maximum_f32x16(v16, v17);
         const float v19 = v18[0];
         *(s2 + i4) = v19;
       }
@@ -76,25 +87,25 @@ static __attribute__((noinline)) void kt_launch0(const float *restrict a0, float
         r3[1] = v23;
         const int64_t v24 = 100 * i22;
         const kt_f32x16 v25 = *(const kt_f32x16u *)(a0 + v24 + 64);
-        r3[0] = kt_select_f32x16(((r3[0] > v25) | (r3[0] != r3[0])), r3[0], v25);
+        r3[0] = kt_maximum_f32x16(r3[0], v25);
         const kt_f32x16 v26 = *(const kt_f32x16u *)(a0 + v24 + 80);
-        r3[1] = kt_select_f32x16(((r3[1] > v26) | (r3[1] != r3[1])), r3[1], v26);
+        r3[1] = kt_maximum_f32x16(r3[1], v26);
         const kt_i32x16 v27 = (kt_i32x16){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
         const kt_i32x16 v28 = (kt_i32x16)((kt_u32x16)v27 - 4u);
         const kt_i32x16 v29 = (int32_t)0 - (kt_i32x16){0};
         const kt_i32x16 v30 = v28 < v29;
         const kt_f32x16 v31 = kt_load_f32x16(a0 + v24 + 96, v30);
         const kt_f32x16 v32 = kt_select_f32x16(v30, v31, v23);
-        r3[0] = kt_select_f32x16(((r3[0] > v32) | (r3[0] != r3[0])), r3[0], v32);
-        const kt_f32x16 v33 = kt_select_f32x16(((r3[0] > r3[1]) | (r3[0] != r3[0])), r3[0], r3[1]);
+        r3[0] = kt_maximum_f32x16(r3[0], v32);
+        const kt_f32x16 v33 = kt_maximum_f32x16(r3[0], r3[1]);
         const kt_f32x16 v34 = __builtin_shufflevector(v33, v33, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
-        const kt_f32x16 v35 = kt_select_f32x16(((v33 > v34) | (v33 != v33)), v33, v34);
+        const kt_f32x16 v35 = kt_maximum_f32x16(v33, v34);
         const kt_f32x16 v36 = __builtin_shufflevector(v35, v35, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11);
-        const kt_f32x16 v37 = kt_select_f32x16(((v35 > v36) | (v35 != v35)), v35, v36);
+        const kt_f32x16 v37 = kt_maximum_f32x16(v35, v36);
         const kt_f32x16 v38 = __builtin_shufflevector(v37, v37, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
-        const kt_f32x16 v39 = kt_select_f32x16(((v37 > v38) | (v37 != v37)), v37, v38);
+        const kt_f32x16 v39 = kt_maximum_f32x16(v37, v38);
         const kt_f32x16 v40 = __builtin_shufflevector(v39, v39, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-        const kt_f32x16 v41 = kt_select_f32x16(((v39 > v40) | (v39 != v39)), v39, v40);
+        const kt_f32x16 v41 = kt_maximum_f32x16(v39, v40);
         const float v42 = v41[0];
         *(s2 + i22 + 3) = v42;
       }

@@ -165,6 +165,31 @@ const std::map<std::string_view, Helper>& helpers() {
   return __builtin_ia32_cvtd2mask$B(($W)~m) == 0;)",
         R"(
   return __builtin_ia32_movmskps$Y(($X)~m) == 0;)"}},
+      // x86 gives `b` if either is NaN, so one in `a` needs its own test.
+      {"maximum",
+       {"$V $F($V a, $V b)", R"(
+  const $I k = (a > b) | (a != a);
+  return ($V)((k & ($I)a) | (~k & ($I)b));)",
+        R"(
+  unsigned short k;
+  __asm__("vcmpordp$P %1, %1, %0" : "=Yk"(k) : "v"(a));
+  __asm__("vmaxp$P %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(k));
+  return a;)",
+        R"(
+  __asm__("vmaxp$P %2, %1, %0" : "=x"(b) : "x"(a), "x"(b));
+  return ($V)(($I)b | (a != a));)"}},
+      {"minimum",
+       {"$V $F($V a, $V b)", R"(
+  const $I k = (a < b) | (a != a);
+  return ($V)((k & ($I)a) | (~k & ($I)b));)",
+        R"(
+  unsigned short k;
+  __asm__("vcmpordp$P %1, %1, %0" : "=Yk"(k) : "v"(a));
+  __asm__("vminp$P %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(k));
+  return a;)",
+        R"(
+  __asm__("vminp$P %2, %1, %0" : "=x"(b) : "x"(a), "x"(b));
+  return ($V)(($I)b | (a != a));)"}},
       {"fabs", {"$V $F($V a)", R"(
   return ($V)(($U)a << 1 >> 1);)"}},
       // Clang 14 would leave these loops scalar for a whole AVX-512 register.

@@ -159,6 +159,8 @@ std::string CWriter::operation(Op op, const std::vector<std::string>& operands, 
       return wrapping(fmt::format("({}){}", prelude_.type(type.as_unsigned()), a), name_of(op));
     case Op::maximum:
     case Op::minimum: {
+      if (type.is_float() && type.lanes > 1 && !prelude_.on_gpu())
+        return fmt::format("{}({}, {})", prelude_.helper(name_of(op), type), a, b);
       // A NaN in `b` fails the comparison and so is chosen. One in `a` needs its own test.
       std::string test = fmt::format("{} {} {}", a, op == Op::maximum ? '>' : '<', b);
       if (type.is_float()) test = fmt::format("(({0}) | ({1} != {1}))", test, a);
