@@ -7,7 +7,8 @@ namespace {
 
 // Times taken minutes apart drift by over 20%, and those taken in turns by very little.
 constexpr double kBeyondDrift = 0.75;
-constexpr double kBeyondTie = 0.98;
+constexpr double kNarrowestTie = 0.02;
+constexpr double kWidestTie = 0.2;
 // Sharing its cores with other work can double or treble a kernel's time.
 constexpr double kFarFactor = 4;
 
@@ -58,11 +59,13 @@ bool is_far_from(double today_ms, double stored_ms) {
 }
 
 const Score* race_winner(const std::vector<Score>& scores, const std::string& defender) {
-  const auto handicapped = [&](const Score& score) {
-    return score.time_ms * (score.candidate.schedule == defender ? kBeyondTie : 1);
-  };
-  const auto best = std::ranges::min_element(scores, {}, handicapped);
-  return best == scores.end() ? nullptr : &*best;
+  const auto best = std::ranges::min_element(scores, {}, &Score::time_ms);
+  if (best == scores.end()) return nullptr;
+  const auto held = std::ranges::find(scores, defender,
+                                      [](const Score& score) { return score.candidate.schedule; });
+  // On a busy machine, the fastest of several finalists is partly just the luckiest.
+  const double tie = std::clamp(best->spread / 2, kNarrowestTie, kWidestTie);
+  return held != scores.end() && held->time_ms * (1 - tie) <= best->time_ms ? &*held : &*best;
 }
 
 }  // namespace kerntune

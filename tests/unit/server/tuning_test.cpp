@@ -358,6 +358,18 @@ TEST_CASE("the first generator's winner is verified and tuned with today's code"
   CHECK_FALSE(rig.programs.contains("older source"));
 }
 
+TEST_CASE("a noisy race needs a wider margin to replace its defender") {
+  const auto winner = [](double time_ms, double spread) {
+    const std::vector<Score> scores{{{.schedule = "old"}, 10},
+                                    {{.schedule = "new"}, time_ms, 0, spread}};
+    return race_winner(scores, "old")->candidate.schedule;
+  };
+  CHECK(winner(9.9, 0) == "old");
+  CHECK(winner(9.5, 0.04) == "new");
+  CHECK(winner(9, 0.3) == "old");
+  CHECK(winner(7.5, 2) == "new");
+}
+
 TEST_CASE("tuning mends a winner that is damaged") {
   Rig rig;
   rig.tune(with_trials(4));
