@@ -160,7 +160,6 @@ KT_KERNEL void __launch_bounds__(40) kt_launch0(const float *__restrict__ a0, co
 
 static cudaError_t kt_kernel(const float *a0, const float *a1, float *a2, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
-  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 40, kt_arguments, 1408, stream);
   return kt_error;

@@ -199,7 +199,6 @@ KT_KERNEL void __launch_bounds__(128) kt_launch0(const unsigned short *__restric
 
 static cudaError_t kt_kernel(const uint16_t *a0, const uint16_t *a1, uint16_t *a2, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &a2, &scratch};
-  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 2, 128, kt_arguments, 6144, stream);
   return kt_error;

@@ -99,7 +99,6 @@ KT_KERNEL void __launch_bounds__(6) kt_launch1(const float *__restrict__ a0, flo
 
 static cudaError_t kt_kernel(const float *a0, float *a1, void *scratch, cudaStream_t stream) {
   void *kt_arguments[] = {&a0, &a1, &scratch};
-  (void)kt_arguments;
   cudaError_t kt_error = cudaSuccess;
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch0, 6, 64, kt_arguments, 16, stream);
   if (kt_error == cudaSuccess) kt_error = cudaLaunchKernel(kt_launch1, 1, 6, kt_arguments, 32, stream);

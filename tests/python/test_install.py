@@ -96,10 +96,12 @@ def write_project(*lines, languages="CXX"):
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_a_library_of_kernels_follows_the_cache(generator):
-    Path("two.kern").write_text(GEMM + "kernel twice {\n inout X: f32[3]\n X[i] = 2 * X[i]\n}")
+    Path("two.kern").write_text(
+        GEMM + "kernel twice {\n size T = range(1, 8)\n inout X: f32[T]\n X[i] = 2 * X[i]\n}"
+    )
     Path("main.cpp").write_text(
         '#include "my_gemm.h"\n#include "my_twice.h"\n'
-        "int main() { float x[3] = {1, 2, 3}; my_twice(x, nullptr); return x[2] == 6 ? 0 : 1; }"
+        "int main() { float x[3] = {1, 2, 3}; return my_twice(x, nullptr, 3) || x[2] != 6; }"
     )
     write_project(
         "set(c 1)",  # It must not be taken for the language.

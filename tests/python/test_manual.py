@@ -40,7 +40,9 @@ def test_commands_take_the_options_that_they_are_given(page):
         assert known and {word for word in words if re.match("--?[a-z]", word)} <= set(known)
 
 
-@pytest.mark.parametrize("page", ["README", "cache", "ci", "commands", "farm", "status-page"])
+@pytest.mark.parametrize(
+    "page", ["README", "cache", "ci", "commands", "farm", "sizes", "status-page"]
+)
 def test_commands_run(page, daemon, monkeypatch):
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
     Path("gemm.kern").write_text(GEMM)

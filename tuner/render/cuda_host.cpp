@@ -94,9 +94,9 @@ static int ktd_start(ktd_program *program, int index, void **arguments, void *st
 
 std::string with_arguments(std::string_view addresses, std::string_view status,
                            std::string_view calls) {
-  return fmt::format(
-      "  void *kt_arguments[] = {{{}}};\n  (void)kt_arguments;\n  {};\n{}  return kt_error;\n",
-      addresses, status, calls);
+  const std::string arguments =
+      calls.empty() ? "" : fmt::format("  void *kt_arguments[] = {{{}}};\n", addresses);
+  return fmt::format("{}  {};\n{}  return kt_error;\n", arguments, status, calls);
 }
 
 }  // namespace

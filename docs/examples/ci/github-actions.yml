@@ -34,6 +34,17 @@ jobs:
       - name: Tune what is missing
         run: kerntune warm docs/examples/ci/manifest.json --time 2m
 
+      - uses: actions/checkout@v4
+        if: github.event_name == 'pull_request'
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: base
+
+      # They are in the cache already, unless this runner has another CPU.
+      - name: Tune the base's kernels
+        if: github.event_name == 'pull_request'
+        run: kerntune warm base/docs/examples/ci/manifest.json --time 2m
+
       # Also after a failure, so that the next run goes on from here.
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() }}
@@ -45,8 +56,17 @@ jobs:
       - name: Check the winners
         run: kerntune verify docs/examples/ci/manifest.json --max-slowdown 2 --junit verify.xml
 
+      # Both sides are timed in turns, so this gate can be tighter.
+      - name: Compare with the base
+        if: github.event_name == 'pull_request'
+        run: >
+          kerntune verify docs/examples/ci/manifest.json --against base/docs/examples/ci/manifest.json
+          --max-slowdown 1.3 --junit against.xml
+
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: verify
-          path: verify.xml
+          path: |
+            verify.xml
+            against.xml

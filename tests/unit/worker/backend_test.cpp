@@ -1,6 +1,8 @@
 // Hand-written candidates, right and wrong, through the real compiler and runner.
 #include "worker/device/backend.h"
 
+#include <fmt/format.h>
+
 #include <csignal>
 #include <thread>
 
@@ -83,6 +85,24 @@ TEST_CASE_METHOD(Bench, "a prepare step runs for each data set, and its memory i
   const std::vector<Program> all{program(1200, 300), program(1200, 299), program(1184, 300)};
   CHECK(outcomes(backend->measure(kernel, backend->target(), all, options)) ==
         Names{"ok", "incomplete", "out_of_bounds"});
+}
+
+TEST_CASE_METHOD(Bench, "a fault at one run-time size is caught at the ends and beside tiles") {
+  const int64_t size = GENERATE(33, 39, 40, 41, 128);
+  define("size T = range(33, 128)\nin X: f32[T]\nout Y: f32[T]\nY[i] = X[i]", "");
+  const auto program = [](int64_t faulty) {
+    return Program{.source = fmt::format(R"(
+      static void kt_kernel(const float *x, float *y, void *scratch, long n) {{
+        for (long i = 0; i < n + (n == {}); ++i) y[i] = x[i % n];
+      }})",
+                                         faulty),
+                   .scalars = {73},
+                   .tiles = {8}};
+  };
+  const std::vector<Program> all{program(size), program(0)};
+  const Measurements results = backend->measure(kernel, backend->target(), all, options);
+  CHECK(outcomes(results) == Names{"out_of_bounds", "ok"});
+  CHECK_THAT(only(results).message, has_text(fmt::format("at T={}:", size)));
 }
 
 TEST_CASE_METHOD(Bench, "each planted fault gets its outcome, and the next candidate is measured") {
