@@ -10,12 +10,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import kerntune
 import numpy
 import pytest
 from sources import use_cuda_double, use_pocl
 from support import GEMM, ROOT, run
-
-import kerntune
 
 LINEAR = """kernel linear {
   size T = range(1, 40) likely(16)
@@ -49,7 +48,7 @@ int main(void) {
     if (linear(x, w, y, room(linear_scratch_bytes(rows)), prepared, rows)) return 1;
     if (y[rows * 24 - 1] != 20 * rows || y[rows * 24] != 0) return 2;
   }
-  if (!linear(NULL, NULL, NULL, NULL, NULL, 41) || !linear(NULL, NULL, NULL, NULL, NULL, 0)) return 3;
+  if (!linear(0, 0, 0, 0, 0, 41) || !linear(0, 0, 0, 0, 0, 0)) return 3;
   gemm(w, w, y, room(gemm_scratch_bytes));
   return y[0] == 20 ? 0 : 4;
 }
@@ -138,7 +137,11 @@ def test_a_function_survives_pickle_and_deepcopy():
     linear, x, w = kerntune.load(LINEAR, fallback=True), values(9, 20), values(24, 20)
     assert (linear(x, w) == copy.deepcopy(linear)(x, w)).all()
     Path("call").write_bytes(pickle.dumps((linear, x, w)))
-    script = "import pickle; f, x, w = pickle.load(open('call', 'rb')); print((f(x, w) == x @ w.T).all())"
+    script = """
+import pickle
+linear, x, w = pickle.load(open("call", "rb"))
+print((linear(x, w) == x @ w.T).all())
+"""
     done = run_bare(sys.executable, "-B", "-c", script, PYTHONPATH=ROOT / "client/python")
     assert done.stdout == "True\n"
 
@@ -198,9 +201,13 @@ def test_a_cuda_library_needs_only_the_driver(monkeypatch):
     Path("main.c").write_text("""
 #include "model.h"
 int cuInit(int), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *);
-int cuMemAlloc_v2(void **, size_t), cuMemcpyHtoD_v2(void *, void *, size_t), cuMemcpyDtoH_v2(void *, void *, size_t);
+int cuMemAlloc_v2(void **, size_t), cuMemcpyHtoD_v2(void *, void *, size_t);
+int cuMemcpyDtoH_v2(void *, void *, size_t);
 
-static void *room(size_t bytes) { void *address; cuMemAlloc_v2(&address, bytes + 16); return address; }
+static void *room(size_t bytes) {
+  void *address;
+  return cuMemAlloc_v2(&address, bytes + 16) ? NULL : address;
+}
 
 int main(void) {
   void *context;
