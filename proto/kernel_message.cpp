@@ -325,7 +325,7 @@ Tunable from_message(const v1::Kernel& message) {
 
 Kernel formula_from(const v1::Kernel& message) {
   if (!message.text().empty()) return parse_text(message);
-  if (message.name().empty()) throw InputError("the kernel has no name");
+  if (message.name().empty()) throw InputError("the kernel has no name and no text");
   check_node_count(message.nodes_size());
   return MessageReader(message).read();
 }

@@ -73,17 +73,13 @@ KernelSearch search_of(const KernelPart& part, const Target& target, const Searc
 struct Distinct {
   KernelSearch search;
   bool narrowed = false;
-  std::optional<Tunable> rival{};
+  std::optional<Rival> rival{};
   std::vector<int> indices{};
 };
 
-// The part with the same ranges, of what the part's kernel is raced against.
-std::optional<Tunable> rival_of(const TuneRequest& request, const Parts& parts, int index) {
+std::optional<Rival> rival_of(const TuneRequest& request, const Parts& parts, int index) {
   if (request.against.empty()) return std::nullopt;
-  for (KernelPart& other : parts_or_whole(request.against[parts.owner(index)])) {
-    if (other.ranges == parts.all()[index].ranges) return std::move(other.kernel);
-  }
-  return std::nullopt;
+  return rival_among({&request.against[parts.owner(index)], 1}, parts.all()[index].kernel);
 }
 
 std::vector<Distinct> distinct_kernels(const TuneRequest& request, const Parts& whole,
@@ -96,9 +92,9 @@ std::vector<Distinct> distinct_kernels(const TuneRequest& request, const Parts& 
     const SearchOptions& own = options[i];
     // Under other names, one space or schedule can mean something else to an equal kernel.
     KernelSearch search = search_of(parts[i], target, own);
-    const std::optional<Tunable> rival = rival_of(request, whole, static_cast<int>(i));
+    const std::optional<Rival> rival = rival_of(request, whole, static_cast<int>(i));
     const auto [position, added] = positions.emplace(
-        parts[i].kernel->key() + search.space_key() + (rival ? (*rival)->key() : ""),
+        parts[i].kernel->key() + search.space_key() + (rival ? rival->kernel->key() : ""),
         distinct.size());
     const bool narrowed = !own.space.empty() || !own.named_space.empty() || !own.schedule.empty();
     if (added) distinct.push_back({std::move(search), narrowed, rival});

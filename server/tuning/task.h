@@ -12,6 +12,7 @@
 #include "proto/tuner_types.h"
 #include "server/tuning/budget.h"
 #include "server/tuning/trial_queue.h"
+#include "tuner/tunable/rival.h"
 
 namespace kerntune {
 
@@ -135,7 +136,7 @@ std::unique_ptr<Task> make_search_task(JobContext& job, const Tunable& kernel, K
                                        bool narrowed, Effort granted, size_t slot);
 // Checks and times the stored winner again, and in the same race that of any `rival`.
 std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel, KernelSearch search,
-                                       std::optional<Tunable> rival);
+                                       std::optional<Rival> rival);
 // Together they measure the target's roofline. None, unless a job of so many searches gains by it.
 std::vector<std::unique_ptr<Task>> make_probe_tasks(JobContext& job, size_t searches);
 

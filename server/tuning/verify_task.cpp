@@ -15,7 +15,7 @@ constexpr double kRaceSeconds = 0.5;
 class VerifyTask final : public Task {
  public:
   VerifyTask(JobContext& job, const Tunable& kernel, KernelSearch search,
-             std::optional<Tunable> rival)
+             std::optional<Rival> rival)
       : Task(job, kernel, Phase::race),
         search_(std::move(search)),
         standings_(job.store, kernel, job.target, search_, /*narrowed=*/false),
@@ -45,7 +45,7 @@ class VerifyTask final : public Task {
         result.error += "; it is no longer served, and `kerntune db unban` brings it back";
       }
     }
-    result.against_ms = rival_ && (*rival_)->key() == result.key ? result.time_ms : rival_ms_;
+    result.against_ms = rival_ && rival_->kernel->key() == result.key ? result.time_ms : rival_ms_;
     result.stored_ms = winner_->score.time_ms;
     result.stale = winner_->stale() || reopened_;
     result.reopened = reopened_;
@@ -77,10 +77,13 @@ class VerifyTask final : public Task {
     if (reference_ && reference_ != winner.program)
       all.push_back({standings_.baseline(), *reference_});
     all.push_back({winner.score.candidate, winner.program});
-    if (!rival_ || (*rival_)->key() == standings_.key().kernel) return all;
-    if (auto other = winner_to_serve({(*rival_)->key(), standings_.key().target}, *rival_,
-                                     job_.target, job_.store))
-      all.push_back({other->score.candidate, std::move(other->program), rival_});
+    if (!rival_ || rival_->kernel->key() == standings_.key().kernel) return all;
+    if (auto other = winner_to_serve({rival_->kernel->key(), standings_.key().target},
+                                     rival_->kernel, job_.target, job_.store)) {
+      if (!rival_->sizes.empty())
+        other->program.scalars.assign(rival_->sizes.begin(), rival_->sizes.end());
+      all.push_back({other->score.candidate, std::move(other->program), rival_->timed});
+    }
     return all;
   }
 
@@ -130,7 +133,7 @@ class VerifyTask final : public Task {
   KernelSearch search_;
   Standings standings_;
   std::optional<Winner> winner_;
-  std::optional<Tunable> rival_;
+  std::optional<Rival> rival_;
   double rival_ms_ = 0;
   std::optional<Program> reference_;
   std::optional<Measurement> today_;
@@ -140,7 +143,7 @@ class VerifyTask final : public Task {
 }  // namespace
 
 std::unique_ptr<Task> make_verify_task(JobContext& job, const Tunable& kernel, KernelSearch search,
-                                       std::optional<Tunable> rival) {
+                                       std::optional<Rival> rival) {
   return std::make_unique<VerifyTask>(job, kernel, std::move(search), std::move(rival));
 }
 

@@ -75,7 +75,7 @@ def compare(name: str, options: argparse.Namespace, folder: Path) -> None:
 
     ranged, ratios = kernel(options.seconds), []
     for length in options.lengths:
-        tensors = []
+        tensors: list[numpy.ndarray] = []
         for argument in ranged.result.arguments:
             tensor = aligned_array(shape_of(argument, {"T": length}), numpy.dtype("f4"))
             tensor[...] = numpy.random.default_rng(len(tensors)).standard_normal(tensor.shape)

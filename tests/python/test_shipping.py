@@ -146,6 +146,27 @@ print((linear(x, w) == x @ w.T).all())
     assert done.stdout == "True\n"
 
 
+def test_a_new_copy_of_the_package_loads_new_code():
+    for step in (1, 2):
+        emitted(f"kernel k {{\nout Y: i32[]\nY[] = {step}\n}}", name=f"{step}.so")
+    script = """
+import sys
+for name in ("1.so", "2.so"):
+    print(__import__("kerntune").load_library(name)["k"]())
+    for module in [module for module in sys.modules if module.startswith("kerntune")]:
+        del sys.modules[module]
+"""
+    assert run(sys.executable, "-c", script).stdout.split() == ["1", "2"]
+
+
+def test_a_size_is_found_only_where_the_shapes_leave_one():
+    text = "kernel k {\nsize T = range(2, 8)\nin X: f32[T % 4 + 1]\nout Y: f32[T]\nY[i] = X[0]\n}"
+    function = kerntune.load_library(emitted(text))["k"]
+    assert function(values(2)).shape == (5,) and function(values(3), T=6).shape == (6,)
+    with pytest.raises(kerntune.ArgumentError, match="pass it as T="):
+        function(values(1))
+
+
 def test_a_library_that_cannot_run_here_is_refused():
     image = Path(emitted(GEMM)).read_bytes()
     flag = re.search(rb'"cpu_flags":\["(\w+)"', image)
@@ -257,6 +278,12 @@ def test_verify_pairs_kernels_and_parts_with_those_of_the_base():
     run("kerntune", "tune", "base.kern", "--trials=1")
     assert verdicts(status=0) == [("ok", False), ("ok", True), ("ok", True)]
     assert verdicts("--set=T=1", status=0) == [("ok", False), ("ok", True)]
+    Path("base.kern").write_text(LINEAR.replace("1, 40) likely(16", "3, 12"))
+    run("kerntune", "tune", "base.kern", "--trials=1")
+    assert verdicts(status=0) == [("ok", False), ("ok", False), ("ok", True)]
+    # Each part then meets itself, and so is exactly as fast.
+    Path("base.kern").write_text(Path("edit.kern").read_text().replace("T", "Rows"))
+    assert verdicts("--max-slowdown=1", status=0) == [("ok", True)] * 3
 
 
 def test_stubs_import_beside_the_package_and_send_text(daemon):

@@ -13,7 +13,10 @@ Interval magnitude(Interval value) {
 }
 
 Interval sum_over(const Node& reduction, Interval term, const Kernel& kernel) {
-  for (const AxisId axis : reduction.axes) term = term * Interval::point(kernel.axes[axis].extent);
+  for (const AxisId id : reduction.axes) {
+    const Axis& axis = kernel.axes[id];
+    term = term * Interval{axis.length < 0 ? axis.extent : 1, axis.extent};
+  }
   return term;
 }
 

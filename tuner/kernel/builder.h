@@ -51,6 +51,8 @@ class KernelBuilder {
   // `value`, here and in length_of(), is one that is_size() accepts.
   void add_size(std::string_view name, NodeId value);
   void add_run_time_size(RunTimeSize size);
+  // Fixing a run-time size may make a computed divisor a constant 0, which must still give 0.
+  void allow_zero_divisors() { allows_zero_divisors_ = true; }
   Length length_of(NodeId value) const;
   TensorId add_tensor(std::string_view name, TensorRole role, DType type,
                       const std::vector<Length>& shape);
@@ -122,6 +124,7 @@ class KernelBuilder {
   AxisSet bound_axes_;
   std::map<std::pair<NodeId, DType>, NodeId> settled_;
   int wrapped_folds_ = 0;
+  bool allows_zero_divisors_ = false;
 };
 
 }  // namespace kerntune

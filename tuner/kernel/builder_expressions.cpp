@@ -86,9 +86,11 @@ void KernelBuilder::check_index(NodeId index, TensorId id, int dimension) const 
                              : bounds.is_point()
                                  ? fmt::format("is {}", bounds.low)
                                  : fmt::format("may be from {} to {}", bounds.low, bounds.high);
+  const Node* size = length >= 0 && nodes_[length].op == Op::size ? &nodes_[length] : nullptr;
   const std::string allowed =
       length < 0 ? fmt::format("be from 0 to {}", last)
-                 : "lie within that dimension for all values of the run-time sizes";
+                 : fmt::format("be from 0 to below {} for all values of the run-time sizes",
+                               size ? draft_.run_time_sizes[size->integer].name : "that dimension");
   refuse_operand(dimension, fmt::format("index {} of '{}' is out of range: it {}, but must {}; "
                                         "narrow it, or end the load with 'else VALUE'",
                                         dimension + 1, source.name, values, allowed));
@@ -227,6 +229,7 @@ NodeId KernelBuilder::arithmetic(Op op, std::vector<NodeId> operands) {
   if ((op == Op::floor_div || op == Op::mod) && !is_float(type)) {
     const Node& divisor = nodes_[operands[1]];
     if (divisor.op == Op::literal && divisor.integer == 0) {
+      if (allows_zero_divisors_) return cast(integer(0), type);
       refuse_operand(1, fmt::format("integer '{}' by zero", name_of(op)));
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "tuner/kernel/bounds.h"
 
@@ -103,6 +104,8 @@ class Prover {
     if (node.op == Op::axis && upper && kernel_.axes[node.axes[0]].length >= 0)
       return holds_at(value_of({kernel_.axes[node.axes[0]].length, -1}));
     if (node.op == Op::where) return at_operand(1) && at_operand(2);
+    if (node.op == Op::abs && upper)
+      return at_operand(0) && holds_at(plus({}, value_of(node.operands[0]), -1));
     if (node.op == Op::minimum || node.op == Op::maximum) {
       return (node.op == Op::minimum) == upper ? at_operand(0) || at_operand(1)
                                                : at_operand(0) && at_operand(1);
@@ -124,7 +127,25 @@ class Prover {
       }
     }
     const Interval bounds = nodes_.facts(id).bounds;
-    return !bounds.is_whole() && holds_at(constant(upper ? bounds.high : bounds.low));
+    if (bounds.is_whole()) return false;
+    if (holds_at(constant(upper ? bounds.high : bounds.low))) return true;
+    return upper && node.op == Op::floor_div && holds_at(constant(largest_quotient(node, bounds)));
+  }
+
+  // With r < 8 * T, r // T is below 8, which its interval does not show.
+  int64_t largest_quotient(const Node& division, Interval bounds) {
+    const Polynomial divisor = value_of(division.operands[1]);
+    const Polynomial slack = plus(divisor, constant(-1));
+    if (bounds.low < 0 || nodes_.facts(division.operands[1]).bounds.is_point() ||
+        !is_never_negative(slack))
+      return bounds.high;
+    const Polynomial rest = plus(slack, value_of(division.operands[0]), -1);
+    while (!bounds.is_point()) {
+      const int64_t middle = std::midpoint(bounds.low, bounds.high);
+      bounds = is_never_negative(plus(rest, divisor, middle)) ? Interval{bounds.low, middle}
+                                                              : Interval{middle + 1, bounds.high};
+    }
+    return bounds.high;
   }
 
   const NodeTable& nodes_;

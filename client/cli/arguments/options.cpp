@@ -135,6 +135,7 @@ void target_options(Command& command, TargetOptions& target) {
       .flag("--tf32", "Let CUDA tensor cores round f32 factors to TF32", target.tf32)
       .flag("--winograd", "Let a CPU use Winograd's algorithm for 3x3 convolutions",
             target.winograd)
+      .without_value()
       .then([&] { target.settle(); });
 }
 

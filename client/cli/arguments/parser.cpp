@@ -166,6 +166,11 @@ Command& Command::then(const std::function<void()>& step) {
   return *this;
 }
 
+Command& Command::without_value() {
+  last_->disable_flag_override();
+  return *this;
+}
+
 Command& Command::required() {
   last_->required();
   return *this;

@@ -85,6 +85,8 @@ class Command {
 
   // These qualify the option that was declared last.
   Command& required();
+  // For a flag, which otherwise takes any positive number for true.
+  Command& without_value();
   Command& excludes(const std::string& name);
   Command& split_at_commas();
 

@@ -69,6 +69,9 @@ Sweep parse_sweep(std::string_view setting) {
     throw InputError(fmt::format(
         "--set {}: give each size its own option, such as --set M=8 --set N=1,8", setting));
   }
+  if (setting.find("range(") != std::string_view::npos)
+    throw InputError(
+        fmt::format("--set {}: a range is declared only in the kernel's file", setting));
   for (size_t start = equals + 1; start <= setting.size();) {
     const size_t comma = std::min(setting.find(',', start), setting.size());
     // Whether a value suits a size is for the kernel to say: padding may be 0, an offset negative.

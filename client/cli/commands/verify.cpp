@@ -15,6 +15,7 @@
 #include "tuner/base/error.h"
 #include "tuner/base/figures.h"
 #include "tuner/base/lists.h"
+#include "tuner/tunable/rival.h"
 
 namespace kerntune::cli {
 namespace {
@@ -34,21 +35,6 @@ using Kind = Verdict::Kind;
 // For each kernel, its counterpart in the file of --against.
 using Rivals = std::vector<std::optional<Tunable>>;
 
-// An edit may add a size, or drop one.
-bool is_counterpart(const Tunable& kernel, const Tunable& other) {
-  const auto ranges_of = [](const Tunable& one) {
-    std::map<std::string, Interval> ranges;
-    for (const Size& size : one->sizes()) ranges[size.name] = Interval::point(size.value);
-    for (const RunTimeSize& size : one->formula().run_time_sizes) ranges[size.name] = size.range;
-    return ranges;
-  };
-  const std::map<std::string, Interval> own = ranges_of(kernel);
-  return kernel->name() == other->name() && kernel->device() == other->device() &&
-         std::ranges::all_of(ranges_of(other), [&](const auto& size) {
-           return !own.contains(size.first) || own.at(size.first) == size.second;
-         });
-}
-
 // The other file's kernels, with those of the options' sizes that it has.
 Workload load_against(const VerifyOptions& options) {
   KernelOptions other{.files = {options.gates.against}};
@@ -66,14 +52,16 @@ Workload load_against(const VerifyOptions& options) {
        other.sweeps.empty() ? groups : load_groups(other, options.target)) {
     for (size_t i = 0; i < group.workload.kernels.size(); ++i) all.add(group.workload, i);
   }
-  return in_parts(std::move(all));
+  return all;
 }
 
 Rivals rivals_of(const Workload& workload, const Workload& against) {
   return mapped(workload.kernels, [&](const Tunable& kernel) {
-    const auto found = std::ranges::find_if(
-        against.kernels, [&](const Tunable& other) { return is_counterpart(kernel, other); });
-    return found == against.kernels.end() ? std::nullopt : std::optional(*found);
+    std::vector<Tunable> namesakes;
+    std::ranges::copy_if(against.kernels, std::back_inserter(namesakes),
+                         [&](const Tunable& other) { return other->name() == kernel->name(); });
+    const std::optional<Rival> rival = rival_among(namesakes, kernel);
+    return rival ? std::optional(rival->kernel) : std::nullopt;
   });
 }
 

@@ -79,8 +79,10 @@ def _loaded(image: bytes) -> ctypes.CDLL:
     with open(os.memfd_create("kerntune"), "wb") as file:
         file.write(image)
         file.flush()
-        # The loader would take a path that it has seen for the same library, so each is unique.
-        steps = f"{len(_opened) + 1:b}".replace("0", "/").replace("1", "./")
+        # The loader would take a path that it has seen for the same library, so the path
+        # spells the contents' digest.
+        bits = int.from_bytes(hashlib.sha256(image).digest()[:16])
+        steps = f"{bits:b}".replace("0", "/").replace("1", "./")
         return ctypes.CDLL(f"/proc/self/fd/{steps}{file.fileno()}")
 
 

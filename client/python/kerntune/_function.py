@@ -48,7 +48,8 @@ class Function:
         self._prepared: dict[tuple[Compiled, str], Prepared] = {}
 
     def __repr__(self) -> str:
-        listed = (f"{a.role} {a.name}: {a.type}{shape_text(a)}" for a in self.arguments)
+        listed = [f"{a.role} {a.name}: {a.type}{shape_text(a)}" for a in self.arguments]
+        listed += [f"{n}={low}..{high}" for n, (low, high) in self.result.run_time_sizes.items()]
         return f"<kerntune.Function {self.result.kernel}({', '.join(listed)})>"
 
     def __reduce__(self) -> tuple[Any, ...]:

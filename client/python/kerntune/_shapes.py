@@ -18,6 +18,7 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "minimum": min,
     "abs": abs,
 }
+MOST_TRIED = 1 << 14
 
 
 def _value(dimension: Dimension, sizes: Mapping[str, int]) -> int:
@@ -53,15 +54,26 @@ def shape_of(argument: Argument, sizes: Mapping[str, int]) -> tuple[int, ...]:
     return tuple(_value(one, sizes) for one in argument.dimensions or argument.shape)
 
 
+def _is_monotonic(dimension: Dimension, name: str) -> bool:
+    if isinstance(dimension, int | str):
+        return True
+    operation, *operands = dimension
+    moving = [one for one in operands if name in _names(one)]
+    turns = operation in ("%", "abs") or (operation == "//" and name in _names(operands[1]))
+    return not moving or (len(moving) == 1 and not turns and _is_monotonic(moving[0], name))
+
+
 def _solutions(
-    dimension: Dimension, length: int, name: str, values: range, known: Mapping[str, int]
-) -> range:
-    """For a dimension that only grows, or only shrinks, with the size."""
+    dimension: Dimension, length: int, name: str, values: Sequence[int], known: Mapping[str, int]
+) -> Sequence[int]:
+    """All the values are left if they are too many to try."""
     sign = 1
 
     def at(value: int) -> int:
         return sign * _value(dimension, {**known, name: value})
 
+    if not _is_monotonic(dimension, name):
+        return values if len(values) > MOST_TRIED else [one for one in values if at(one) == length]
     sign = 1 if at(values[0]) <= at(values[-1]) else -1
     first, end = (bisect_left(values, sign * length + step, key=at) for step in (0, 1))
     return values[first:end]
@@ -78,11 +90,13 @@ def sizes_of(
     result: Result, shapes: Sequence[tuple[Argument, Sequence[int]]], given: Mapping[str, int]
 ) -> dict[str, int]:
     """In the order that they are passed. The shapes still have to be checked against them."""
-    ranges = {name: range(low, high + 1) for name, (low, high) in result.run_time_sizes.items()}
+    ranges: dict[str, Sequence[int]] = {
+        name: range(low, high + 1) for name, (low, high) in result.run_time_sizes.items()
+    }
     known = {name: value for name, value in given.items() if name in ranges}
     if any(result.sizes.get(name) != given[name] for name in given.keys() - ranges.keys()):
         raise ArgumentError(f"{result.label} does not have the sizes {dict(given)}")
-    lengths = []
+    lengths: list[tuple[Dimension, int]] = []
     for argument, shape in shapes:
         if argument.dimensions and len(shape) != len(argument.dimensions):
             wanted = shape_text(argument)

@@ -30,7 +30,11 @@ TEST_CASE("a load is accepted only if it is in range for every size") {
       {"2 * T", "i // 2", true},
       {"T", "I[i] % T", true},
       {"T", "minimum(i + 1, T - 1)", true},
+      {"T", "abs(i - 1)", true},
+      {"T", "abs(i - 2)", false},
       {"T", "1", true},
+      {"4 * T", "i // T // 2", true},
+      {"5 * T", "i // T // 2", false},
       {"T", "2", false},
       {"T", "i + 1", false},
       {"T", "T - i", false},
@@ -46,6 +50,9 @@ TEST_CASE("a load is accepted only if it is in range for every size") {
 TEST_CASE("a faulty range is refused with its cause") {
   const auto [lines, cause] = GENERATE(table<std::string, std::string>({
       {copying("range(9, 8)"), "from 9 to 8 is empty"},
+      {copying("1..8"), "as in range(1, 8)"},
+      {copying("range(1, 8), likely(2)"), "no comma"},
+      {copying("range(1, 8)", "8"), "below T"},
       {copying("range(0, 8)"), "at least 1"},
       {copying("range(2, 8)", "T - 2"), "at least 1"},
       {copying("range(1, 8) likely(9)"), "likely size 9 is outside"},
@@ -61,6 +68,26 @@ TEST_CASE("fixing a run-time size gives the fixed kernel's key") {
   CHECK(kernel_key(parse_kernels(ranged, "f.kern", {{"T", 128}})[0]) == fixed);
   CHECK(kernel_key(parts_of(kernel_of(copying("range(1, 2048) likely(128)")))[0]) == fixed);
   CHECK(kernel_key(kernel_of(copying("range(1, 128)"))) != fixed);
+}
+
+TEST_CASE("rows of a run-time length may be merged with heads") {
+  const auto merging = [](const std::string& heads) {
+    return refusal("size T = range(1, 32)\nin X: f32[T, 512]\nout Y: f32[" + heads +
+                   " * T, 64]\nY[r, d] = X[r % T, r // T * 64 + d]");
+  };
+  CHECK(merging("8") == "accepted");
+  CHECK_THAT(merging("9"), has_text("out of range"));
+}
+
+TEST_CASE("a sum over a run-time extent may have few terms") {
+  CHECK_THAT(refusal("size T = range(2, 8)\nin X: f32[12]\nin M: bool[T]\nout Y: f32[]\n"
+                     "Y[] = X[sum(k < T: 1 + M[k]) - 5]"),
+             has_text("out of range"));
+}
+
+TEST_CASE("a divisor that is 0 at one size gives 0 there") {
+  const Kernel kernel = kernel_of(copying("range(1, 8)", "T", "i // (T - 1) else 0"));
+  CHECK(kernel_key(fixed_at(kernel, {1})) == kernel_key(kernel_of(copying("1", "T", "0 else 0"))));
 }
 
 // Other cuts would orphan stored parts.

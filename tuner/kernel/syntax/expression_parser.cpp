@@ -69,7 +69,8 @@ NodeId ExpressionParser::parse_size(std::string_view what) {
   const int wrapped_before = builder_.wrapped_folds();
   const NodeId id = parse(Precedence::bit_or).id;
   if (is_float(builder_.node(id).type) && builder_.node(id).op != Op::load) {
-    lexer_.fail(start, fmt::format("{} must be an integer; divide with //", what));
+    lexer_.fail(start, fmt::format("{} must be an integer{}", what,
+                                   start.text == "inf" ? "" : "; divide with //"));
   }
   if (!builder_.is_size(id)) {
     lexer_.fail(start, fmt::format("{} must be a constant, made of integers and sizes", what));

@@ -128,6 +128,8 @@ Token Lexer::scan_number() {
   while (is_hex && std::isxdigit(static_cast<unsigned char>(character())) != 0) ++position_;
   skip_digits();
   const size_t integer_end = position_;
+  if (character() == '.' && character(1) == '.')
+    source_->fail(start, "malformed number; write a range as in range(1, 8)");
   if (!is_hex && character() == '.') {
     ++position_;
     skip_digits();

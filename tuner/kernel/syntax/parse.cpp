@@ -61,13 +61,17 @@ class KernelParser {
   void parse_sizes() {
     do {
       const Token name = lexer_.expect_name("a size's name");
+      if (name.text == "likely" && lexer_.at("("))
+        lexer_.fail(name, "'likely' follows its range, with no comma");
       lexer_.expect("=", "and the size's value");
       const bool is_range = lexer_.at("range") && expressions().second_token_is("(");
       const RunTimeSize range = is_range ? parse_size_range(name) : RunTimeSize{};
       const NodeId value = is_range ? -1 : expressions().parse_size("a size");
       located(lexer_.source(), name.offset, [&] {
-        if (const auto set = overrides_.find(name.text); set != overrides_.end())
+        if (const auto set = overrides_.find(name.text); set != overrides_.end()) {
+          if (is_range) builder_.allow_zero_divisors();
           return builder_.add_size(name.text, builder_.integer(set->second));
+        }
         is_range ? builder_.add_run_time_size(range) : builder_.add_size(name.text, value);
       });
     } while (lexer_.accept(","));

@@ -1,5 +1,5 @@
 // A kernel with run-time sizes is tuned in parts. Each part is the same kernel over narrower
-// ranges, and gets one schedule. The cuts do not depend on the ranges, so kernels share parts.
+// ranges, and gets one schedule. The cuts are at fixed places, so kernels share parts.
 #pragma once
 
 #include <span>

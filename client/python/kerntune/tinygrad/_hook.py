@@ -157,7 +157,7 @@ class Hook:
             self.leave(kernels, "is not tuned yet, and is queued")
             return
         seconds = self.seconds_each * len(kernels)
-        log.warning("kerntune: tuning %d kernel(s) for up to %.0f s", len(kernels), seconds)
+        log.warning("kerntune: tuning %d kernel(s) for up to %g s", len(kernels), seconds)
         try:
             results = tune(_text(kernels), time=seconds, **self.settings)
         except TuningError as error:

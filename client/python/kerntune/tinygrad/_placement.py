@@ -41,7 +41,7 @@ class Placement:
         strides = [stride * self.item_bytes for stride in self.strides]
         try:
             return numpy.ndarray(
-                shape, f"u{self.item_bytes}", memory, start * self.item_bytes, strides
+                shape, f"u{self.item_bytes}", memoryview(memory), start * self.item_bytes, strides
             )
         except (TypeError, ValueError):
             return None
