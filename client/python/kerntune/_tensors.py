@@ -140,7 +140,8 @@ def output_maker(
     if is_torch(model):
         torch = sys.modules["torch"]
         dtype = getattr(torch, TYPE_NAMES[argument.type])
-        make = partial(torch.empty, shape, dtype=dtype, device=model.device)
+        # PyTorch reads separate lengths faster than a tuple of them.
+        make = partial(torch.empty, *(shape or [()]), dtype=dtype, device=model.device)
         return lambda: (tensor := make(), tensor.data_ptr())
     return partial(_aligned, shape, _numpy_type(argument), prod(shape) * item_bytes(argument))
 
