@@ -97,7 +97,7 @@ def write_project(*lines, languages="CXX"):
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_a_library_of_kernels_follows_the_cache(generator):
     Path("two.kern").write_text(
-        GEMM + "kernel twice {\n size T = range(1, 8)\n inout X: f32[T]\n X[i] = 2 * X[i]\n}"
+        GEMM + "kernel twice {\n size T = range(2, 8)\n inout X: f32[T]\n X[i] = 2 * X[i]\n}"
     )
     Path("main.cpp").write_text(
         '#include "my_gemm.h"\n#include "my_twice.h"\n'

@@ -50,6 +50,8 @@ def test_commands_run(page, daemon, monkeypatch):
     job = ""
     if page == "farm":
         monkeypatch.setenv("KERNTUNE_SERVER", daemon)
+    if page == "ci":
+        shutil.copytree(ROOT / "docs/examples", "base")
     if page == "cache":
         run("kerntune", "tune", "gemm.kern", "--trials=1", "--db=laptop.db")
         Path("all.jsonl").symlink_to("laptop.jsonl")
