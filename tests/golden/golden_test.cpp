@@ -4,10 +4,10 @@
 #include <fstream>
 
 #include "tests/catch.h"
-#include "tuner/render/library.h"
 #include "tests/support/temp_dir.h"
 #include "tests/verifier/verifier.h"
 #include "tuner/kernel/syntax/parse.h"
+#include "tuner/render/library.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 

@@ -126,7 +126,7 @@ class KernelPlanner {
       const Stage& stage = pipeline_.stages[index];
       if (fusion == nullptr && stage.inlinable && !is_worth_preparing(pipeline_, stage) &&
           (is_read_once(pipeline_, stage) || is_dear_to_share(stage) ||
- only_pads_for_transform(pipeline_, index))) {
+           only_pads_for_transform(pipeline_, index))) {
         best[index].inlined = 1;
         if (!is_legal(best)) best[index].inlined = 0;
       }

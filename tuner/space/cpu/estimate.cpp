@@ -404,9 +404,11 @@ double load_cycles(const StageFacts& facts, const Addressing& access, Dimension 
   }
   // A broadcast's test is settled outside a long innermost loop that does not change it.
   const int last = facts.stage.rank() - 1;
-  const bool is_settled = facts.stage.reduces() && has_guards(access) && !access.moves_with(vector) &&
-      !access.guarded[last] && access.extents[last] >= kLongLoop;
-  return (access_cycles(access, vector, lanes, columns) - (is_settled ? kTestCycles : 0)) * (long_steps && steps >= 64 ? 4 : 1);
+  const bool is_settled = facts.stage.reduces() && has_guards(access) &&
+                          !access.moves_with(vector) && !access.guarded[last] &&
+                          access.extents[last] >= kLongLoop;
+  return (access_cycles(access, vector, lanes, columns) - (is_settled ? kTestCycles : 0)) *
+         (long_steps && steps >= 64 ? 4 : 1);
 }
 
 double cpu_core_cycles(const StageFacts& facts, const StageSchedule& schedule, int threads) {

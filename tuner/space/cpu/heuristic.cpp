@@ -81,7 +81,9 @@ class Blocker {
 
   // A block of the packed operand stays in L2 while the tiles that reuse it pass over it.
   void block_for_packing(const Addressing& packed) {
-    const int64_t deepest = facts_.prepared[&packed - facts_.operands.data()] ? kPreparedReductionBlock : kReductionBlock;
+    const int64_t deepest = facts_.prepared[&packed - facts_.operands.data()]
+                                ? kPreparedReductionBlock
+                                : kReductionBlock;
     int64_t depth = 1;
     for (auto dimension = reductions_.rbegin(); dimension != reductions_.rend(); ++dimension) {
       const int64_t limit = deepest * knobs(*dimension).vector / depth;
