@@ -47,6 +47,11 @@ KernelFile::KernelFile(const std::string& path, const std::vector<std::string>& 
   const auto is_wanted = [&](const std::string& name) {
     return wanted.empty() || std::ranges::find(wanted, name) != wanted.end();
   };
+  if (has_suffix(path, ".onnx")) {
+    throw InputError(path +
+                     " is an ONNX model; run it through tinygrad's OnnxRunner and the plug-in, as "
+                     "in docs/tinygrad.md");
+  }
   const std::string bytes = read_input(path);
   const SourceText source(bytes, path);
   const size_t first = source.text().find_first_not_of(" \t\n");

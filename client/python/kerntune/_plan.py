@@ -19,7 +19,7 @@ CUDA_ALIGNMENT = 16
 NO_CONTEXT = 201  # CUDA_ERROR_INVALID_CONTEXT
 
 
-def _allocate(size: int, device: str) -> tuple[Any, int]:
+def allocate(size: int, device: str) -> tuple[Any, int]:
     if device == "cpu":
         memory: Any = aligned_array((size,), numpy.dtype(numpy.uint8))
     else:
@@ -30,7 +30,7 @@ def _allocate(size: int, device: str) -> tuple[Any, int]:
 
 def prepared_for(kernel: Compiled, device: str) -> Prepared:
     constants = [i for i, argument in enumerate(kernel.result.arguments) if argument.constant]
-    return Prepared(constants, partial(_allocate, kernel.prepared_bytes, device))
+    return Prepared(constants, partial(allocate, kernel.prepared_bytes, device))
 
 
 class Plan:
@@ -103,7 +103,7 @@ class Plan:
         # On PyTorch's current stream. Its allocator reuses the scratch only after the launch.
         torch = sys.modules["torch"]
         with torch.cuda.device(self.device):
-            _spare, address = _allocate(self.scratch_bytes, self.device)
+            _spare, address = allocate(self.scratch_bytes, self.device)
             stream = torch.cuda.current_stream()
             status = entry(*addresses, address, *last, stream.cuda_stream)
             if status == NO_CONTEXT:

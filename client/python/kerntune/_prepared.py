@@ -18,7 +18,7 @@ class Entry:
     memory: Any
     address: int
     watchers: object
-    parts: set[int | None] = field(default_factory=set)  # Those whose shares are filled.
+    parts: set[object] = field(default_factory=set)  # Those whose shares are filled.
 
 
 class Prepared:
@@ -41,7 +41,7 @@ class Prepared:
         entry = self.entries[key] = Entry(state, *self._allocate(), watchers)
         return entry
 
-    def fill(self, entry: Entry, part: int | None, prepare: Callable[[], None]) -> None:
+    def fill(self, entry: Entry, part: object, prepare: Callable[[], object]) -> None:
         with self._lock:
             if part not in entry.parts:
                 prepare()

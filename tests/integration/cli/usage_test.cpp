@@ -75,6 +75,7 @@ TEST_CASE("bad usage and bad input exit with 2 and the cause") {
       {{"tune", "gemm.kern", "--device", "cpu:7"}, "does not match"},
       {{"tune", "gemm.kern", "--device", "cuda:0"}, "no driver"},
       {{"tune", "gemm.kern", "--device", "cpu", "--tf32"}, "--tf32 is for a cuda device"},
+      {{"tune", "model.onnx"}, "OnnxRunner"},
       {{"tune", "gemm.kern", "--winograd=4"}, "winograd"},
       {{"tune", "gemm.kern", "--space", "./kopt"}, "cannot read ./kopt"},
       {{"lookup", "gemm.kern", "--device", "opencl"}, "--server"},

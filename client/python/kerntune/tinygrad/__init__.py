@@ -1,6 +1,6 @@
 """Runs an unchanged tinygrad model on kerntune's kernels. See docs/tinygrad.md."""
 
+from .._summary import Summary
 from ._plugin import Plugin, install
-from ._summary import Summary
 
 __all__ = ["Plugin", "Summary", "install"]

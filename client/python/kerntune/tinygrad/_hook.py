@@ -16,18 +16,18 @@ from tinygrad.helpers import getenv
 from tinygrad.uop.ops import Ops, UOp
 
 from .. import Error, InputError, Result, Settings, TuningError, lookup, tune
+from .._backlog import Backlog
 from .._binary import Compiled
+from .._capture import kernels_text
 from .._library import open_library
-from ._backlog import Backlog
+from .._summary import Summary
 from ._contest import Record, Verdict, hold
 from ._frozen import Frozen
 from ._operations import Untranslatable
 from ._runtime import Dispatcher, Runtime
-from ._summary import Summary
 from ._translate import Translation, translate
 
 log = logging.getLogger("kerntune")
-MOST_REPEATS = 10**9
 
 
 @dataclass(eq=False)
@@ -216,9 +216,4 @@ class Hook:
             if isinstance(kernel, Kernel):
                 names.setdefault(kernel.translation.body, kernel.name)
                 calls[kernel.translation.body] += kernel.calls
-        path.write_text(
-            "\n".join(
-                f"kernel {name} {{\n  repeat {min(calls[body], MOST_REPEATS)}\n{body}}}\n"
-                for body, name in names.items()
-            )
-        )
+        path.write_text(kernels_text(names, calls))

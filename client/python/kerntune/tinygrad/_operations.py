@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tinygrad.dtype import DType, dtypes, least_upper_dtype
 from tinygrad.uop.ops import GroupOp, Ops, UOp
 
-from ._formula import Formula, binary, call, negative, number
+from .._formula import Formula, binary, call, negative, number
 
 
 class Untranslatable(Exception):

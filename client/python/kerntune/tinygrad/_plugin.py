@@ -3,19 +3,18 @@ import os
 import sys
 from importlib import metadata
 from pathlib import Path
-from typing import Literal, Self, Unpack, get_args
+from typing import Self, Unpack
 
 from .. import Error, InputError, Settings
+from .._capture import Mode, capture_path
 from .._options import FilePath, check_names
-from ._summary import Summary
+from .._summary import Summary
 
 # The hook uses private interfaces, which change from one release to the next.
 SUPPORTED_VERSION = "0.14.0"
 DEFAULT_SECONDS = 10.0
 # A kernel with fewer takes about as long as tinygrad takes to call it.
 DEFAULT_FEWEST_STEPS = 1 << 15
-
-Mode = Literal["tune", "lookup", "capture"]
 
 
 def _check_version() -> None:
@@ -29,16 +28,6 @@ def _check_version() -> None:
             f"the plug-in needs tinygrad {SUPPORTED_VERSION}, but {found} installed; "
             f"run `pip install tinygrad=={SUPPORTED_VERSION}`"
         )
-
-
-def _writable(output: FilePath) -> Path:
-    """Finds a mistake before the model runs, and not after."""
-    path = Path(output).absolute()
-    if path.suffix != ".kern":
-        raise InputError(f"the output must be a .kern file, not {output}")
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(f"cannot write {output}")
-    return path
 
 
 class Plugin:
@@ -115,15 +104,11 @@ def install(
     only writes them to `output`. A kernel of fewer than `fewest_steps` loop steps is left alone.
     """
     check_names(settings, Settings)
-    if mode not in get_args(Mode):
-        raise InputError(f"the mode is one of {', '.join(get_args(Mode))}, not {mode!r}")
-    if (mode == "capture") != (output is not None):
-        raise InputError("the mode 'capture' needs an output, and the others take none")
+    path = capture_path(mode, output)
     if not 0.001 <= seconds < float("inf"):
         raise InputError(f"seconds must be positive, not {seconds}")
     settings["device"] = settings.get("device") or "cpu"
     if not str(settings["device"]).startswith("cpu"):
         raise InputError(f"the plug-in runs only CPU kernels, not those of {settings['device']}")
     _check_version()
-    path = None if output is None else _writable(output)
     return Plugin(mode, path, float(seconds), fewest_steps, quiet, settings)

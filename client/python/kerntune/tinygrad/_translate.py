@@ -8,8 +8,8 @@ from tinygrad import codegen
 from tinygrad.dtype import dtypes
 from tinygrad.uop.ops import AxisType, GroupOp, Ops, UOp, graph_rewrite
 
+from .._formula import Formula, binary, call, logical_not, number, text_of
 from . import _indices as indices
-from ._formula import Formula, binary, call, logical_not, number, text_of
 from ._indices import Bounds, Dimension, Layout, Linear, is_variable
 from ._operations import (
     REDUCTIONS,

@@ -4,9 +4,9 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from .. import Settings, submit
-from .._options import command_line
-from .._program import environment, find_program, uses_daemon
+from ._commands import submit
+from ._options import Settings, command_line
+from ._program import environment, find_program, uses_daemon
 
 
 class Backlog:

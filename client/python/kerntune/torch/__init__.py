@@ -1,0 +1,6 @@
+"""A back end for torch.compile. See docs/pytorch.md."""
+
+from .._summary import Summary
+from ._backend import Options, backend, summaries
+
+__all__ = ["Options", "Summary", "backend", "summaries"]
