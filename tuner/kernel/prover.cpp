@@ -58,7 +58,7 @@ class Prover {
     }
     if (newest < 0) return goal.empty() || goal.begin()->second > 0;
     Linear form;
-    for (auto [factors, coefficient] : goal) {
+    for (const auto& [factors, coefficient] : goal) {
       const bool has_it = !factors.empty() && factors.back() == newest;
       (has_it ? form.slope : form.rest)[{factors.begin(), factors.end() - (has_it ? 1 : 0)}] =
           coefficient;

@@ -70,8 +70,8 @@ class Splitter {
       }
       NodeId reduction = id;
       std::optional<Scattering> found = as_scatter(editor_, reduction);
-      if (!found && (reduction = with_masks_inlined(id)) != id)
-        found = as_scatter(editor_, reduction);
+      if (!found) reduction = with_masks_inlined(id);
+      if (reduction != id) found = as_scatter(editor_, reduction);
       if (!found || pipeline_.free_axes[reduction] != axes) continue;
       const DType type = editor_[found->scatter.term].type;
       const Tensor& own = kernel().tensors[statement.target];

@@ -51,7 +51,7 @@ Json launches_json(const ExportedPart& part, const std::string& prefix) {
 // A version of NVRTC gives the same cubin for the same source and flags.
 void add_cubins(std::vector<Export>& exports, const Target& target) {
   const std::string& wanted = target.compiler;
-  const Nvrtc nvrtc(wanted.empty() ? INT_MAX : std::atoi(wanted.c_str() + wanted.find(' ') + 1));
+  const Nvrtc nvrtc(wanted.empty() ? INT_MAX : std::stoi(wanted.substr(wanted.find(' ') + 1)));
   if (!wanted.empty() && nvrtc.name() != wanted) {
     throw Error(
         fmt::format("this result was timed with {}, but {} is here. Name the right library in "

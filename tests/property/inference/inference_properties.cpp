@@ -87,8 +87,8 @@ std::string random_scatter(Random& random) {
                          "Y[r, d] = sum(i < N: where(r - 9 <= X[i] < r - 8, G[i, d], 0))",
                          "Y[r, d] = sum(i < N: (X[i] >= r and X[i] < r + 1) * G[0, d])",
                          "Y[r, d] = sum(i < N: where(floor(X[i]) == r - 16, G[i, d], 0))",
-                         "tmp H: f16[N, R]\nH[i, r] = I[i] == r\n"
-                         "Y[r, d] = sum(i < N: G[i, d] * H[i, r])"});
+                         ("tmp H: f16[N, R]\nH[i, r] = I[i] == r\n"
+                          "Y[r, d] = sum(i < N: G[i, d] * H[i, r])")});
 }
 
 std::string random_layers(Random& random) {

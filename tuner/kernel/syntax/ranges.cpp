@@ -100,10 +100,9 @@ std::vector<Kernel> parts_of(const Kernel& kernel) {
       std::ranges::move(parts_of(narrowed(kernel, box, has_likely)), std::back_inserter(parts));
   }
   const std::set<int64_t> cut = sizes_in_lengths(kernel);
-  std::vector<std::vector<Interval>> choices;
+  std::vector<std::vector<Interval>> choices(sizes.size());
   for (int64_t i = 0; i < std::ssize(sizes); ++i)
-    choices.push_back(cut.contains(i) ? pieces_of(sizes[i].range, sizes.size())
-                                      : Box{sizes[i].range});
+    choices[i] = cut.contains(i) ? pieces_of(sizes[i].range, sizes.size()) : Box{sizes[i].range};
   for (const Box& box : boxes_of(choices)) {
     const bool is_point = std::ranges::all_of(box, &Interval::is_point);
     Kernel part = narrowed(kernel, box, std::vector(box.size(), is_point));
