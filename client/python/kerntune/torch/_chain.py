@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy
@@ -12,7 +13,7 @@ import torch
 
 from .._binary import Compiled
 from .._plan import allocate
-from .._prepared import Prepared
+from .._prepared import Entry, Prepared
 from .._scratch import scratch
 from .._tensors import TYPE_NAMES
 from ._indices import Size
@@ -79,7 +80,7 @@ class _Plan:
 
 
 class Chain:
-    """It takes the inputs and then the run-time sizes, and gives the outputs."""
+    """It takes the inputs, constant ones first, and then the run-time sizes, and gives the outputs."""
 
     def __init__(
         self,
@@ -94,22 +95,36 @@ class Chain:
         self._types = [_dtype(buffer) for buffer in outputs]
         shares = [_padded(one.prepared_bytes) for one in compiled]
         self._shares = numpy.cumsum([0, *shares]).tolist()
-        constants = [position for position, buffer in enumerate(inputs) if buffer.is_constant]
-        self._prepared = Prepared(constants, partial(allocate, self._shares[-1], "cpu"))
+        self._frozen = sum(buffer.is_constant for buffer in inputs)
+        self._prepared = Prepared(range(self._frozen), partial(allocate, self._shares[-1], "cpu"))
+        self._stamp: object = None
         self._plan = lru_cache(MOST_PLANS)(self._new_plan)
 
+    def _entry_for(self, weights: Sequence[Any], addresses: list[int]) -> Entry:
+        """A model has hundreds of weights, so the usual case has no loop in Python."""
+        try:
+            versions = [*map(attrgetter("_version"), weights)]
+        except RuntimeError:  # Those that are made in inference mode have none.
+            return self._prepared.entry_for(weights, addresses)
+        entry = self._prepared.entries.get(tuple(map(id, weights)))
+        if entry is None or self._stamp != (id(entry), addresses, versions):
+            entry = self._prepared.entry_for(weights, addresses)
+            self._stamp = id(entry), addresses, versions
+        return entry
+
     def run(self, *given: Any) -> list[Any]:
-        plan = self._plan(given[len(self._inputs) :])
+        plan, frozen = self._plan(given[len(self._inputs) :]), self._frozen
+        # PyTorch's guards hold the strides of weights, but not those of its own results.
         tensors = [
-            tensor if tensor.stride() == layout[1] else _laid_out(tensor, buffer)
-            for tensor, buffer, layout in zip(given, self._inputs, plan.layouts, strict=False)
+            given[i] if given[i].stride() == plan.layouts[i][1] else _laid_out(given[i], buffer)
+            for i, buffer in enumerate(self._inputs[frozen:], frozen)
         ]
         results = [
             torch.empty_strided(*layout, dtype=dtype, device="cpu")
-            for layout, dtype in zip(plan.layouts[len(tensors) :], self._types, strict=True)
+            for layout, dtype in zip(plan.layouts[len(self._inputs) :], self._types, strict=True)
         ]
-        addresses = [tensor.data_ptr() for tensor in [*tensors, *results]]
-        entry = self._prepared.entry_for(given, addresses)
+        addresses = [*map(torch.Tensor.data_ptr, [*given[:frozen], *tensors, *results])]
+        entry = self._entry_for(given[:frozen], addresses[:frozen])
         working = scratch.address(plan.working_bytes)
         bases = numpy.array([*addresses, working, entry.address, 0])
         arguments = (bases[plan.bases] + plan.offsets).tolist()

@@ -30,6 +30,7 @@ def link(
         written, members = dict.fromkeys(kernel.root.buffer for kernel in run), set(run)
         read = dict.fromkeys(buffer for kernel in run for buffer in kernel.inputs)
         inputs = [buffer for buffer in read if buffer not in written]
+        inputs.sort(key=lambda buffer: not buffer.is_constant)
         outputs = [
             buffer
             for buffer in written
