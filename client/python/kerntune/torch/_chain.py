@@ -80,7 +80,7 @@ class _Plan:
 
 
 class Chain:
-    """It takes the inputs, constant ones first, and then the run-time sizes, and gives the outputs."""
+    """It takes the inputs, constant ones first, and the run-time sizes. It gives the outputs."""
 
     def __init__(
         self,
