@@ -69,6 +69,32 @@ def test_the_python_package_installs_and_runs_a_kernel(origin, monkeypatch):
     run(sys.executable, "-c", USE_PACKAGE)
 
 
+def test_a_wheel_holds_the_program(monkeypatch):
+    monkeypatch.setenv("KERNTUNE_WITH_PROGRAM", "1")
+    monkeypatch.setenv("KERNTUNE_BUILD", str(BUILD))
+    run(*PIP, "wheel", *OFFLINE, PACKAGE)
+    (wheel,) = Path().glob("kerntune-*-py3-none-manylinux_*.whl")
+    run(*PIP, "install", *OFFLINE, "--target=site", wheel)
+    monkeypatch.setenv("PYTHONPATH", "site")
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    run(sys.executable, "-c", USE_PACKAGE)
+    assert "usage" in run("site/bin/kerntune", "--help").stdout.lower()
+    linked = run("ldd", "site/kerntune/_native/bin/kerntune").stdout
+    outside = set(re.findall(r"(\S+)\.so\S* => /(?!.*/_native/)", linked))
+    assert "libc" in outside and "_native/bin/../lib/libgrpc" in linked
+    assert outside <= {"libc", "libm", "libresolv", "libgcc_s", "libgomp", "libstdc++"}
+
+
+def test_an_install_that_cannot_build_the_program_says_what_is_missing(monkeypatch):
+    monkeypatch.setenv("KERNTUNE_BUILD", "absent")
+    monkeypatch.setenv("PATH", "absent")
+    run(*PIP, "install", *OFFLINE, "--target=site", PACKAGE)
+    monkeypatch.setenv("PYTHONPATH", "site")
+    assert "cannot run cmake" in run(sys.executable, "-c", USE_PACKAGE, status=1).stderr
+    monkeypatch.setenv("KERNTUNE_WITH_PROGRAM", "1")
+    assert "cannot run cmake" in run(*PIP, "wheel", *OFFLINE, PACKAGE, status=1).stderr
+
+
 @pytest.mark.parametrize("page", ["python", "tinygrad", "cpp"])
 def test_the_examples_of_the_manual_run(page, daemon):
     """A block that starts with a file's name is saved. Python's other blocks are one program."""

@@ -28,9 +28,13 @@ def capture_path(mode: Mode, output: FilePath | None) -> Path | None:
     return path
 
 
-def kernels_text(names: Mapping[str, str], calls: Mapping[str, int]) -> str:
-    """Both are by the kernels' bodies."""
-    return "\n".join(
-        f"kernel {name} {{\n  repeat {min(calls[body], MOST_REPEATS)}\n{body}}}\n"
+def kernel_texts(names: Mapping[str, str], calls: Mapping[str, int]) -> dict[str, str]:
+    """All are by the kernels' bodies."""
+    return {
+        body: f"kernel {name} {{\n  repeat {min(calls[body], MOST_REPEATS)}\n{body}}}\n"
         for body, name in names.items()
-    )
+    }
+
+
+def kernels_text(names: Mapping[str, str], calls: Mapping[str, int]) -> str:
+    return "\n".join(kernel_texts(names, calls).values())

@@ -29,7 +29,7 @@ class Settings(TypedDict, total=False):
     cache: Literal["warm", "cold"] | None
     tf32: bool
     winograd: bool
-    program: FilePath | None  # Default: $KERNTUNE_PROGRAM, or else `kerntune` on the PATH.
+    program: FilePath | None  # Default: $KERNTUNE_PROGRAM, the wheel's, or the one on the PATH.
 
 
 class Options(Settings, total=False):

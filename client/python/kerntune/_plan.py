@@ -1,7 +1,7 @@
 """A call of a kernel with tensors of certain shapes."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -26,6 +26,23 @@ def allocate(size: int, device: str) -> tuple[Any, int]:
         torch = sys.modules["torch"]
         memory = torch.empty(size, dtype=torch.uint8, device=device)
     return memory, address_of(memory)
+
+
+def launch_on_stream(
+    launch: Callable[[int], int | None], device: str, name: str, waits: bool
+) -> None:
+    """On PyTorch's current one. `launch` takes the stream, and gives a CUresult."""
+    torch = sys.modules["torch"]
+    with torch.cuda.device(device):
+        stream = torch.cuda.current_stream()
+        status = launch(stream.cuda_stream)
+        if status == NO_CONTEXT:
+            stream.synchronize()  # The runtime gives a new thread a context when it needs one.
+            status = launch(stream.cuda_stream)
+    if status:
+        raise Error(f"cannot launch {name}: CUresult {status}")
+    if waits:  # A later call may use another stream.
+        stream.synchronize()
 
 
 def prepared_for(kernel: Compiled, device: str) -> Prepared:
@@ -100,16 +117,7 @@ class Plan:
         if self.device == "cpu":
             entry(*addresses, scratch.address(self.scratch_bytes), *last)
             return
-        # On PyTorch's current stream. Its allocator reuses the scratch only after the launch.
-        torch = sys.modules["torch"]
-        with torch.cuda.device(self.device):
-            _spare, address = allocate(self.scratch_bytes, self.device)
-            stream = torch.cuda.current_stream()
-            status = entry(*addresses, address, *last, stream.cuda_stream)
-            if status == NO_CONTEXT:
-                stream.synchronize()  # The runtime gives a new thread a context when it needs one.
-                status = entry(*addresses, address, *last, stream.cuda_stream)
-        if status:
-            raise Error(f"cannot launch {self.kernel.result.kernel}: CUresult {status}")
-        if waits:  # A later call may use another stream.
-            stream.synchronize()
+        # PyTorch's allocator reuses the scratch only after the launch.
+        _spare, address = allocate(self.scratch_bytes, self.device)
+        launch = partial(entry, *addresses, address, *last)
+        launch_on_stream(launch, self.device, self.kernel.result.kernel, waits)

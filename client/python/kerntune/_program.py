@@ -20,6 +20,8 @@ from ._results import Result, read_result
 # A file's name, or the text of kernels.
 Source = FilePath
 
+# A wheel has the program here, or a note of why it could not be built.
+NATIVE = Path(__file__).with_name("_native")
 NOT_CACHED = 3
 ERRORS = {2: InputError, NOT_CACHED: NotCachedError}
 
@@ -40,12 +42,15 @@ def cache_folder() -> Path:
 
 
 def find_program(options: Mapping[str, Any]) -> str:
-    name = os.fspath(options.get("program") or os.environ.get("KERNTUNE_PROGRAM") or "kerntune")
+    own = NATIVE / "bin/kerntune"
+    named = options.get("program") or os.environ.get("KERNTUNE_PROGRAM")
+    name = os.fspath(named or (own if own.exists() else "kerntune"))
     if found := shutil.which(name):
         return found
+    note = NATIVE / "missing"
     raise Error(
         f"cannot find the program {name!r}. Install kerntune and put it on the PATH, or give its "
-        "path in KERNTUNE_PROGRAM."
+        "path in KERNTUNE_PROGRAM." + (f"\n{note.read_text()}" if note.exists() else "")
     )
 
 

@@ -1,8 +1,6 @@
 """Checks and times a kernel beside tinygrad's own, once, and remembers the verdict."""
 
-import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from enum import Enum
 from functools import partial
 from types import SimpleNamespace
@@ -13,8 +11,6 @@ from tinygrad.device import Device
 from tinygrad.dtype import DType, dtypes
 from tinygrad.uop.ops import Ops, UOp
 
-from .._program import cache_folder
-from .._results import Result, identity_of
 from .._tensors import TYPE_NAMES, aligned_array
 from ._indices import is_variable
 from ._operations import BIT_OPERATORS, WRAPPING, type_name
@@ -38,25 +34,6 @@ class Verdict(Enum):
     UNCHECKED = "could not be checked, as the values tried for its variables do not suit it"
     SLOWER = "ran faster as tinygrad's own"
     DIFFERENT = "gave other results than tinygrad's own"
-
-
-class Record:
-    """The verdict on one stored winner against one of tinygrad's kernels."""
-
-    def __init__(self, sink: UOp, result: Result) -> None:
-        identity = repr((sink.key, identity_of(result)))
-        self.path = cache_folder() / "verdicts" / hashlib.sha256(identity.encode()).hexdigest()
-
-    def read(self) -> Verdict | None:
-        try:
-            return Verdict[self.path.read_text()]
-        except (OSError, KeyError, ValueError):
-            return None
-
-    def write(self, verdict: Verdict) -> None:
-        with suppress(OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_text(verdict.name)
 
 
 def _needs_all_bits(node: UOp) -> bool:

@@ -1,11 +1,8 @@
 """Sees each batch of kernels that tinygrad compiles, and takes over those that it can."""
 
 import logging
-import os
-import re
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +12,13 @@ from tinygrad.engine import realize
 from tinygrad.helpers import getenv
 from tinygrad.uop.ops import Ops, UOp
 
-from .. import Error, InputError, Result, Settings, TuningError, lookup, tune
+from .. import Error, Result, Settings
 from .._backlog import Backlog
-from .._binary import Compiled
+from .._batch import build_all, look_up_all, tune_all
 from .._capture import kernels_text
-from .._library import open_library
 from .._summary import Summary
-from ._contest import Record, Verdict, hold
+from .._verdicts import Record
+from ._contest import Verdict, hold
 from ._frozen import Frozen
 from ._operations import Untranslatable
 from ._runtime import Dispatcher, Runtime
@@ -44,8 +41,8 @@ class Kernel:
         return f"kernel {self.name} {{\n{self.translation.body}}}\n"
 
 
-def _text(kernels: list[Kernel]) -> str:
-    return "".join(kernel.text() for kernel in kernels)
+def _texts(kernels: Iterable[Kernel]) -> dict[Kernel, str]:
+    return {kernel: kernel.text() for kernel in kernels}
 
 
 def _calls(linear: UOp) -> Iterator[UOp]:
@@ -127,65 +124,35 @@ class Hook:
         self.leave(kernels, "was not served, as kerntune failed")
         if self.is_unavailable:
             return
+        faults: dict[Kernel, str] = {}
         try:
-            results = self.look_up(kernels)
+            results = look_up_all(_texts(kernels), self.settings, faults)
             # What is cached is served even if tuning the rest then fails.
-            self.adopt(results)
+            self.adopt(results, faults)
             if missing := [kernel for kernel, result in results.items() if not result.found]:
-                self.fill(missing)
+                self.fill(missing, faults)
         except (Error, OSError) as error:
             self.is_unavailable = True
             log.warning("warning: tinygrad runs its own kernels, as kerntune failed: %s", error)
+        for kernel, fault in faults.items():
+            kernel.reason = fault
 
-    def look_up(self, kernels: list[Kernel]) -> dict[Kernel, Result]:
-        """Leaves out those that kerntune refuses."""
-        kernels = list(kernels)
-        while kernels:
-            try:
-                return dict(zip(kernels, lookup(_text(kernels), **self.settings), strict=True))
-            except InputError as error:
-                if not (fault := re.match(r"<text>:(\d+):\d+: error: (.*)", str(error))):
-                    raise
-                before = _text(kernels).splitlines()[: int(fault[1])]
-                refused = kernels.pop(sum(line.startswith("kernel ") for line in before) - 1)
-                refused.reason = f"was refused ({fault[2]})"
-        return {}
-
-    def fill(self, kernels: list[Kernel]) -> None:
+    def fill(self, kernels: list[Kernel], faults: dict[Kernel, str]) -> None:
         if self.mode == "lookup":
             self.backlog.add([kernel.text() for kernel in kernels])
             self.leave(kernels, "is not tuned yet, and is queued")
             return
         seconds = self.seconds_each * len(kernels)
         log.warning("kerntune: tuning %d kernel(s) for up to %g s", len(kernels), seconds)
-        try:
-            results = tune(_text(kernels), time=seconds, **self.settings)
-        except TuningError as error:
-            results = error.results
-            if len(results) != len(kernels) or not any(result.error for result in results):
-                raise
-        for kernel, result in zip(kernels, results, strict=True):
-            self.tuned += result.found
-            if not result.found:
-                kernel.reason = (
-                    f"could not be tuned ({(result.error or 'stopped').splitlines()[0]})"
-                )
-        self.adopt(dict(zip(kernels, results, strict=True)))
+        results = tune_all(_texts(kernels), {"time": seconds, **self.settings}, faults)
+        self.tuned += len(results)
+        self.adopt(results, faults)
 
-    def adopt(self, results: dict[Kernel, Result]) -> None:
-        def build(kernel: Kernel) -> Compiled:
-            return open_library(kernel.text(), results[kernel], self.settings)
-
+    def adopt(self, results: dict[Kernel, Result], faults: dict[Kernel, str]) -> None:
         # All are built before any is timed.
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            builds = {one: pool.submit(build, one) for one in results if results[one].found}
-        for kernel, library in builds.items():
-            try:
-                runtime = Runtime(library.result(), kernel.translation, kernel.program)
-            except Error as error:
-                kernel.reason = f"could not be built ({str(error).splitlines()[0]})"
-                continue
-            record = Record(kernel.sink, results[kernel])
+        for kernel, compiled in build_all(_texts(results), results, self.settings, faults).items():
+            runtime = Runtime(compiled, kernel.translation, kernel.program)
+            record = Record(Verdict, kernel.sink.key, results[kernel])
             verdict = record.read()
             timed = self.mode == "tune"
             if verdict is None or (timed and verdict is Verdict.UNTIMED):

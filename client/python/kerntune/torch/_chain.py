@@ -1,86 +1,53 @@
-"""Runs kernels one after another, with their intermediate tensors in one planned block."""
+"""Runs kernels one after another in one native call, with their intermediate tensors in one block."""
 
 import ctypes
 import math
-from collections.abc import Mapping, Sequence
+import threading
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from operator import attrgetter
+from functools import cache, lru_cache, partial
 from typing import Any
 
-import numpy
 import torch
 
-from .._binary import Compiled
-from .._plan import allocate
-from .._prepared import Entry, Prepared
+from .._binary import Compiled, Entry
+from .._plan import CUDA_ALIGNMENT, allocate, launch_on_stream
 from .._scratch import scratch
-from .._tensors import TYPE_NAMES
-from ._indices import Size
+from ._driver import driver_for
 from ._kernels import Kernel
+from ._memory import Layout, dtype_of, layout_of, offsets_of, padded
 from ._values import Buffer
+from ._weights import Binding, Weights
 
-ALIGNMENT = 256
-MOST_PLANS = 1024
+MOST_SHAPES = 4096
+MOST_PLANS = 64
 
-
-def _padded(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
-
-
-def _dtype(buffer: Buffer) -> Any:
-    return getattr(torch, TYPE_NAMES[buffer.dtype])
+_preparing = threading.Lock()
 
 
-def _layout(buffer: Buffer, sizes: Mapping[Any, int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Its shape and strides."""
-
-    def value(size: Size) -> int:
-        return size if isinstance(size, int) else int(size.xreplace(sizes))
-
-    shape = tuple(map(value, buffer.shape))
-    inner = [buffer.order[buffer.order.index(d) + 1 :] for d in range(len(shape))]
-    return shape, tuple(math.prod(shape[d] for d in dimensions) for dimensions in inner)
-
-
-def _offsets(kernels: Sequence[Kernel], sizes: Mapping[Buffer, int]) -> dict[Buffer, int]:
-    """Each buffer takes the lowest gap among those that are still to be read."""
-    last_use = {buffer: kernel for kernel in kernels for buffer in kernel.buffers}
-    offsets: dict[Buffer, int] = {}
-    live: list[Buffer] = []
-    for kernel in kernels:
-        if (made := kernel.root.buffer) in sizes:
-            offsets[made] = 0
-            for other in sorted(live, key=offsets.__getitem__):
-                if offsets[made] + sizes[made] > offsets[other]:
-                    offsets[made] = max(offsets[made], offsets[other] + sizes[other])
-            live.append(made)
-        # A flag is read after the last kernel.
-        live = [
-            buffer
-            for buffer in live
-            if last_use[buffer] is not kernel or (buffer is made and kernel.root.complaint)
-        ]
-    return offsets
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Plan:
-    """For one set of run-time sizes."""
+    """It serves all run-time sizes that have the same parts, and whose tensors fit its room."""
 
-    layouts: list[tuple[tuple[int, ...], tuple[int, ...]]]  # Of the inputs, and then the outputs.
-    # Each argument of each kernel is an offset from one base. The bases are the addresses of the
-    # inputs, the outputs, the working memory and the prepared memory, and then 0.
-    bases: Any
-    offsets: Any
-    spans: list[slice]  # Each kernel's arguments.
-    parts: set[tuple[int, int | None]]  # Each kernel with constants, and the part that it runs.
+    arguments: list[list[int]]  # Each kernel's, as the driver takes them.
+    calls: "array[int]"
+    parts: list[int | None]
     flags: list[tuple[int, str]]
     working_bytes: int
 
 
+def _call(function: Entry, arguments: list[int]) -> list[int]:
+    return [ctypes.cast(function, ctypes.c_void_p).value or 0, len(arguments) // 2, *arguments]  # type: ignore[arg-type]
+
+
+def _laid_out(tensor: Any, buffer: Buffer) -> Any:
+    """It is copied only if the strides that matter differ."""
+    return tensor.permute(buffer.order).contiguous()
+
+
 class Chain:
-    """It takes the inputs, constant ones first, and the run-time sizes. It gives the outputs."""
+    """`run` takes the `inputs`, and then the run-time `sizes`. It gives the outputs."""
 
     def __init__(
         self,
@@ -88,96 +55,129 @@ class Chain:
         compiled: Sequence[Compiled],
         inputs: Sequence[Buffer],
         outputs: Sequence[Buffer],
+        device: Any,
     ) -> None:
+        weights = [buffer for buffer in inputs if buffer.is_constant]
+        self._varying = [buffer for buffer in inputs if not buffer.is_constant]
+        self.inputs = [*weights, *self._varying]
         self.sizes = list(dict.fromkeys(size for kernel in kernels for size in kernel.sizes))
-        self._kernels, self._compiled = kernels, compiled
-        self._inputs, self._outputs = inputs, outputs
-        self._types = [_dtype(buffer) for buffer in outputs]
-        shares = [_padded(one.prepared_bytes) for one in compiled]
-        self._shares = numpy.cumsum([0, *shares]).tolist()
-        self._frozen = sum(buffer.is_constant for buffer in inputs)
-        self._prepared = Prepared(range(self._frozen), partial(allocate, self._shares[-1], "cpu"))
-        self._stamp: object = None
+        self._kernels, self._compiled, self._outputs = kernels, compiled, outputs
+        self._device, self._is_cuda, self._frozen = device, device.type == "cuda", len(weights)
+        self._preparers = [number for number, one in enumerate(compiled) if one.prepare]
+        # Each argument is an offset from one of these bases.
+        bases = [*weights, *self._preparers, *self._varying, *outputs, *self.sizes, "working"]
+        self._bases = {base: place for place, base in enumerate([*bases, "stream"])}
+        self._inner = [one.root.buffer for one in kernels if one.root.buffer not in self._bases]
+        users = [
+            (compiled[n], [self._bases[one] for one in kernels[n].inputs if one.is_constant])
+            for n in self._preparers
+        ]
+        self._weights = Weights(users, str(device))
+        self._drive = driver_for(max(len(one.buffers) + len(one.sizes) for one in kernels) + 3)
+        self._shapes = lru_cache(MOST_SHAPES)(self._new_shapes)
         self._plan = lru_cache(MOST_PLANS)(self._new_plan)
 
-    def _entry_for(self, weights: Sequence[Any], addresses: list[int]) -> Entry:
-        """A model has hundreds of weights, so the usual case has no loop in Python."""
-        try:
-            versions = [*map(attrgetter("_version"), weights)]
-        except RuntimeError:  # Those that are made in inference mode have none.
-            return self._prepared.entry_for(weights, addresses)
-        entry = self._prepared.entries.get(tuple(map(id, weights)))
-        if entry is None or self._stamp != (id(entry), addresses, versions):
-            entry = self._prepared.entry_for(weights, addresses)
-            self._stamp = id(entry), addresses, versions
-        return entry
-
     def run(self, *given: Any) -> list[Any]:
-        plan, frozen = self._plan(given[len(self._inputs) :]), self._frozen
+        sizes = given[len(self.inputs) :]
+        plan, strides, makers = self._shapes(sizes)
         # PyTorch's guards hold the strides of weights, but not those of its own results.
         tensors = [
-            given[i] if given[i].stride() == plan.layouts[i][1] else _laid_out(given[i], buffer)
-            for i, buffer in enumerate(self._inputs[frozen:], frozen)
+            tensor if tensor.stride() == wanted else _laid_out(tensor, buffer)
+            for tensor, wanted, buffer in zip(
+                given[self._frozen :], strides, self._varying, strict=False
+            )
         ]
-        results = [
-            torch.empty_strided(*layout, dtype=dtype, device="cpu")
-            for layout, dtype in zip(plan.layouts[len(self._inputs) :], self._types, strict=True)
-        ]
-        addresses = [*map(torch.Tensor.data_ptr, [*given[:frozen], *tensors, *results])]
-        entry = self._entry_for(given[:frozen], addresses[:frozen])
-        working = scratch.address(plan.working_bytes)
-        bases = numpy.array([*addresses, working, entry.address, 0])
-        arguments = (bases[plan.bases] + plan.offsets).tolist()
-        if not plan.parts <= entry.parts:
-            for number, part in plan.parts:
-                prepare = self._compiled[number].prepare
-                assert prepare
-                self._prepared.fill(
-                    entry, (number, part), partial(prepare, *arguments[plan.spans[number]])
-                )
-        for one, span in zip(self._compiled, plan.spans, strict=True):
-            if one.function(*arguments[span]):
-                raise RuntimeError(f"a size of {one.result.kernel} is outside its range")
+        if self._is_cuda:
+            tensors = [one.clone() if one.data_ptr() % CUDA_ALIGNMENT else one for one in tensors]
+            memory, working = allocate(plan.working_bytes, str(self._device))
+        else:
+            working = scratch.address(plan.working_bytes)
+        results = [make() for make in makers]
+        binding = self._weights.binding(given[: self._frozen])
+        addresses = map(torch.Tensor.data_ptr, [*tensors, *results])
+        bases = array("q", [*binding.bases, *addresses, *sizes, working, 0])
+        if plan not in binding.ready:
+            self._prepare(plan, binding, bases)
+        self._launch(plan.calls, bases)
         for offset, complaint in plan.flags:
-            if ctypes.c_bool.from_address(working + offset):
+            if self._is_cuda:  # As PyTorch's own check, it does not wait for the device.
+                torch._assert_async(memory[offset] == 0, complaint)
+            elif ctypes.c_bool.from_address(working + offset):
                 raise IndexError(complaint)
         return results
 
-    def _new_plan(self, values: tuple[int, ...]) -> _Plan:
+    def _launch(self, calls: "array[int]", bases: "array[int]", waits: bool = False) -> None:
+        def launch(stream: int) -> int:
+            bases[-1] = stream
+            return self._drive(calls.buffer_info()[0], bases.buffer_info()[0], self._is_cuda)
+
+        if self._is_cuda:
+            launch_on_stream(launch, str(self._device), "a model's kernels", waits)
+        else:
+            launch(0)
+
+    def _prepare(self, plan: _Plan, binding: Binding, bases: "array[int]") -> None:
+        with _preparing:
+            pairs = list(zip(self._preparers, binding.shares, strict=True))
+            calls = []
+            for number, share in pairs:
+                if plan.parts[number] not in share.parts:
+                    prepare = self._compiled[number].prepare
+                    assert prepare
+                    calls += _call(prepare, plan.arguments[number])
+            self._launch(array("q", [*calls, 0]), bases, waits=True)
+            for number, share in pairs:
+                share.parts.add(plan.parts[number])
+            binding.ready.add(plan)
+
+    def _new_shapes(self, values: tuple[int, ...]) -> tuple[_Plan, list[Any], list[Any]]:
+        """Each token of a generated text comes here, so what layers repeat is worked out once."""
         sizes = dict(zip(self.sizes, values, strict=True))
-        outer = {buffer: base for base, buffer in enumerate([*self._inputs, *self._outputs])}
-        working, prepared, zero = range(len(outer), len(outer) + 3)
-        inner = {
-            buffer: _padded(math.prod(_layout(buffer, sizes)[0]) * _dtype(buffer).itemsize)
-            for kernel in self._kernels
-            if (buffer := kernel.root.buffer) not in outer
-        }
-        offsets = _offsets(self._kernels, inner)
-        scratch_start = max((offsets[buffer] + inner[buffer] for buffer in inner), default=0)
-        places: list[tuple[int, int]] = []
-        spans: list[slice] = []
-        parts, scratch_bytes = set(), 0
-        for kernel, one, share in zip(self._kernels, self._compiled, self._shares, strict=False):
-            own, start = [sizes[size] for size in kernel.sizes], len(places)
-            places += [(outer.get(b, working), offsets.get(b, 0)) for b in kernel.buffers]
-            places += [(working, scratch_start), *[(prepared, share)] * bool(one.prepare)]
-            places += [(zero, size) for size in own]
-            if one.prepare:
-                parts.add((len(spans), one.part_of(own)))
-            spans.append(slice(start, len(places)))
-            scratch_bytes = max(scratch_bytes, one.scratch_bytes(*own))
-        roots = [kernel.root for kernel in self._kernels]
-        return _Plan(
-            [_layout(buffer, sizes) for buffer in outer],
-            numpy.array([base for base, _ in places]),
-            numpy.array([offset for _, offset in places]),
-            spans,
-            parts,
-            [(offsets[root.buffer], root.complaint) for root in roots if root.complaint],
-            scratch_start + scratch_bytes,
+        layouts: dict[object, Layout] = {}
+
+        def layout(buffer: Buffer) -> Layout:
+            if (key := (buffer.shape, buffer.order)) not in layouts:
+                layouts[key] = layout_of(buffer, sizes)
+            return layouts[key]
+
+        def room(buffer: Buffer) -> int:
+            count = math.prod(layout(buffer)[0])
+            return count if layout(buffer)[0] == buffer.shape else 1 << (count - 1).bit_length()
+
+        @cache
+        def needs(one: Compiled, *own: Any) -> tuple[int | None, int]:
+            chosen = [sizes[size] for size in own]
+            if chosen and one.part_of(chosen) is None:
+                raise RuntimeError(f"a size of {one.result.kernel} is outside its range")
+            return one.part_of(chosen), one.scratch_bytes(*chosen)
+
+        pairs = zip(self._compiled, self._kernels, strict=True)
+        plan = self._plan(
+            tuple(map(room, self._inner)), tuple(needs(one, *kernel.sizes) for one, kernel in pairs)
         )
+        make = partial(torch.empty_strided, device=self._device)
+        makers = [partial(make, *layout(one), dtype=dtype_of(one)) for one in self._outputs]
+        return plan, [layout(one)[1] for one in self._varying], makers
 
-
-def _laid_out(tensor: Any, buffer: Buffer) -> Any:
-    """It is copied only if the strides that matter differ."""
-    return tensor.permute(buffer.order).contiguous()
+    def _new_plan(self, rooms: tuple[int, ...], needs: tuple[tuple[int | None, int], ...]) -> _Plan:
+        inner = {
+            buffer: padded(room * dtype_of(buffer).itemsize)
+            for buffer, room in zip(self._inner, rooms, strict=True)
+        }
+        offsets: dict[object, int] = {**offsets_of(self._kernels, inner)}
+        offsets["working"] = max((offsets[buffer] + inner[buffer] for buffer in inner), default=0)
+        working, arguments, calls = self._bases["working"], [], []
+        for number, (kernel, one) in enumerate(zip(self._kernels, self._compiled, strict=True)):
+            places = [*kernel.buffers, "working", *[number] * bool(one.prepare), *kernel.sizes]
+            pairs = [(self._bases.get(p, working), offsets.get(p, 0)) for p in [*places, "stream"]]
+            arguments.append([word for pair in pairs for word in pair])
+            calls += _call(one.function, arguments[-1])
+        roots = [kernel.root for kernel in self._kernels]
+        flags = [root for root in roots if root.complaint and root.buffer in inner]
+        return _Plan(
+            arguments,
+            array("q", [*calls, 0]),
+            [part for part, _ in needs],
+            [(offsets[root.buffer], root.complaint) for root in flags],
+            offsets["working"] + max(size for _, size in needs),
+        )

@@ -30,18 +30,18 @@ def link(
         written, members = dict.fromkeys(kernel.root.buffer for kernel in run), set(run)
         read = dict.fromkeys(buffer for kernel in run for buffer in kernel.inputs)
         inputs = [buffer for buffer in read if buffer not in written]
-        inputs.sort(key=lambda buffer: not buffer.is_constant)
         outputs = [
             buffer
             for buffer in written
             if buffer in translation.exported or last_reader.get(buffer, run[0]) not in members
         ]
-        chain = Chain(run, [compiled[kernel.body] for kernel in run], inputs, outputs)
+        functions = [compiled[kernel.body] for kernel in run]
+        chain = Chain(run, functions, inputs, outputs, translation.device)
 
         def run_chain(*given: Any) -> list[Any]:
             return chain.run(*given)
 
-        tensors = [made.get(buffer) or copies[translation.imported[buffer]] for buffer in inputs]
+        tensors = [made.get(one) or copies[translation.imported[one]] for one in chain.inputs]
         sizes = [copies[translation.symbols[size]] for size in chain.sizes]
         results = graph.call_function(run_chain, (*tensors, *sizes))
         for position, buffer in enumerate(outputs):

@@ -30,6 +30,15 @@ def translates(*operators: Any) -> Callable[[Translation], Translation]:
     return add
 
 
+def example_of(node: Any) -> Any:
+    return node.meta.get("val")
+
+
+def hint_of(number: Any) -> Any:
+    """The value that it had when the graph was traced."""
+    return number.node.hint if hasattr(number, "node") else number
+
+
 def size_of(size: Any) -> Size:
     return plain(size.node.expr) if isinstance(size, torch.SymInt) else size
 

@@ -1,19 +1,28 @@
 """The ranges for which a graph's symbolic sizes are tuned."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ._kernels import Ranges
-from ._operator import size_of
-from ._translate import example_of
+from ._operator import example_of, size_of
 
 # Ends of parts, so that a range which grows keeps its results.
 ENDS = [2 * 4**power for power in range(1, 15)]
 MOST_UNSEEN = 2048
 # Sizes that have not been seen are tuned for only while tensors stay this small.
 MOST_ELEMENTS = 1 << 22
+
+
+def merge_equal_sizes(examples: Sequence[Any]) -> None:
+    """Each tensor comes with symbols of its own, so a cache's keys and values have two lengths.
+    Guards make those that are equal now one symbol, as `dynamic=True` does."""
+    first: dict[int, Any] = {}
+    for size in examples:
+        if isinstance(size, torch.SymInt) and size.node.has_hint():
+            bool(size == first.setdefault(size.node.hint, size))
 
 
 def ranges_of(graph: Any) -> Ranges:

@@ -1,7 +1,7 @@
 """Walks a graph of ATen operators, and gives each node to a formula or to PyTorch."""
 
 import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -10,13 +10,11 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 
 from . import _elementwise, _reductions, _views  # noqa: F401  They fill the table.
-from ._indices import Untranslatable, formula_of
-from ._operator import DTYPES, ELEMENTWISE, TRANSLATIONS, Call, aten, require, size_of
+from .._formula import Formula, call
+from ._folding import Known
+from ._indices import Index, Untranslatable, formula_of
+from ._operator import DTYPES, ELEMENTWISE, TRANSLATIONS, Call, aten, example_of, require, size_of
 from ._values import Buffer, Order, Statement, Trace, Value
-
-
-def example_of(node: Node) -> Any:
-    return node.meta.get("val")
 
 
 def order_of(tensor: Any) -> Order | None:
@@ -53,6 +51,14 @@ def _shared_nodes(nodes: list[Node]) -> set[Node]:
     return {node for node in nodes if root[node] is node and len(node.users) > 1}
 
 
+def _linear(own: Call, known: Known) -> Value:
+    def element(index: Sequence[Index]) -> Formula:
+        terms = (part * step for part, step in zip(index, known.steps or (), strict=True))
+        return call(own.dtype, sum(terms, Index((), known.first)).formula())
+
+    return Value(own.trace, own.shape, own.dtype, element)
+
+
 class Translation:
     """`left` names nodes that must stay with PyTorch, with the reasons. It gains the others."""
 
@@ -61,7 +67,8 @@ class Translation:
         graph: Any,
         frozen: Collection[Node],
         left: Mapping[Node, str],
-        devices: Collection[str],
+        known: Mapping[Node, Known],
+        device: Any,
         sizes: Collection[Any],
     ) -> None:
         self.trace, self.left = Trace(), dict(left)
@@ -74,7 +81,7 @@ class Translation:
             if isinstance(example_of(node), torch.SymInt) and example_of(node).node.expr in sizes
         }
         self.translated: set[Node] = set()
-        self._frozen, self._devices = frozen, devices
+        self._frozen, self._known, self.device = frozen, known, device
         self._values: dict[Node, Any] = {}
         self._real: set[Node] = set()
         # A formula reads its tensors late, so they must not change meanwhile.
@@ -106,11 +113,19 @@ class Translation:
         self._make_real(node)
 
     def _translate(self, node: Node, result: Any) -> Any:
-        require(node.target in TRANSLATIONS, "is not translated")
+        known = self._known.get(node)
+        is_linear = known is not None and known.steps is not None
+        require(is_linear or node.target in TRANSLATIONS, "is not translated")
         require(self._is_functional, "is in a graph that writes in place")
-        arguments, options = map_aggregate((node.args, node.kwargs), self._argument)
         own = Call(self.trace, self._shape_of(result), DTYPES[result.dtype], node)
-        return TRANSLATIONS[node.target](own, *arguments, **options)
+        if known and is_linear:
+            value = _linear(own, known)
+        else:
+            arguments, options = map_aggregate((node.args, node.kwargs), self._argument)
+            value = TRANSLATIONS[node.target](own, *arguments, **options)
+        if known:
+            value.bounds = known.low, known.high
+        return value
 
     def _size(self, size: Any) -> Any:
         size = size_of(size)
@@ -120,7 +135,7 @@ class Translation:
         return size
 
     def _shape_of(self, tensor: Any) -> tuple[Any, ...]:
-        require(tensor.device.type in self._devices, f"runs on {tensor.device.type}")
+        require(tensor.device == self.device, f"runs on {tensor.device}")
         require(tensor.dtype in DTYPES, f"works on {tensor.dtype}")
         require(tensor.layout is torch.strided, "works on a sparse tensor")
         shape = tuple(map(self._size, tensor.shape))
@@ -137,7 +152,10 @@ class Translation:
         if argument not in self._values:
             shape, order = self._shape_of(example), order_of(example)
             require(not example.is_neg(), "works on a negated view")
-            is_constant = argument in self._frozen and order is not None
+            # A view of a weight may not be aligned as a GPU needs.
+            is_aligned = self.device.type == "cpu" or size_of(example.storage_offset()) == 0
+            is_fixed = all(isinstance(length, int) for length in shape)
+            is_constant = argument in self._frozen and order is not None and is_aligned and is_fixed
             order = order or tuple(range(len(shape)))
             buffer = Buffer(shape, DTYPES[example.dtype], order, is_constant)
             self.imported[buffer] = argument

@@ -105,6 +105,7 @@ class Value:
         self.trace, self.shape, self.dtype = trace, tuple(shape), dtype
         self.order: Order = order or tuple(range(len(shape)))
         self.buffer: Buffer | None = None
+        self.bounds: tuple[int, int] | None = None  # Its least and most, if they are known.
         self.base = sources[0] if kind == "view" else None
         self.is_constant: bool = all(one.is_constant for one in sources)
         self.has_loads: bool = any(one.has_loads for one in sources)

@@ -140,6 +140,8 @@ def _checked(own: Call, indices: Value, low: Size, end: Size) -> None:
     """Has a call fail as PyTorch's would, since a kernel reads 0 for an index out of range."""
     require(indices.dtype in ("i32", "i64"), "takes a mask")
     indices.reusable()
+    if indices.bounds and is_at_most(low, indices.bounds[0]) and is_at_most(indices.bounds[1], end - 1):
+        return
 
     def is_stray(_: Indices) -> Formula:
         axes = Axes(indices.shape)
@@ -188,6 +190,8 @@ def _index(own: Call, a: Value, indices: list[Value | None]) -> Value:
 
     def position(dimension: int, index: Indices) -> Index:
         value = call("i64", given[dimension].broadcast(index[first:end]))
+        if (given[dimension].bounds or [-1])[0] >= 0:
+            return loaded(value)
         wrapped = binary(value, "+", formula_of(a.shape[dimension]))
         return loaded(call("where", binary(value, "<", number(0)), wrapped, value))
 
