@@ -18,6 +18,13 @@ constexpr std::string_view kFused = R"(
   __asm__("vfmadd231p$P %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
   return c;)";
 
+constexpr std::string_view kGreater = R"(
+  __asm__("vmaxp$P %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+  return b;)";
+constexpr std::string_view kLesser = R"(
+  __asm__("vminp$P %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+  return b;)";
+
 const std::map<std::string_view, Helper>& helpers() {
   static const std::map<std::string_view, Helper> table{
       {"select", {"$V $F($M m, $V a, $V b)", R"(
@@ -34,6 +41,13 @@ const std::map<std::string_view, Helper>& helpers() {
       __builtin_ia32_cvtd2mask$B(($W)$<i32>(m)));)",
         R"(
   return ($V)__builtin_ia32_maskloadps$Y((const $X *)p, ($W)$<i32>(m));)"}},
+      // A masked load is very slow where its lanes are off and their page is not mapped, as in the
+      // padding above an image.
+      {"load_or_zero", {"$V $F(const $S *p, int m)", R"(
+  static const $V zero = {0};
+  const $S *zeros = (const $S *)&zero;
+  __asm__("" : "+r"(zeros));
+  return *(const $Vu *)(m ? p : zeros);)"}},
       {"store",
        {"void $F($S *p, $V v, $M m)", R"(
 #pragma GCC unroll 16
@@ -165,7 +179,13 @@ const std::map<std::string_view, Helper>& helpers() {
   return __builtin_ia32_cvtd2mask$B(($W)~m) == 0;)",
         R"(
   return __builtin_ia32_movmskps$Y(($X)~m) == 0;)"}},
-      // x86 gives `b` if either is NaN, so one in `a` needs its own test.
+      // These give `b` if either is NaN, as x86 does. So in the next two, `a` needs its own test.
+      {"greater", {"$V $F($V a, $V b)", R"(
+  const $I k = a > b;
+  return ($V)((k & ($I)a) | (~k & ($I)b));)", kGreater, kGreater}},
+      {"lesser", {"$V $F($V a, $V b)", R"(
+  const $I k = a < b;
+  return ($V)((k & ($I)a) | (~k & ($I)b));)", kLesser, kLesser}},
       {"maximum",
        {"$V $F($V a, $V b)", R"(
   const $I k = (a > b) | (a != a);
@@ -176,8 +196,7 @@ const std::map<std::string_view, Helper>& helpers() {
   __asm__("vmaxp$P %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(k));
   return a;)",
         R"(
-  __asm__("vmaxp$P %2, %1, %0" : "=x"(b) : "x"(a), "x"(b));
-  return ($V)(($I)b | (a != a));)"}},
+  return ($V)(($I)${greater.}(a, b) | (a != a));)"}},
       {"minimum",
        {"$V $F($V a, $V b)", R"(
   const $I k = (a < b) | (a != a);
@@ -188,8 +207,7 @@ const std::map<std::string_view, Helper>& helpers() {
   __asm__("vminp$P %1, %0, %0%{%2%}" : "+v"(a) : "v"(b), "Yk"(k));
   return a;)",
         R"(
-  __asm__("vminp$P %2, %1, %0" : "=x"(b) : "x"(a), "x"(b));
-  return ($V)(($I)b | (a != a));)"}},
+  return ($V)(($I)${lesser.}(a, b) | (a != a));)"}},
       {"fabs", {"$V $F($V a)", R"(
   return ($V)(($U)a << 1 >> 1);)"}},
       // Clang 14 would leave these loops scalar for a whole AVX-512 register.
@@ -280,6 +298,22 @@ const std::map<std::string_view, Helper>& helpers() {
   __asm__("vrndscaleps %2, %1, %0" : "=v"(n) : "v"(a * 1.442695f), "i"(8));
   __asm__("vscalefps %2, %1, %0" : "=v"(e) : "v"(${exp_rest.f32}(a, n)), "v"(n));
   return e;)"}},
+
+      // 1 - e^a for a from -80 to 0, without cancellation. Both polynomials here are minimax fits.
+      {"one_minus_exp", {"$V $F($V a)", R"(
+  const $V shifted = a * 1.442695f + 0x1.8000fep23f, n = shifted - 0x1.8000fep23f;
+  const $V r = a - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f, power = ($V)(($U)shifted << 23);
+  const $V p = 0.49999997f + r * (0.16666546f + r * (0.041667443f + r * (0.008366254f + r * 0.0013869846f)));
+  return (1 - power) - power * (r + r * r * p);)"}},
+      {"tanh", {"$V $F($V a)", R"(
+  const $V t = ${one_minus_exp.}(-2 * ${lesser.}(10 - ($V){0}, $(fabs)(a)));
+  return ($V)(($U)(t / (2 - t)) | (($U)a & 0x80000000));)"}},
+      // The polynomial is ln(erfc(x)) / x.
+      {"erf", {"$V $F($V a)", R"(
+  const $V x = ${lesser.}(4 - ($V){0}, $(fabs)(a));
+  $V p = -0.0003092205f + x * (-0.001161454f + x * (0.00034351376f + x * -3.481962e-05f));
+  p = -1.1283792f + x * (-0.63661516f + x * (-0.10282924f + x * (0.019379932f + x * p)));
+  return ($V)(($U)${one_minus_exp.}(x * p) | (($U)a & 0x80000000));)"}},
 
       // a is 2^e (1 + r), with 1 + r within a factor of sqrt(2) from 1. The polynomial interpolates
       // log2(1 + r) / r at Chebyshev's points. Other lanes than those of a positive normal `a` and

@@ -73,6 +73,9 @@ std::string CWriter::loaded(const ExprNode& node) {
     if (!exprs_.is_true(mask)) stored = fmt::format("{} ? {} : 0", value(mask), stored);
   } else if (address.contiguous && exprs_.is_true(mask)) {
     stored = fmt::format("*(const {}u *)({})", prelude_.type(type), address.pointer);
+  } else if (address.contiguous && exprs_[mask].lanes == 1) {
+    stored = fmt::format("{}({}, {})", prelude_.helper("load_or_zero", type), address.pointer,
+                         value(mask));
   } else if (address.contiguous) {
     const std::string lanes = value_as(mask, type.with("i32"));
     stored = fmt::format("{}({}, {})", prelude_.helper("load", type), address.pointer, lanes);

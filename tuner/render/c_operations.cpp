@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "tuner/base/lists.h"
@@ -127,10 +128,28 @@ std::string CWriter::applied(Expr expr) {
     const auto operands = mapped(node.operands, [&](Expr operand) {
       return value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type);
     });
-    result = operation(node.op, operands, type);
+    result = clamped(node, operands, type);
+    if (result.empty()) result = operation(node.op, operands, type);
   }
   if (node.type == DType::boolean || type == type_of(expr)) return result;
   return converted("(" + result + ")", type, type_of(expr));
+}
+
+// A constant limit is no NaN, which saves a test. It can go first unless that would change which
+// zero wins a tie.
+std::string CWriter::clamped(const ExprNode& node, const std::vector<std::string>& operands,
+                             const CType& type) {
+  const bool is_extreme = node.op == Op::maximum || node.op == Op::minimum;
+  if (!is_extreme || !type.is_float() || type.lanes == 1 || on_gpu()) return "";
+  for (const int side : {0, 1}) {
+    const ExprNode& limit = exprs_[node.operands[side]];
+    if (limit.kind != ExprKind::constant || std::isnan(limit.real())) continue;
+    if (side == 1 && limit.real() == 0) continue;
+    return fmt::format("{}({}, {})",
+                       prelude_.helper(node.op == Op::maximum ? "greater" : "lesser", type),
+                       operands[side], operands[1 - side]);
+  }
+  return "";
 }
 
 std::string CWriter::operation(Op op, const std::vector<std::string>& operands, const CType& type) {

@@ -179,7 +179,8 @@ std::string CPrelude::math(std::string_view name, int arguments, const CType& ty
     return resized(name, arguments, type, {type.element, std::max(widest, type.lanes / 2)});
   }
   // A call would spill every vector register, which costs more than this function itself.
-  if ((name == "exp" || name == "pow") && type.element == "f32") return helper(name, type);
+  const bool is_own = name == "exp" || name == "pow" || name == "tanh" || name == "erf";
+  if (is_own && type.element == "f32") return helper(name, type);
   return from_library(name, arguments, type);
 }
 

@@ -9,7 +9,17 @@ namespace {
 
 constexpr size_t kMaxCachedBytes = 128 << 20;
 
-std::string with_entry_point(const Program& program, const Kernel& kernel) {
+constexpr std::string_view kTouch = R"(
+void {}(volatile char *data, __INT64_TYPE__ bytes, int writes) {{
+#pragma omp parallel for schedule(static) num_threads({})
+  for (__INT64_TYPE__ i = 0; i < bytes; i += 64) {{
+    const char value = data[i];
+    if (writes) data[i] = value;
+  }}
+}}
+)";
+
+std::string with_entry_point(const Program& program, const Kernel& kernel, int threads) {
   std::string arguments;
   const int count = kernel.argument_count();
   for (int i = 0; i < count; ++i) arguments += fmt::format("kt_args[{}], ", i);
@@ -23,7 +33,8 @@ std::string with_entry_point(const Program& program, const Kernel& kernel) {
                        arguments);
   };
   return program.source + entry(runner::kEntryPoint, "kt_kernel") +
-         (program.prepared_bytes > 0 ? entry(runner::kPrepareEntryPoint, "kt_prepare") : "");
+         (program.prepared_bytes > 0 ? entry(runner::kPrepareEntryPoint, "kt_prepare") : "") +
+         (kernel.has_constants() ? fmt::format(kTouch, runner::kTouchEntryPoint, threads) : "");
 }
 
 }  // namespace
@@ -33,7 +44,7 @@ Built LibraryCache::build(const Kernel& kernel, const Target& target, const Devi
                           const std::stop_token& stop) {
   const std::string source = target.is_gpu()   ? program.source
                              : own_ != nullptr ? program.source + own_->entry_point()
-                                               : with_entry_point(program, kernel);
+                                               : with_entry_point(program, kernel, target.threads);
   const OwnCode own = own_ != nullptr && target.is_gpu() ? own_->own_code(program) : OwnCode{};
   // The code is the same whatever its scalars are.
   Program blank = program;

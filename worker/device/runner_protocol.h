@@ -26,6 +26,9 @@ inline constexpr int kFirstFile = 4;
 // prepare step exports kPrepareEntryPoint likewise.
 inline constexpr const char* kEntryPoint = "kerntune_entry";
 inline constexpr const char* kPrepareEntryPoint = "kerntune_prepare";
+// One with constants also exports: void kTouchEntryPoint(char *data, int64_t bytes, int writes).
+// Each of the candidate's threads brings an equal run of the bytes into its caches.
+inline constexpr const char* kTouchEntryPoint = "kerntune_touch";
 // A library whose function times itself exports a double, which holds the latest call's ms.
 inline constexpr const char* kReportedTime = "kerntune_reported_ms";
 // Stands for the scratch buffer where an argument's position is expected.
@@ -66,6 +69,7 @@ struct Argument {
   TensorRole role = TensorRole::in;
   DType type = DType::f32;
   int64_t bytes = 0;
+  bool is_constant = false;
   // By DataSet; none for an `out` tensor. A further set's is left empty if it is the random one's.
   std::vector<TestData> data;
 
@@ -82,7 +86,8 @@ struct Argument {
   }
   const TestData& data_for(DataSet set) const { return data[static_cast<size_t>(source_for(set))]; }
   auto fields() {
-    return std::tie(role, type, bytes, data, file, answer, is_compared, element, tolerance);
+    return std::tie(role, type, bytes, is_constant, data, file, answer, is_compared, element,
+                    tolerance);
   }
 };
 

@@ -111,6 +111,7 @@ void CpuWorkspace::open(const Open& request) {
   if (entry == nullptr) throw Error(std::string("cannot load a candidate: ") + dlerror());
   candidates_.push_back({request.program, reinterpret_cast<Entry>(entry),
                          reinterpret_cast<Entry>(dlsym(library, kPrepareEntryPoint)),
+                         reinterpret_cast<Touch>(dlsym(library, kTouchEntryPoint)),
                          static_cast<const double*>(dlsym(library, kReportedTime))});
 }
 
@@ -173,12 +174,23 @@ double CpuWorkspace::call(Entry entry, Limits limits, int calls) {
   return seconds_since(start);
 }
 
-double CpuWorkspace::time(Limits limits, int calls, bool cold) {
-  if (cold) {
-    for (int i = 0; i < std::ssize(arguments()); ++i) flush(buffer(i).data());
-    flush(scratch_->data());
-    flush(lasting_->data());
+// A kernel with constants is a layer of a model. There its weights come from memory, while the
+// threads have just worked on its other tensors, each on a run of rows.
+void CpuWorkspace::cool() {
+  const Touch touch = candidates_[program()].touch;
+  for (int i = 0; i < std::ssize(arguments()); ++i) flush(buffer(i).data());
+  flush(lasting_->data());
+  if (touch == nullptr) return flush(scratch_->data());
+  for (int i = static_cast<int>(arguments().size()) - 1; i >= 0; --i) {
+    const Argument& argument = arguments()[i];
+    const std::span<std::byte> data = buffer(i).data();
+    if (!argument.is_constant)
+      touch(data.data(), std::ssize(data), argument.role == TensorRole::in ? 0 : 1);
   }
+}
+
+double CpuWorkspace::time(Limits limits, int calls, bool cold) {
+  if (cold) cool();
   return reported_or(call(candidates_[program()].entry, limits, calls) - clock_overhead_);
 }
 

@@ -25,10 +25,12 @@ class CpuWorkspace : public Workspace {
  private:
   // `arguments` ends with the prepared memory, and the address of the scalars.
   using Entry = void (*)(void** arguments, void* scratch);
+  using Touch = void (*)(std::byte* data, int64_t bytes, int writes);
   struct Candidate {
     Program program;
     Entry entry;
     Entry prepare;              // Null if it has no such step.
+    Touch touch;                // Null if it has no constants.
     const double* reported_ms;  // Null unless it times itself.
   };
 
@@ -40,6 +42,7 @@ class CpuWorkspace : public Workspace {
   GuardedBuffer& buffer(int argument) const;
   void place(GuardedBuffer& buffer, const Argument& argument, DataSet set) const;
   void write(int argument, DataSet set, GuardedBuffer& buffer) const;
+  void cool();
   double reported_or(double seconds) const;
   double call(Entry entry, Limits limits, int calls);
 

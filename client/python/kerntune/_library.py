@@ -61,4 +61,6 @@ def open_library(source: Source, result: Result, options: Mapping[str, Any]) -> 
     def load(path: Path) -> Compiled:
         return as_result(open_binary(path.read_bytes(), result.kernel), 0, result)
 
-    return kept_library(identity_of(result) if result.found and result.target else None, build, load)
+    return kept_library(
+        identity_of(result) if result.found and result.target else None, build, load
+    )

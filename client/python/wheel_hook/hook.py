@@ -1,4 +1,4 @@
-"""Puts the program in the wheel, unless one is installed or it cannot be built. See docs/install.md."""
+"""Puts the program in the wheel, unless one is installed or it cannot be built."""
 
 import os
 import platform

@@ -127,10 +127,29 @@ class Blocker {
     }
   }
 
+  // A prepared operand costs nothing to share. If it is the smaller part of the traffic, each
+  // thread had better keep to its own rows, which it wrote in the layer before.
+  bool has_light_weights() const {
+    const Addressing* packed = main_packed_operand();
+    if (packed == nullptr || !facts_.prepared[packed - facts_.operands.data()]) return false;
+    const auto bytes = [&](const Addressing& access) {
+      double total = access.bytes;
+      for (size_t axis = 0; axis < access.extents.size(); ++axis)
+        total *= access.strides[axis] == 0 ? 1 : static_cast<double>(access.extents[axis]);
+      return total;
+    };
+    double others = bytes(facts_.output) / 2;
+    for (const Addressing& access : facts_.operands) others += &access == packed ? 0 : bytes(access);
+    return bytes(*packed) < others;
+  }
+
   // Adds dimensions until the tasks divide evenly or are many. Those that move the packed operand
   // come first, as splitting the others packs it again.
   void spread_over_threads() {
     std::vector<Dimension> candidates = outputs_;
+    if (has_light_weights()) {
+      for (Dimension dimension : outputs_) knobs(dimension).order = 0;
+    }
     std::ranges::stable_sort(candidates, {}, [&](Dimension d) { return knobs(d).order; });
     int64_t tasks = 1;
     for (Dimension dimension : candidates) {

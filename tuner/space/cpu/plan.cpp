@@ -30,9 +30,17 @@ struct PlacedLoop {
 
 // Blocks are made equal, and few enough to keep within `block` elements where a tile allows it.
 int64_t tiles_per_block(int64_t tiles, int64_t tile, int64_t block, int64_t count_multiple) {
+  if (block > (tiles - 1) * tile) return tiles;
   if (block < 2 * tile) return 1;
-  const int64_t blocks = block >= (tiles - 1) * tile + 1 ? 1 : ceil_div(tiles, block / tile);
-  return ceil_div(tiles, blocks == 1 ? 1 : round_up(blocks, count_multiple));
+  const int64_t blocks = ceil_div(tiles, block / tile);
+  // Rounding up may leave too few blocks to go round the threads evenly. Smaller ones then do.
+  const auto busiest = [&](int64_t size) { return size * ceil_div(tiles, size * count_multiple); };
+  const int64_t largest = ceil_div(tiles, round_up(blocks, count_multiple));
+  int64_t best = largest;
+  for (int64_t size = largest - 1; count_multiple > 1 && 2 * size >= largest; --size) {
+    if (busiest(size) * 32 < busiest(best) * 31) best = size;
+  }
+  return best;
 }
 
 void place_dimension(Dimension dimension, int64_t extent, bool reduced, const AxisPlan& plan,

@@ -10,7 +10,9 @@ namespace {
 
 // A bound on the unrolled operations of one tile, for the sake of compile time.
 constexpr double kMostTileOperations = 64;
+constexpr double kMostUnrolledOperations = 128;
 constexpr int64_t kLongestUnrolledAxis = 7;
+constexpr int64_t kLongAxisUnroll = 8;
 // Memory delivers more rows than these, side by side, more slowly.
 constexpr int64_t kMostStreams = 8;
 
@@ -38,10 +40,13 @@ class TileRanker {
       tiling.cycles = cycles_of(tiling.plan);
       if (best && tiling.cycles >= best->cycles) return;
       unroll_short_axes(tile, tiling.plan);
+      unroll_long_axis(tile, tiling.plan);
       best = std::move(tiling);
     };
     consider({vector, lanes, along, vector, 1});
-    for (Dimension other : dimensions_) {
+    // Between equals, the inner dimension wins, whose rows lie closer.
+    for (auto next = dimensions_.rbegin(); next != dimensions_.rend(); ++next) {
+      const Dimension other = *next;
       if (other == vector || reduced(other)) continue;
       for (int64_t across = 2; across <= std::min<int64_t>(16, facts_.extent(other)); ++across) {
         consider({vector, lanes, along, other, across});
@@ -152,6 +157,25 @@ class TileRanker {
       }
       plan.axes[dimension->last].unroll = extent;
     }
+  }
+
+  // A tile that fills the core has no slots to spare for its loop's counters and its prefetches.
+  void unroll_long_axis(const Tile& tile, StagePlan& plan) const {
+    if (std::ranges::count(facts_.prepared, true) == 0 || tile.across == 1) return;
+    // Its copies would leave no room in the code to cut the borders off.
+    const auto is_padded = [](const Addressing& access) {
+      return std::ranges::count(access.guarded, true) > 0;
+    };
+    if (std::ranges::any_of(facts_.operands, is_padded)) return;
+    const Dimension last = dimensions_.back();
+    if (!reduced(last) || last == tile.vector || facts_.extent(last) < 2 * kLongAxisUnroll) return;
+    const double operations = static_cast<double>(tile.along * tile.across) * facts_.operations;
+    int64_t copies = kLongAxisUnroll;
+    while (copies > 1 && (static_cast<double>(copies) * operations > kMostUnrolledOperations ||
+                          facts_.extent(last) % copies != 0)) {
+      copies /= 2;
+    }
+    plan.axes[last.last].unroll = copies;
   }
 
   const StageFacts& facts_;

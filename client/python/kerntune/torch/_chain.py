@@ -1,4 +1,4 @@
-"""Runs kernels one after another in one native call, with their intermediate tensors in one block."""
+"""Runs kernels one after another in one native call, with the tensors between them in one block."""
 
 import ctypes
 import math

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .._formula import Formula, binary, call, logical_not, negative, number
-from ._indices import Index
+from ._indices import Index, is_at_most
 from ._operator import DTYPES, ELEMENTWISE, Call, Translation, aten, require, translates, typed
 from ._values import FLOATS, MOST_DEPTH, Value, computed_type, converted
 
@@ -74,6 +74,15 @@ def _ceil(a: Formula) -> Formula:
     return negative(call("floor", negative(a)))
 
 
+def _bits(symbol: str, logical: str, own: Call, a: Value, b: Any) -> Value:
+    """A mask's conjunction is spelt as one, so that the tuner can take it apart."""
+    return mapped(own, _operator(logical if own.dtype == "bool" else symbol), [a, b])
+
+
+elementwise(aten.bitwise_and.Tensor, aten.bitwise_and.Scalar)(partial(_bits, "&", "and"))
+elementwise(aten.bitwise_or.Tensor, aten.bitwise_or.Scalar)(partial(_bits, "|", "or"))
+
+
 def _direct(function: Function, own: Call, *operands: Any) -> Value:
     return mapped(own, function, operands)
 
@@ -102,10 +111,8 @@ SIMPLE: dict[Callable[..., Value], dict[str, Function]] = {
         "mul": _operator("*"),
         "div": _operator("/"),
         "reciprocal": lambda a: binary(number(1), "/", a),
-        "relu": lambda a: call("maximum", a, number(0)),
+        "relu": lambda a: call("maximum", number(0), a),
         "silu": lambda a: binary(a, "*", call("sigmoid", a)),
-        "bitwise_and": _operator("&"),
-        "bitwise_or": _operator("|"),
         "bitwise_xor": _operator("^"),
         "bitwise_not": lambda a: Formula("(~({}))", (a,)),
     },
@@ -142,6 +149,26 @@ elementwise(aten.add.Tensor, aten.add.Scalar)(partial(_sum, "+"))
 elementwise(aten.sub.Tensor, aten.sub.Scalar)(partial(_sum, "-"))
 
 
+@elementwise(aten.isnan.default)
+def _is_nan(own: Call, a: Value) -> Value:
+    return mapped(own, lambda a: binary(a, "!=", a), [a], [a.dtype])
+
+
+@elementwise(aten.remainder.Scalar, aten.fmod.Scalar)
+def _remainder(own: Call, a: Value, b: Any) -> Value:
+    require(own.dtype in ("i64", "i32"), "is not for wide integers")
+    require(is_at_most(1, b), "may divide by 0 or less")
+
+    def rest(a: Formula, b: Formula) -> Formula:
+        floored = binary(a, "%", b)
+        if own.node.target is aten.remainder.Scalar:
+            return floored
+        is_past = binary(binary(a, "<", number(0)), "and", binary(floored, "!=", number(0)))
+        return _where(is_past, binary(floored, "-", b), floored)
+
+    return mapped(own, rest, [a, b])
+
+
 @elementwise(aten.where.self)
 def _select(own: Call, condition: Value, a: Value, b: Value) -> Value:
     return mapped(own, _where, [condition, a, b], ["bool", own.dtype, own.dtype])
@@ -153,7 +180,7 @@ def _clamp(own: Call, a: Value, min: Any = None, max: Any = None) -> Value:
 
     def clamped(a: Formula, *ends: Formula) -> Formula:
         for function, end in zip(limits, ends, strict=True):
-            a = call(function, a, end)
+            a = call(function, end, a)
         return a
 
     return mapped(own, clamped, [a, *limits.values()])

@@ -9,8 +9,8 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_aggregate
 
-from . import _elementwise, _reductions, _views  # noqa: F401  They fill the table.
 from .._formula import Formula, call
+from . import _attention, _norms, _windows  # noqa: F401  They fill the table.
 from ._folding import Known
 from ._indices import Index, Untranslatable, formula_of
 from ._operator import DTYPES, ELEMENTWISE, TRANSLATIONS, Call, aten, example_of, require, size_of

@@ -106,6 +106,8 @@ class Value:
         self.order: Order = order or tuple(range(len(shape)))
         self.buffer: Buffer | None = None
         self.bounds: tuple[int, int] | None = None  # Its least and most, if they are known.
+        # For a convolution: the same with a factor for each channel folded into its weights.
+        self.scaled: Callable[[Value], Value] | None = None
         self.base = sources[0] if kind == "view" else None
         self.is_constant: bool = all(one.is_constant for one in sources)
         self.has_loads: bool = any(one.has_loads for one in sources)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from .._formula import Formula, binary, call, number
 from ._indices import Axes, Index, Size, formula_of, is_at_most, loaded, reshaped
-from ._operator import Call, aten, require, translates, typed
+from ._operator import Call, aten, example_of, require, size_of, translates, typed
 from ._values import Order, Value, converted
 
 Indices = Sequence[Index]
+
+MOST_JOINED = 48
 
 
 def _view(
@@ -37,6 +40,12 @@ def _from_start(position: Size, length: Size) -> Size:
     return position + length
 
 
+def _first(whole: Value, shape: Sequence[Size], dim: int, start: Size) -> Size:
+    """Where a slice of that shape begins."""
+    first = 0 if shape == whole.shape else _from_start(start or 0, whole.shape[dim])
+    return max(first, 0) if isinstance(first, int) else first
+
+
 @translates(
     aten.view.default,
     aten._unsafe_view.default,
@@ -44,8 +53,9 @@ def _from_start(position: Size, length: Size) -> Size:
     aten.squeeze.dim,
     aten.squeeze.dims,
     aten.alias.default,
+    aten.lift_fresh_copy.default,
 )
-def _reshape(own: Call, a: Value, *_: Any) -> Value:
+def reshape(own: Call, a: Value, *_: Any) -> Value:
     if own.shape == a.shape:
         return _view(own, a, lambda index: index, a.order)
     return _view(own, a, lambda index: reshaped(index, own.shape, a.shape))
@@ -70,8 +80,7 @@ def _slice(
     own: Call, a: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1
 ) -> Value:
     dim = dimension_of(a, dim)
-    first = 0 if own.shape == a.shape else _from_start(start or 0, a.shape[dim])
-    first = max(first, 0) if isinstance(first, int) else first
+    first = _first(a, own.shape, dim, start)
     return _view(own, a, lambda index: replaced(index, dim, index[dim] * step + first), a.order)
 
 
@@ -102,10 +111,70 @@ def _flip(own: Call, a: Value, dims: list[int]) -> Value:
     return _view(own, a, source, a.order)
 
 
+@translates(aten.repeat.default)
+def _repeat(own: Call, a: Value, repeats: list[Size]) -> Value:
+    def source(index: Indices) -> Indices:
+        return [i % n for i, n in zip(index[len(index) - len(a.shape) :], a.shape, strict=True)]
+
+    return _view(own, a.reusable(), source)
+
+
+@translates(aten.as_strided.default)
+def _restride(
+    own: Call, a: Value, size: list[Size], stride: list[Size], storage_offset: Size = None
+) -> Value:
+    """Decompositions use it to set the strides of dimensions of length 1."""
+    before = [*map(size_of, example_of(own.node.args[0]).stride())]
+    is_same = own.shape == a.shape and all(
+        length == 1 or old == new for length, old, new in zip(size, before, stride, strict=True)
+    )
+    require(is_same and storage_offset is None, "changes strides")
+    return reshape(own, a)
+
+
+@translates(aten.copy.default)
+def _copy(own: Call, _target: Value, source: Value, non_blocking: bool = False) -> Value:
+    def element(index: Indices) -> Formula:
+        return converted(source.broadcast(index), source.dtype, own.dtype)
+
+    if source.shape != own.shape:
+        source.reusable()
+    return Value(own.trace, own.shape, own.dtype, element, [source])
+
+
+@translates(aten.slice_scatter.default)
+def _slice_scatter(
+    own: Call,
+    a: Value,
+    part: Value,
+    dim: int = 0,
+    start: Size = None,
+    end: Size = None,
+    step: Size = 1,
+) -> Value:
+    dim = dimension_of(a, dim)
+    first = _first(a, part.shape, dim, start)
+    for one in (a, part):
+        if one.reductions:
+            one.reusable()
+
+    def element(index: Indices) -> Formula:
+        offset = (index[dim] + -first).loosened()
+        tests = [
+            binary(offset.formula(), ">=", number(0)),
+            binary(offset.formula(), "<", formula_of(part.shape[dim] * step)),
+            *[binary((offset % step).formula(), "==", number(0))] * (step != 1),
+        ]
+        new = converted(part.at(replaced(index, dim, offset // step)), part.dtype, own.dtype)
+        return call("where", reduce(lambda a, b: binary(a, "and", b), tests), new, a.at(index))
+
+    return Value(own.trace, own.shape, own.dtype, element, [a, part], order=a.order)
+
+
 @translates(aten.cat.default)
 def _cat(own: Call, tensors: list[Value], dim: int = 0) -> Value:
     dim %= len(own.shape)
-    require(len(tensors) <= 16, "joins over 16 tensors")
+    require(len(tensors) <= MOST_JOINED, f"joins over {MOST_JOINED} tensors")
     for one in tensors:
         if one.reductions:
             one.reusable()
@@ -140,7 +209,11 @@ def _checked(own: Call, indices: Value, low: Size, end: Size) -> None:
     """Has a call fail as PyTorch's would, since a kernel reads 0 for an index out of range."""
     require(indices.dtype in ("i32", "i64"), "takes a mask")
     indices.reusable()
-    if indices.bounds and is_at_most(low, indices.bounds[0]) and is_at_most(indices.bounds[1], end - 1):
+    if (
+        indices.bounds
+        and is_at_most(low, indices.bounds[0])
+        and is_at_most(indices.bounds[1], end - 1)
+    ):
         return
 
     def is_stray(_: Indices) -> Formula:
