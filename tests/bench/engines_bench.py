@@ -87,7 +87,7 @@ class Ours:
         return self.outputs
 
 
-def with_openvino(network: Network, model: onnx.ModelProto, threads: int) -> Run:
+def with_openvino(inputs: dict[str, Array], model: onnx.ModelProto, threads: int) -> Run:
     core = openvino.Core()
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     compiled = core.compile_model(
@@ -96,20 +96,20 @@ def with_openvino(network: Network, model: onnx.ModelProto, threads: int) -> Run
         settings | {"PERFORMANCE_HINT": "LATENCY"},
     )
     request = compiled.create_infer_request()
-    return lambda: list(request.infer(network.inputs, True, True).values())
+    return lambda: list(request.infer(inputs, True, True).values())
 
 
-def with_onnx_runtime(network: Network, model: onnx.ModelProto, threads: int) -> Run:
+def with_onnx_runtime(inputs: dict[str, Array], model: onnx.ModelProto, threads: int) -> Run:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), settings)
-    return lambda: list(session.run(None, network.inputs))
+    return lambda: list(session.run(None, inputs))
 
 
-def milliseconds(runs: dict[str, Run]) -> dict[str, Array]:
+def milliseconds(runs: dict[str, Run], count: int = ROUNDS) -> dict[str, Array]:
     """Each round's fastest call. The sides take turns, since a shared machine's speed drifts."""
     rounds: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(ROUNDS):
+    for _ in range(count):
         for name, run in runs.items():
             time.sleep(0.15)  # The last side's threads stop spinning.
             times: list[float] = []
@@ -124,8 +124,8 @@ def milliseconds(runs: dict[str, Run]) -> dict[str, Array]:
 def compare(title: str, network: Network, ours: dict[str, Run], threads: int) -> None:
     model = network.model()
     peers = {
-        "OpenVINO": with_openvino(network, model, threads),
-        "ONNX Runtime": with_onnx_runtime(network, model, threads),
+        "OpenVINO": with_openvino(network.inputs, model, threads),
+        "ONNX Runtime": with_onnx_runtime(network.inputs, model, threads),
     }
     expected = numpy.concatenate([one.ravel() for one in peers["ONNX Runtime"]()])
     times = milliseconds(peers | ours)

@@ -148,3 +148,10 @@ def test_a_cuda_kernel_builds_and_refuses_host_tensors(daemon):
     gemm = kerntune.load(GEMM, server=daemon, device="cuda:sm_80", fallback=True)
     with pytest.raises(kerntune.ArgumentError, match="on cpu, but the kernel is for cuda"):
         check_product(gemm)
+
+
+def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    kerntune.tune(GEMM, trials=12, progress=True)
+    assert re.search(r"\r\[[#-]+\] +\d+%", capsys.readouterr().err)

@@ -1,17 +1,22 @@
 """Whole models through torch.compile, tuned by the real program."""
 
 import copy
+import ctypes
 import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kerntune
 import pytest
 import torch
-from conftest import ROOT
-from kerntune.torch import backend, summaries
+from conftest import BUILD, ROOT
+from kerntune import _batch
+from kerntune._program import run
+from kerntune.torch import _chain, _contest, _job, _weights, backend, summaries
+from kerntune.torch._chain import Chain
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
@@ -116,6 +121,170 @@ def test_training_gives_eagers_losses():
     assert theirs[-1] < theirs[0] and summaries[-1].ours > 10
 
 
+class Broken(nn.Linear):
+    def forward(self, x):
+        x = super().forward(x)
+        torch._dynamo.graph_break()
+        return x.tanh()
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """The kernels and the time of each."""
+    started, tune = [], _batch.tune
+
+    def counted(text, **options):
+        started.append((text.count("kernel "), options["time"]))
+        return tune(text, **options)
+
+    monkeypatch.setattr(_batch, "tune", counted)
+    return started
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    made, launch = [], Chain._launch
+    monkeypatch.setattr(Chain, "_launch", lambda *a, **k: made.append(k) or launch(*a, **k))
+    return made
+
+
+@torch.no_grad()
+def test_a_model_with_graph_breaks_is_one_job(jobs, launches):
+    model, x = nn.Sequential(nn.Linear(4, 8), Broken(8, 6), nn.Linear(6, 2)), torch.randn(3, 4)
+    function = compiled(model, time=30)
+    check(function, model, x)
+    assert jobs == [(2, 30)] and not summaries[-1].left
+    launches.clear()
+    check(function, model, x)
+    assert launches.count({}) == 2 and len(jobs) == 1
+
+
+def test_a_forward_and_a_backward_graph_are_one_job(jobs):
+    compiled(nn.Linear(4, 8), time=30)(torch.randn(3, 4)).sum().backward()
+    assert jobs == [(3, 30)]
+
+
+@torch.no_grad()
+def test_a_call_that_goes_on_does_not_wait_for_its_end(monkeypatch, launches):
+    monkeypatch.setattr(_job, "MOST_WAITS", 6)
+    layer = Broken(4, 4)
+
+    def loop(x):
+        for _ in range(6):
+            x = layer(x)
+        return x, len(launches)
+
+    x = torch.randn(3, 4)
+    result, launched = compiled(loop)(x)
+    assert_close(result, loop(x)[0])
+    assert launched >= 6
+
+
+@torch.no_grad()
+def test_what_pytorch_runs_faster_stays_with_it(monkeypatch):
+    def planted(graph, kernel, compiled):
+        return 9 if "sum" in kernel.body and "max" not in kernel.body else 1
+
+    monkeypatch.setattr(_contest, "_ours", planted)
+    monkeypatch.setattr(_contest, "_seconds", lambda c, _: c if isinstance(c, int) else len([c()]))
+    monkeypatch.setattr(_contest, "LEAST_SECONDS", 0)
+    model, x = nn.Sequential(nn.Linear(4, 8), nn.Softmax(1)), torch.randn(3, 4)
+    for _ in range(2):
+        torch.compiler.reset()
+        check(compiled(model), model, x)
+        assert summaries[-1].ours == 1
+        assert "aten.addmm.default ran faster as PyTorch's own" in summaries[-1].left
+        monkeypatch.setattr(_contest, "_seconds", None)  # The verdicts are kept.
+
+
+@torch.no_grad()
+def test_a_mask_from_constant_positions_is_a_formula():
+    def model(q):
+        position = torch.ones(12, dtype=torch.long).cumsum(0) - 1
+        document = (position.diff(prepend=position[:1] - 1) != 1).cumsum(0)
+        mask = (position[:, None] >= position) & (document[position, None] == document[position])
+        return functional.scaled_dot_product_attention(q, q, q, mask)
+
+    q = torch.randn(1, 2, 12, 8)
+    check(compiled(model), model, q)
+    check(compiled(model, mode="capture", output="model.kern"), model, q)
+    text = Path("model.kern").read_text()
+    assert text.count("kernel ") == 1 and not re.search(r": (bool|i64)\[", text)
+
+
+@torch.no_grad()
+def test_a_cache_that_grows_is_compiled_for_once(monkeypatch):
+    monkeypatch.setattr(kerntune.torch._ranges, "MOST_UNSEEN", 32)
+    mix = nn.Linear(8, 24)
+
+    def step(x, keys, values):
+        q, k, v = mix(x).view(1, 1, 3, 2, 4).permute(2, 0, 3, 1, 4)
+        keys, values = torch.cat([keys, k], 2), torch.cat([values, v], 2)
+        return functional.scaled_dot_product_attention(q, keys, values).view(8), keys, values
+
+    function, before = compiled(step, dynamic=None, freeze=True), len(summaries)
+    state = torch.randn(8), torch.randn(1, 2, 2, 4), torch.randn(1, 2, 2, 4)
+    for _ in range(30):
+        check(function, step, *state)
+        state = step(*state)
+    assert [one.left for one in summaries[before:]] == [{}, {}]
+
+
+@torch.no_grad()
+def test_weights_are_prepared_once_for_all_threads_and_graphs(launches):
+    layer, inputs = nn.Linear(32, 48), torch.randn(16, 24, 32).unbind()
+    first = compiled(lambda x: layer(x), freeze=True)
+    second = compiled(lambda x: layer(x).sort().values, freeze=True)
+    check(first, layer, inputs[0])
+    shares = len(_weights._shares)
+    assert_close(second(inputs[0]), layer(inputs[0]).sort().values)
+    assert len(_weights._shares) <= shares
+    launches.clear()
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(torch.no_grad()(first), inputs))
+    assert_close(results, [*map(layer, inputs)])
+    assert launches == [{}] * 16
+    layer.weight.data = torch.randn(48, 32)
+    check(first, layer, inputs[0])
+
+
+@torch.no_grad()
+def test_a_model_is_captured_for_a_gpu_that_is_not_here():
+    model, tokens = Decoder().half().eval(), torch.randint(50, (1, 16))
+    compiled(model, mode="capture", output="model.kern", device="cuda:sm_90")(tokens)
+    run("emit", "model.kern", {"device": "cuda:sm_90", "heuristic": True, "output": "m.cu"}).check()
+    assert "mma.sync" in Path("m.cu").read_text() and not summaries[-1].left
+
+
+@torch.no_grad()
+def test_a_chain_runs_on_the_double_of_the_cuda_driver(monkeypatch):
+    """Its kernels can read the host's memory, so CPU tensors stand in for CUDA ones."""
+    libraries = BUILD / "tests/fake_cuda/lib"
+    monkeypatch.setenv("KERNTUNE_CUDA_DRIVER", str(libraries / "libcuda.so.1"))
+    monkeypatch.setenv("KERNTUNE_NVRTC", str(libraries / "libnvrtc.so"))
+    monkeypatch.setenv("CUDA_TEST_DOUBLE", f"1 90 {2**30} 0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    driver, context = ctypes.CDLL(str(libraries / "libcuda.so.1")), ctypes.c_void_p()
+    assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxSetCurrent(context) == 0
+
+    def launch_and_wait(launch, *_):
+        assert launch(0) == driver.cuStreamSynchronize(None) == 0
+
+    def allocate(size, _):
+        return (memory := torch.empty(size, dtype=torch.uint8)), memory.data_ptr()
+
+    monkeypatch.setattr(_chain, "launch_on_stream", launch_and_wait)
+    monkeypatch.setattr(_chain, "allocate", allocate)
+    monkeypatch.setattr(_job.Job, "_search_for", lambda *_: {"device": "cuda:0", "trials": 1})
+    model = Decoder().eval()
+    function = compiled(model, freeze=True)
+    check(function, model, torch.randint(50, (1, 9)))
+    assert summaries[-1].tuned == 6 and not summaries[-1].left
+    with pytest.raises(RuntimeError, match="embedding"):
+        function(torch.full((1, 9), 50))
+
+
 @torch.no_grad()
 def test_a_captured_model_is_tuned_elsewhere_and_then_looked_up(monkeypatch):
     model, x = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8)), torch.randn(4, 8)
@@ -150,7 +319,7 @@ def test_a_server_that_is_down_gives_one_warning(caplog):
         ({"mode": "fast"}, "one of tune, lookup, capture"),
         ({"mode": "capture"}, "needs an output"),
         ({"frozen": True}, "'frozen'"),
-        ({"device": "cuda"}, "only CPU"),
+        ({"device": "cuda"}, "tensors are on cpu"),
         ({"strategy": "guess"}, "guess"),
     ],
 )

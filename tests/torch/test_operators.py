@@ -8,8 +8,10 @@ import torch
 from kerntune._binary import open_binary
 from kerntune._capture import kernels_text
 from kerntune._program import run
-from kerntune.torch import _backend, _serve, backend
+from kerntune.torch import _job, backend, summaries
+from kerntune.torch._graph import Graph
 from kerntune.torch._operator import TRANSLATIONS
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_unflatten
@@ -22,6 +24,7 @@ lt maximum mean minimum mm mul native_layer_norm ne neg permute pow reciprocal r
 scalar_tensor select sigmoid sin slice softmax split_with_sizes sqrt squeeze sub sum tanh
 unsqueeze view where __getitem__ __rpow__ bool byte half long batch_norm conv1d conv2d conv3d
 embedding gelu hardtanh leaky_relu max_pool2d relu scaled_dot_product_attention silu
+adaptive_avg_pool2d any avg_pool2d group_norm isnan repeat select_scatter slice_scatter var
 """.split()
 OPERATORS = [one for one in op_db if one.name.removeprefix("nn.functional.") in NAMES]
 OTHER_TYPES = [torch.int64, torch.uint8, torch.bool, torch.bfloat16, torch.float64]
@@ -33,24 +36,20 @@ used = set()
 def untuned(monkeypatch):
     """One library of the heuristic's schedules takes a fraction of the time of tuning."""
 
-    def serve(calls, *_):
-        if not calls:
-            return _serve.Served()
-        text = kernels_text(_serve.names_of(calls), calls)
+    def serve(_, graphs):
+        used.update(node.target for graph in graphs for node in graph.translation.translated)
+        if not (calls := _job._calls(graphs)):
+            return {}
+        text = kernels_text(_job._names(calls), calls)
         run("emit", text, {"heuristic": True, "output": "all.so", "threads": 1}).check()
         kernels = open_binary(Path("all.so").read_bytes(), "all.so").kernels
-        return _serve.Served(dict(zip(calls, kernels, strict=True)))
+        return dict(zip(calls, kernels, strict=True))
 
-    def link(module, translation, *rest, original=_backend.link):
-        used.update(node.target for node in translation.translated)
-        return original(module, translation, *rest)
-
-    monkeypatch.setattr(_backend, "serve", serve)
-    monkeypatch.setattr(_backend, "link", link)
+    monkeypatch.setattr(_job.Job, "_serve", serve)
 
 
 def compare(function, tensors):
-    graph = make_fx(function)(*tensors)
+    graph, before = make_fx(function)(*tensors), len(summaries)
     compiled = torch.compile(graph, backend=backend, dynamic=False, options={"quiet": True})
     pairs = zip(
         tree_flatten(compiled(*tensors))[0], tree_flatten(function(*tensors))[0], strict=True
@@ -63,6 +62,7 @@ def compare(function, tensors):
             {"rtol": tolerance, "atol": tolerance * scale} if theirs.is_floating_point() else {}
         )
         torch.testing.assert_close(ours, theirs, equal_nan=True, **limits)
+    assert not any("kerntune failed" in why for one in summaries[before:] for why in one.left)
 
 
 def samples_of(operator, dtype, count):
@@ -110,9 +110,46 @@ def test_overloads_that_the_samples_miss():
             a.mean(),
             *(a**power for power in (2, 3, -1, 0.5, -0.5, 1.7)),
             2**a,
+            *(function(i, 3) for function in (aten.remainder.Scalar, aten.fmod.Scalar)),
+            aten.any.dims(a > 2, [0, 1]),
+            aten.copy.default(a, i[:5]),
+            aten.as_strided.default(a[:, None] + 1, [3, 1, 5], [5, 1, 1]) + 1,
         ]
 
     compare(function, [3 * torch.randn(3, 5), torch.arange(-4, 9)])
+
+
+def test_a_literal_tensor_is_copied():
+    def function(a):
+        literal = torch.tensor([1.0, 2, 4])
+        return a * literal, literal
+
+    compiled = torch.compile(function, backend=backend)
+    for _ in range(2):
+        product, literal = compiled(torch.full([3], 2.0))
+        assert (product.tolist(), literal.tolist()) == ([2, 4, 8], [1, 2, 4])
+        literal.zero_()
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_the_gpus_attention_operators_give_the_cpus_kernel(is_causal):
+    aten, causal = torch.ops.aten, {"is_causal": is_causal, "scale": 0.3}
+
+    def body(operator, *more):
+        with FakeTensorMode():
+            given = [torch.empty(2, 8, 3, 16, dtype=torch.half).transpose(1, 2) for _ in "qkv"]
+            module = make_fx(lambda q, k, v: operator(q, k, v, *more, **causal)[0])(*given)
+        module.graph.eliminate_dead_code()
+        graph = Graph(module, False, None)
+        graph.translate()
+        used.update(node.target for node in graph.translation.translated)
+        (kernel,) = graph.kernels.values()
+        return kernel.body
+
+    expected = body(aten._scaled_dot_product_flash_attention_for_cpu)
+    assert body(aten._scaled_dot_product_flash_attention) == expected
+    assert body(aten._scaled_dot_product_efficient_attention, None, False) == expected
+    assert body(aten._scaled_dot_product_cudnn_attention, None, False) == expected
 
 
 def test_every_translation_was_used(request):

@@ -180,12 +180,16 @@ const std::map<std::string_view, Helper>& helpers() {
         R"(
   return __builtin_ia32_movmskps$Y(($X)~m) == 0;)"}},
       // These give `b` if either is NaN, as x86 does. So in the next two, `a` needs its own test.
-      {"greater", {"$V $F($V a, $V b)", R"(
+      {"greater",
+       {"$V $F($V a, $V b)", R"(
   const $I k = a > b;
-  return ($V)((k & ($I)a) | (~k & ($I)b));)", kGreater, kGreater}},
-      {"lesser", {"$V $F($V a, $V b)", R"(
+  return ($V)((k & ($I)a) | (~k & ($I)b));)",
+        kGreater, kGreater}},
+      {"lesser",
+       {"$V $F($V a, $V b)", R"(
   const $I k = a < b;
-  return ($V)((k & ($I)a) | (~k & ($I)b));)", kLesser, kLesser}},
+  return ($V)((k & ($I)a) | (~k & ($I)b));)",
+        kLesser, kLesser}},
       {"maximum",
        {"$V $F($V a, $V b)", R"(
   const $I k = (a > b) | (a != a);

@@ -69,9 +69,9 @@ struct Argument {
   TensorRole role = TensorRole::in;
   DType type = DType::f32;
   int64_t bytes = 0;
-  bool is_constant = false;
   // By DataSet; none for an `out` tensor. A further set's is left empty if it is the random one's.
   std::vector<TestData> data;
+  bool is_constant = false;
 
   // A source kernel's array may instead have the same contents in every set. These are descriptors.
   int file = -1;
@@ -86,7 +86,7 @@ struct Argument {
   }
   const TestData& data_for(DataSet set) const { return data[static_cast<size_t>(source_for(set))]; }
   auto fields() {
-    return std::tie(role, type, bytes, is_constant, data, file, answer, is_compared, element,
+    return std::tie(role, type, bytes, data, is_constant, file, answer, is_compared, element,
                     tolerance);
   }
 };

@@ -52,7 +52,7 @@ std::vector<runner::Argument> TestBench::arguments_to_load() {
   std::vector<runner::Argument> arguments;
   for (TensorId id = 0; id < kernel().argument_count(); ++id) {
     const Tensor& tensor = kernel().tensors[id];
-    arguments.push_back({tensor.role, tensor.type, tensor.bytes(), tensor.is_constant});
+    arguments.push_back({tensor.role, tensor.type, tensor.bytes(), {}, tensor.is_constant});
     if (tensor.role == TensorRole::out) continue;
     std::vector<TestData>& data = arguments.back().data;
     for (const Inputs& inputs : sets_) {

@@ -16,6 +16,7 @@ namespace {
 
 constexpr double kShortestGapSeconds = 2;
 constexpr double kLongestGapSeconds = 60;
+constexpr long kMostColumns = 1000;
 constexpr std::string_view kEraseRestOfLine = "\x1b[K";
 
 std::string status_line(const ProgressState& state, double fraction) {
@@ -29,6 +30,9 @@ std::string status_line(const ProgressState& state, double fraction) {
 }  // namespace
 
 int terminal_columns() {
+  // For a caller that passes standard error on to its own terminal.
+  if (const char* given = std::getenv("KERNTUNE_COLUMNS"))
+    return static_cast<int>(std::clamp(std::strtol(given, nullptr, 10), 0L, kMostColumns));
   const char* terminal = std::getenv("TERM");
   if (isatty(STDERR_FILENO) == 0 || (terminal != nullptr && std::string_view(terminal) == "dumb")) {
     return 0;

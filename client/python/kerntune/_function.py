@@ -1,6 +1,8 @@
+import sys
 from collections.abc import Callable, Sequence
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import Any
+from weakref import WeakValueDictionary
 
 from ._binary import Compiled
 from ._errors import ArgumentError, InputError
@@ -9,11 +11,15 @@ from ._prepared import Prepared
 from ._results import Argument, Result
 from ._shapes import as_size, shape_text
 from ._shortcut import Given, Manner, shortcut
-from ._tensors import as_tensor, device_of, is_counted, is_scalar
+from ._tensors import as_tensor, device_of, is_counted, is_in_dynamo, is_scalar, is_stand_in
 
 MOST_MANNERS = 16
 MOST_PLANS = 4096
 MOST_FAULTS = 8
+
+# A graph of PyTorch's can hold only a number that stands for a function.
+by_number: WeakValueDictionary[int, "Function"] = WeakValueDictionary()
+_numbers = count()
 
 
 def _signature(result: Result) -> object:
@@ -39,6 +45,7 @@ class Function:
                 f"by its label, such as {kernels[0].result.label!r}"
             )
         self.result: Result = kernels[0].result
+        self.results = [kernel.result for kernel in kernels]
         self.arguments: list[Argument] = self.result.arguments
         self._kernels, self._load = list(kernels), load
         self._needed = [argument for argument in self.arguments if argument.role != "out"]
@@ -46,6 +53,15 @@ class Function:
         self._plans: dict[Manner, dict[tuple[object, ...], Plan]] = {}
         self._call: Callable[..., Any] = self._check_and_call
         self._prepared: dict[tuple[Compiled, str], Prepared] = {}
+        self._number = next(_numbers)
+        by_number[self._number] = self
+
+    @property
+    def operator(self) -> Any:
+        """As a custom operator of PyTorch, which reading this registers."""
+        from .torch._custom import operator_of
+
+        return operator_of(self)
 
     def __repr__(self) -> str:
         listed = [f"{a.role} {a.name}: {a.type}{shape_text(a)}" for a in self.arguments]
@@ -59,17 +75,22 @@ class Function:
     def __deepcopy__(self, _: object) -> "Function":
         return Function(self._kernels, self._load)
 
-    # A property, so that a call goes straight to the latest shortcut.
-    if TYPE_CHECKING:
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        # torch.compile reads this source, and would take its tensors for ordinary ones.
+        if "torch" in sys.modules and is_in_dynamo():
+            return self._trace(positional, named)
+        return self._call(positional, named)
 
-        def __call__(self, /, *positional: Any, **named: Any) -> Any: ...
+    def _trace(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        from .torch._custom import traced_call
 
-    else:
-        __call__ = property(attrgetter("_call"))
+        return traced_call(self._number, positional, named)
 
-    def _check_and_call(self, /, *positional: Any, **named: Any) -> Any:
+    def _check_and_call(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        if any(map(is_stand_in, [*positional, *named.values()])):
+            return self._trace(positional, named)
         sizes = {name: as_size(name, named[name]) for name in named if name in self._sizes}
-        sources = self._bind(len(positional), [name for name in named if name not in sizes])
+        sources = self.bind(len(positional), [name for name in named if name not in sizes])
         values = {
             name: named[source] if isinstance(source, str) else positional[source]
             for name, source in sources.items()
@@ -107,7 +128,7 @@ class Function:
         shapes = [values[n].shape for n in names if n in values and not is_scalar(values[n])]
         plans[*shapes, *sizes.values()] = plan
 
-    def _bind(self, positional: int, named: list[str]) -> dict[str, int | str]:
+    def bind(self, positional: int, named: list[str]) -> dict[str, int | str]:
         """For each argument that is given, its position or its name in the call."""
         names = [argument.name for argument in self.arguments]
         needed = [argument.name for argument in self._needed]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +23,7 @@ Source = FilePath
 
 # A wheel has the program here, or a note of why it could not be built.
 NATIVE = Path(__file__).with_name("_native")
+ERASE_LINE = "\x1b[K"
 NOT_CACHED = 3
 ERRORS = {2: InputError, NOT_CACHED: NotCachedError}
 
@@ -89,13 +91,21 @@ class Outcome:
             raise ERRORS.get(self.status, Error)(self.cause())
 
 
+def _progress_bar() -> dict[str, str]:
+    """Has the program draw one, if its log is echoed to a terminal."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return {}
+    return {"KERNTUNE_COLUMNS": str(shutil.get_terminal_size().columns)}
+
+
 def _collect(lines: Iterable[str], echo: bool) -> str:
     kept = []
     for line in lines:
         kept.append(line)
         if echo:
             print(line, end="", file=sys.stderr, flush=True)
-    return "".join(kept)
+    # Each state of a progress bar ends in a carriage return.
+    return "".join(line.removeprefix(ERASE_LINE) for line in kept if not line.endswith("\r"))
 
 
 def run(
@@ -121,19 +131,18 @@ def _run(command: str, source: Source, options: Mapping[str, Any], progress: boo
             (folder / "output").open("w+", encoding="utf-8", errors="replace") as output,
             subprocess.Popen(
                 words,
-                env=environment(options),
+                env=environment(options) | (_progress_bar() if progress else {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
                 # An interrupt then reaches it once, from here. A second would end it untidily.
                 process_group=0,
             ) as process,
         ):
             assert process.stderr is not None
+            lines = TextIOWrapper(process.stderr, "utf-8", "replace", newline="")
             try:
-                log = _collect(process.stderr, progress)
+                log = _collect(lines, progress)
             except BaseException:
                 process.send_signal(signal.SIGINT)
                 process.communicate()

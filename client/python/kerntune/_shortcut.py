@@ -19,7 +19,7 @@ from ._tensors import DATA_FIELD, address_of, item_bytes, number_converter, poin
 READABLE, WRITEABLE = 0x101, 0x501
 
 SOURCE = """
-def call(*given, **named):
+def call(given, named):
     try:
         fits = len(given) == {positional} and len(named) == {named}
         if fits:
@@ -32,7 +32,7 @@ def call(*given, **named):
     except (KeyError, RuntimeError):  # A name differs, or PyTorch's tensor is not an ordinary one.
         fits = False
     if not fits:
-        return otherwise(*given, **named)
+        return otherwise(given, named)
     {makers}
     size, space, _ = scratch.held
     if size < plan.scratch_bytes:

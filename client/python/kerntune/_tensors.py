@@ -42,6 +42,18 @@ def is_torch(tensor: object) -> bool:
     return "torch" in sys.modules and isinstance(tensor, sys.modules["torch"].Tensor)
 
 
+def is_in_dynamo() -> bool:
+    try:
+        return sys.modules["torch"].compiler.is_dynamo_compiling()  # type: ignore[no-any-return]
+    except AttributeError:  # It is older than 2.3.
+        return False
+
+
+def is_stand_in(tensor: object) -> bool:
+    """For one that holds no values, as torch.export passes."""
+    return type(tensor).__name__ in ("FakeTensor", "FunctionalTensor")
+
+
 def is_counted(tensor: Any) -> bool:
     """PyTorch counts its writes in place, except to a tensor that was made in inference mode."""
     return is_torch(tensor) and not tensor.is_inference()

@@ -62,6 +62,38 @@ TEST_CASE("a max over a condition keeps its first term") {
   }
 }
 
+TEST_CASE("a constant limit passes on NaN, and the second of two zeros wins") {
+  for (const Tensors& outputs :
+       outputs_of("in X: f32[8]\nout A: f32[8]\nout B: f32[8]\nout C: f32[8]\n"
+                  "A[i] = maximum(0, X[i])\nB[i] = maximum(X[i], 0)\nC[i] = minimum(X[i], 6)",
+                  {{"X", {NAN, -0.0, 0, -1, 7, kInf, -kInf, 2}}})) {
+    CHECK(exactly(outputs.at("A")) == "nan -0 0 0 7 inf 0 2");
+    CHECK(exactly(outputs.at("B")) == "nan 0 0 0 7 inf 0 2");
+    CHECK(exactly(outputs.at("C")) == "nan -0 0 -1 6 6 -inf 2");
+  }
+}
+
+TEST_CASE("tanh and erf are within 4 ulp on a CPU, and keep their ends") {
+  Numbers x{NAN, -0.0, kInf, -kInf, 1e30};
+  for (float size = 1e-30F; size < 12; size *= size < 1e-3 ? 40 : 1.03F)
+    x.push_back(x.size() % 2 == 0 ? size : -size);
+  const Kernel kernel =
+      kernel_of(fmt::format("size N = {}\nin X: f32[N]\nout T: f32[N]\nout E: f32[N]\nT[i] = "
+                            "tanh(X[i])\nE[i] = erf(X[i])",
+                            x.size()));
+  const Tensors outputs =
+      Dialect(GENERATE("gcc", "clang"))
+          .run(kernel, positional_schedule(kernel, "T: i/8 i%8:vector; E: i"), {{"X", x}});
+  for (const std::string name : {"T", "E"}) {
+    const Numbers& ours = outputs.at(name);
+    CHECK(exactly({ours.begin(), ours.begin() + 5}) == "nan -0 1 -1 1");
+    for (size_t i = 5; i < x.size(); ++i) {
+      const double exact = name == "T" ? std::tanh(x[i]) : std::erf(x[i]);
+      CHECK(std::abs(ours[i] - exact) <= std::ldexp(4, std::ilogb(exact) - 23));
+    }
+  }
+}
+
 TEST_CASE("a max over booleans keeps its first term") {
   Numbers expected;
   for (int i = 0; i < 16; ++i) expected.insert(expected.end(), {1, 1, 0, 1});

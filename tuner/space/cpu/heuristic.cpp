@@ -139,7 +139,8 @@ class Blocker {
       return total;
     };
     double others = bytes(facts_.output) / 2;
-    for (const Addressing& access : facts_.operands) others += &access == packed ? 0 : bytes(access);
+    for (const Addressing& access : facts_.operands)
+      others += &access == packed ? 0 : bytes(access);
     return bytes(*packed) < others;
   }
 

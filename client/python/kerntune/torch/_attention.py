@@ -4,7 +4,7 @@ from typing import Any
 
 from .._formula import Formula, binary, call, number
 from ._indices import Axes, formula_of
-from ._operator import Call, aten, require, translates, typed
+from ._operator import Call, aten, example_of, order_of, require, translates, typed
 from ._reductions import MINUS_INFINITY, local, statistic
 from ._values import Value
 from ._views import Indices
@@ -58,7 +58,7 @@ def _attention(
         is_blind = binary(peak.broadcast(index), "==", MINUS_INFINITY)
         return call("where", is_blind, number(0), result) if attn_mask else result
 
-    result = own.reduction(element, [*given, weights, total], (0, 2, 1, 3))
+    result = own.reduction(element, [*given, weights, total], order_of(example_of(own.node)[0]))
     result.stored()
     return [result]
 

@@ -4,6 +4,7 @@ from functools import cache, partial
 from typing import Any
 
 import torch
+from functorch.compile import make_boxed_func
 from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 
@@ -29,9 +30,9 @@ def backend(module: Any, examples: Any, options: Options | None = None, mode: st
     call = current_call()
     job = Job.of_call(call, options or {})
 
-    def add(aten_module: Any, _examples: Any, freezes: bool = False) -> Graph:
-        job.graphs.append(Graph(aten_module, freezes, job.hurry))
-        return job.graphs[-1]
+    def add(aten_module: Any, _examples: Any, freezes: bool = False) -> Any:
+        job.graphs.append(graph := Graph(aten_module, freezes, job.hurry))
+        return make_boxed_func(graph.run)
 
     merge_equal_sizes(examples)
     # So that the backward graph is in the same job.

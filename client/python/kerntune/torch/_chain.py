@@ -62,7 +62,7 @@ class Chain:
         self.inputs = [*weights, *self._varying]
         self.sizes = list(dict.fromkeys(size for kernel in kernels for size in kernel.sizes))
         self._kernels, self._compiled, self._outputs = kernels, compiled, outputs
-        self._device, self._is_cuda, self._frozen = device, device.type == "cuda", len(weights)
+        self._device, self._frozen = device, len(weights)
         self._preparers = [number for number, one in enumerate(compiled) if one.prepare]
         # Each argument is an offset from one of these bases.
         bases = [*weights, *self._preparers, *self._varying, *outputs, *self.sizes, "working"]
@@ -76,6 +76,10 @@ class Chain:
         self._drive = driver_for(max(len(one.buffers) + len(one.sizes) for one in kernels) + 3)
         self._shapes = lru_cache(MOST_SHAPES)(self._new_shapes)
         self._plan = lru_cache(MOST_PLANS)(self._new_plan)
+
+    @property
+    def _is_cuda(self) -> bool:
+        return self._compiled[0].kind == "cuda"
 
     def run(self, *given: Any) -> list[Any]:
         sizes = given[len(self.inputs) :]
@@ -164,7 +168,7 @@ class Chain:
             buffer: padded(room * dtype_of(buffer).itemsize)
             for buffer, room in zip(self._inner, rooms, strict=True)
         }
-        offsets: dict[object, int] = {**offsets_of(self._kernels, inner)}
+        offsets: dict[Any, int] = offsets_of(self._kernels, inner)
         offsets["working"] = max((offsets[buffer] + inner[buffer] for buffer in inner), default=0)
         working, arguments, calls = self._bases["working"], [], []
         for number, (kernel, one) in enumerate(zip(self._kernels, self._compiled, strict=True)):

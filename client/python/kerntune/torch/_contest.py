@@ -40,11 +40,13 @@ def _stand_in(example: Any) -> Any:
         return [*map(_stand_in, example)]
     if not isinstance(example, torch.Tensor):
         return hint_of(example)
-    return _filled(*_stand_in([example.shape, example.stride()]), example.dtype, example.device)
+    shape, strides = _stand_in([example.shape, example.stride()])
+    return _filled(shape, strides, example.dtype, example.device)
 
 
 def _theirs(nodes: list[Node]) -> Callable[[], object]:
-    graph, given = torch.fx.Graph(), []
+    graph = torch.fx.Graph()
+    given: list[Any] = []
     copies: dict[Node, Node] = {}
 
     def copy_of(node: Node) -> Node:

@@ -48,7 +48,8 @@ def _driver(count: int) -> Driver:
         types=", ".join(["int64_t"] * count),
         arguments=", ".join(f"a[{i}]" for i in range(count)),
     )
-    run = kept_library(platform.machine() + source, partial(_compile, source), ctypes.CDLL).run
+    build = partial(_compile, source)
+    run = kept_library(platform.machine() + source, build, lambda path: ctypes.CDLL(str(path))).run
     run.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
     return run
 

@@ -51,7 +51,6 @@ def _device_of(graph: Any) -> Any:
 class Graph:
     """It is made while PyTorch compiles, since it adds guards."""
 
-    _boxed_call = True
     translation: Translation
     kernels: dict[Statement, Kernel]
 
@@ -64,7 +63,7 @@ class Graph:
         self._on_wait = on_wait
         self._forward: Callable[..., Any] = self._wait
 
-    def __call__(self, inputs: list[Any]) -> Any:
+    def run(self, *inputs: Any) -> Any:
         return self._forward(*inputs)
 
     def _wait(self, *inputs: Any) -> Any:

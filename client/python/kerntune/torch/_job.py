@@ -80,7 +80,7 @@ class Job:
     @classmethod
     def of_call(cls, call: Call | None, options: Mapping[str, Any]) -> "Job":
         jobs = [one for one in call.endings if isinstance(one, Job)] if call else []
-        return next((job for job in jobs if job._options == options), None) or cls(options)
+        return next((job for job in jobs if job._options == options), cls(options))
 
     def run_after(self, call: Call) -> None:
         if self not in call.endings:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import sympy
 import torch
 
 from .._formula import Formula, call, number
@@ -41,6 +42,21 @@ def hint_of(number: Any) -> Any:
 
 def size_of(size: Any) -> Size:
     return plain(size.node.expr) if isinstance(size, torch.SymInt) else size
+
+
+def order_of(tensor: Any) -> Order | None:
+    """None unless it is dense."""
+    lengths, strides = [*map(size_of, tensor.shape)], [*map(size_of, tensor.stride())]
+    left, order, step = [d for d, length in enumerate(lengths) if length != 1], [], 1
+    while left:
+        inner = next((d for d in left if sympy.expand(strides[d] - step) == 0), None)
+        if inner is None:
+            return None
+        left.remove(inner)
+        order.append(inner)
+        step *= lengths[inner]
+    moving = iter(order[::-1])
+    return tuple(d if length == 1 else next(moving) for d, length in enumerate(lengths))
 
 
 def require(holds: object, reason: str) -> None:

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import sympy
 import torch
 from torch.fx import Node
 from torch.fx.node import map_aggregate
@@ -13,23 +12,18 @@ from .._formula import Formula, call
 from . import _attention, _norms, _windows  # noqa: F401  They fill the table.
 from ._folding import Known
 from ._indices import Index, Untranslatable, formula_of
-from ._operator import DTYPES, ELEMENTWISE, TRANSLATIONS, Call, aten, example_of, require, size_of
-from ._values import Buffer, Order, Statement, Trace, Value
-
-
-def order_of(tensor: Any) -> Order | None:
-    """None unless it is dense."""
-    lengths, strides = [*map(size_of, tensor.shape)], [*map(size_of, tensor.stride())]
-    left, order, step = [d for d, length in enumerate(lengths) if length != 1], [], 1
-    while left:
-        inner = next((d for d in left if sympy.expand(strides[d] - step) == 0), None)
-        if inner is None:
-            return None
-        left.remove(inner)
-        order.append(inner)
-        step *= lengths[inner]
-    moving = iter(order[::-1])
-    return tuple(d if length == 1 else next(moving) for d, length in enumerate(lengths))
+from ._operator import (
+    DTYPES,
+    ELEMENTWISE,
+    TRANSLATIONS,
+    Call,
+    aten,
+    example_of,
+    order_of,
+    require,
+    size_of,
+)
+from ._values import Buffer, Statement, Trace, Value
 
 
 def _is_alias(node: Node) -> bool:

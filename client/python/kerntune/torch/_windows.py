@@ -128,6 +128,6 @@ def _average_pool(
 
 @translates(aten._adaptive_avg_pool2d.default)
 def _adaptive_pool(own: Call, image: Value, output_size: list[Size]) -> Value:
-    window = [*map(quotient, image.shape[-2:], output_size)]
+    window: list[Any] = [*map(quotient, image.shape[-2:], output_size)]
     require(all(isinstance(one, int) for one in window), "has windows that differ or vary")
-    return _average_pool(own, image, window)  # type: ignore[arg-type]
+    return _average_pool(own, image, window)
