@@ -328,12 +328,14 @@ def test_a_bad_option_is_named(options, cause):
         compiled(torch.sin, **options)(torch.ones(3))
 
 
-def test_the_manuals_example_runs_twice_and_tunes_once():
+@pytest.mark.parametrize("page", ["README.md", "docs/pytorch.md"])
+def test_the_manuals_example_runs_twice_and_tunes_once(page):
     install = ["pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--target=site"]
     subprocess.run([sys.executable, "-m", *install, ROOT / "client/python"], check=True)
-    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/pytorch.md").read_text(), re.S)[1]
-    command = [sys.executable, "-c", script.replace('"time": 10', '"trials": 1')]
+    script = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
+    command = [sys.executable, "-c", re.sub(r'"time": \d+', '"trials": 1', script)]
     environment = {**os.environ, "PYTHONPATH": "site"}
     logs = [subprocess.run(command, env=environment, capture_output=True, text=True) for _ in "12"]
     assert [log.returncode for log in logs] == [0, 0], logs
-    assert [re.search(r"kerntune's; tuned (\d)", log.stderr)[1] for log in logs] == ["2", "0"]
+    first, second = (int(re.search(r"kerntune's; tuned (\d+)", log.stderr)[1]) for log in logs)
+    assert first >= 2 and second == 0
