@@ -82,7 +82,15 @@ def test_a_wheel_holds_the_program(monkeypatch):
     linked = run("ldd", "site/kerntune/_native/bin/kerntune").stdout
     outside = set(re.findall(r"(\S+)\.so\S* => /(?!.*/_native/)", linked))
     assert "libc" in outside and "_native/bin/../lib/libgrpc" in linked
-    assert outside <= {"libc", "libm", "libresolv", "libgcc_s", "libgomp", "libstdc++"}
+    assert outside <= {
+        "libc",
+        "libm",
+        "libpthread",
+        "libresolv",
+        "libgcc_s",
+        "libgomp",
+        "libstdc++",
+    }
 
 
 def test_an_install_that_cannot_build_the_program_says_what_is_missing(monkeypatch):

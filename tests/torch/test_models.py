@@ -74,6 +74,83 @@ def test_a_frozen_network_follows_its_weights():
     check(function, model, image)
 
 
+@torch.inference_mode()
+def test_only_parameters_and_buffers_are_frozen():
+    class Memory(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) @ self.notes.T @ self.basis.T
+
+    model, x = Memory(32, 32), torch.randn(24, 32)
+    model.notes, model.basis = torch.randn(32, 32), nn.Buffer(torch.randn(32, 32))
+    function = compiled(model, freeze=True)
+    check(function, model, x)
+    model.notes.mul_(2)
+    check(function, model, x)
+    compiled(model, freeze=True, mode="capture", output="model.kern")(x)
+    assert Path("model.kern").read_text().count("constant") == 3
+
+
+def test_a_fused_optimizers_step_is_seen():
+    model, x = nn.Linear(32, 32), torch.randn(24, 32)
+    function, optimizer = (
+        compiled(model, freeze=True),
+        torch.optim.AdamW(model.parameters(), fused=True),
+    )
+    for _ in range(2):
+        model(x).sum().backward()
+        optimizer.step()
+        with torch.no_grad():
+            check(function, model, x)
+
+
+@torch.inference_mode()
+def test_a_buffer_that_another_graph_writes_is_seen():
+    state, x = nn.Module(), torch.randn(24, 32)
+    state.keys = nn.Buffer(torch.randn(32, 32))
+    write = compiled(lambda: state.keys.add_(1), freeze=True)
+    read = compiled(lambda x: x @ state.keys.T, freeze=True)
+    for _ in range(3):
+        write()
+        check(read, lambda x: x @ state.keys.T, x)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@torch.no_grad()
+def test_pytorchs_fast_paths_are_opened(norm_first):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(8, 2, 16, 0, activation, 1e-3, True, norm_first).eval()
+    for weight in layer.parameters():
+        weight.normal_(std=0.5)
+    x, padding = torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[3], [5]])
+    later = torch.ones(5, 5, dtype=torch.bool).triu(1)
+
+    def model(x):
+        if norm_first:
+            return layer(x, later, padding), layer.self_attn(x, x, x, padding)
+        return layer(x), layer(x, src_key_padding_mask=padding), layer(x, later)
+
+    check(compiled(model), model, x)
+    assert not summaries[-1].left
+
+
+def test_an_operator_that_breaks_its_word_is_not_read():
+    @torch.library.custom_op("test::narrow", mutates_args=())
+    def narrow(x: torch.Tensor) -> torch.Tensor:
+        return x.half()
+
+    narrow.register_fake(lambda x: torch.empty_like(x))
+    with pytest.raises(RuntimeError, match=r"gave torch.float16\[8\]"):
+        compiled(lambda x: narrow(x) + 1)(torch.ones(8))
+
+
+def test_an_empty_part_keeps_its_say_in_a_layout():
+    def model(x):
+        return torch.cat([torch.empty(0), x], 1).view(-1)
+
+    image = torch.randn(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
+    check(compiled(model, mode="capture", output="model.kern"), model, image)
+
+
 @torch.no_grad()
 def test_a_length_that_varies_is_tuned_for_once(monkeypatch):
     monkeypatch.setattr(kerntune.torch._ranges, "MOST_UNSEEN", 32)
@@ -131,13 +208,13 @@ class Broken(nn.Linear):
 @pytest.fixture
 def jobs(monkeypatch):
     """The kernels and the time of each."""
-    started, tune = [], _batch.tune
+    started, tune = [], _batch.tune_with
 
-    def counted(text, **options):
+    def counted(text, options, echo):
         started.append((text.count("kernel "), options["time"]))
-        return tune(text, **options)
+        return tune(text, options, echo)
 
-    monkeypatch.setattr(_batch, "tune", counted)
+    monkeypatch.setattr(_batch, "tune_with", counted)
     return started
 
 
@@ -193,7 +270,7 @@ def test_what_pytorch_runs_faster_stays_with_it(monkeypatch):
         torch.compiler.reset()
         check(compiled(model), model, x)
         assert summaries[-1].ours == 1
-        assert "aten.addmm.default ran faster as PyTorch's own" in summaries[-1].left
+        assert "aten.addmm.default is in a kernel that PyTorch runs faster" in summaries[-1].left
         monkeypatch.setattr(_contest, "_seconds", None)  # The verdicts are kept.
 
 

@@ -107,7 +107,10 @@ def test_overloads_that_the_samples_miss():
             aten.clamp.default(a, -1, 0.5),
             aten._unsafe_view.default(a, [-1]) + 1,
             aten.squeeze.dim(a[None], 0) + 1,
+            *(i.div(3, rounding_mode=mode) for mode in ("floor", "trunc", None)),
             a.mean(),
+            a.max(),
+            a.min(),
             *(a**power for power in (2, 3, -1, 0.5, -0.5, 1.7)),
             2**a,
             *(function(i, 3) for function in (aten.remainder.Scalar, aten.fmod.Scalar)),
@@ -117,6 +120,32 @@ def test_overloads_that_the_samples_miss():
         ]
 
     compare(function, [3 * torch.randn(3, 5), torch.arange(-4, 9)])
+
+
+def test_a_single_factor_is_not_rounded_to_16_bits():
+    halves, scale = torch.tensor([1e-3, 6e4], dtype=torch.half), torch.tensor(1e5)
+    compare(lambda x, scale: [x[:1] * scale, x / scale], [halves, scale])
+
+
+def test_a_result_with_gaps_keeps_them():
+    def function(x):
+        patched = torch.slice_scatter(x[1:, ::2], torch.ones(1, 3), 0, 0, 1)
+        return patched.as_strided((2, 2), (6, 2)) + 0
+
+    compare(function, [torch.randn(4, 6)])
+
+
+def test_sizes_that_vary_may_be_divided_or_be_arguments(monkeypatch):
+    monkeypatch.setattr("kerntune.torch._ranges.MOST_UNSEEN", 8)
+
+    def function(x, w, count):
+        return torch.conv1d(x, w, groups=2), torch.arange(count) * 2.5
+
+    compiled = torch.compile(function, backend=backend)
+    for filters in (4, 6, 8):
+        given = torch.randn(1, 8, 5), torch.randn(filters, 4, 2), filters - 1
+        torch.testing.assert_close(compiled(*given), function(*given))
+        assert not summaries[-1].left
 
 
 def test_a_literal_tensor_is_copied():
@@ -140,7 +169,7 @@ def test_the_gpus_attention_operators_give_the_cpus_kernel(is_causal):
             given = [torch.empty(2, 8, 3, 16, dtype=torch.half).transpose(1, 2) for _ in "qkv"]
             module = make_fx(lambda q, k, v: operator(q, k, v, *more, **causal)[0])(*given)
         module.graph.eliminate_dead_code()
-        graph = Graph(module, False, None)
+        graph = Graph(module, None, None)
         graph.translate()
         used.update(node.target for node in graph.translation.translated)
         (kernel,) = graph.kernels.values()

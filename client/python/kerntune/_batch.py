@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ._binary import Compiled
-from ._commands import lookup, tune
+from ._commands import lookup, tune_with
 from ._errors import Error, InputError, TuningError
 from ._library import open_library
 from ._results import Result
@@ -36,9 +36,18 @@ def look_up_all(
     return {}
 
 
-def tune_all(texts: Mapping[Key, str], search: Any, faults: dict[Key, str]) -> dict[Key, Result]:
+def _is_for_user(line: str) -> bool:
+    """A user cannot give the ranges that a warning of the test data asks for."""
+    return "on the test data" not in line
+
+
+def tune_all(
+    texts: Mapping[Key, str], search: Any, faults: dict[Key, str], shows_progress: bool = False
+) -> dict[Key, Result]:
     try:
-        results = tune("".join(texts.values()), **search)
+        results = tune_with(
+            "".join(texts.values()), search, _is_for_user if shows_progress else None
+        )
     except TuningError as error:
         results = error.results
         if len(results) != len(texts) or not any(result.error for result in results):

@@ -7,7 +7,7 @@ from ._errors import InputError, NotCachedError, TuningError
 from ._function import Function
 from ._library import open_library
 from ._options import Options, SearchOptions, check_names
-from ._program import NOT_CACHED, Source, is_text, run, uses_daemon
+from ._program import NOT_CACHED, Echo, Source, is_text, run, uses_daemon
 from ._results import Result
 
 
@@ -19,7 +19,11 @@ def tune(
     `source` is a file's name, or the text of kernels. `progress` prints to standard error.
     """
     check_names(options, SearchOptions)
-    outcome = run("tune", source, {**options, "json": True}, progress)
+    return tune_with(source, options, bool if progress else None)
+
+
+def tune_with(source: Source, options: SearchOptions, echo: Echo | None) -> list[Result]:
+    outcome = run("tune", source, {**options, "json": True}, echo)
     if outcome.status != 0 and outcome.output:
         raise TuningError(outcome.cause(), outcome.results())
     outcome.check()

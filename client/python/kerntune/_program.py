@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path
@@ -20,6 +20,8 @@ from ._results import Result, read_result
 
 # A file's name, or the text of kernels.
 Source = FilePath
+# Picks the lines of the log that go to standard error.
+Echo = Callable[[str], bool]
 
 # A wheel has the program here, or a note of why it could not be built.
 NATIVE = Path(__file__).with_name("_native")
@@ -98,26 +100,26 @@ def _progress_bar() -> dict[str, str]:
     return {"KERNTUNE_COLUMNS": str(shutil.get_terminal_size().columns)}
 
 
-def _collect(lines: Iterable[str], echo: bool) -> str:
+def _collect(lines: Iterable[str], echo: Echo | None) -> str:
     kept = []
     for line in lines:
         kept.append(line)
-        if echo:
+        if echo and echo(line):
             print(line, end="", file=sys.stderr, flush=True)
     # Each state of a progress bar ends in a carriage return.
     return "".join(line.removeprefix(ERASE_LINE) for line in kept if not line.endswith("\r"))
 
 
 def run(
-    command: str, source: Source, options: Mapping[str, Any], progress: bool = False
+    command: str, source: Source, options: Mapping[str, Any], echo: Echo | None = None
 ) -> Outcome:
     try:
-        return _run(command, source, options, progress)
+        return _run(command, source, options, echo)
     except OSError as fault:
         raise Error(f"cannot run kerntune: {fault}") from fault
 
 
-def _run(command: str, source: Source, options: Mapping[str, Any], progress: bool) -> Outcome:
+def _run(command: str, source: Source, options: Mapping[str, Any], echo: Echo | None) -> Outcome:
     with TemporaryDirectory(prefix="kerntune-") as name:
         folder = Path(name)
         if is_text(source):
@@ -131,7 +133,7 @@ def _run(command: str, source: Source, options: Mapping[str, Any], progress: boo
             (folder / "output").open("w+", encoding="utf-8", errors="replace") as output,
             subprocess.Popen(
                 words,
-                env=environment(options) | (_progress_bar() if progress else {}),
+                env=environment(options) | (_progress_bar() if echo else {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
@@ -142,7 +144,7 @@ def _run(command: str, source: Source, options: Mapping[str, Any], progress: boo
             assert process.stderr is not None
             lines = TextIOWrapper(process.stderr, "utf-8", "replace", newline="")
             try:
-                log = _collect(lines, progress)
+                log = _collect(lines, echo)
             except BaseException:
                 process.send_signal(signal.SIGINT)
                 process.communicate()

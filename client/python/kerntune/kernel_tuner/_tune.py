@@ -202,7 +202,7 @@ def _tune(
     """Gives the winner's line of JSON, and all trials as a cache file."""
     path = folder / "tune_kernel.json"
     path.write_text(json.dumps(problem, indent=1))
-    outcome = run("tune", path, {**options, "json": True}, progress)
+    outcome = run("tune", path, {**options, "json": True}, bool if progress else None)
     if outcome.status != 0 and outcome.output:
         raise TuningError(outcome.cause().replace(f"{folder}/", ""), outcome.results())
     outcome.check()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._formula import Formula, binary, call, number
-from ._indices import Axes, formula_of
+from ._indices import Axes, floored, formula_of
 from ._operator import Call, aten, example_of, order_of, require, translates, typed
 from ._reductions import MINUS_INFINITY, local, statistic
 from ._values import Value
@@ -26,7 +26,7 @@ def _attention(
     given = [one.reusable() for one in (query, key, value, attn_mask) if one]
     require(query.shape[0] == key.shape[0] == value.shape[0], "broadcasts its batch")
     require(key.shape[1:3] == value.shape[1:3], "has keys and values that may differ in number")
-    sharers = query.shape[1] // key.shape[1]
+    sharers = floored(query.shape[1], key.shape[1])
     depth = call(own.wide, formula_of(query.shape[3]))
     factor = call("rsqrt", depth) if scale is None else typed(scale, own.wide)
 

@@ -10,7 +10,8 @@ from torch._dynamo.backends.common import aot_autograd
 
 from .. import InputError
 from ._call import current_call
-from ._graph import Graph
+from ._fast_paths import open_fast_paths
+from ._graph import Graph, weight_positions
 from ._job import Job, Options
 from ._operator import TRANSLATIONS
 from ._ranges import merge_equal_sizes
@@ -30,16 +31,18 @@ def backend(module: Any, examples: Any, options: Options | None = None, mode: st
     call = current_call()
     job = Job.of_call(call, options or {})
 
-    def add(aten_module: Any, _examples: Any, freezes: bool = False) -> Any:
-        job.graphs.append(graph := Graph(aten_module, freezes, job.hurry))
+    def add(aten_module: Any, _examples: Any, frozen: set[int] | None = None) -> Any:
+        job.graphs.append(graph := Graph(aten_module, frozen, job.hurry))
         return make_boxed_func(graph.run)
 
+    frozen = weight_positions(module, examples) if job.freezes else None
+    open_fast_paths(module)
     merge_equal_sizes(examples)
     # So that the backward graph is in the same job.
     with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
         compiled = aot_autograd(
             fw_compiler=add,
-            inference_compiler=partial(add, freezes=job.freezes),
+            inference_compiler=partial(add, frozen=frozen),
             decompositions=_decompositions(),
         )(module, examples)
     if call and (call.is_broken or module.compile_subgraph_reason.graph_break):

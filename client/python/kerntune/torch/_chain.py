@@ -41,8 +41,13 @@ def _call(function: Entry, arguments: list[int]) -> list[int]:
     return [ctypes.cast(function, ctypes.c_void_p).value or 0, len(arguments) // 2, *arguments]  # type: ignore[arg-type]
 
 
-def _laid_out(tensor: Any, buffer: Buffer) -> Any:
-    """It is copied only if the strides that matter differ."""
+def _laid_out(tensor: Any, buffer: Buffer, shape: tuple[int, ...]) -> Any:
+    """PyTorch guards a graph's inputs, but not the results of operators."""
+    if tensor.shape != shape or tensor.dtype is not dtype_of(buffer):
+        raise RuntimeError(
+            f"an operator gave {tensor.dtype}{[*tensor.shape]}, but was traced as giving "
+            f"{dtype_of(buffer)}{[*shape]}; is its fake implementation right?"
+        )
     return tensor.permute(buffer.order).contiguous()
 
 
@@ -83,13 +88,10 @@ class Chain:
 
     def run(self, *given: Any) -> list[Any]:
         sizes = given[len(self.inputs) :]
-        plan, strides, makers = self._shapes(sizes)
-        # PyTorch's guards hold the strides of weights, but not those of its own results.
+        plan, forms, makers = self._shapes(sizes)
         tensors = [
-            tensor if tensor.stride() == wanted else _laid_out(tensor, buffer)
-            for tensor, wanted, buffer in zip(
-                given[self._frozen :], strides, self._varying, strict=False
-            )
+            one if (one.shape, one.stride(), one.dtype) == form else _laid_out(one, buffer, form[0])
+            for one, form, buffer in zip(given[self._frozen :], forms, self._varying, strict=False)
         ]
         if self._is_cuda:
             tensors = [one.clone() if one.data_ptr() % CUDA_ALIGNMENT else one for one in tensors]
@@ -161,7 +163,7 @@ class Chain:
         )
         make = partial(torch.empty_strided, device=self._device)
         makers = [partial(make, *layout(one), dtype=dtype_of(one)) for one in self._outputs]
-        return plan, [layout(one)[1] for one in self._varying], makers
+        return plan, [(*layout(one), dtype_of(one)) for one in self._varying], makers
 
     def _new_plan(self, rooms: tuple[int, ...], needs: tuple[tuple[int | None, int], ...]) -> _Plan:
         inner = {

@@ -25,7 +25,7 @@ LEAST_SECONDS = 50e-6
 
 class Verdict(Enum):
     OURS = "is ours"
-    SLOWER = "ran faster as PyTorch's own"
+    SLOWER = "is in a kernel that PyTorch runs faster"
 
 
 def _filled(shape: Sequence[int], strides: Sequence[int], dtype: Any, device: Any) -> Any:

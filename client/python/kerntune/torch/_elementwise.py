@@ -87,6 +87,12 @@ def _direct(function: Function, own: Call, *operands: Any) -> Value:
     return mapped(own, function, operands)
 
 
+def _scaling(function: Function, own: Call, *operands: Any) -> Value:
+    """PyTorch does not round a single factor to 16 bits, even if it is a tensor."""
+    types = [own.dtype if getattr(one, "shape", ()) else own.wide for one in operands]
+    return mapped(own, function, operands, types)
+
+
 def _rounding(function: Function, own: Call, a: Value) -> Value:
     return mapped(own, function if own.dtype in FLOATS else lambda a: a, [a])
 
@@ -108,14 +114,13 @@ SIMPLE: dict[Callable[..., Value], dict[str, Function]] = {
     _direct: {
         **{name: partial(call, name) for name in FUNCTIONS},
         "neg": negative,
-        "mul": _operator("*"),
-        "div": _operator("/"),
         "reciprocal": lambda a: binary(number(1), "/", a),
         "relu": lambda a: call("maximum", number(0), a),
         "silu": lambda a: binary(a, "*", call("sigmoid", a)),
         "bitwise_xor": _operator("^"),
         "bitwise_not": lambda a: Formula("(~({}))", (a,)),
     },
+    _scaling: {"mul": _operator("*"), "div": _operator("/")},
     _rounding: {"floor": partial(call, "floor"), "round": partial(call, "round"), "ceil": _ceil},
     _comparison: {
         "eq": _operator("=="),
@@ -154,19 +159,28 @@ def _is_nan(own: Call, a: Value) -> Value:
     return mapped(own, lambda a: binary(a, "!=", a), [a], [a.dtype])
 
 
-@elementwise(aten.remainder.Scalar, aten.fmod.Scalar)
-def _remainder(own: Call, a: Value, b: Any) -> Value:
-    require(own.dtype in ("i64", "i32"), "is not for wide integers")
-    require(is_at_most(1, b), "may divide by 0 or less")
+def _integer_division(symbol: str, floors: bool, own: Call, a: Value, b: Any) -> Value:
+    require(own.dtype in ("i64", "i32"), "is translated only for int32 and int64")
+    require(not isinstance(b, Value) and is_at_most(1, b), "may divide by 0 or less")
 
-    def rest(a: Formula, b: Formula) -> Formula:
-        floored = binary(a, "%", b)
-        if own.node.target is aten.remainder.Scalar:
-            return floored
-        is_past = binary(binary(a, "<", number(0)), "and", binary(floored, "!=", number(0)))
-        return _where(is_past, binary(floored, "-", b), floored)
+    def divided(a: Formula, b: Formula) -> Formula:
+        floored, rest = binary(a, symbol, b), binary(a, "%", b)
+        is_past = binary(binary(a, "<", number(0)), "and", binary(rest, "!=", number(0)))
+        cut = binary(rest, "-", b) if symbol == "%" else binary(floored, "+", number(1))
+        return floored if floors else _where(is_past, cut, floored)
 
-    return mapped(own, rest, [a, b])
+    return mapped(own, divided, [a, b])
+
+
+elementwise(aten.remainder.Scalar)(partial(_integer_division, "%", True))
+elementwise(aten.fmod.Scalar)(partial(_integer_division, "%", False))
+
+
+@elementwise(aten.div.Tensor_mode)
+def _rounded_division(own: Call, a: Value, b: Any, rounding_mode: str | None) -> Value:
+    if rounding_mode is None:
+        return _scaling(_operator("/"), own, a, b)
+    return _integer_division("//", rounding_mode == "floor", own, a, b)
 
 
 @elementwise(aten.where.self)

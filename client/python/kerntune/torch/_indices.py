@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 import sympy
+from torch.utils._sympy.functions import FloorDiv
 
 from .._formula import Formula, binary, call, number
 
@@ -59,6 +60,11 @@ def quotient(size: Size, divisor: Size) -> Size | None:
         return None if size % divisor else size // divisor
     ratio = sympy.cancel(sympy.sympify(size) / divisor)
     return plain(ratio) if ratio.is_integer else None
+
+
+def floored(size: Size, divisor: Size) -> Size:
+    """SymPy's own `//` gives what formula_of() cannot spell."""
+    return plain(FloorDiv(size, divisor))
 
 
 def formula_of(size: Size) -> Formula:

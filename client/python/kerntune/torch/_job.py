@@ -171,9 +171,11 @@ class Job:
             backlog = Backlog(QUEUED_SECONDS, settings)
             backlog.add(list(missing.values()))
             atexit.register(backlog.flush)
-            raise Unserved("is in a graph that is queued")
+            raise Unserved(
+                "needs kernels that are not in the cache, which are now queued for tuning"
+            )
         if missing and not faults:
-            self._tuned += len(tune_all(missing, search | {"progress": not self._is_quiet}, faults))
+            self._tuned += len(tune_all(missing, search, faults, not self._is_quiet))
             if "time" in search:
                 search["time"] = self._search["time"] = NO_TIME
             # A library is kept under the winner as a later process will see it.

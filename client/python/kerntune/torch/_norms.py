@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .._formula import Formula, binary, call, number
-from ._indices import Size, reshaped
+from ._indices import Size, floored, reshaped
 from ._operator import ELEMENTWISE, Call, aten, require, translates
 from ._reductions import centring, local, mean_of
 from ._values import Element, Value, converted
@@ -59,7 +59,9 @@ def _group_norm(
 ) -> list[Value]:
     require(own.dtype == own.wide or not (own.uses(1) or own.uses(2)), "saves 16-bit statistics")
     given = [one.reusable() for one in (a, weight, bias) if one]
-    grouped = reshape(replace(own, shape=(batch, groups, channels // groups, *a.shape[2:])), a)
+    grouped = reshape(
+        replace(own, shape=(batch, groups, floored(channels, groups), *a.shape[2:])), a
+    )
     plain, *statistics = _standardised(own, grouped, range(2, len(grouped.shape)), eps)
 
     def element(index: Indices) -> Formula:

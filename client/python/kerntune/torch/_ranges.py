@@ -53,7 +53,7 @@ def ranges_of(graph: Any) -> Ranges:
     ranges = {}
     for symbol, size in symbols.items():
         known = size.node.shape_env.var_to_range[symbol]
-        low = int(max(known.lower, min(size.node.hint, 0)))
+        low = int(max(known.lower, min(size.node.hint, 1)))
         high = int(min(known.upper, ends[symbol]))
         if bool(low <= size) and bool(size <= high):
             ranges[symbol] = low, high

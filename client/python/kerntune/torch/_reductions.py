@@ -75,8 +75,8 @@ def _reduce(
 
 
 translates(aten.sum.dim_IntList)(partial(_reduce, "sum"))
-translates(aten.amax.default)(partial(_reduce, "max"))
-translates(aten.amin.default)(partial(_reduce, "min"))
+translates(aten.amax.default, aten.max.default)(partial(_reduce, "max"))
+translates(aten.amin.default, aten.min.default)(partial(_reduce, "min"))
 
 
 @translates(aten.mean.default, aten.mean.dim)

@@ -112,6 +112,8 @@ class Translation:
         require(is_linear or node.target in TRANSLATIONS, "is not translated")
         require(self._is_functional, "is in a graph that writes in place")
         own = Call(self.trace, self._shape_of(result), DTYPES[result.dtype], node)
+        is_dense = order_of(result) is not None and size_of(result.storage_offset()) == 0
+        require(is_dense or _is_alias(node), "gives a tensor with gaps")
         if known and is_linear:
             value = _linear(own, known)
         else:

@@ -1,12 +1,13 @@
 """The prepared memory of a chain's kernels, for each set of weights."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .._binary import Compiled
 from .._plan import allocate
@@ -28,6 +29,8 @@ class Share:
 @dataclass
 class Binding:
     versions: list[int]
+    marks: list[int]
+    checked_at: int  # When the marks were last compared.
     shares: list[Share]
     bases: list[int]  # The addresses of the weights, and then of the shares.
     watchers: list[object]
@@ -36,6 +39,29 @@ class Binding:
 
 # The graphs of one model, such as those for its several sizes, have many kernels in common.
 _shares: weakref.WeakValueDictionary[object, Share] = weakref.WeakValueDictionary()
+
+
+class _Writes:
+    """Those that PyTorch does not count: by a fused optimizer, or in inference mode."""
+
+    clock = 0
+    _marks: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+    def note(self, tensors: Iterable[Any]) -> None:
+        self.clock += 1
+        self._marks.update({tensor.untyped_storage(): self.clock for tensor in tensors})
+
+    def note_step(self, optimizer: Any, *_: Any) -> None:
+        if _shares:
+            fused = [group for group in optimizer.param_groups if group.get("fused")]
+            self.note(weight for group in fused for weight in group["params"])
+
+    def marks(self, tensors: Iterable[Any]) -> list[int]:
+        return [self._marks.get(tensor.untyped_storage(), 0) for tensor in tensors]
+
+
+writes = _Writes()
+register_optimizer_step_post_hook(torch.compiler.disable(writes.note_step))
 
 
 def _versions(weights: Sequence[Any]) -> list[int]:
@@ -55,8 +81,13 @@ class Weights:
         """A model has hundreds of weights, so the usual case has no loop in Python."""
         addresses, versions = tuple(map(torch.Tensor.data_ptr, weights)), _versions(weights)
         binding = self._bindings.get(addresses)
-        if binding is None or binding.versions != versions:
-            shares = self._shares_for(weights, versions)
+        if binding and binding.versions == versions and binding.checked_at == writes.clock:
+            return binding
+        clock, marks = writes.clock, writes.marks(weights)
+        if binding and (binding.versions, binding.marks) == (versions, marks):
+            binding.checked_at = clock
+        else:
+            shares = self._shares_for(weights, list(zip(versions, marks, strict=True)))
             # A storage's Python object lives as long as its memory.
             bindings = self._bindings
             watchers: list[object] = [
@@ -64,10 +95,10 @@ class Weights:
                 for weight in weights
             ]
             bases = [*addresses, *(share.address for share in shares)]
-            binding = bindings[addresses] = Binding(versions, shares, bases, watchers)
+            binding = bindings[addresses] = Binding(versions, marks, clock, shares, bases, watchers)
         return binding
 
-    def _shares_for(self, weights: Sequence[Any], versions: list[int]) -> list[Share]:
+    def _shares_for(self, weights: Sequence[Any], versions: list[Any]) -> list[Share]:
         states = [
             (weakref.ref(weight.untyped_storage()), weight.data_ptr(), version)
             for weight, version in zip(weights, versions, strict=True)

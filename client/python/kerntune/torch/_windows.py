@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._formula import Formula, binary, call, number
-from ._indices import Axes, Index, Size, formula_of, quotient
+from ._indices import Axes, Index, Size, floored, formula_of, quotient
 from ._operator import Call, aten, require, translates
 from ._reductions import MINUS_INFINITY
 from ._values import FLOATS, Order, Value
@@ -55,7 +55,8 @@ def _convolution(
 
             axes, taps = Axes([*window, channels]), Axes([])
             *taps.index, channel = axes.index
-            source = output // (filters // groups) * channels + channel
+            source = output // floored(filters, groups) * channels + channel
+            source = source if isinstance(filters, int) else source.loosened()
             position = [batch, source, *_window(place, taps, stride, padding, dilation)]
             pixel = buffer.load(position, number(0) if any(padding) else None)
             factor = times_scale(weight.at([output, channel, *taps.index]))
