@@ -3,17 +3,20 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch.nn import functional
 
+T = TypeVar("T")
 Shape = tuple[int, ...]
 # Takes the kernel's arguments in declared order. Returns the written ones, in the given tensors
 # where PyTorch allows, so that its time holds no needless allocation.
 PyTorch = Callable[..., torch.Tensor | tuple[torch.Tensor, ...]]
 
-DECLARATION = re.compile(r"(inout|in|out) \w+: (\w+)(\[.*?\])(?: range\((.*)\))?")
+DECLARATION = re.compile(r"(inout|in|out) \w+: (\w+)\[(.*?)\](?: range\((.*)\))?(?: constant)?")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Argument:
 class Case:
     name: str
     family: str
-    lines: list[str]  # Of the kernel's body, with every size written out.
+    lines: list[str]  # Of the kernel's body. A dimension is a number, or one of `sizes`.
     pytorch: PyTorch
     repeat: int = 1
     seconds: float = 10  # For tuning.
@@ -36,16 +39,23 @@ class Case:
     # must then be exact.
     exact: bool = False
     ranked_from_ms: float = 0  # If PyTorch takes less, the summary leaves the speed out.
+    sizes: Mapping[str, int] = field(default_factory=dict)  # The values that a call has.
+    reference: PyTorch | None = None  # For the check, if `pytorch` cannot work in float64.
+    leeway: float = 1  # Multiplies the tolerance.
+    # A folder of a user's own source, which is tuned in place of the formula. It has a T1 file and
+    # a `launch` function for each kind of device.
+    source: Path | None = None
 
     def text(self) -> str:
         lines = [f"repeat {self.repeat}", *self.lines]
         return "\n".join([f"kernel {self.name} {{", *lines, "}\n"])
 
     def arguments(self) -> list[Argument]:
+        def shape(text: str) -> list[int]:
+            return [self.sizes.get(word) or int(word) for word in re.findall(r"\w+", text)]
+
         found = filter(None, map(DECLARATION.fullmatch, self.lines))
-        return [
-            Argument(m[1], m[2], json.loads(m[3]), json.loads(f"[{m[4] or ''}]")) for m in found
-        ]
+        return [Argument(m[1], m[2], shape(m[3]), json.loads(f"[{m[4] or ''}]")) for m in found]
 
 
 def declared(inputs: Mapping[str, Shape], output: Shape, dtype: str = "f32") -> list[str]:
@@ -53,23 +63,54 @@ def declared(inputs: Mapping[str, Shape], output: Shape, dtype: str = "f32") -> 
     return [*lines, f"out Y: {dtype}{list(output)}"]
 
 
-def gemm(m: int, n: int, k: int, dtype: str = "f32", seconds: float = 10) -> Case:
+def gemm(m: int, n: int, k: int, dtype: str = "f32") -> Case:
     lines = declared({"A": (m, k), "B": (k, n)}, (m, n), dtype)
     lines.append(f"Y[i, j] = sum(k < {k}: A[i, k] * B[k, j])")
     name = f"gemm_{dtype}_{m}x{n}x{k}"
-    return Case(name, "matmul", lines, lambda a, b, y: torch.mm(a, b, out=y), seconds=seconds)
+    return Case(name, "matmul", lines, lambda a, b, y: torch.mm(a, b, out=y))
 
 
-def conv(image: Shape, filters: int, taps: int, stride: int = 1, dtype: str = "f32") -> Case:
-    """Padded so that a stride of 1 keeps the image's size."""
+def own_product(m: int, n: int, k: int) -> Case:
+    product = gemm(m, n, k)
+    return replace(
+        product,
+        name=f"own_product_{m}x{n}x{k}",
+        family="own",
+        lines=[f"size M = {m}, N = {n}, K = {k}", *product.lines],
+        sizes={"M": m, "N": n, "K": k},
+        source=Path(__file__).with_name("own"),
+    )
+
+
+def conv(
+    image: Shape,
+    filters: int,
+    taps: int,
+    stride: int = 1,
+    dtype: str = "f32",
+    channels_last: bool = False,
+) -> Case:
+    """Padded so that a stride of 1 keeps the image's size. `image` has its channels first."""
     batch, channels, height, width = image
     pad = taps // 2
-    term = f"X[n, c, {stride} * y + r - {pad}, {stride} * x + s - {pad} else 0] * W[k, c, r, s]"
-    output = (batch, filters, (height - 1) // stride + 1, (width - 1) // stride + 1)
-    lines = declared({"X": image, "W": (filters, channels, taps, taps)}, output, dtype)
-    lines.append(f"Y[n, k, y, x] = sum(c < {channels}, r < {taps}, s < {taps}: {term})")
-    name = f"conv{taps}x{taps}_{dtype}_{batch}x{channels}x{height}"
-    return Case(name, "conv", lines, lambda x, w, _: functional.conv2d(x, w, None, stride, pad))
+    order, back = ((0, 2, 3, 1), (0, 3, 1, 2)) if channels_last else ((0, 1, 2, 3),) * 2
+
+    def stored(*items: T) -> tuple[T, ...]:
+        return tuple(items[i] for i in order)
+
+    def index(*items: str) -> str:
+        return ", ".join(stored(*items))
+
+    def pytorch(x: torch.Tensor, w: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
+        return functional.conv2d(x.permute(back), w.permute(back), None, stride, pad).permute(order)
+
+    inputs = {"X": stored(*image), "W": stored(filters, channels, taps, taps)}
+    output = stored(batch, filters, (height - 1) // stride + 1, (width - 1) // stride + 1)
+    pixel = index("n", "c", f"{stride} * y + r - {pad}", f"{stride} * x + s - {pad}")
+    axes = ", ".join(stored("", f"c < {channels}", f"r < {taps}", f"s < {taps}")[1:])
+    statement = f"Y[{index(*'nkyx')}] = sum({axes}: X[{pixel} else 0] * W[{index(*'kcrs')}])"
+    name = f"conv{taps}x{taps}_{dtype}_{batch}x{channels}x{height}" + "_nhwc" * channels_last
+    return Case(name, "conv", [*declared(inputs, output, dtype), statement], pytorch)
 
 
 def conv_bias_relu(channels: int, size: int) -> Case:
@@ -130,38 +171,3 @@ def memory_family(n: int) -> list[Case]:
              lambda a, b, y: torch.cat((a, b), 1, out=y)),
     ]
     # fmt: on
-
-
-def convolutions(batch: int) -> list[Case]:
-    """Layers of a ResNet."""
-    return [
-        conv((batch, 64, 56, 56), filters=64, taps=3),
-        conv((batch, 256, 56, 56), filters=64, taps=1),
-        conv((batch, 3, 224, 224), filters=64, taps=7, stride=2),
-        conv((batch, 128, 28, 28), filters=128, taps=3, dtype="f16"),
-    ]
-
-
-def gpu_cases() -> list[Case]:
-    return [
-        gemm(4096, 4096, 4096, "f32", seconds=60),
-        gemm(4096, 4096, 4096, "f16", seconds=60),
-        gemm(2039, 3067, 1021),
-        *convolutions(batch=32),
-        softmax(4096),
-        *memory_family(4096),
-    ]
-
-
-def cpu_cases() -> list[Case]:
-    """The same at sizes that a CPU finishes, and two small kernels more."""
-    return [
-        gemm(256, 256, 256),
-        gemm(1024, 1024, 1024),
-        gemm(256, 256, 256, "f16"),
-        gemm(509, 1021, 331),
-        *convolutions(batch=1),
-        conv_bias_relu(64, 56),
-        softmax(2048),
-        *memory_family(2048),
-    ]

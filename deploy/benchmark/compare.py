@@ -4,12 +4,14 @@ import ctypes
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import nan, prod
 from pathlib import Path
 from statistics import median
 
 import torch
 from cases import Argument, Case
+from layout import kerntune
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 DTYPES |= {"i8": torch.int8, "u8": torch.uint8, "i32": torch.int32, "i64": torch.int64}
@@ -22,11 +24,22 @@ Call = Callable[[], object]
 
 
 @dataclass(frozen=True)
+class Tuning:
+    seconds: float
+    trials: int
+    tuner_ms: float  # The winner's time, as kerntune measured it.
+    baseline_ms: float | None = None
+    schedule: str | None = None
+
+
+@dataclass(frozen=True)
 class Comparison:
     status: str  # "ok", "wrong" or "failed"
     cause: str = ""
     ms: float | None = None
     pytorch_ms: float | None = None
+    note: str = ""
+    tuning: Tuning | None = None  # If it was tuned on the way.
 
 
 class Cpu:
@@ -44,10 +57,8 @@ class Cpu:
         ctypes.CDLL(None).mallopt(trim_threshold, -1)
         ctypes.CDLL(None).mallopt(mmap_max, 0)
 
-    def bind(self, library: ctypes.CDLL, name: str, pointers: list[ctypes.c_void_p]) -> Call:
-        function = library[name]
-        function.restype = None
-        return lambda: function(*pointers)
+    def stream(self) -> int:
+        return 0
 
     def time_ms(self, call: Call) -> float:
         """The fastest of a short spell of runs, with warm caches."""
@@ -75,15 +86,8 @@ class Cuda:
         torch.backends.cudnn.benchmark = True
         self.flush = torch.ones(self.FLUSH_BYTES // 4, dtype=torch.float32, device=self.name)
 
-    def bind(self, library: ctypes.CDLL, name: str, pointers: list[ctypes.c_void_p]) -> Call:
-        function = library[name]
-        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
-
-        def call() -> None:
-            if error := function(*pointers, stream):
-                raise RuntimeError(f"the launch failed with cudaError_t {error}")
-
-        return call
+    def stream(self) -> int:
+        return torch.cuda.current_stream().cuda_stream
 
     def time_ms(self, call: Call) -> float:
         """One run between two events, all three queued while the GPU is still flushing its L2."""
@@ -100,6 +104,9 @@ class Cuda:
             if queued_in_time:
                 return start.elapsed_time(end)
         raise RuntimeError("the GPU kept waiting for the host; is CUDA_LAUNCH_BLOCKING set?")
+
+
+Device = Cpu | Cuda
 
 
 def fault_in(got: torch.Tensor, expected: torch.Tensor, tolerance: float) -> str:
@@ -133,10 +140,24 @@ def filled(flat: torch.Tensor, argument: Argument, whole: bool) -> torch.Tensor:
     return flat.view(argument.shape)
 
 
+def bound(case: Case, path: Path, tensors: list[torch.Tensor], device: Device) -> Call:
+    if not case.source:
+        return partial(kerntune.load_library(path)[case.name], *tensors)
+    launch = ctypes.CDLL(str(path)).launch
+    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
+    arguments = [*pointers, *case.sizes.values(), ctypes.c_void_p(device.stream())]
+
+    def call() -> None:
+        if error := launch(*arguments):
+            raise RuntimeError(f"the launch failed with cudaError_t {error}")
+
+    return call
+
+
 class Loaded:
     """A built kernel with random inputs. Strict ones are whole numbers, and lie between guards."""
 
-    def __init__(self, case: Case, path: Path, device: Cpu | Cuda, strict: bool = False) -> None:
+    def __init__(self, case: Case, path: Path, device: Device, strict: bool = False) -> None:
         torch.manual_seed(0)
         self.guard = guard = device.guard if strict else 0
         self.buffers, self.tensors = [], []
@@ -146,11 +167,7 @@ class Loaded:
             tensor = filled(buffer[guard : guard + size], argument, strict)
             self.buffers.append(buffer)
             self.tensors.append(tensor.round_() if case.exact else tensor)
-        library = ctypes.CDLL(str(path))
-        scratch_bytes = ctypes.c_size_t.in_dll(library, f"{case.name}_scratch_bytes").value
-        self.scratch = torch.full([scratch_bytes + 1], 0xFF, dtype=torch.uint8, device=device.name)
-        pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in [*self.tensors, self.scratch]]
-        self.call = device.bind(library, case.name, pointers)
+        self.call = bound(case, path, self.tensors, device)
 
 
 def checker(case: Case, kernel: Loaded) -> Callable[[], str]:
@@ -158,37 +175,42 @@ def checker(case: Case, kernel: Loaded) -> Callable[[], str]:
     pairs = list(zip(case.arguments(), kernel.tensors, strict=True))
     inputs = [(tensor, tensor.clone()) for argument, tensor in pairs if argument.role == "in"]
     outputs = [tensor for argument, tensor in pairs if argument.role != "in"]
-    result = case.pytorch(*(t.double() if t.is_floating_point() else t.clone() for _, t in pairs))
+    reference = case.reference or case.pytorch
+    result = reference(*(t.double() if t.is_floating_point() else t.clone() for _, t in pairs))
     expected = result if isinstance(result, tuple) else (result,)
     guards = [(b[: kernel.guard], b[len(b) - kernel.guard :]) for b in kernel.buffers]
 
-    def check() -> str:
+    def find_fault() -> str:
         for got, wanted in zip(outputs, expected, strict=True):
-            if fault := fault_in(got, wanted, 0 if case.exact else TOLERANCES.get(got.dtype, 0)):
+            tolerance = 0 if case.exact else case.leeway * TOLERANCES.get(got.dtype, 0)
+            if fault := fault_in(got, wanted, tolerance):
                 return fault
         if any((torch.cat(pair) != GUARD_VALUE).any() for pair in guards):
             return "it wrote outside a tensor"
         return "" if all(torch.equal(*pair) for pair in inputs) else "it wrote to an input"
 
-    return check
+    return find_fault
 
 
-def compare(case: Case, path: Path, device: Cpu | Cuda) -> Comparison:
-    for strict in (True, False):
-        kernel = Loaded(case, path, device, strict)
-        check = checker(case, kernel)
-        kernel.call()
-        if fault := check():
-            return Comparison("wrong", fault)
-    roles = [argument.role for argument in case.arguments()]
-    own = [t if role == "in" else t.clone() for role, t in zip(roles, kernel.tensors, strict=True)]
-
-    def theirs() -> None:
-        case.pytorch(*own)
-
+def race(ours: Call, theirs: Call, device: Device) -> Comparison:
     theirs()  # The first call loads libraries and picks an algorithm.
-    rounds = [(device.time_ms(kernel.call), device.time_ms(theirs)) for _ in range(device.rounds)]
-    if "inout" not in roles and (fault := check()):
-        return Comparison("wrong", f"after timing, {fault}")
+    rounds = [(device.time_ms(ours), device.time_ms(theirs)) for _ in range(device.rounds)]
     ms, pytorch_ms = map(median, zip(*rounds, strict=True))
     return Comparison("ok", ms=ms, pytorch_ms=pytorch_ms)
+
+
+def compare(case: Case, path: Path, device: Device, timed: bool = True) -> Comparison:
+    for strict in (True, False):
+        kernel = Loaded(case, path, device, strict)
+        find_fault = checker(case, kernel)
+        kernel.call()
+        if fault := find_fault():
+            return Comparison("wrong", fault)
+    if not timed:
+        return Comparison("ok")
+    roles = [argument.role for argument in case.arguments()]
+    own = [t if role == "in" else t.clone() for role, t in zip(roles, kernel.tensors, strict=True)]
+    comparison = race(kernel.call, partial(case.pytorch, *own), device)
+    if "inout" not in roles and (fault := find_fault()):
+        return Comparison("wrong", f"after timing, {fault}")
+    return comparison

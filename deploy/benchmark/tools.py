@@ -1,34 +1,36 @@
-"""Runs kerntune and nvcc."""
+"""Runs kerntune, and a compiler for a user's own source."""
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from budget import UNLIMITED, Budget
 from cases import Case
-
-# On top of any time that a command is given.
-PATIENCE_SECONDS = 90
+from layout import PROGRAM
 
 
 class ToolError(Exception):
     pass
 
 
-def run(command: list[str], seconds: float = 0) -> subprocess.CompletedProcess[str]:
+def run(
+    command: list[str], seconds: float = 0, budget: Budget = UNLIMITED
+) -> subprocess.CompletedProcess[str]:
     name = Path(command[0]).name
+    if not (timeout := budget.timeout(seconds)):
+        raise ToolError("no time was left for it")
     try:
         done = subprocess.run(
-            command,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=1.1 * seconds + PATIENCE_SECONDS,
+            command, capture_output=True, text=True, errors="replace", timeout=timeout
         )
     except subprocess.TimeoutExpired as error:
-        raise ToolError(f"{name} did not end within {error.timeout:.0f} s") from error
+        raise ToolError(f"{name} did not end within {timeout:.0f} s") from error
     except OSError as error:
         raise ToolError(f"cannot run {command[0]}: {error.strerror}") from error
     if done.returncode != 0:
@@ -37,10 +39,7 @@ def run(command: list[str], seconds: float = 0) -> subprocess.CompletedProcess[s
 
 
 def default_kerntune() -> str:
-    """That of the bundle, or else of the repository, that holds this file."""
-    above = Path(__file__).resolve().parent.parent
-    bundled = above / "bin/kerntune"
-    return str(bundled if bundled.exists() else above.parent / "build/bin/kerntune")
+    return str(PROGRAM)
 
 
 def find_nvcc() -> str:
@@ -51,23 +50,14 @@ def find_nvcc() -> str:
     return nvcc
 
 
-def nvcc_command(nvcc: str, architecture: str, source: Path, library: Path) -> list[str]:
-    flags = [f"-arch={architecture}", "-std=c++17", "-shared", "-Xcompiler=-fPIC"]
-    return [nvcc, *flags, str(source), "-o", str(library)]
-
-
 class Tools:
     """Takes kernels to shared libraries for one device, with all its files in `folder`."""
 
     def __init__(self, kerntune: str, kind: str, threads: int | None, folder: Path) -> None:
-        self.kerntune, self.folder = kerntune, folder
-        self.options = [f"--device={kind}:0", f"--db={folder}/cache.db"]
-        if threads:
-            self.options.append(f"--threads={threads}")
+        self.kerntune, self.kind, self.folder = kerntune, kind, folder
+        self.budget = UNLIMITED
         os.environ.pop("KERNTUNE_SERVER", None)
-        self.nvcc = find_nvcc() if kind == "cuda" else None
-        if self.nvcc:  # So that kerntune finds the NVRTC of the same toolkit.
-            os.environ.setdefault("CUDA_HOME", str(Path(self.nvcc).resolve().parent.parent))
+        os.environ.setdefault("KERNTUNE_PYTHON", sys.executable)  # Its PyTorch brings NVRTC.
         self.target = self.find_target(f"{kind}:0")
         self.threads: int = threads or self.target["threads"]
 
@@ -78,21 +68,55 @@ class Tools:
                 return device["target"]
         raise ToolError(f"kerntune finds no {name}\n{listing.stderr.strip()}")
 
-    def file(self, case: Case, suffix: str) -> Path:
-        return self.folder / (case.name + suffix)
+    def settings(self) -> dict[str, Any]:
+        """The options that choose the cache and the target."""
+        threads = {"threads": self.threads} if self.kind == "cpu" else {}
+        return {"device": f"{self.kind}:0", "db": self.folder / "cache.db", **threads}
 
-    def tune(self, cases: list[Case], seconds: float) -> list[dict[str, Any]]:
-        """Tunes them as one job, and returns what `tune --json` prints for each."""
-        command = [self.kerntune, "tune", f"--time={seconds:.3f}", "--json", *self.options]
-        for case in cases:
-            self.file(case, ".kern").write_text(case.text())
-            command.append(str(self.file(case, ".kern")))
-        return [json.loads(line) for line in run(command, seconds).stdout.splitlines()]
+    def command(self, *words: str | Path, seconds: float = 0) -> str:
+        options = [f"--{name}={value}" for name, value in self.settings().items()]
+        return run([self.kerntune, *map(str, words), *options], seconds, self.budget).stdout
 
-    def build(self, case: Case) -> Path:
-        library = self.file(case, ".so")
-        emitted = self.file(case, ".cu") if self.nvcc else library
-        run([self.kerntune, "emit", str(self.file(case, ".kern")), f"-o{emitted}", *self.options])
-        if self.nvcc:
-            run(nvcc_command(self.nvcc, self.target["isa"], emitted, library))
+    def place(self, name: str) -> Path:
+        """A folder for one kernel's files."""
+        (place := self.folder / "kernels" / name).mkdir(parents=True, exist_ok=True)
+        return place
+
+    def write(self, case: Case) -> Path:
+        """Returns the file that kerntune takes."""
+        place = self.place(case.name)
+        (place / "formula.kern").write_text(case.text())
+        if not case.source:
+            return place / "formula.kern"
+        for file in case.source.iterdir():
+            shutil.copyfile(file, place / file.name)
+        return place / f"{self.kind}.json"
+
+    def tune_files(self, files: Sequence[Path], seconds: float) -> list[dict[str, Any]]:
+        """Tunes them as one job, and returns what `tune --json` prints for each kernel."""
+        output = self.command("tune", *files, f"--time={seconds:.3f}", "--json", seconds=seconds)
+        return [json.loads(line) for line in output.splitlines()]
+
+    def tune(self, cases: Sequence[Case], seconds: float) -> list[dict[str, Any]]:
+        files = [self.write(case) for case in cases]
+        results = self.tune_files(files, seconds)
+        for case, file in zip(cases, files, strict=True):
+            if case.source:  # A recording, as `kerntune replay` takes it.
+                self.command("emit", file, "-o", self.folder / f"{case.name}.json")
+        return results
+
+    def build(self, case: Case, heuristic: bool = False) -> Path:
+        file = self.write(case)
+        library = file.with_name("kernel.so")
+        emitted = file.with_name("tuned.h") if case.source else library
+        self.command("emit", file, "-o", emitted, *["--heuristic"] * heuristic)
+        if case.source:
+            run([*self.compiler_for(file.parent), "-shared", "-o", str(library)], 0, self.budget)
         return library
+
+    def compiler_for(self, place: Path) -> list[str]:
+        if self.kind == "cuda":
+            flags = [f"-arch={self.target['isa']}", "-Xcompiler=-fPIC"]
+            return [find_nvcc(), *flags, str(place / "launch.cu")]
+        compiler = shlex.split(os.environ.get("KERNTUNE_CC") or "cc")
+        return [*compiler, "-O2", "-fPIC", str(place / "launch.c")]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 from cases import Case
+from layers import layer_norm
 from torch.nn import functional
 
 from suites.kernels import (
@@ -13,7 +14,6 @@ from suites.kernels import (
     conv_transposed,
     gated_pixelcnn,
     gemm,
-    layer_norm,
     matvec,
     max_pool,
     move,

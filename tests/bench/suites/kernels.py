@@ -237,23 +237,3 @@ def softmax(m: int, n: int) -> Case:
         "Y[i, j] = exp(X[i, j] - M[i]) / S[i]",
     ]
     return Case(f"softmax_{m}x{n}", "fused", lines, lambda x, y: torch.softmax(x, 1, out=y))
-
-
-def layer_norm(m: int, n: int) -> Case:
-    lines = [
-        f"in X: f32[{m}, {n}]",
-        f"in G: f32[{n}]",
-        f"in B: f32[{n}]",
-        f"tmp M: f32[{m}]",
-        f"tmp V: f32[{m}]",
-        f"out Y: f32[{m}, {n}]",
-        f"M[i] = sum(j < {n}: X[i, j]) / {n}",
-        f"V[i] = sum(j < {n}: (X[i, j] - M[i]) * (X[i, j] - M[i])) / {n}",
-        "Y[i, j] = (X[i, j] - M[i]) * rsqrt(V[i] + 1e-5) * G[j] + B[j]",
-    ]
-    return Case(
-        f"layer_norm_{m}x{n}",
-        "fused",
-        lines,
-        lambda x, g, b, y: functional.layer_norm(x, (n,), g, b),
-    )

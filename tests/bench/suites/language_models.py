@@ -1,70 +1,19 @@
 """The kernels of transformer inference, written as users write them."""
 
-from collections.abc import Callable
-
 import torch
-from cases import Case, PyTorch
-from torch import Tensor
+from cases import Case
+from layers import (
+    add_rms_norm,
+    attention,
+    from_bytes,
+    from_nibbles,
+    gemm_i8,
+    layer_norm,
+    on_expanded,
+)
 from torch.nn import functional
 
-from suites.kernels import gemm, layer_norm, softmax
-
-
-def attention(
-    heads: int, queries: int, keys: int, depth: int, causal: bool = False, share: int = 1
-) -> Case:
-    """Softmax attention in its plain, stable form. `share` query heads use one key head."""
-    h = "h" if share == 1 else f"h // {share}"
-    score = f"sum(d < {depth}: Q[h, i, d] * K[{h}, j, d]) * {depth**-0.5}"
-    rows, cache = f"{heads}, {queries}", f"f32[{heads // share}, {keys}, {depth}]"
-    lines = [
-        f"in Q: f32[{rows}, {depth}] range(-2, 2)",
-        f"in K: {cache} range(-2, 2)",
-        f"in V: {cache} range(-1, 1)",
-        f"tmp S: f32[{rows}, {keys}]",
-        f"tmp M: f32[{rows}]",
-        f"tmp P: f32[{rows}, {keys}]",
-        f"tmp L: f32[{rows}]",
-        f"out O: f32[{rows}, {depth}]",
-        f"S[h, i, j] = {f'where(j <= i, {score}, -inf)' if causal else score}",
-        f"M[h, i] = max(j < {keys}: S[h, i, j])",
-        "P[h, i, j] = exp(S[h, i, j] - M[h, i])",
-        f"L[h, i] = sum(j < {keys}: P[h, i, j])",
-        f"O[h, i, d] = sum(j < {keys}: P[h, i, j] * V[{h}, j, d]) / L[h, i]",
-    ]
-    name = (
-        f"attention_{heads}x{queries}x{keys}x{depth}"
-        + "_causal" * causal
-        + f"_g{share}" * (share > 1)
-    )
-    return Case(
-        name,
-        "attention",
-        lines,
-        lambda q, k, v, o: functional.scaled_dot_product_attention(
-            q[None], k[None], v[None], is_causal=causal, enable_gqa=share > 1
-        )[0],
-    )
-
-
-def add_rms_norm(m: int, n: int) -> Case:
-    lines = [
-        f"in X: f32[{m}, {n}]",
-        f"in R: f32[{m}, {n}] range(-1, 1)",
-        f"in G: f32[{n}]",
-        f"tmp S: f32[{m}]",
-        f"out H: f32[{m}, {n}]",
-        f"out Y: f32[{m}, {n}]",
-        "H[i, j] = X[i, j] + R[i, j]",
-        f"S[i] = rsqrt(sum(j < {n}: H[i, j] * H[i, j]) / {n} + 1e-6)",
-        "Y[i, j] = H[i, j] * S[i] * G[j]",
-    ]
-    return Case(
-        f"add_rms_norm_{m}x{n}",
-        "rows",
-        lines,
-        lambda x, r, g, h, y: (torch.add(x, r, out=h), functional.rms_norm(h, (n,), g, 1e-6)),
-    )
+from suites.kernels import gemm, softmax
 
 
 def cross_entropy(m: int, n: int) -> Case:
@@ -149,16 +98,6 @@ def gated_mlp(m: int, k: int, n: int) -> Case:
     )
 
 
-def gemm_i8(m: int, k: int, n: int) -> Case:
-    lines = [
-        f"in A: i8[{m}, {k}] range(-128, 127)",
-        f"in B: i8[{n}, {k}] range(-128, 127)",
-        f"out C: i32[{m}, {n}]",
-        f"C[i, j] = sum(k < {k}: A[i, k] * B[j, k])",
-    ]
-    return Case(f"gemm_i8_{m}x{k}x{n}", "quantised", lines, lambda a, b, c: torch._int_mm(a, b.T))
-
-
 def matvec_i8(k: int, n: int) -> Case:
     """Its peer is PyTorch's f32 product on four times the bytes, so the bound is about 4x."""
     lines = [
@@ -168,7 +107,7 @@ def matvec_i8(k: int, n: int) -> Case:
         f"out Y: f32[{n}]",
         f"Y[j] = S[j] * sum(k < {k}: X[k] * W[j, k])",
     ]
-    return Case(f"matvec_i8_{k}x{n}", "quantised", lines, on_expanded(lambda w, s: w * s[:, None]))
+    return Case(f"matvec_i8_{k}x{n}", "quantised", lines, on_expanded(from_bytes))
 
 
 def matvec_i4(k: int, n: int, group: int = 128) -> Case:
@@ -181,27 +120,7 @@ def matvec_i4(k: int, n: int, group: int = 128) -> Case:
         f"out Y: f32[{n}]",
         f"Y[j] = sum(k < {k}: X[k] * {weight} * S[j, k // {group}])",
     ]
-    return Case(
-        f"matvec_i4_{k}x{n}",
-        "quantised",
-        lines,
-        on_expanded(
-            lambda w, s: (torch.stack((w % 16, w // 16), 2).flatten(1).to(s.dtype) - 8)
-            * s.repeat_interleave(group, 1)
-        ),
-    )
-
-
-def on_expanded(expand: Callable[[Tensor, Tensor], Tensor]) -> PyTorch:
-    """A product with weights that are expanded once, outside the timing."""
-    last: list[Tensor] = []
-
-    def reference(x: Tensor, w: Tensor, s: Tensor, y: Tensor) -> Tensor:
-        if not last or last[0] is not w:
-            last[:] = w, expand(w, s)
-        return torch.mv(last[1], x, out=y)
-
-    return reference
+    return Case(f"matvec_i4_{k}x{n}", "quantised", lines, on_expanded(from_nibbles))
 
 
 def transformer() -> list[Case]:
