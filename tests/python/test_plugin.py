@@ -126,6 +126,9 @@ def test_a_slower_or_wrong_kernel_is_not_used(fault, reason, monkeypatch):
         with install(mode, seconds=0.001) as plugin:
             product()
         assert plugin.summary().left == {reason: 1}
+    with install(always=True) as plugin:
+        product()
+    assert plugin.summary().ours == ("faster" in reason)
 
 
 def test_a_look_up_checks_a_winner_that_it_has_not_seen(monkeypatch):
@@ -253,7 +256,7 @@ def test_bad_options_are_refused_before_the_model_runs():
         ({"mode": "capture", "output": "model.py"}, "must be a .kern file"),
         ({"mode": "capture", "output": "absent/model.kern"}, "cannot write"),
         ({"seconds": 0}, "positive"),
-        ({"device": "cuda"}, "only CPU"),
+        ({"device": "metal"}, "cpu, cuda or opencl"),
     ]:
         with pytest.raises(kerntune.InputError, match=cause):
             install(**options)

@@ -22,11 +22,12 @@ def main() -> None:
         metavar="N",
         help="leave smaller kernels alone",
     )
+    add("--always", action="store_true", help="use a right kernel even if it is slower")
     add("--quiet", action="store_true", help="print no summary")
     add("--server", metavar="ADDR", help="use this daemon")
     add("--db", metavar="PATH", help="use this database")
-    add("--device", metavar="D", help="narrow the CPU, as in cpu:avx2")
-    add("--threads", type=int, metavar="N", help="that a kernel may use")
+    add("--device", metavar="D", help="serve only this device, as in cpu:avx2 or cuda")
+    add("--threads", type=int, metavar="N", help="that a CPU kernel may use")
     add("script", type=Path)
     add("arguments", nargs=argparse.REMAINDER, help="for the script").required = False
     options = vars(parser.parse_args())

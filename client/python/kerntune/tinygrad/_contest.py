@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy
-from tinygrad.device import Device
+from tinygrad.device import Buffer, Device
 from tinygrad.dtype import DType, dtypes
+from tinygrad.engine import realize
 from tinygrad.uop.ops import Ops, UOp
 
 from .._tensors import TYPE_NAMES, aligned_array
+from ._expansion import Expansion
 from ._indices import is_variable
 from ._operations import BIT_OPERATORS, WRAPPING, type_name
 from ._runtime import OutOfRange, Runtime
@@ -26,6 +28,8 @@ HALF_TOLERANCE = 3e-2
 TOP_OF_EXPONENT = 0x40
 
 Array = numpy.ndarray[Any, Any]
+# Gives its seconds and its output.
+Run = Callable[[], tuple[float, Array]]
 
 
 class Verdict(Enum):
@@ -83,20 +87,10 @@ def _agree(ours: Array, theirs: Array, dtype: DType, tolerance: float) -> bool:
     )
 
 
-def _places(arrays: list[Array]) -> list[SimpleNamespace]:
-    return [SimpleNamespace(va_addr=array.ctypes.data) for array in arrays]
-
-
-def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Verdict:
-    nodes = sink.toposort()
-    buffers = {
-        node.arg.slot: node for node in nodes if node.op is Ops.PARAM and not is_variable(node)
-    }
-    packed = _packed_buffers(nodes)
-    data = [_test_data(buffers[slot], buffers[slot] in packed) for slot in program.arg.globals]
-    written = ours.places[-1][0]
-    # Low enough that a position plus a length stays within a cache.
-    values = {one.expr: int(one.vmin + (one.vmax - one.vmin + 1) // 3) for one in program.arg.vars}
+def _cpu_runs(
+    ours: Runtime, program: UOp, device: str, data: dict[int, Array], values: dict[str, int]
+) -> tuple[Run, Run]:
+    written = ours.translation.arguments[-1].slot
     global_size, local_size = program.arg.launch_dims(values)
     launch = {
         "global_size": global_size,
@@ -107,25 +101,68 @@ def hold(ours: Runtime, sink: UOp, program: UOp, device: str, timed: bool) -> Ve
     def run(runtime: Callable[..., Any]) -> tuple[float, Array]:
         output = aligned_array(data[written].shape, data[written].dtype)
         output[:] = data[written]
-        arrays = [*data[:written], output, *data[written + 1 :]]
-        return runtime(*_places(arrays), **launch, wait=True), output
+        arrays = (data | {written: output}).values()
+        places = [SimpleNamespace(va_addr=array.ctypes.data) for array in arrays]
+        return runtime(*places, **launch, wait=True), output
 
     theirs = Device[device].runtime(program.to_elf())  # The cached one may be ours already.
-    ready = partial(ours, prepared=ours.new_memory())
+    return partial(run, partial(ours, prepared=ours.new_memory())), partial(run, theirs)
+
+
+def _gpu_runs(
+    ours: Expansion, program: UOp, device: str, data: dict[int, Array], values: dict[str, int]
+) -> tuple[Run, Run]:
+    def uploaded(array: Array) -> UOp:
+        buffer = Buffer(device, array.nbytes, dtypes.uint8, initial_value=array.tobytes())
+        return cast(UOp, UOp.from_buffer(buffer))
+
+    written = ours.translation.arguments[-1].slot
+    inputs = {slot: uploaded(array) for slot, array in data.items() if slot != written}
+    context = realize.ExecContext(values, update_stats=False, wait=True)
+
+    def run(calls_for: Callable[[list[UOp]], list[UOp]]) -> tuple[float, Array]:
+        output, seconds = uploaded(data[written]), 0.0
+        for call in calls_for([inputs.get(slot, output) for slot in range(max(data) + 1)]):
+            call = realize.optimize_local_size(call, call.src[0]) or call
+            seconds += sum(filter(None, realize.exec_kernel(context, call, call.src[0])))
+        return seconds, cast(Buffer, output.buffer).numpy().view(data[written].dtype)
+
+    return (
+        partial(run, partial(ours.calls, spares={})),
+        partial(run, lambda arguments: [program.call(*arguments)]),
+    )
+
+
+def hold(ours: Runtime | Expansion, sink: UOp, program: UOp, device: str, timed: bool) -> Verdict:
+    nodes = sink.toposort()
+    buffers = {
+        node.arg.slot: node for node in nodes if node.op is Ops.PARAM and not is_variable(node)
+    }
+    packed = _packed_buffers(nodes)
+    data = {n: _test_data(buffers[n], buffers[n] in packed) for n in program.arg.globals}
+    # Low enough that a position plus a length stays within a cache.
+    values = {
+        one.expr: int(one.vmin + (one.vmax - one.vmin + 1) // 3)
+        for one in [*filter(is_variable, nodes), *program.arg.vars]
+    }
+    if isinstance(ours, Runtime):
+        run_ours, run_theirs = _cpu_runs(ours, program, device, data, values)
+    else:
+        run_ours, run_theirs = _gpu_runs(ours, program, device, data, values)
     try:
-        (our_time, our_output), (their_time, their_output) = run(ready), run(theirs)
+        (our_time, our_output), (their_time, their_output) = run_ours(), run_theirs()
     except OutOfRange:
         return Verdict.UNCHECKED
     has_halves = any(node.dtype in (dtypes.float16, dtypes.bfloat16) for node in nodes)
-    dtype = buffers[program.arg.globals[written]].dtype
+    dtype = buffers[ours.translation.arguments[-1].slot].dtype
     if not _agree(our_output, their_output, dtype, HALF_TOLERANCE if has_halves else TOLERANCE):
         return Verdict.DIFFERENT
     if not timed:
         return Verdict.UNTIMED
     our_times, their_times = [our_time], [their_time]
     for _ in range(ROUNDS):
-        our_times.append(run(ready)[0])
-        their_times.append(run(theirs)[0])
+        our_times.append(run_ours()[0])
+        their_times.append(run_theirs()[0])
         if sum(our_times + their_times) > SECONDS:
             break
     return Verdict.OURS if min(our_times) <= min(their_times) else Verdict.SLOWER

@@ -6,11 +6,12 @@ then writes a dense tensor of its own, which is copied to its place.
 
 import ctypes
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy
-from tinygrad.uop.ops import Ops, UOp, sym_infer
+from tinygrad.uop.ops import KernelInfo, Ops, UOp, sym_infer
 
 from ._indices import Linear, linear_of
 from ._operations import Untranslatable
@@ -23,6 +24,7 @@ class Placement:
     start: Linear  # Of variables alone.
     elements: int  # The index holds only below this.
     item_bytes: int
+    target: UOp  # The element that tinygrad's own kernel stores.
 
     def is_dense(self) -> bool:
         size = 1
@@ -46,8 +48,22 @@ class Placement:
         except (TypeError, ValueError):
             return None
 
+    def most_bytes(self) -> int:
+        return prod(int(axis.src[0].vmax) for axis in self.axes) * self.item_bytes
 
-def placement_of(index: Linear, buffer: UOp, loops: list[UOp]) -> Placement:
+    def copy(self) -> UOp:
+        """As a kernel of tinygrad's, which takes the buffer and then the dense tensor."""
+        buffer, position = self.target.src[0], UOp.const(0)
+        for axis in self.axes:
+            position = position * axis.src[0] + axis
+        dense = UOp.param(1, buffer.dtype, (self.most_bytes() // self.item_bytes,), buffer.device)
+        target = self.target.substitute({buffer: buffer.replace(arg=replace(buffer.arg, slot=0))})
+        store = target.store(dense.index(position))
+        return UOp(Ops.SINK, src=(store.end(*store.ranges),), arg=KernelInfo())
+
+
+def placement_of(index: Linear, target: UOp, loops: list[UOp]) -> Placement:
+    buffer = target.src[0]
     elements = buffer.max_numel()
     # tinygrad takes a remainder where it cannot show that a position is within the buffer.
     for atom, factor in index.terms:
@@ -63,4 +79,4 @@ def placement_of(index: Linear, buffer: UOp, loops: list[UOp]) -> Placement:
     if any(node.op is Ops.INDEX for atom, _ in start.terms for node in atom.toposort()):
         raise Untranslatable("writes scattered elements")
     axes, strides = tuple(atom for atom, _ in moving), tuple(n for _, n in moving)
-    return Placement(axes, strides, start, elements, buffer.dtype.itemsize)
+    return Placement(axes, strides, start, elements, buffer.dtype.itemsize, target)

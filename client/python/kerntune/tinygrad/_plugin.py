@@ -41,6 +41,7 @@ class Plugin:
         output: Path | None,
         seconds: float,
         fewest_steps: int,
+        always: bool,
         quiet: bool,
         settings: Settings,
     ) -> None:
@@ -48,7 +49,7 @@ class Plugin:
 
         if Plugin._is_installed:
             raise Error("the plug-in is installed already; close() it first")
-        self._hook = Hook(mode, seconds, fewest_steps, settings)
+        self._hook = Hook(mode, seconds, fewest_steps, always, settings)
         self._output, self._quiet, self._owner = output, quiet, os.getpid()
         self._is_open = Plugin._is_installed = True
         atexit.register(self.close)
@@ -57,7 +58,7 @@ class Plugin:
         """Promises that a tensor, or those of a list, dict or model, will keep their values.
 
         Kernels that tinygrad schedules from now on work on them once, and not in every call. If
-        tinygrad writes to one after all, it is no longer frozen.
+        tinygrad writes to one after all, it is no longer frozen. On a GPU this has no effect.
         """
         if not self._is_open:
             raise Error("the plug-in is closed")
@@ -95,6 +96,7 @@ def install(
     output: FilePath | None = None,
     seconds: float = DEFAULT_SECONDS,
     fewest_steps: int = DEFAULT_FEWEST_STEPS,
+    always: bool = False,
     quiet: bool = False,
     **settings: Unpack[Settings],
 ) -> Plugin:
@@ -102,13 +104,15 @@ def install(
 
     "tune" tunes those that are missing, for `seconds` each. "lookup" queues them instead. "capture"
     only writes them to `output`. A kernel of fewer than `fewest_steps` loop steps is left alone.
+    With `always`, one that gives the right results is used even if tinygrad's own is faster.
     """
     check_names(settings, Settings)
     path = capture_path(mode, output)
     if not 0.001 <= seconds < float("inf"):
         raise InputError(f"seconds must be positive, not {seconds}")
-    settings["device"] = settings.get("device") or "cpu"
-    if not str(settings["device"]).startswith("cpu"):
-        raise InputError(f"the plug-in runs only CPU kernels, not those of {settings['device']}")
     _check_version()
-    return Plugin(mode, path, float(seconds), fewest_steps, quiet, settings)
+    from ._devices import KINDS, chosen_kind  # Only once the version is known to fit.
+
+    if chosen_kind(settings) not in (None, *KINDS.values()):
+        raise InputError(f"the device is cpu, cuda or opencl, not {settings['device']}")
+    return Plugin(mode, path, float(seconds), fewest_steps, always, quiet, settings)

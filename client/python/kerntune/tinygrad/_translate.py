@@ -36,6 +36,7 @@ class View:
     """A tensor within one of the buffers of tinygrad's call. Inputs may overlap."""
 
     slot: int
+    offset: int  # In elements.
     offset_bytes: int
     type: str
     shape: tuple[int, ...]
@@ -48,6 +49,7 @@ class Translation:
     steps: int  # Of its largest nest of loops.
     constant_slots: frozenset[int]
     sizes: list[UOp]  # What each run-time size stands for.
+    may_be_empty: bool  # Whether a length may be 0, which is outside its size's range.
     placement: Placement | None  # Unless the kernel writes the buffer itself.
 
 
@@ -76,7 +78,7 @@ def _extent(axis: UOp) -> int:
 
 def _view(buffer: UOp, layout: Layout) -> View:
     offset = layout.offset * buffer.dtype.itemsize
-    return View(buffer.arg.slot, offset, type_name(buffer.dtype), layout.shape)
+    return View(buffer.arg.slot, layout.offset, offset, type_name(buffer.dtype), layout.shape)
 
 
 def _access(element: UOp) -> tuple[UOp, Linear, list[UOp]]:
@@ -88,13 +90,14 @@ def _access(element: UOp) -> tuple[UOp, Linear, list[UOp]]:
 
 
 class _Translator:
-    def __init__(self, target: UOp, loops: tuple[UOp, ...]) -> None:
+    def __init__(self, target: UOp, loops: tuple[UOp, ...], alignment: int) -> None:
+        self.alignment = alignment
         self.output, self.output_index, self.gate = _access(target)
         self.sizes: dict[UOp, tuple[str, int]] = {}  # The name and the least value of each.
         self.placement: Placement | None = None
         long = [axis for axis in loops if _extent(axis) > 1 or axis.src[0].op is not Ops.CONST]
         if any(map(is_variable, target.toposort())):
-            placement = placement_of(self.output_index, self.output, long)
+            placement = placement_of(self.output_index, target, long)
             self.placement = None if placement.is_dense() else placement
             order = list(placement.axes)
             offset = 0 if self.placement else placement.start.offset
@@ -102,6 +105,8 @@ class _Translator:
         else:
             order, layout = self.plain_output(long)
         self.output_view = _view(self.output, layout)
+        if self.output_view.offset_bytes % alignment:
+            raise Untranslatable(f"has a buffer that is not aligned to {alignment} bytes")
         self.output_shape = ", ".join(map(self.extent, order))
         axes = {axis: Formula(f"i{n}") for n, axis in enumerate(order)}
         self.target = f"Y[{', '.join(axis.template for axis in axes.values())}]"
@@ -216,7 +221,8 @@ class _Translator:
 
         size = buffer.max_numel()
         layout = indices.layout_of(index, size, indices.with_conditions({}, tests), scope.known)
-        layout = layout or Layout(0, [Dimension(index, 1, size)])
+        if layout is None or _view(buffer, layout).offset_bytes % self.alignment:
+            layout = Layout(0, [Dimension(index, 1, size)])
         guards = {dimension.guard for dimension in layout.dimensions}
         tests = [
             t for t in tests if (bound := indices.bound_of(t)) is None or bound[0] not in guards
@@ -305,12 +311,13 @@ def _only_store(sink: UOp) -> tuple[UOp, tuple[UOp, ...]]:
     return statement, loops
 
 
-def translate(sink: UOp, frozen_slots: frozenset[int]) -> Translation:
+def translate(sink: UOp, frozen_slots: frozenset[int], alignment: int = 1) -> Translation:
+    """Each tensor starts a multiple of `alignment` bytes into its buffer."""
     if sink.tag is not None or sink.arg.opts_to_apply is not None:
         raise Untranslatable("has a schedule of its own")
     sink = _simplified(sink)
     store, loops = _only_store(sink)
-    translator = _Translator(store.src[0], loops)
+    translator = _Translator(store.src[0], loops, alignment)
     output = translator.output_view
     try:
         value = text_of(translator.stored(store.src[1]))
@@ -335,4 +342,5 @@ def translate(sink: UOp, frozen_slots: frozenset[int]) -> Translation:
     steps = max(prod(map(_extent, node.ranges)) for node in sink.toposort())
     body = "".join(f"  {line}\n" for line in lines)
     arguments, sizes = [*translator.inputs, output], list(translator.sizes)
-    return Translation(body, arguments, steps, constants, sizes, translator.placement)
+    may_be_empty = any(node.vmin < least for node, (_, least) in translator.sizes.items())
+    return Translation(body, arguments, steps, constants, sizes, may_be_empty, translator.placement)
