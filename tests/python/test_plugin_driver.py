@@ -1,7 +1,7 @@
 """tinygrad's CUDA device on the test double of the driver, with the calls that the double lacks.
 
-They are written from the driver's documentation. A graph runs each node as late as its edges allow,
-so a missing edge gives wrong results.
+They are written from the driver's documentation. A graph runs all the nodes that are ready, last
+first, so a missing edge gives wrong results.
 """
 
 import ctypes
@@ -36,7 +36,7 @@ class Graph:
     def order(self):
         done = []
         while left := [node for node in self.edges if node not in done]:
-            done.append(max(node for node in left if set(self.edges[node]) <= set(done)))
+            done += [node for node in reversed(left) if set(self.edges[node]) <= set(done)]
         return done
 
 
