@@ -80,118 +80,134 @@ KT_KERNEL void __launch_bounds__(128) kt_launch0(const unsigned short *__restric
     r5[1] = 0.0f;
     r5[2] = 0.0f;
     r5[3] = 0.0f;
-    const int v3 = i2 - 32;
-    const int v4 = v3 < 0;
-    if (v4) {
-      const int v5 = i2 & 1;
-      const int v6 = i2 >> 1;
-      const int v7 = 8 * v5 + 24 * v6;
-      const int v8 = 1152 * i1 + 8 * v5 + 72 * v6;
-      const int v9 = 16 * i1 + v6 - 20;
-      const int v10 = v9 < 0;
-      const int v11 = v10 & v4;
-      const int v12 = v10 & v11;
-      kt_copy_async<16>(s3 + v7, a0 + v8, v12);
-    }
-    const int v13 = i2 - 64;
-    const int v14 = v13 < 0;
-    if (v14) {
-      const int v15 = i2 & 3;
-      const int v16 = i2 >> 2;
-      const int v17 = 8 * v15 + 40 * v16;
-      const int v18 = 8 * i2;
-      kt_copy_async<16>(s4 + v17, a1 + v18, v14);
-    }
-    kt_commit_copies();
-    if (v4) {
-      const int v19 = i2 & 1;
-      const int v20 = i2 >> 1;
-      const int v21 = 8 * v19 + 24 * v20;
-      const int v22 = 1152 * i1 + 8 * v19 + 72 * v20;
-      const int v23 = 16 * i1 + v20 - 20;
+    {
+      int r8[1];
+      const int v3 = i2 - 64;
+      const int v4 = v3 < 0;
+      const int v5 = v4 ? 1 : 0;
+      const int v6 = 0 | v5;
+      const int v7 = v4 ? 2 : 0;
+      const int v8 = v6 | v7;
+      const int v9 = v4 ? 4 : 0;
+      const int v10 = v8 | v9;
+      const int v11 = i2 >> 2;
+      const int v12 = v11 - 24;
+      const int v13 = v12 < 0;
+      const int v14 = v13 & v4;
+      const int v15 = v13 & v14;
+      const int v16 = v15 ? 8 : 0;
+      const int v17 = v10 | v16;
+      const int v18 = v11 - 8;
+      const int v19 = v18 < 0;
+      const int v20 = v19 & v4;
+      const int v21 = v19 & v20;
+      const int v22 = v21 ? 16 : 0;
+      r8[0] = v17 | v22;
+      const int v23 = i2 - 32;
       const int v24 = v23 < 0;
-      const int v25 = v24 & v4;
-      const int v26 = v24 & v25;
-      kt_copy_async<16>(s3 + v21 + 384, a0 + v22 + 16, v26);
-    }
-    if (v14) {
-      const int v27 = i2 & 3;
-      const int v28 = i2 >> 2;
-      const int v29 = 8 * v27 + 40 * v28;
-      const int v30 = 8 * i2;
-      kt_copy_async<16>(s4 + v29 + 640, a1 + v30 + 512, v14);
-    }
-    kt_commit_copies();
-    for (int i31 = 0; i31 < 5; ++i31) {
-      kt_await_copies<1>();
-      __syncthreads();
-      {
-        int r7[2];
-        {
-          int r6[4];
-          const int v32 = (int)((unsigned)i31 % 3);
-          const int v33 = i2 & 31;
-          const int v34 = v33 >> 3;
-          const int v35 = v34 & 1;
-          const int v36 = v33 >> 4;
-          const int v37 = v33 & 7;
-          const int v38 = 384 * v32 + 192 * v35 + 8 * v36 + 24 * v37;
-          kt_load_matrices<4, false>(r6, s3 + v38);
-          const int v39 = i2 >> 5;
-          const int v40 = 640 * v32 + 8 * v39 + 320 * v35 + 40 * v37;
-          kt_load_matrices<2, true>(r7, s4 + v40);
-          kt_mma_f16(r5, r6, r7);
-        }
+      if (v24) {
+        const int v25 = i2 & 1;
+        const int v26 = i2 >> 1;
+        const int v27 = 8 * v25 + 24 * v26;
+        const int v28 = 1152 * i1 + 8 * v25 + 72 * v26;
+        const int v29 = 16 * i1 + v26 - 20;
+        const int v30 = v29 < 0;
+        const int v31 = v30 & v24;
+        const int v32 = v30 & v31;
+        kt_copy_async<16>(s3 + v27, a0 + v28, v32);
       }
       if (v4) {
-        const int v41 = i2 & 1;
-        const int v42 = i2 >> 1;
-        const int v43 = i31 + 2;
-        const int v44 = (int)((unsigned)v43 % 3);
-        const int v45 = 8 * v41 + 24 * v42 + 384 * v44;
-        const int v46 = 1152 * i1 + 16 * i31 + 8 * v41 + 72 * v42;
-        const int v47 = 16 * i1 + v42 - 20;
-        const int v48 = v47 < 0;
-        const int v49 = 2 * i31 + v41 - 5;
-        const int v50 = v49 < 0;
-        const int v51 = v48 & v50;
-        const int v52 = v51 & v4;
-        const int v53 = v51 & v52;
-        const int v54 = i31 - 3;
-        const int v55 = v54 < 0;
-        const int v56 = v53 & v55;
-        kt_copy_async<16>(s3 + v45, a0 + v46 + 32, v56);
-      }
-      if (v14) {
-        const int v57 = i2 & 3;
-        const int v58 = i2 >> 2;
-        const int v59 = i31 + 2;
-        const int v60 = (int)((unsigned)v59 % 3);
-        const int v61 = 8 * v57 + 40 * v58 + 640 * v60;
-        const int v62 = 8 * i2 + 512 * i31;
-        const int v63 = 16 * i31 + v58 - 40;
-        const int v64 = v63 < 0;
-        const int v65 = v64 & v14;
-        const int v66 = v64 & v65;
-        const int v67 = i31 - 3;
-        const int v68 = v67 < 0;
-        const int v69 = v66 & v68;
-        kt_copy_async<16>(s4 + v61, a1 + v62 + 1024, v69);
+        const int v33 = i2 & 3;
+        const int v34 = 8 * v33 + 40 * v11;
+        const int v35 = 8 * i2;
+        kt_copy_async<16>(s4 + v34, a1 + v35, v4);
       }
       kt_commit_copies();
+      if (v24) {
+        const int v36 = i2 & 1;
+        const int v37 = i2 >> 1;
+        const int v38 = 8 * v36 + 24 * v37;
+        const int v39 = 1152 * i1 + 8 * v36 + 72 * v37;
+        const int v40 = 16 * i1 + v37 - 20;
+        const int v41 = v40 < 0;
+        const int v42 = v41 & v24;
+        const int v43 = v41 & v42;
+        kt_copy_async<16>(s3 + v38 + 384, a0 + v39 + 16, v43);
+      }
+      if (v4) {
+        const int v44 = i2 & 3;
+        const int v45 = 8 * v44 + 40 * v11;
+        const int v46 = 8 * i2;
+        kt_copy_async<16>(s4 + v45 + 640, a1 + v46 + 512, v4);
+      }
+      kt_commit_copies();
+      for (int i47 = 0; i47 < 5; ++i47) {
+        kt_await_copies<1>();
+        __syncthreads();
+        {
+          int r7[2];
+          {
+            int r6[4];
+            const int v48 = i47 - 3 * (i47 * 43691 >> 17);
+            const int v49 = i2 & 31;
+            const int v50 = v49 >> 3;
+            const int v51 = v50 & 1;
+            const int v52 = v49 >> 4;
+            const int v53 = v49 & 7;
+            const int v54 = 384 * v48 + 192 * v51 + 8 * v52 + 24 * v53;
+            kt_load_matrices<4, false>(r6, s3 + v54);
+            const int v55 = i2 >> 5;
+            const int v56 = 640 * v48 + 8 * v55 + 320 * v51 + 40 * v53;
+            kt_load_matrices<2, true>(r7, s4 + v56);
+            kt_mma_f16(r5, r6, r7);
+          }
+        }
+        if (v4) {
+          const int v57 = i2 & 3;
+          const int v58 = i47 + 2;
+          const int v59 = v58 - 3 * (v58 * 43691 >> 17);
+          const int v60 = 8 * v57 + 40 * v11 + 640 * v59;
+          const int v61 = 8 * i2 + 512 * i47;
+          const int v62 = v58;
+          const int v63 = (int)((unsigned)1 << v62);
+          const int v64 = r8[0] & v63;
+          const int v65 = v64 != 0;
+          kt_copy_async<16>(s4 + v60, a1 + v61 + 1024, v65);
+        }
+        if (v24) {
+          const int v66 = i2 & 1;
+          const int v67 = i2 >> 1;
+          const int v68 = i47 + 2;
+          const int v69 = v68 - 3 * (v68 * 43691 >> 17);
+          const int v70 = 8 * v66 + 24 * v67 + 384 * v69;
+          const int v71 = 1152 * i1 + 16 * i47 + 8 * v66 + 72 * v67;
+          const int v72 = 16 * i1 + v67 - 20;
+          const int v73 = v72 < 0;
+          const int v74 = 2 * i47 + v66 - 5;
+          const int v75 = v74 < 0;
+          const int v76 = v73 & v75;
+          const int v77 = v76 & v24;
+          const int v78 = v76 & v77;
+          const int v79 = i47 - 3;
+          const int v80 = v79 < 0;
+          const int v81 = v78 & v80;
+          kt_copy_async<16>(s3 + v70, a0 + v71 + 32, v81);
+        }
+        kt_commit_copies();
+      }
+      kt_await_copies<0>();
     }
-    kt_await_copies<0>();
-    const int v70 = i2 >> 5;
-    const int v71 = i2 & 31;
-    const int v72 = v71 & 3;
-    const int v73 = v71 >> 2;
-    const int v74 = 512 * i1 + 8 * v70 + 2 * v72 + 32 * v73;
-    const int v75 = 16 * i1 + v73 - 20;
-    const int v76 = v75 < 0;
-    if (v76) *(kt_u16x2 *)(a2 + v74) = kt_u16x2{{kt_to_f16(r5[0]), kt_to_f16(r5[1])}};
-    const int v77 = 16 * i1 + v73 - 12;
-    const int v78 = v77 < 0;
-    if (v78) *(kt_u16x2 *)(a2 + v74 + 256) = kt_u16x2{{kt_to_f16(r5[2]), kt_to_f16(r5[3])}};
+    const int v82 = i2 >> 5;
+    const int v83 = i2 & 31;
+    const int v84 = v83 & 3;
+    const int v85 = v83 >> 2;
+    const int v86 = 512 * i1 + 8 * v82 + 2 * v84 + 32 * v85;
+    const int v87 = 16 * i1 + v85 - 20;
+    const int v88 = v87 < 0;
+    if (v88) *(kt_u16x2 *)(a2 + v86) = kt_u16x2{{kt_to_f16(r5[0]), kt_to_f16(r5[1])}};
+    const int v89 = 16 * i1 + v85 - 12;
+    const int v90 = v89 < 0;
+    if (v90) *(kt_u16x2 *)(a2 + v86 + 256) = kt_u16x2{{kt_to_f16(r5[2]), kt_to_f16(r5[3])}};
   }
 }
 

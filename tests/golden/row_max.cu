@@ -9,14 +9,24 @@
 #define KT_NAN __int_as_float(0x7fc00000)
 extern __shared__ __align__(16) unsigned char kt_shared[];
 
+#ifdef __CUDACC__
+KT_INLINE float kt_max(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+#endif
 
 KT_KERNEL void __launch_bounds__(64) kt_launch0(const float *__restrict__ a0, float *__restrict__ a1, unsigned char *__restrict__ scratch) {
   float *__restrict__ s2 = (float *)(scratch + 0);
   float *const s5 = (float *)(kt_shared + 0);
   const int i1 = blockIdx.x;
   const int i2 = threadIdx.x;
-  const int v3 = (int)((unsigned)i1 / 3);
-  const int v4 = (int)((unsigned)i1 % 3);
+  const int v3 = (i1 * 43691 >> 17);
+  const int v4 = i1 - 3 * (i1 * 43691 >> 17);
   {
     float r3[1];
     r3[0] = (-KT_INFINITY);
@@ -24,20 +34,20 @@ KT_KERNEL void __launch_bounds__(64) kt_launch0(const float *__restrict__ a0, fl
     const int v6 = i2 + 64 * v3 - 100;
     const int v7 = v6 < 0;
     const float v8 = v7 ? *(a0 + v5) : 0;
-    if (v7) r3[0] = ((r3[0] > v8) | (r3[0] != r3[0])) ? r3[0] : v8;
+    if (v7) r3[0] = kt_max(r3[0], v8);
     {
       float r4[1];
       r4[0] = r3[0];
       const float v9 = __shfl_xor_sync(0xffffffff, r4[0], 1);
-      r4[0] = ((r4[0] > v9) | (r4[0] != r4[0])) ? r4[0] : v9;
+      r4[0] = kt_max(r4[0], v9);
       const float v10 = __shfl_xor_sync(0xffffffff, r4[0], 2);
-      r4[0] = ((r4[0] > v10) | (r4[0] != r4[0])) ? r4[0] : v10;
+      r4[0] = kt_max(r4[0], v10);
       const float v11 = __shfl_xor_sync(0xffffffff, r4[0], 4);
-      r4[0] = ((r4[0] > v11) | (r4[0] != r4[0])) ? r4[0] : v11;
+      r4[0] = kt_max(r4[0], v11);
       const float v12 = __shfl_xor_sync(0xffffffff, r4[0], 8);
-      r4[0] = ((r4[0] > v12) | (r4[0] != r4[0])) ? r4[0] : v12;
+      r4[0] = kt_max(r4[0], v12);
       const float v13 = __shfl_xor_sync(0xffffffff, r4[0], 16);
-      r4[0] = ((r4[0] > v13) | (r4[0] != r4[0])) ? r4[0] : v13;
+      r4[0] = kt_max(r4[0], v13);
       const int v14 = i2 & 31;
       const int v15 = v14 - 1;
       const int v16 = v15 < 0;
@@ -76,7 +86,7 @@ KT_KERNEL void __launch_bounds__(6) kt_launch1(const float *__restrict__ a0, flo
     r6[0] = *(s2 + i1);
     *(s7 + i1) = r6[0];
     __syncthreads();
-    const int v2 = (int)((unsigned)i1 / 3);
+    const int v2 = (i1 * 43691 >> 17);
     const int v3 = v2 - 1;
     const int v4 = v3 < 0;
     if (v4) {
@@ -89,7 +99,7 @@ KT_KERNEL void __launch_bounds__(6) kt_launch1(const float *__restrict__ a0, flo
       r6[0] = t5;
     }
     if (v4) {
-      const int v9 = (int)((unsigned)i1 % 3);
+      const int v9 = i1 - 3 * (i1 * 43691 >> 17);
       *(a1 + v9) = r6[0];
     }
   }

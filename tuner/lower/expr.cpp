@@ -112,7 +112,7 @@ std::optional<Expr> ExprPool::simplify_logic(Op op, const std::vector<Expr>& ope
 
 Expr ExprPool::accumulate(Op op, Expr total, Expr term) {
   const DType type = (*this)[term].type;
-  if (op != Op::add || !is_float(type)) return apply(op, {total, term});
+  if (op == Op::mul || !is_float(type)) return apply(op, {total, term});
   return intern({.kind = ExprKind::accumulate, .type = type, .op = op, .operands = {total, term}});
 }
 

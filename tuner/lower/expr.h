@@ -25,7 +25,8 @@ enum class ExprKind : uint8_t {
   linear,        // integer + the sum of numbers[i] * operands[i], in wrapping i64.
   load,          // Operands: index, mask. Where the mask is false it reads nothing and gives 0.
   apply,         // `op` on the operands.
-  accumulate,    // A float sum plus its next term. Only here may a product stay unrounded.
+  accumulate,    // A float sum or extreme, and its next term. Only here may a product stay
+                 // unrounded, or either zero win a tie.
   cast,          // To `cast_to`, then to its compute type.
   typed,         // `op`, which is to_bits, from_bits or dot, for the type `cast_to`.
   shuffle,       // Lane i is lane numbers[i] of the two operands laid end to end.

@@ -1,10 +1,11 @@
 // A stage's launches on a GPU. Every loop's bounds are the same for all threads of a block, so a
 // barrier may stand anywhere; what differs between threads is in masks.
 #include <algorithm>
+#include <utility>
 
 #include "tuner/lower/group_reduction.h"
 #include "tuner/lower/long_sum.h"
-#include "tuner/lower/matrix_tile.h"
+#include "tuner/lower/matrix_result.h"
 #include "tuner/lower/passes.h"
 #include "tuner/lower/staged_loop.h"
 
@@ -88,13 +89,15 @@ class GpuStageBuilder {
   }
 
   // `body` within the schedule's serial loops `first` up to `end`, and the copies inside each.
-  Block wrap_serial(int first, int end, Block body) const {
+  // The overlap is for the innermost of them.
+  Block wrap_serial(int first, int end, Block body, std::optional<Overlap> overlap = {}) const {
     for (int level = end - 1; level >= first; --level) {
       const std::vector<const SharedOperand*> operands = staged_at(level + 1);
       For loop = cursor_.entered()[grid_ + level - serial_].header;
       if (!operands.empty() && operands[0]->staging().buffers > 1) {
         loop.body = std::move(body);
-        body = pipelined(exprs_, operands, level > serial_, std::move(loop));
+        body = pipelined(nest_, operands, level > serial_, std::move(loop),
+                         std::exchange(overlap, std::nullopt));
       } else {
         loop.body = after_copies(operands, true, std::move(body));
         body = make_loop(exprs_, std::move(loop));
@@ -122,10 +125,11 @@ class GpuStageBuilder {
   }
 
   // `tile` within the serial loops from `level` on, with `carry` wherever it is due.
-  Block wrap_with_carries(int level, Block tile, const Carries& carries, Block carry) const {
+  Block wrap_with_carries(int level, Block tile, const Carries& carries, Block carry,
+                          const std::optional<Overlap>& overlap) const {
     const int inside = carries.level + 1;
     auto [loop, header, digit] = cursor_.entered()[grid_ + carries.level - serial_];
-    header.body = wrap_serial(inside, tile_, std::move(tile));
+    header.body = wrap_serial(inside, tile_, std::move(tile), overlap);
     if (staged_at(inside).empty()) {
       return wrap_serial(
           level, carries.level,
@@ -134,11 +138,12 @@ class GpuStageBuilder {
     // Cutting this loop would interrupt its copies.
     Block body = make_branch(exprs_, {starts_period(exprs_, carries, digit), std::move(carry), {}});
     append(body, std::move(header.body));
-    return wrap_serial(level, inside, std::move(body));
+    return wrap_serial(level, inside, std::move(body), inside == tile_ ? overlap : std::nullopt);
   }
 
   // Starts the accumulators, adds `tile` to them in the serial loops from `level` on, and ends.
-  Block reduce(int level, BufferId accumulators, Block tile, Block end) const {
+  Block reduce(int level, BufferId accumulators, Block tile, Block end,
+               const std::optional<Overlap>& overlap = {}) const {
     const int64_t count = nest_.buffers[accumulators].elements;
     const Expr each = exprs_.variable("sum", {0, count - 1});
     const auto for_each = [&](Block body) { return make_unrolled(exprs_, each, std::move(body)); };
@@ -151,22 +156,31 @@ class GpuStageBuilder {
                                           .spilled = count > kMostTotalsInRegisters}),
                         each};
       Block sum = for_each({Assign{total.buffer, each, result_.identity(), always()}});
-      append(sum, if_needed(level, wrap_with_carries(
-                                       level, std::move(tile), *carries,
-                                       for_each(carry(nest_, accumulator, total, always())))));
+      append(sum,
+             if_needed(level, wrap_with_carries(
+                                  level, std::move(tile), *carries,
+                                  for_each(carry(nest_, accumulator, total, always())), overlap)));
       append(sum, for_each({carry_back(nest_, accumulator, total, always())}));
       block.emplace_back(Allocate{total.buffer, std::move(sum)});
     } else {
-      append(block, if_needed(level, wrap_serial(level, tile_, std::move(tile))));
+      append(block, if_needed(level, wrap_serial(level, tile_, std::move(tile), overlap)));
     }
     append(block, std::move(end));
     return {Allocate{accumulators, std::move(block)}};
   }
 
   Block multiply_matrices(int level) const {
-    const MatrixTile tile(lowering_, stage_, schedule_, cursor_, staged_, thread_);
-    Block step = tile.multiply();
-    return reduce(level, tile.sums(), std::move(step), if_active(tile.deliver(result_)));
+    const MatrixLayout layout(lowering_, stage_, schedule_, cursor_, thread_);
+    // Both factors are copied anew, and ahead, in each iteration of the reduction's innermost loop.
+    const bool may_overlap =
+        level < tile_ && staged_at(tile_).size() == 2 && staged_[0].staging().buffers > 1 &&
+        comes_round(exprs_, cursor_.entered()[grid_ + tile_ - 1 - serial_].header,
+                    staged_[0].staging().buffers);
+    auto [body, overlap, registers] = MatrixTile(layout, staged_).multiply(may_overlap);
+    Block block = reduce(level, layout.sums, std::move(body),
+                         if_active(deliver_matrices(layout, result_)), overlap);
+    for (const BufferId buffer : registers) block = {Allocate{buffer, std::move(block)}};
+    return block;
   }
 
   // Outputs past an axis's end are computed from masked loads, and only never stored.

@@ -11,6 +11,16 @@ constexpr int64_t kMostPlainTerms = 4096;
 // A longer one leaves room for the errors of joining its lanes, copies and parts.
 constexpr int64_t kLongestChain = 2048;
 constexpr int64_t kFoldedTerms = 256;
+// The drift of so many is less than the error of rounding their sum to 16 bits.
+constexpr int64_t kMostPlainTermsOfHalf = 16384;
+
+bool is_stored_as_half(const Pipeline& pipeline, const Stage& stage) {
+  const Node& value = pipeline.kernel.nodes[stage.value];
+  const DType type = pipeline.kernel.tensors[stage.target].type;
+  return (type == DType::f16 || type == DType::bf16) &&
+         (stage.value == stage.reduction ||
+          (value.op == Op::cast && value.operands[0] == stage.reduction));
+}
 
 }  // namespace
 
@@ -19,8 +29,11 @@ std::optional<Carries> carries_of(const Pipeline& pipeline, const Stage& stage,
   if (!stage.reduces()) return std::nullopt;
   const Node& reduction = pipeline.kernel.nodes[stage.reduction];
   const Dimension terms{stage.output_rank, static_cast<int>(stage.axes.size()) - 1};
+  const int64_t most = schedule.uses_matrix_unit() && is_stored_as_half(pipeline, stage)
+                           ? kMostPlainTermsOfHalf
+                           : kMostPlainTerms;
   if (reduction.op != Op::sum || reduction.type != DType::f32 ||
-      extent_of(pipeline, stage, terms) <= kMostPlainTerms) {
+      extent_of(pipeline, stage, terms) <= most) {
     return std::nullopt;
   }
   int64_t chain = 1;

@@ -3,62 +3,85 @@
 #include <algorithm>
 #include <utility>
 
-#include "tuner/schedule/thread_block.h"
-
 namespace kerntune {
 namespace {
 
-// A matrix load moves squares of this many 16-bit elements a side. A lane names one row of one.
+// A matrix load moves squares of this many rows of 16 bytes. A lane names one row of one.
 constexpr int kSquare = 8;
+
+bool is_unroll(const Loop& loop) { return loop.role == Role::unroll; }
 
 }  // namespace
 
-MatrixTile::MatrixTile(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule,
-                       const Cursor& cursor, const std::vector<SharedOperand>& packed, Expr thread)
-    : lowering_(lowering),
-      exprs_(lowering.nest.exprs),
-      stage_(stage),
-      unit_(*matrix_unit_for(lowering.pipeline, stage, lowering.target)),
-      cursor_(cursor),
-      rows_(schedule.loops.end()[-3]),
-      columns_(schedule.loops.end()[-2]),
-      depth_(schedule.loops.back()),
-      packed_(packed),
-      lane_(exprs_.modulo(thread, kWarpThreads)) {
-  const int64_t each = std::ssize(unit_.c.corners) * unit_.c.run;
+MatrixLayout::MatrixLayout(const Lowering& whole, const Stage& own, const StageSchedule& schedule,
+                           const Cursor& within, Expr thread)
+    : lowering(whole),
+      exprs(whole.nest.exprs),
+      stage(own),
+      cursor(within),
+      rows(schedule.loops.end()[-3]),
+      columns(schedule.loops.end()[-2]),
+      depth(schedule.loops.back()),
+      product(matrix_product_of(whole.pipeline, own)
+                  .value_or(MatrixProduct{})
+                  .by_rows(whole.pipeline, own, rows.dimension)),
+      unit(*product.unit_on(whole.target)),
+      lane(exprs.modulo(thread, kWarpThreads)) {
+  const int64_t each = std::ssize(sum_places());
   const Cursor::Slot matrix = cursor.slot(0, is_upcast);
-  sums_ = lowering.nest.add_buffer({"acc", Memory::registers, DType::f32, matrix.count * each});
-  first_sum_ = exprs_.scale(matrix.index, each);
+  sums = whole.nest.add_buffer({"acc", Memory::registers, unit.sum_type, matrix.count * each});
+  first_sum = exprs.scale(matrix.index, each);
 }
 
-Cursor MatrixTile::moved(const Loop& first, Expr first_by, const Loop& second,
-                         Expr second_by) const {
-  Cursor cursor = cursor_;
-  cursor.enter(first, first_by);
-  cursor.enter(second, second_by);
-  return cursor;
+Cursor MatrixLayout::moved(const Loop& first, Expr first_by, const Loop& second,
+                           Expr second_by) const {
+  Cursor moving = cursor;
+  moving.enter(first, first_by);
+  moving.enter(second, second_by);
+  return moving;
 }
 
-Cursor MatrixTile::at_element(const Loop& rows, const Loop& columns, const Fragment& fragment,
-                              Fragment::Corner corner) const {
+Cursor MatrixLayout::at_element(const Loop& down, const Loop& across, const Fragment& fragment,
+                                Fragment::Corner corner) const {
   return moved(
-      rows, exprs_.offset(exprs_.quotient(lane_, kLanesInARow), corner.row), columns,
-      exprs_.add(exprs_.integer(corner.column), exprs_.modulo(lane_, kLanesInARow), fragment.run));
+      down, exprs.offset(exprs.quotient(lane, kLanesInARow), corner.row), across,
+      exprs.add(exprs.integer(corner.column), exprs.modulo(lane, kLanesInARow), fragment.run));
 }
 
-Block MatrixTile::compute(NodeId factor, const Loop& rows, const Fragment& fragment,
+std::vector<Fragment::Corner> MatrixLayout::sum_places() const {
+  std::vector<Fragment::Corner> places;
+  for (const auto [row, column] : unit.c.corners) {
+    for (int i = 0; i < unit.c.run; ++i) places.push_back({row, column + i});
+  }
+  return places;
+}
+
+Place MatrixLayout::sum(int number) const { return {sums, exprs.offset(first_sum, number)}; }
+
+const Cursor::Entered* MatrixLayout::neighbours() const {
+  const auto& entered = cursor.entered();
+  const auto last = std::find_if(entered.rbegin(), entered.rend(), [&](const Cursor::Entered& one) {
+    return is_upcast(one.loop) && one.loop.dimension != rows.dimension;
+  });
+  const bool are_next = last != entered.rend() && last->loop.dimension == columns.dimension &&
+                        last->loop.stride == unit.n;
+  return are_next ? &*last : nullptr;
+}
+
+Block MatrixTile::compute(const MatrixFactor& factor, const Loop& rows, const Fragment& fragment,
                           Place registers) const {
   const Expr always = exprs_.boolean(true);
   const auto element = [&](Fragment::Corner corner) {
-    const Cursor at = at_element(rows, depth_, fragment, corner);
-    Expr value = translate(lowering_, factor, at.axis_values());
+    const Cursor at = layout_.at_element(rows, layout_.depth, fragment, corner);
+    Expr value = translate(layout_.lowering, factor.node, at.axis_values());
     // The register's type rounds it.
-    if (const ExprNode& node = exprs_[value];
-        node.kind == ExprKind::cast && exprs_[node.operands[0]].type == DType::f32) {
+    if (const ExprNode& node = exprs_[value]; node.kind == ExprKind::cast &&
+                                              node.cast_to == factor.type &&
+                                              exprs_[node.operands[0]].type == DType::f32) {
       value = node.operands[0];
     }
     const Expr counts =
-        at.all_valid([&](const Loop& loop) { return is_reduced(stage_, loop.dimension); });
+        at.all_valid([&](const Loop& loop) { return is_reduced(layout_.stage, loop.dimension); });
     return exprs_.apply(Op::where, {counts, value, exprs_.zero(DType::f32)});
   };
   Block all;
@@ -68,8 +91,7 @@ Block MatrixTile::compute(NodeId factor, const Loop& rows, const Fragment& fragm
       all.emplace_back(Assign{to.buffer, to.index, element({row, column}), always});
       continue;
     }
-    const BufferId halves =
-        lowering_.nest.add_buffer({"halves", Memory::registers, unit_.input, 2});
+    const BufferId halves = nest_.add_buffer({"halves", Memory::registers, factor.type, 2});
     all.emplace_back(
         Allocate{halves,
                  {Assign{halves, exprs_.integer(0), element({row, column}), always},
@@ -79,74 +101,140 @@ Block MatrixTile::compute(NodeId factor, const Loop& rows, const Fragment& fragm
   return all;
 }
 
-MatrixTile::Loaded MatrixTile::load(int operand, const Loop& rows, const Fragment& fragment) const {
-  LoopNest& nest = lowering_.nest;
-  const NodeId node = stage_.operands[operand];
-  const auto factor = std::ranges::find(packed_, node, &SharedOperand::node);
-  const auto differs = [&](const Loop& loop) {
-    return is_upcast(loop) && depends(lowering_.pipeline, stage_, node, loop.dimension);
-  };
-  const Cursor::Slot slot = cursor_.slot(0, differs);
+Block MatrixTile::load_squares(const SharedOperand& copy, const Loop& rows,
+                               const Fragment& fragment, Place registers) const {
   const auto count = static_cast<int>(fragment.corners.size());
-  const bool is_packed = fragment.run > 1;  // Two 16-bit factors in a register.
-  const Place registers{nest.add_buffer({"fragment", Memory::registers,
-                                         is_packed ? DType::i32 : unit_.input, slot.count * count}),
-                        exprs_.scale(slot.index, count)};
+  // Each bit of a square's number moves its corner by a fixed step.
+  Expr row = exprs_.integer(0);
+  Expr column = exprs_.integer(0);
+  for (int bit = 1; bit < count; bit *= 2) {
+    const Expr is_set = exprs_.modulo(exprs_.quotient(layout_.lane, kSquare * bit), 2);
+    row = exprs_.add(row, is_set, fragment.corners[bit].row);
+    column = exprs_.add(column, is_set, fragment.corners[bit].column);
+  }
+  const bool transposed = !copy.runs_along(layout_.depth.dimension);
+  Expr& across = transposed ? column : row;
+  across = exprs_.add(across, exprs_.modulo(layout_.lane, kSquare));
+  const Place from = copy.place_at(layout_.moved(rows, row, layout_.depth, column));
+  return {Instruction{.opcode = transposed ? Opcode::load_transposed : Opcode::load_matrices,
+                      .places = {registers, from},
+                      .count = count}};
+}
+
+MatrixTile::Loaded MatrixTile::load(const MatrixFactor& factor, const Loop& rows,
+                                    Fragment fragment) const {
+  const Cursor& cursor = layout_.cursor;
+  const auto copy = std::ranges::find(packed_, factor.node, &SharedOperand::node);
+  const auto differs = [&](const Loop& loop) {
+    return is_upcast(loop) && depends(layout_.lowering.pipeline, layout_.stage,
+                                      layout_.stage.operands[factor.operand], loop.dimension);
+  };
+  const Cursor::Slot slot = cursor.slot(0, differs);
+  const auto count = static_cast<int>(fragment.corners.size());
+  const bool is_packed = fragment.run > 1;  // Several narrow factors in a register.
+  const Place registers{
+      nest_.add_buffer({"fragment", Memory::registers, is_packed ? DType::i32 : factor.type,
+                        slot.count * count}),
+      exprs_.scale(slot.index, count)};
+  const Cursor::Entered* pairs = rows == layout_.columns ? layout_.neighbours() : nullptr;
   Block loads;
-  if (factor == packed_.end()) {
-    loads = compute(node, rows, fragment, registers);
+  if (copy == packed_.end()) {
+    loads = compute(factor, rows, fragment, registers);
+  } else if (is_packed && pairs != nullptr && pairs->loop.extent % 2 == 0) {
+    // One instruction loads two neighbours.
+    for (int i = 0; i < count; ++i)
+      fragment.corners.push_back(
+          {fragment.corners[i].row + layout_.unit.n, fragment.corners[i].column});
+    const Expr pair = exprs_.variable("pair", {0, pairs->loop.extent / 2 - 1});
+    ExprPool::Replacements first{{pairs->digit, exprs_.scale(pair, 2)}};
+    loads = make_unrolled(
+        exprs_, pair, substitute(exprs_, load_squares(*copy, rows, fragment, registers), first));
+    const auto others = [&](const Loop& loop) { return differs(loop) && loop != pairs->loop; };
+    return {cursor.wrap_tile(others, std::move(loads)), registers};
   } else if (is_packed) {
-    // Each bit of a square's number moves its corner by a fixed step.
-    Expr row = exprs_.integer(0);
-    Expr column = exprs_.integer(0);
-    for (int bit = 1; bit < count; bit *= 2) {
-      const Expr is_set = exprs_.modulo(exprs_.quotient(lane_, kSquare * bit), 2);
-      row = exprs_.add(row, is_set, fragment.corners[bit].row);
-      column = exprs_.add(column, is_set, fragment.corners[bit].column);
-    }
-    const bool transposed = !factor->runs_along(depth_.dimension);
-    Expr& across = transposed ? column : row;
-    across = exprs_.add(across, exprs_.modulo(lane_, kSquare));
-    loads.emplace_back(
-        Instruction{.opcode = transposed ? Opcode::load_transposed : Opcode::load_matrices,
-                    .places = {registers, factor->place_at(moved(rows, row, depth_, column))},
-                    .count = count});
+    loads = load_squares(*copy, rows, fragment, registers);
   } else {
     for (int i = 0; i < count; ++i) {
-      const Place from = factor->place_at(at_element(rows, depth_, fragment, fragment.corners[i]));
+      const Place from =
+          copy->place_at(layout_.at_element(rows, layout_.depth, fragment, fragment.corners[i]));
       loads.emplace_back(Assign{registers.buffer, exprs_.offset(registers.index, i),
-                                nest.load(from), exprs_.boolean(true)});
+                                nest_.load(from), exprs_.boolean(true)});
     }
   }
-  return {cursor_.wrap_tile(differs, std::move(loads)), registers};
+  return {cursor.wrap_tile(differs, std::move(loads)), registers};
 }
 
-Block MatrixTile::multiply() const {
-  const auto [of_rows, of_columns] = factors_by_rows(lowering_.pipeline, stage_, rows_.dimension);
-  Loaded a = load(of_rows, rows_, unit_.a);
-  Loaded b = load(of_columns, columns_, unit_.b);
-  Block step = std::move(a.loads);
-  append(step, std::move(b.loads));
-  const Instruction product{.opcode = Opcode::multiply_matrices,
-                            .places = {{sums_, first_sum_}, a.fragment, b.fragment},
-                            .unit = &unit_};
-  append(step, cursor_.wrap_tile(is_upcast, {product}));
-  for (const Place& fragment : {a.fragment, b.fragment})
-    step = {Allocate{fragment.buffer, std::move(step)}};
-  return cursor_.wrap_tile([](const Loop& loop) { return loop.role == Role::unroll; },
-                           std::move(step));
-}
-
-Block MatrixTile::deliver(const StageResult& result) const {
-  Block stores;
-  for (const Fragment::Corner corner : unit_.c.corners) {
-    for (int i = 0; i < unit_.c.run; ++i) {
-      const Expr sum = lowering_.nest.load({sums_, exprs_.offset(first_sum_, std::ssize(stores))});
-      stores.emplace_back(result.deliver(
-          at_element(rows_, columns_, unit_.c, {corner.row, corner.column + i}), sum));
+// A scale multiplies the sum of one instruction's terms, so no factor has to be rounded.
+Block MatrixTile::add_product(Place a, Place b) const {
+  const auto product = [&](Place sums) {
+    return Instruction{
+        .opcode = Opcode::multiply_matrices, .places = {sums, a, b}, .unit = &layout_.unit};
+  };
+  if (layout_.product.scales.empty()) return {product(layout_.sum(0))};
+  const std::vector<Fragment::Corner> places = layout_.sum_places();
+  const DType type = layout_.unit.sum_type;
+  const BufferId part = nest_.add_buffer({"part", Memory::registers, type, std::ssize(places)});
+  const Expr always = exprs_.boolean(true);
+  Block block;
+  for (int i = 0; i < std::ssize(places); ++i)
+    block.emplace_back(Assign{part, exprs_.integer(i), exprs_.zero(type), always});
+  block.emplace_back(product({part, exprs_.integer(0)}));
+  for (int i = 0; i < std::ssize(places); ++i) {
+    Cursor at = layout_.at_element(layout_.rows, layout_.columns, layout_.unit.c, places[i]);
+    at.enter(layout_.depth, exprs_.integer(0));
+    const Expr counts =
+        at.all_valid([&](const Loop& loop) { return is_reduced(layout_.stage, loop.dimension); });
+    Expr term = nest_.load({part, exprs_.integer(i)});
+    for (const NodeId scale : layout_.product.scales) {
+      const Expr value = translate(layout_.lowering, scale, at.axis_values());
+      term = exprs_.apply(Op::mul,
+                          {term, exprs_.apply(Op::where, {counts, value, exprs_.zero(type)})});
     }
+    const Place sum = layout_.sum(i);
+    block.emplace_back(
+        Assign{sum.buffer, sum.index, exprs_.accumulate(Op::add, nest_.load(sum), term), always});
   }
-  return cursor_.wrap_tile(is_upcast, std::move(stores));
+  return {Allocate{part, std::move(block)}};
+}
+
+MatrixTile::Step MatrixTile::step() const {
+  Loaded a = load(layout_.product.factors[0], layout_.rows, layout_.unit.a);
+  Loaded b = load(layout_.product.factors[1], layout_.columns, layout_.unit.b);
+  append(a.loads, std::move(b.loads));
+  return {std::move(a.loads),
+          layout_.cursor.wrap_tile(is_upcast, add_product(a.fragment, b.fragment)),
+          {a.fragment.buffer, b.fragment.buffer}};
+}
+
+MatrixTile::Work MatrixTile::multiply(bool may_overlap) const {
+  const Cursor& cursor = layout_.cursor;
+  const int64_t count = cursor.slot(0, is_unroll).count;
+  if (!may_overlap || count % 2 != 0) {
+    auto [block, products, registers] = step();
+    append(block, std::move(products));
+    for (const BufferId buffer : registers) block = {Allocate{buffer, std::move(block)}};
+    return {cursor.wrap_tile(is_unroll, std::move(block))};
+  }
+  // Even and odd steps take turns.
+  const std::array steps{step(), step()};
+  const auto numbered = [&](int64_t number, Block Step::*part) {
+    const Block& block = steps[number % 2].*part;
+    ExprPool::Replacements digits;
+    for (auto one = cursor.entered().rbegin(); one != cursor.entered().rend(); ++one) {
+      if (!is_unroll(one->loop)) continue;
+      digits[one->digit] = exprs_.integer(number % one->loop.extent);
+      number /= one->loop.extent;
+    }
+    return substitute(exprs_, block, digits);
+  };
+  Work work{{}, Overlap{numbered(0, &Step::loads), numbered(count - 1, &Step::products)}};
+  for (int64_t number = 1; number < count; ++number) {
+    append(work.body, numbered(number, &Step::loads));
+    append(work.body, numbered(number - 1, &Step::products));
+  }
+  for (const Step& one : steps)
+    work.registers.insert(work.registers.end(), one.registers.begin(), one.registers.end());
+  return work;
 }
 
 }  // namespace kerntune

@@ -111,7 +111,7 @@ class Printer {
   }
 
   static bool is_infix(const ExprNode& node) {
-    return node.kind == ExprKind::accumulate ||
+    return (node.kind == ExprKind::accumulate && node.op == Op::add) ||
            (node.kind == ExprKind::apply && node.op > Op::neg && node.op < Op::logical_not);
   }
 

@@ -1,10 +1,16 @@
 #include "tuner/lower/shared_operand.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace kerntune {
 namespace {
 
 constexpr int64_t kMostUnrolledElements = 64;
 constexpr int kLeastAsyncBytes = 4;
+constexpr int64_t kPiecesInBanks = 8;
+constexpr int64_t kMaskBits = 31;
+constexpr int64_t kMostTabulatedIterations = 1024;
 
 // where(condition, value, 0), kept a plain load if it can be, since those copy with no conversion.
 Expr zero_unless(ExprPool& exprs, Expr condition, Expr value) {
@@ -28,7 +34,6 @@ SharedOperand::SharedOperand(const Lowering& lowering, const Stage& stage,
       exprs_(lowering.nest.exprs),
       stage_(stage),
       staging_(staging),
-      node_(stage.operands[staging.operand]),
       tile_(shared_tile_of(lowering.pipeline, stage, schedule, staging)),
       outside_(std::move(outside)),
       buffer_(lowering.nest.add_buffer(
@@ -41,24 +46,31 @@ bool SharedOperand::runs_along(Dimension dimension) const {
   return staging_.along.value_or(tile_.sides.back().dimension) == dimension;
 }
 
-bool SharedOperand::gathers() const {
-  int loads = 0;
-  for_each_expr(exprs_, {store_},
-                [&](Expr expr) { loads += exprs_[expr].kind == ExprKind::load ? 1 : 0; });
-  return loads > 1;
-}
-
 Place SharedOperand::place_at(const Cursor& cursor) const {
-  Expr index = exprs_.integer(0);
+  Expr row = exprs_.integer(0);
+  Expr column = exprs_.integer(0);
+  for (const TileSide& side : tile_.sides) {
+    const Expr within =
+        exprs_.add(cursor.position(side.dimension), outside_.position(side.dimension), -1);
+    Expr& part = &side == &tile_.row() ? column : row;
+    part = exprs_.add(part, within, side.pitch);
+  }
+  Expr index = exprs_.add(row, staging_.swizzled ? swizzled(row, column) : column);
   if (staging_.buffers > 1) {
     const Expr iteration = outside_.entered().back().header.variable;
-    index = exprs_.scale(exprs_.modulo(iteration, staging_.buffers), tile_.elements);
-  }
-  for (const auto& [dimension, span, pitch] : tile_.sides) {
-    const Expr within = exprs_.add(cursor.position(dimension), outside_.position(dimension), -1);
-    index = exprs_.add(index, within, pitch);
+    index = exprs_.add(index, exprs_.modulo(iteration, staging_.buffers), tile_.elements);
   }
   return {buffer_, index};
+}
+
+// The same piece of eight neighbouring rows then lies in eight different groups of banks.
+Expr SharedOperand::swizzled(Expr row_start, Expr column) const {
+  const int64_t piece = kWidestAccessBytes / bytes_of(tile_.type);
+  const int64_t length = tile_.row().span;
+  const Expr line = exprs_.quotient(row_start, std::max(length, kPiecesInBanks * piece));
+  const Expr phase = exprs_.modulo(line, std::min(length / piece, kPiecesInBanks));
+  const Expr moved = exprs_.apply(Op::bit_xor, {exprs_.quotient(column, piece), phase});
+  return exprs_.add(exprs_.modulo(column, piece), moved, piece);
 }
 
 void SharedOperand::plan_copy(Expr thread) {
@@ -77,9 +89,10 @@ void SharedOperand::plan_copy(Expr thread) {
                  run == 1 ? digit : exprs_.add(element_, digit, run));
     rest = exprs_.quotient(rest, count);
   }
-  const Expr valid = cursor.all_valid(
-      [&](const Loop& loop) { return depends(lowering_.pipeline, stage_, node_, loop.dimension); });
-  const Expr value = translate(lowering_, node_, cursor.axis_values());
+  const Expr valid = cursor.all_valid([&](const Loop& loop) {
+    return depends(lowering_.pipeline, stage_, stage_.operands[staging_.operand], loop.dimension);
+  });
+  const Expr value = translate(lowering_, node(), cursor.axis_values());
   store_ = {buffer_, place_at(cursor).index,
             zero_unless(exprs_, exprs_.both(valid, has_work), value), has_work};
 }
@@ -131,8 +144,46 @@ Block SharedOperand::copy() const {
   return for_rounds(make_branch(exprs_, {store_.mask, {*async_}, {}}));
 }
 
+// A convolution's tests of its borders change only from tap to tap. With a bit for each tap, the
+// loop tests one bit for a copy, and no coordinates.
+std::optional<SharedOperand::Prefetch> SharedOperand::with_tabulated_masks() const {
+  const Expr iteration = outside_.entered().back().header.variable;
+  if (exprs_[iteration].kind != ExprKind::variable) return std::nullopt;
+  const int64_t count = exprs_.count_of(iteration);
+  if (count > kMostTabulatedIterations) return std::nullopt;
+  std::vector<Expr> masks;
+  int64_t period = count;  // The mask changes only at its multiples.
+  int changes = 0;
+  for (int64_t at = 0; at < count; ++at) {
+    ExprPool::Replacements fixed{{iteration, exprs_.integer(at)}};
+    masks.push_back(exprs_.substitute(*async_->mask, fixed));
+    if (at == 0 || masks[at] == masks[at - 1]) continue;
+    period = std::gcd(period, at);
+    ++changes;
+  }
+  // The loop also asks, in vain, for the iterations just past its end.
+  if (changes < 2 || (count + staging_.buffers) / period >= kMaskBits) return std::nullopt;
+
+  const auto word = [&](int64_t value) { return exprs_.integer(value, DType::i32); };
+  Expr bits = word(0);
+  for (int64_t at = 0; at < count; at += period) {
+    const Expr bit = exprs_.apply(Op::where, {masks[at], word(int64_t{1} << at / period), word(0)});
+    bits = exprs_.apply(Op::bit_or, {bits, bit});
+  }
+  const BufferId table =
+      lowering_.nest.add_buffer({"masks", Memory::registers, DType::i32, exprs_.count_of(round_)});
+  const Expr tap = exprs_.cast(exprs_.quotient(iteration, period), DType::i32);
+  const Expr own = exprs_.apply(Op::bit_and, {lowering_.nest.load({table, round_}),
+                                              exprs_.apply(Op::shift_left, {word(1), tap})});
+  Instruction copy = *async_;
+  copy.mask = exprs_.apply(Op::ne, {own, word(0)});
+  return Prefetch{
+      .start = for_rounds(make_branch(exprs_, {store_.mask, {std::move(copy)}, {}})),
+      .masks = Allocate{table, for_rounds({Assign{table, round_, bits, exprs_.boolean(true)}})}};
+}
+
 SharedOperand::Prefetch SharedOperand::prefetch() const {
-  if (async_) return {copy(), {}, std::nullopt};
+  if (async_) return with_tabulated_masks().value_or(Prefetch{.start = copy()});
   const BufferId registers = lowering_.nest.add_buffer(
       {"fetched", Memory::registers, tile_.type, exprs_.count_of(round_) * tile_.run});
   const Expr slot = exprs_.add(element_, round_, tile_.run);

@@ -16,7 +16,7 @@ class SharedOperand {
   SharedOperand(const Lowering& lowering, const Stage& stage, const StageSchedule& schedule,
                 const Staging& staging, Cursor outside, Expr thread);
 
-  NodeId node() const { return node_; }
+  NodeId node() const { return tile_.node; }
   const Staging& staging() const { return staging_; }
   bool runs_along(Dimension dimension) const;
 
@@ -32,15 +32,18 @@ class SharedOperand {
     Block start;
     Block finish;
     std::optional<BufferId> registers;
+    // A table of the masks of `start`, and the code that fills it before the loop. With it, `start`
+    // reads nothing in the iterations past the loop's end.
+    std::optional<Allocate> masks{};
   };
   Prefetch prefetch() const;
   bool is_async() const { return async_.has_value(); }
-  // Whether finding the source takes a load of its own.
-  bool gathers() const;
 
  private:
+  Expr swizzled(Expr row_start, Expr column) const;
   void plan_copy(Expr thread);
   std::optional<Instruction> as_async_copy() const;
+  std::optional<Prefetch> with_tabulated_masks() const;
   // `body` for each of a thread's rounds, and for each element of a round's run.
   Block for_rounds(Block body) const;
   Block for_elements(const Assign& store) const;
@@ -49,7 +52,6 @@ class SharedOperand {
   ExprPool& exprs_;
   const Stage& stage_;
   Staging staging_;
-  NodeId node_;
   SharedTile tile_;
   Cursor outside_;
   BufferId buffer_;

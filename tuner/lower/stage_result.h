@@ -13,7 +13,9 @@ class StageResult {
   // Only for a stage that reduces.
   DType type() const { return reduction().type; }
   Op combiner() const { return combiner_of(reduction().op); }
-  Expr combine(Expr a, Expr b) const { return exprs().apply(combiner(), {a, b}); }
+  Expr combine(Expr a, Expr b) const {
+    return combiner() == Op::add ? exprs().apply(Op::add, {a, b}) : accumulate(a, b);
+  }
   Expr accumulate(Expr total, Expr term) const {
     return exprs().accumulate(combiner(), total, term);
   }

@@ -53,6 +53,7 @@ Addressing unmoving_access(const Pipeline& pipeline, const Stage& stage) {
   access.strides.assign(stage.rank(), 0);
   access.guarded.assign(stage.rank(), false);
   access.divided.assign(stage.rank(), false);
+  access.is_value.assign(stage.rank(), false);
   for (int axis = 0; axis < stage.rank(); ++axis) {
     access.extents.push_back(pipeline.extent(stage, axis));
     access.varies.push_back(pipeline.has_run_time_length(stage, axis));
@@ -101,6 +102,11 @@ bool Addressing::is_guarded(Dimension dimension) const {
   return std::find(guarded.begin() + dimension.first, end, true) != end;
 }
 
+int Addressing::last_addressing(Dimension dimension) const {
+  while (dimension.last > dimension.first && is_value[dimension.last]) --dimension.last;
+  return dimension.last;
+}
+
 int64_t Addressing::aligned_run(Dimension dimension, int64_t run) const {
   for (int axis = 0; axis < std::ssize(strides); ++axis) {
     if (axis >= dimension.first && axis <= dimension.last) continue;
@@ -112,6 +118,7 @@ int64_t Addressing::aligned_run(Dimension dimension, int64_t run) const {
 double Addressing::scatter(Dimension dimension) const {
   constexpr int64_t kWarp = 32;
   if (!moves_with(dimension)) return std::numeric_limits<double>::infinity();
+  dimension.last = last_addressing(dimension);
   const Slope step = strides[dimension.last];
   if (step.value_or(0) == 0) return kSteepest;
   int first = dimension.last;
@@ -137,6 +144,7 @@ Addressing addressing_of(const Pipeline& pipeline, const Stage& stage, NodeId no
     // An axis that is used as a value moves no address, but the result still varies with it.
     if (access.strides[position] == 0 && pipeline.depends(node, stage.axes[position])) {
       access.strides[position] = std::nullopt;
+      access.is_value[position] = true;
     }
   }
   for (NodeId id : nodes) {

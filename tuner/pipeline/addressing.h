@@ -13,16 +13,19 @@ struct Addressing {
   // Per axis of the stage, in elements. Empty where the address is not affine in the axis.
   std::vector<std::optional<int64_t>> strides;
   std::vector<int64_t> extents;
-  std::vector<bool> guarded;  // Per axis: whether it takes part in a bounds test.
-  std::vector<bool> divided;  // Per axis: whether it takes part in a `//`.
-  std::vector<bool> varies;   // Per axis: whether its extent is given at run time.
-  int bytes = 4;              // Of one element in memory.
-  int operations = 0;         // Conversions and arithmetic on top of the load.
+  std::vector<bool> guarded;   // Per axis: whether it takes part in a bounds test.
+  std::vector<bool> divided;   // Per axis: whether it takes part in a `//`.
+  std::vector<bool> varies;    // Per axis: whether its extent is given at run time.
+  std::vector<bool> is_value;  // Per axis: whether it changes the result, but no address.
+  int bytes = 4;               // Of one element in memory.
+  int operations = 0;          // Conversions and arithmetic on top of the load.
 
   // Empty also if the fused axes do not lie evenly in memory.
   std::optional<int64_t> stride(Dimension dimension) const;
   bool moves_with(Dimension dimension) const { return stride(dimension) != 0; }
   bool is_guarded(Dimension dimension) const;
+  // Its last axis, leaving out those at the end that only pick a part of what is loaded.
+  int last_addressing(Dimension dimension) const;
   // Whether addresses along it are linear and free of tests.
   bool is_even(Dimension dimension) const { return stride(dimension) && !is_guarded(dimension); }
   // The largest divisor of `run` at a multiple of which every row along the dimension starts.

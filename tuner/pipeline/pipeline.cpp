@@ -148,6 +148,12 @@ class Splitter {
                      wanted_.dot ? pack_dot_products(editor_, id, *wanted_.dot) : std::nullopt) {
         look_ups[id] = *packed;
         pipeline_.variant.dot = wanted_.dot;
+      } else if (const auto copies = wanted_.transposes
+                                         ? with_longest_axis_last(editor_, id, target_name())
+                                         : std::nullopt) {
+        for (const Statement& fill : copies->fills) add_split(fill);
+        look_ups[id] = copies->look_up;
+        pipeline_.variant.transposes = true;
       }
     }
     if (!look_ups.empty()) statement.value = editor_.copy(statement.value, std::move(look_ups));

@@ -22,7 +22,8 @@ struct Variant {
   bool scatters = false;       // A reduction whose terms each name their result becomes a scatter.
   bool flattens = false;       // Nested reductions become one.
   std::optional<DType> dot{};  // Integer products are packed for a DotUnit with this first factor.
-  int winograd = 0;  // 2 or 4: the side of the tiles in which a 3x3 convolution is computed.
+  int winograd = 0;         // 2 or 4: the side of the tiles in which a 3x3 convolution is computed.
+  bool transposes = false;  // Factors are copied with their longest reduced axis last.
   bool operator==(const Variant&) const = default;
 };
 

@@ -128,6 +128,16 @@ TensorId PipelineEditor::add_tmp(const std::string& name, DType type, std::vecto
   return add_numbered(pipeline_.kernel.tensors, {name, TensorRole::tmp, type, std::move(shape)});
 }
 
+TensorId PipelineEditor::add_tmp_like(const std::string& name, DType type,
+                                      const std::vector<AxisId>& axes) {
+  const TensorId id = add_tmp(name, type, axes);
+  if (pipeline_.any_run_time_length(axes)) {
+    pipeline_.kernel.tensors[id].lengths =
+        mapped(axes, [&](AxisId axis) { return kernel().axes[axis].length; });
+  }
+  return id;
+}
+
 TensorId PipelineEditor::add_view(TensorId of, DType type, std::vector<int64_t> shape) {
   Tensor view = kernel().tensors[of];
   view.type = type;

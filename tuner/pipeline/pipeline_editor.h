@@ -47,6 +47,8 @@ class PipelineEditor {
   // A `tmp` with an element for each point of the axes.
   TensorId add_tmp(const std::string& name, DType type, const std::vector<AxisId>& axes);
   TensorId add_tmp(const std::string& name, DType type, std::vector<int64_t> shape);
+  // Its dimensions also end where the axes do at run time, as a load with `else` needs.
+  TensorId add_tmp_like(const std::string& name, DType type, const std::vector<AxisId>& axes);
   // The same bytes in another type and shape.
   TensorId add_view(TensorId of, DType type, std::vector<int64_t> shape);
 

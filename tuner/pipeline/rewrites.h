@@ -54,6 +54,16 @@ std::optional<Scattering> as_scatter(PipelineEditor& editor, NodeId reduction);
 // that it names, and the second's are signed. Empty unless the factors fit and it saves work.
 std::optional<NodeId> pack_dot_products(PipelineEditor& editor, NodeId reduction, DType first);
 
+struct Transposition {
+  std::vector<Statement> fills;
+  NodeId look_up;  // Stands for the whole of the original reduction.
+};
+
+// A sum of products over several axes, as a convolution is, then has its longest axis innermost,
+// and reads copies in which that is contiguous. Empty unless it needs some, and they are reused.
+std::optional<Transposition> with_longest_axis_last(PipelineEditor& editor, NodeId reduction,
+                                                    const std::string& name);
+
 struct Winograd {
   struct Step {
     Statement fill;

@@ -27,6 +27,7 @@ std::string CWriter::formula(Expr expr) {
                          node.integer);
     case ExprKind::apply: return applied(expr);
     case ExprKind::accumulate:
+      if (node.op != Op::add) return applied(expr);
       return accumulated(value_as(node.operands[0], type), node.operands[1], type);
     case ExprKind::cast: return cast(expr);
     case ExprKind::typed:
@@ -128,28 +129,35 @@ std::string CWriter::applied(Expr expr) {
     const auto operands = mapped(node.operands, [&](Expr operand) {
       return value_as(operand, exprs_[operand].type == DType::boolean ? type.with("i32") : type);
     });
-    result = clamped(node, operands, type);
+    result = one_extreme(node, operands, type);
     if (result.empty()) result = operation(node.op, operands, type);
   }
   if (node.type == DType::boolean || type == type_of(expr)) return result;
   return converted("(" + result + ")", type, type_of(expr));
 }
 
-// A constant limit is no NaN, which saves a test. It can go first unless that would change which
-// zero wins a tie.
-std::string CWriter::clamped(const ExprNode& node, const std::vector<std::string>& operands,
-                             const CType& type) {
-  const bool is_extreme = node.op == Op::maximum || node.op == Op::minimum;
-  if (!is_extreme || !type.is_float() || type.lanes == 1 || on_gpu()) return "";
-  for (const int side : {0, 1}) {
-    const ExprNode& limit = exprs_[node.operands[side]];
-    if (limit.kind != ExprKind::constant || std::isnan(limit.real())) continue;
-    if (side == 1 && limit.real() == 0) continue;
-    return fmt::format("{}({}, {})",
-                       prelude_.helper(node.op == Op::maximum ? "greater" : "lesser", type),
-                       operands[side], operands[1 - side]);
+// The second of two zeros must win, which x86's instructions see to and CUDA's do not. Only CUDA's
+// pass on a NaN from either side, but a constant limit is none.
+std::string CWriter::one_extreme(const ExprNode& node, const std::vector<std::string>& operands,
+                                 const CType& type) {
+  if ((node.op != Op::maximum && node.op != Op::minimum) || !type.is_float()) return "";
+  const bool is_max = node.op == Op::maximum;
+  const auto limit = [&](int side) {
+    const ExprNode& operand = exprs_[node.operands[side]];
+    return operand.kind == ExprKind::constant ? operand.real() : NAN;
+  };
+  const auto never_ties = [&](int side) { return !std::isnan(limit(side)) && limit(side) != 0; };
+  if (on_gpu()) {
+    const bool ties_right = node.kind == ExprKind::accumulate || never_ties(0) || never_ties(1) ||
+                            (limit(1) == 0 && std::signbit(limit(1)) != is_max);
+    if (!prelude_.dialect().has_extremes || type.element != "f32" || !ties_right) return "";
+    return fmt::format("{}({}, {})", prelude_.gpu_function(is_max ? "max" : "min"), operands[0],
+                       operands[1]);
   }
-  return "";
+  const int side = std::isnan(limit(0)) ? 1 : 0;
+  if (type.lanes == 1 || (side == 1 && !never_ties(1))) return "";
+  return fmt::format("{}({}, {})", prelude_.helper(is_max ? "greater" : "lesser", type),
+                     operands[side], operands[1 - side]);
 }
 
 std::string CWriter::operation(Op op, const std::vector<std::string>& operands, const CType& type) {
@@ -206,6 +214,15 @@ std::string CWriter::divided(const ExprNode& node, const CType& type) {
   if (std::has_single_bit(by)) {
     return wants_quotient ? fmt::format("{} >> {}", a, std::countr_zero(by))
                           : fmt::format("{} & {}", a, by - 1);
+  }
+  // NVIDIA's compiler divides a small number in 16 bits, with many conversions around it.
+  constexpr int kSmallBits = 15;
+  constexpr Interval kSmall{0, (1 << kSmallBits) - 1};
+  if (on_gpu() && exprs_[node.operands[0]].range.within(kSmall) && divisor.within(kSmall)) {
+    const auto places = kSmallBits + std::bit_width(by);
+    const std::string quotient =
+        fmt::format("({} * {} >> {})", a, ceil_div(int64_t{1} << places, divisor.low), places);
+    return wants_quotient ? quotient : fmt::format("{} - {} * {}", a, by, quotient);
   }
   if (exprs_[node.operands[0]].range.low >= 0) {
     return fmt::format("({})(({}){} {} {})", prelude_.type(type), prelude_.type(type.as_unsigned()),

@@ -65,9 +65,9 @@ class CWriter {
   std::string converted(const std::string& operand, const CType& from, const CType& to);
   std::string sum(const ExprNode& node, const CType& type);
   std::string applied(Expr expr);
-  // Empty unless it is a float maximum or minimum with a constant.
-  std::string clamped(const ExprNode& node, const std::vector<std::string>& operands,
-                      const CType& type);
+  // Empty unless it is a float maximum or minimum that takes one instruction.
+  std::string one_extreme(const ExprNode& node, const std::vector<std::string>& operands,
+                          const CType& type);
   std::string operation(Op op, const std::vector<std::string>& operands, const CType& type);
   std::string divided(const ExprNode& node, const CType& type);
   std::string shifted(const ExprNode& node, const CType& type);

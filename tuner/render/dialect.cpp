@@ -73,8 +73,32 @@ Helpers cuda_helpers() {
 }
 )"},
       {"to_bf16", R"(KT_INLINE unsigned short kt_to_bf16(float a) {
+#if __CUDA_ARCH__ >= 800
+  unsigned short h;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(h) : "f"(a));
+  return h;
+#else
   const unsigned bits = __float_as_uint(a);
   return (a != a ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+)"},
+      {"max", R"(KT_INLINE float kt_max(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+)"},
+      {"min", R"(KT_INLINE float kt_min(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a < b || a != a ? a : b;
+#endif
 }
 )"},
       // Only a copy of 16 bytes may bypass L1.
@@ -172,6 +196,7 @@ constexpr Dialect kCuda{
     .global_barrier = "__syncthreads();",
     .vector_literal = "{}{{{{{}}}}}",
     .vector_element = "{}.e[{}]",
+    .has_extremes = true,
     .helpers = cuda_helpers};
 
 constexpr Dialect kOpenCl{
@@ -208,7 +233,8 @@ std::string Dialect::helper(std::string_view name) const {
 }
 
 std::string matrix_helper(const MatrixUnit& unit) {
-  const bool rounds = unit.input == DType::f32;
+  const bool rounds = unit.a_type == DType::f32;
+  const bool has_floats = is_float(unit.sum_type);
   int operands = 0;
   // Gives the instruction's list of registers, and appends what they are bound to.
   const auto bind = [&](char array, size_t count, std::vector<std::string>& bindings) {
@@ -216,7 +242,7 @@ std::string matrix_helper(const MatrixUnit& unit) {
     for (size_t i = 0; i < count; ++i) {
       const std::string element = fmt::format("{}[{}]", array, i);
       registers.push_back(fmt::format("%{}", operands++));
-      bindings.push_back(array == 'c' ? "\"+f\"(" + element + ")"
+      bindings.push_back(array == 'c' ? (has_floats ? "\"+f\"(" : "\"+r\"(") + element + ")"
                          : rounds     ? "\"r\"(kt_to_tf32(" + element + "))"
                                       : "\"r\"(" + element + ")");
     }
@@ -228,14 +254,15 @@ std::string matrix_helper(const MatrixUnit& unit) {
   const std::string a = bind('a', unit.a.corners.size(), inputs);
   const std::string b = bind('b', unit.b.corners.size(), inputs);
   return for_device_only(
-      fmt::format("{0}KT_INLINE void kt_mma_{1}(float *c, const {2} *a, const {2} *b) {{\n"
-                  "  asm volatile(\"mma.sync.aligned.m{3}n{4}k{5}.row.col.f32.{1}.{1}.f32 \"\n"
+      fmt::format("{0}KT_INLINE void kt_mma_{1}({11} *c, const {2} *a, const {2} *b) {{\n"
+                  "  asm volatile(\"mma.sync.aligned.m{3}n{4}k{5}.row.col.{12} \"\n"
                   "               \"{6}, {7}, {8}, {6};\"\n"
                   "               : {9}\n"
                   "               : {10});\n"
                   "}}\n",
                   rounds ? kRoundToTf32 : "", unit.name, rounds ? "float" : "int", unit.m, unit.n,
-                  unit.k, c, a, b, fmt::join(outputs, ", "), fmt::join(inputs, ", ")));
+                  unit.k, c, a, b, fmt::join(outputs, ", "), fmt::join(inputs, ", "),
+                  has_floats ? "float" : "int", unit.ptx_types));
 }
 
 }  // namespace kerntune

@@ -36,6 +36,7 @@ struct Dialect {
   std::string_view global_barrier{};  // Also for the block's stores to global memory.
   std::string_view vector_literal{};  // type, elements
   std::string_view vector_element{};  // vector, lane
+  bool has_extremes = false;          // Whether it has the helpers `max` and `min`.
   std::map<std::string_view, std::string_view> (*helpers)() = nullptr;
 
   // The definition of the function `kt_<name>`. CUDA's inline PTX stands only in these functions,

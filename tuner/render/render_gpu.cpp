@@ -82,7 +82,7 @@ Program render_for_gpu(LoopNest nest, DeviceKind kind) {
     writer.define_variable(thread, dialect.thread);
     writer.write(launch.body);
     // Unless told that one block is enough, ptxas saves registers that would let it load ahead.
-    const bool is_heavy = registers_in(nest, launch.body) >= 128;
+    const bool is_heavy = registers_in(nest, launch.body) >= 112;
     functions +=
         fmt::format("\n{} {{\n{}}}\n",
                     fmt::format(fmt::runtime(dialect.function), call.threads, call.function,

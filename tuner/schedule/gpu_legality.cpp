@@ -57,6 +57,8 @@ struct GpuChecker : CheckedStage {
     if (staging.along && std::ranges::count(tile.sides, staging.along, &TileSide::dimension) == 0) {
       return "holds no digit of " + name(*staging.along);
     }
+    if (staging.swizzled && !tile.can_swizzle())
+      return "can be swizzled only if it has several rows, of 32, 64, 128 or so on bytes";
     for (const Staging& other : schedule.stagings) {
       if (other.level == staging.level ? other.buffers != staging.buffers
                                        : other.buffers > 1 && staging.buffers > 1) {
@@ -77,7 +79,8 @@ struct GpuChecker : CheckedStage {
   }
 
   // One factor runs along `own` and the reduction, and ignores `other`.
-  Fault check_factor(int operand, Dimension own, Dimension other, bool must_be_packed) const {
+  Fault check_factor(int operand, Dimension own, Dimension other, const MatrixUnit& unit,
+                     bool must_be_packed) const {
     const NodeId factor = stage.operands[operand];
     if (!depends(pipeline, stage, factor, own) || depends(pipeline, stage, factor, other)) {
       return "one factor must vary with the matrix's rows alone, and one with its columns alone";
@@ -89,22 +92,23 @@ struct GpuChecker : CheckedStage {
     }
     const auto staging = std::ranges::find(schedule.stagings, operand, &Staging::operand);
     if (staging == schedule.stagings.end()) {
-      if (!must_be_packed) return std::nullopt;
-      return "both of a matrix's factors must be packed, except that of the rows in a group";
+      if (!must_be_packed && !unit.needs_rows_along_depth()) return std::nullopt;
+      return "both of a matrix's factors must be packed, except floats of the rows in a group";
     }
     const SharedTile tile = shared_tile_of(pipeline, stage, schedule, *staging);
     const Dimension along = staging->along.value_or(tile.sides.back().dimension);
     const Dimension depth = schedule.loops.back().dimension;
-    if (along == own || along == depth) return std::nullopt;
-    return fmt::format("pack({}) must run along {} or {} to feed a matrix", names.operands[operand],
-                       name(own), name(depth));
+    if (along == depth || (along == own && !unit.needs_rows_along_depth())) return std::nullopt;
+    return fmt::format("pack({}) must run along {}{} to feed a matrix", names.operands[operand],
+                       unit.needs_rows_along_depth() ? "" : name(own) + " or ", name(depth));
   }
 
   Fault check_matrix() const {
-    const MatrixUnit* unit = matrix_unit_for(pipeline, stage, target);
-    if (unit == nullptr) {
-      return "the role matrix needs a device with tensor cores, and a sum of products of two f16 "
-             "operands, two bf16, or with --tf32 two f32";
+    const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage);
+    const MatrixUnit* unit = product ? product->unit_on(target) : nullptr;
+    if (!product || unit == nullptr) {
+      return "the role matrix needs tensor cores, but " +
+             why_no_matrix_unit(pipeline, stage, target);
     }
     const std::span digits(std::ranges::find(schedule.loops, Role::matrix, &Loop::role),
                            schedule.loops.end());
@@ -124,9 +128,15 @@ struct GpuChecker : CheckedStage {
     }
     const Dimension rows = digits[0].dimension;
     const Dimension columns = digits[1].dimension;
-    const auto [a, b] = factors_by_rows(pipeline, stage, rows);
-    if (Fault fault = check_factor(a, rows, columns, !stage.placed)) return fault;
-    return check_factor(b, columns, rows, true);
+    if (!product->scales_last(pipeline, stage, digits[2].dimension, unit->k))
+      return fmt::format("a scale must stay the same for the {} terms of a matrix", unit->k);
+    for (const Staging& staging : schedule.stagings) {
+      if (product->factor_of(staging.operand) == nullptr)
+        return fmt::format("pack({}) is not of a matrix's factor", names.operands[staging.operand]);
+    }
+    const auto [a, b] = product->by_rows(pipeline, stage, rows).factors;
+    if (Fault fault = check_factor(a.operand, rows, columns, *unit, !stage.placed)) return fault;
+    return check_factor(b.operand, columns, rows, *unit, true);
   }
 
   Fault check() const {

@@ -166,8 +166,8 @@ struct StageChecker : CheckedStage {
       }
     } else if (staging.level > 0 && staging.level < schedule.parallel_loops()) {
       return "must stand before or after all thread loops";
-    } else if (staging.along || staging.buffers > 1) {
-      return "takes 'along' and 'buffers' only on a GPU";
+    } else if (staging.along || staging.buffers > 1 || staging.swizzled) {
+      return "takes 'along', 'buffers' and 'swizzled' only on a GPU";
     }
     double elements = 1;
     for (const auto& [dimension, span] : spans(staged_loops(pipeline, stage, schedule, staging))) {

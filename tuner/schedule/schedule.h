@@ -72,6 +72,7 @@ struct Staging {
   // how many iterations of the loop before `level` have a copy at one time.
   std::optional<Dimension> along{};
   int buffers = 1;
+  bool swizzled = false;  // The pieces of a row change places, where it would else be padded.
 
   auto operator<=>(const Staging&) const = default;
 };

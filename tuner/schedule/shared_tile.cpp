@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 #include "tuner/base/interval.h"
 #include "tuner/pipeline/addressing.h"
+#include "tuner/schedule/matrix_product.h"
 
 namespace kerntune {
 namespace {
 
 constexpr int kBankBytes = 4;
+constexpr int64_t kMostUsesInRun = 8;
 
 // Threads that touch one column of several rows hit different banks if a row is an odd number of
 // their accesses long. This gives the size of such an access, or 0 if no warp crosses rows.
@@ -34,14 +37,32 @@ int bytes_across_rows(const SharedTile& tile, Dimension row, const std::vector<L
   return tile.sides.back().dimension == row ? 0 : kWidestAccessBytes;
 }
 
-int64_t copied_run(const Pipeline& pipeline, const Stage& stage, NodeId operand,
-                   const SharedTile& tile) {
-  const Addressing source = addressing_of(pipeline, stage, operand);
+int narrowest_load_bytes(const Pipeline& pipeline, NodeId root, int bytes) {
+  for (const NodeId id : pipeline.nodes_under(root)) {
+    const Node& node = pipeline.kernel.nodes[id];
+    if (node.op == Op::load)
+      bytes = std::min(bytes, bytes_of(pipeline.kernel.tensors[node.tensor].type));
+  }
+  return bytes;
+}
+
+// A run stays within the inner axes that are contiguous, such as a pixel's channels. A factor that
+// is widened on its way fills an access with its source's bytes.
+int64_t copied_run(const Pipeline& pipeline, const Stage& stage, const SharedTile& tile,
+                   bool is_factor) {
+  const Addressing source = addressing_of(pipeline, stage, tile.node);
   const auto& [dimension, span, pitch] = tile.sides.back();
-  if (!source.has_columns(dimension)) return 1;
-  const int64_t run = std::gcd(std::gcd(span, extent_of(pipeline, stage, dimension)),
-                               kWidestAccessBytes / bytes_of(tile.type));
-  return source.aligned_run(dimension, run);
+  const int last = source.last_addressing(dimension);
+  Dimension inner{last, last};
+  if (!source.has_columns(inner)) return 1;
+  while (inner.first > dimension.first && source.has_columns({inner.first - 1, last}))
+    --inner.first;
+  const int own = bytes_of(tile.type);
+  const int bytes = is_factor ? narrowest_load_bytes(pipeline, tile.node, own) : own;
+  const int64_t loaded = source.aligned_run(
+      inner, std::gcd(extent_of(pipeline, stage, inner), kWidestAccessBytes / bytes));
+  const int64_t uses = extent_of(pipeline, stage, {last + 1, dimension.last});  // Of each.
+  return std::gcd(span, loaded * std::gcd<int64_t>(uses, kMostUsesInRun));
 }
 
 }  // namespace
@@ -52,15 +73,14 @@ int64_t SharedTile::runs() const {
   return count / run;
 }
 
-DType stored_type_of(const Kernel& kernel, NodeId operand) {
-  const Node& node = kernel.nodes[operand];
-  if (node.op == Op::cast) return node.cast_to;
-  if (node.op != Op::load) return node.type;
-  if (kernel.has_else(node)) {
-    const Node& other = kernel.nodes[node.operands.back()];
-    if (other.op != Op::literal || other.integer != 0 || other.real != 0) return node.type;
-  }
-  return kernel.tensors[node.tensor].type;
+const TileSide& SharedTile::row() const {
+  return *std::ranges::min_element(sides, {}, &TileSide::pitch);
+}
+
+bool SharedTile::can_swizzle() const {
+  if (sides.size() < 2) return false;
+  const int64_t row_bytes = row().span * bytes_of(type);
+  return row_bytes > kWidestAccessBytes && is_power_of_two(row_bytes);
 }
 
 std::vector<TileSide> sides_in_source_order(const Pipeline& pipeline, const Stage& stage,
@@ -81,18 +101,22 @@ std::vector<TileSide> sides_in_source_order(const Pipeline& pipeline, const Stag
 SharedTile shared_tile_of(const Pipeline& pipeline, const Stage& stage,
                           const StageSchedule& schedule, const Staging& staging) {
   const NodeId operand = stage.operands[staging.operand];
-  SharedTile tile{stored_type_of(pipeline.kernel, operand),
+  SharedTile tile{operand, stored_type_of(pipeline.kernel, operand),
                   sides_in_source_order(pipeline, stage, schedule, staging)};
+  const auto product =
+      schedule.uses_matrix_unit() ? matrix_product_of(pipeline, stage) : std::nullopt;
+  const MatrixFactor* factor = product ? product->factor_of(staging.operand) : nullptr;
+  if (factor != nullptr) std::tie(tile.node, tile.type) = std::pair(factor->node, factor->type);
   const int bytes = bytes_of(tile.type);
   if (!tile.sides.empty()) {
-    tile.run = copied_run(pipeline, stage, operand, tile);
+    tile.run = copied_run(pipeline, stage, tile, factor != nullptr);
     auto row = std::ranges::find(tile.sides, staging.along, &TileSide::dimension);
     if (row == tile.sides.end()) --row;
     row->pitch = 1;
     tile.elements = row->span;
     const int access = bytes_across_rows(
         tile, row->dimension, staged_loops(pipeline, stage, schedule, staging), schedule);
-    if (tile.sides.size() > 1 && access > 0) {
+    if (tile.sides.size() > 1 && access > 0 && !staging.swizzled) {
       tile.elements = (ceil_div(row->span * bytes, access) | 1) * access / bytes;
     }
     for (auto side = tile.sides.rbegin(); side != tile.sides.rend(); ++side) {

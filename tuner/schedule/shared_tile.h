@@ -18,18 +18,19 @@ struct TileSide {
 };
 
 struct SharedTile {
+  NodeId node;  // What it holds: the operand, or for tensor cores its factor.
   DType type;
   std::vector<TileSide> sides;  // In the source's order: its most contiguous dimension is last.
   int64_t elements = 1;         // Of one buffer, with padding.
   int64_t run = 1;              // How many neighbours along the last side a thread copies at once.
 
+  const TileSide& row() const;  // The contiguous side.
+  // Whether rows are whole pieces of the widest access, and a power of two of them.
+  bool can_swizzle() const;
   int64_t bytes() const { return elements * bytes_of(type); }
   // The number of runs that fill it.
   int64_t runs() const;
 };
-
-// The narrowest type that holds all of an operand's values exactly.
-DType stored_type_of(const Kernel& kernel, NodeId operand);
 
 // Without pitches.
 std::vector<TileSide> sides_in_source_order(const Pipeline& pipeline, const Stage& stage,

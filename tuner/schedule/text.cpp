@@ -20,7 +20,7 @@ std::string print_staging(const StageNames& names, const Staging& staging) {
   std::string text = "pack(" + names.operands[staging.operand];
   if (staging.along) text += ",along=" + print_dimension(names, *staging.along);
   if (staging.buffers > 1) text += ",buffers=" + std::to_string(staging.buffers);
-  return text + ")";
+  return text + (staging.swizzled ? ",swizzled)" : ")");
 }
 
 std::string print_stage(const Pipeline& pipeline, const Stage& stage, const StageNames& names,
@@ -82,6 +82,10 @@ class Parser {
       fail(
           "flatten() needs a reduction whose term is another of its kind, one of them short; a "
           "float sum must also read a tensor of its own type");
+    if (variant.transposes != pipeline_.variant.transposes)
+      fail(
+          "transpose() needs a sum of products over several axes, the longest of which is a "
+          "multiple of 8, and is a dimension other than the last of a tensor that it reads often");
     if (variant.dot != pipeline_.variant.dot)
       fail("dot() needs a long sum of products of integers that its type can hold");
     if (variant.winograd != pipeline_.variant.winograd)
@@ -91,8 +95,8 @@ class Parser {
     std::ranges::sort(schedule.groups, {}, [](const Group& group) { return group.stages.back(); });
     if (sees_word_before('('))
       fail(
-          "only share(), scan(), scatter(), flatten(), dot(), winograd() and then fuse() come "
-          "before the stages");
+          "only share(), scan(), scatter(), flatten(), transpose(), dot(), winograd() and then "
+          "fuse() come before the stages");
     for (size_t index = 0; index < names_.size(); ++index) {
       const std::string heading =
           fmt::format("{}'{}:'", index > 0 ? "';' and " : "", names_[index].label);
@@ -130,6 +134,8 @@ class Parser {
         variant.scatters = true;
       } else if (accept_call("flatten")) {
         variant.flattens = true;
+      } else if (accept_call("transpose")) {
+        variant.transposes = true;
       } else if (accept_call("winograd")) {
         const int64_t tile = number();
         if (tile != 2 && tile != 4) fail("expected a tile of 2 or 4");
@@ -294,7 +300,12 @@ class Parser {
     Staging staging{level, one_of(names.operands, "operand")};
     while (accept(',')) {
       const std::string_view option = word();
-      if (option != "along" && option != "buffers") fail("expected 'along' or 'buffers'");
+      if (option == "swizzled") {
+        staging.swizzled = true;
+        continue;
+      }
+      if (option != "along" && option != "buffers")
+        fail("expected 'along', 'buffers' or 'swizzled'");
       expect('=');
       if (option == "along") {
         staging.along = parse_dimension(stage, names);
@@ -363,6 +374,7 @@ std::string print_schedule(const Pipeline& original, const std::vector<StageName
     text += fmt::format("scan({}); ", original.variant.scan_radix);
   if (original.variant.scatters) text += "scatter(); ";
   if (original.variant.flattens) text += "flatten(); ";
+  if (original.variant.transposes) text += "transpose(); ";
   if (original.variant.dot) text += fmt::format("dot({}); ", name_of(*original.variant.dot));
   if (original.variant.winograd > 0)
     text += fmt::format("winograd({}); ", original.variant.winograd);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "tuner/base/interval.h"
+#include "tuner/schedule/matrix_product.h"
 #include "tuner/schedule/shared_tile.h"
 
 namespace kerntune {
@@ -11,6 +12,10 @@ namespace {
 
 // For counters and addresses.
 constexpr int64_t kSpareRegisters = 24;
+// For a run of narrow weights, while it is widened.
+constexpr int64_t kConvertingRegisters = 40;
+// For the products of matrix instructions that are not yet scaled.
+constexpr int64_t kScalingRegisters = 32;
 
 int64_t registers_for(DType type) { return std::max(1, bytes_of(type) / 4); }
 
@@ -29,8 +34,10 @@ int64_t copy_registers(const Pipeline& pipeline, const Stage& stage, const Stage
   const SharedTile tile = shared_tile_of(pipeline, stage, schedule, staging);
   const int64_t runs = ceil_div(tile.runs(), thread_block_of(schedule.loops, target).threads);
   if (staging.buffers == 1) return 0;
-  const bool is_async = has_async_copies(target) && !staging.along && tile.run > 1 &&
-                        pipeline.kernel.nodes[stage.operands[staging.operand]].op == Op::load;
+  const bool is_load = pipeline.kernel.nodes[tile.node].op == Op::load;
+  if (!is_load && schedule.uses_matrix_unit() && tile.run > 1)  // It waits as it was loaded.
+    return runs * (kWidestAccessBytes / 4 + 2) + kConvertingRegisters;
+  const bool is_async = has_async_copies(target) && !staging.along && tile.run > 1 && is_load;
   return is_async ? runs : runs * (tile.run * registers_for(tile.type) + 1);
 }
 
@@ -68,32 +75,6 @@ ThreadBlock thread_block_of(const std::vector<Loop>& loops, const Target& target
   return block;
 }
 
-std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, const Stage& stage) {
-  const std::vector<Node>& nodes = pipeline.kernel.nodes;
-  if (!stage.reduces() || nodes[stage.reduction].op != Op::sum || nodes[stage.body].op != Op::mul) {
-    return std::nullopt;
-  }
-  const auto first = std::ranges::find(stage.operands, nodes[stage.body].operands[0]);
-  const auto second = std::ranges::find(stage.operands, nodes[stage.body].operands[1]);
-  if (first == stage.operands.end() || second == stage.operands.end()) return std::nullopt;
-  return std::pair(static_cast<int>(first - stage.operands.begin()),
-                   static_cast<int>(second - stage.operands.begin()));
-}
-
-std::pair<int, int> factors_by_rows(const Pipeline& pipeline, const Stage& stage, Dimension rows) {
-  const auto [a, b] = summed_factors(pipeline, stage).value_or(std::pair(0, 0));
-  return depends(pipeline, stage, stage.operands[a], rows) ? std::pair(a, b) : std::pair(b, a);
-}
-
-const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
-                                  const Target& target) {
-  const auto factors = summed_factors(pipeline, stage);
-  if (!factors) return nullptr;
-  const DType type = stored_type_of(pipeline.kernel, stage.operands[factors->first]);
-  if (type != stored_type_of(pipeline.kernel, stage.operands[factors->second])) return nullptr;
-  return matrix_unit(target, type);
-}
-
 int64_t tile_outputs(const Stage& stage, const StageSchedule& schedule) {
   return iterations<int64_t>(schedule.loops, [&](const Loop& loop) {
     return is_upcast(loop) && !is_reduced(stage, loop.dimension);
@@ -119,6 +100,10 @@ int64_t registers_of(const Pipeline& pipeline, const Stage& stage, const StageSc
   int64_t needed = kSpareRegisters + per_value * static_cast<int64_t>(schedule.count(Role::upcast));
   for (NodeId operand : stage.operands) {
     if (stage.reduces()) needed += per_value * values_per_step(pipeline, stage, schedule, operand);
+  }
+  if (schedule.uses_matrix_unit()) {
+    const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage);
+    if (product && !product->scales.empty()) needed += kScalingRegisters;
   }
   for (const Staging& staging : schedule.stagings) {
     needed += copy_registers(pipeline, stage, schedule, staging, target);

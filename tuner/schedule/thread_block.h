@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "tuner/schedule/schedule.h"
-#include "tuner/target/matrix_unit.h"
+#include "tuner/schedule/matrix_product.h"
 
 namespace kerntune {
 
@@ -31,16 +29,6 @@ struct ThreadBlock {
 
 // `loops` may hold other roles too. The extents of its threads must have a modest product.
 ThreadBlock thread_block_of(const std::vector<Loop>& loops, const Target& target);
-
-// The two operands, if the stage sums their product. Where both are 0, a term then adds nothing.
-std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, const Stage& stage);
-
-// The same two, of a stage that has them: first the one that varies with `rows`.
-std::pair<int, int> factors_by_rows(const Pipeline& pipeline, const Stage& stage, Dimension rows);
-
-// The tensor core for the stage's factors, or null.
-const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
-                                  const Target& target);
 
 // The outputs in a thread's tile, or the matrices of them in a warp's.
 int64_t tile_outputs(const Stage& stage, const StageSchedule& schedule);

@@ -75,7 +75,7 @@ const ScheduleFamily& family_of(const Target& target) {
                                   .schedule_of = gpu_schedule_of,
                                   .stage_plans = gpu_stage_plans,
                                   .estimate = gpu_estimate,
-                                  .most_alternatives = 6,  // With tensor cores and without.
+                                  .most_alternatives = 7,  // With tensor cores and without.
                                   .idles = idles_gpu,
                                   .fits_registers = fits_registers,
                                   .output_knobs = {"upcast", "local"},

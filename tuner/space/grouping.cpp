@@ -28,10 +28,11 @@ class Grouper {
   Grouper(const Pipeline& pipeline, Fusion plain, const Target& target)
       : original_(pipeline),
         goals_(family_of(target).tile_goals(target)),
-        packs_constants_(!target.is_gpu() &&
-                         std::ranges::none_of(
-                             pipeline.kernel.tensors,
-                             [&](const Tensor& tensor) { return pipeline.is_outsized(tensor); })),
+        on_gpu_(target.is_gpu()),
+        packs_constants_(!on_gpu_ && std::ranges::none_of(pipeline.kernel.tensors,
+                                                          [&](const Tensor& tensor) {
+                                                            return pipeline.is_outsized(tensor);
+                                                          })),
         best_(std::move(plain)) {}
 
   std::vector<Fusion> run() && {
@@ -175,8 +176,13 @@ class Grouper {
       if (most_points > 0 && rest == stages) continue;
       std::optional<Choice> online = choose(rest, inlining, true);
       if (!online) continue;
-      const bool leads = choices.empty() || online->skips ||
-                         (!choices[0].tiled.fits && online->tiled.fits && most_points < largest);
+      // Few whole rows fit a GPU's block, and each block reads all that its rows share.
+      const auto is_better_than = [&](const TiledGroup& rows) {
+        return !rows.fits || (on_gpu_ && online->tiled.gain > rows.gain + kLeastGainBytes);
+      };
+      const bool leads =
+          choices.empty() || online->skips ||
+          (online->tiled.fits && most_points < largest && is_better_than(choices[0].tiled));
       choices.insert(leads ? choices.begin() : choices.end(), std::move(*online));
       break;
     }
@@ -215,6 +221,7 @@ class Grouper {
 
   const Pipeline& original_;
   TileGoals goals_;
+  bool on_gpu_;
   bool packs_constants_;
   Fusion best_;
   Pipeline merged_;  // With its epilogues.

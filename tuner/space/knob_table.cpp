@@ -65,10 +65,10 @@ class KnobTableBuilder {
   }
 
   std::vector<KnobSpec> for_gpu() && {
-    add_common(&KnobTableBuilder::add_gpu_axis, kPackTransposed);
+    const int64_t has_unit = matrix_unit_for(pipeline_, stage_, facts_.target) != nullptr ? 1 : 0;
+    add_common(&KnobTableBuilder::add_gpu_axis, has_unit != 0 ? kPackSwizzled : kPackTransposed);
     if (stage_.reduces()) {
       add({"buffers", nullptr, &StagePlan::buffers, -1, {1, 2, 3, 4}, {1, kMostBuffers}});
-      const int64_t has_unit = matrix_unit_for(pipeline_, stage_, facts_.target) != nullptr ? 1 : 0;
       add({"matrix", nullptr, &StagePlan::matrix, -1, from_to(0, has_unit), {0, has_unit}});
     }
     return std::move(knobs_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tuner/schedule/matrix_product.h"
 #include "tuner/target/dot_unit.h"
 
 namespace kerntune {
@@ -25,11 +26,26 @@ double rough_cost(const Pipeline& pipeline) {
   return cost;
 }
 
+// A GPU computes a function again sooner than it stores it. Tensor cores starve on narrow loads.
+std::vector<Variant> gpu_variants(const Kernel& kernel, const Target& target) {
+  const Variant plain{.scan_radix = 8, .flattens = true};
+  Variant transposing = plain;
+  transposing.transposes = true;
+  const Pipeline pipeline = split_into_stages(kernel, transposing);
+  const auto has_unit = [&](const Stage& stage) {
+    return stage.rank() > stage.output_rank + 1 &&
+           matrix_unit_for(pipeline, stage, target) != nullptr;
+  };
+  if (pipeline.variant.transposes && std::ranges::any_of(pipeline.stages, has_unit))
+    return {transposing, plain};
+  return {plain};
+}
+
 }  // namespace
 
-// A scan's run fills a CPU's vector. A GPU computes a function again sooner than it stores it.
+// A scan's run fills a CPU's vector.
 std::vector<Variant> heuristic_variants(const Kernel& kernel, const Target& target) {
-  if (target.is_gpu()) return {{.scan_radix = 8, .flattens = true}};
+  if (target.is_gpu()) return gpu_variants(kernel, target);
   Variant usual{.scan_radix = std::clamp(target.limits.vector_bytes / 4, 4, kMostLanes),
                 .shares = true,
                 .scatters = true,

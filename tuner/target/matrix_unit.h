@@ -28,20 +28,29 @@ struct Fragment {
   std::vector<Corner> corners;
 };
 
-// One instruction with which a warp adds A[m, k] * B[n, k] to f32 sums C[m, n].
+// One instruction with which a warp adds A[m, k] * B[n, k] to the sums C[m, n].
 struct MatrixUnit {
-  DType input;            // How the factors lie in memory.
-  std::string_view name;  // PTX's name for their type.
+  DType a_type;  // How the factors lie in memory.
+  DType b_type;
+  DType sum_type;
+  std::string_view name;
+  std::string_view ptx_types;  // Of the result, A, B and C.
   int m;
   int n;
   int k;
   Fragment a;
   Fragment b;
   Fragment c;  // Here each element of a run has a register to itself.
+
+  // A matrix load can transpose only elements of 16 bits.
+  bool needs_rows_along_depth() const { return bytes_of(a_type) == 1; }
 };
 
-// The target's unit for factors of that type, or null. f32 has one only if `tf32` is set.
-const MatrixUnit* matrix_unit(const Target& target, DType input);
+// The target's unit for factors of those types, or null. f32 has one only if `tf32` is set.
+const MatrixUnit* matrix_unit(const Target& target, DType a, DType b);
+inline const MatrixUnit* matrix_unit(const Target& target, DType both) {
+  return matrix_unit(target, both, both);
+}
 
 // Whether the target copies from global to shared memory in the background.
 bool has_async_copies(const Target& target);

@@ -19,6 +19,7 @@
 #include "tuner/schedule/legality.h"
 #include "tuner/schedule/text.h"
 #include "tuner/search/warm_start.h"
+#include "tuner/space/gpu/tensor_cores.h"
 #include "tuner/space/schedule_space.h"
 #include "tuner/space/variants.h"
 
@@ -252,10 +253,11 @@ Explanation explain(const Kernel& kernel, const Target& target, const KnobChoice
   Explanation explanation{
       schedules_of(kernel, target, {.space = space, .named_space = std::string(named_space)})
           ->knobs.named_knobs()};
-  lower(pipeline, parse_legal(pipeline, Spelling::positional, schedule, target), target,
-        [&](std::string_view pass, const LoopNest& nest) {
-          explanation.passes.push_back({std::string(pass), print_loop_nest(nest)});
-        });
+  const Schedule legal = parse_legal(pipeline, Spelling::positional, schedule, target);
+  if (target.is_gpu()) explanation.tensor_cores = explain_tensor_cores(pipeline, legal, target);
+  lower(pipeline, legal, target, [&](std::string_view pass, const LoopNest& nest) {
+    explanation.passes.push_back({std::string(pass), print_loop_nest(nest)});
+  });
   return explanation;
 }
 

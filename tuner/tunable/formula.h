@@ -33,6 +33,7 @@ struct Explanation {
   };
   std::vector<Knob> knobs;
   std::vector<Pass> passes;
+  std::string tensor_cores;  // On a GPU, a line for each stage that reduces.
 };
 
 // `space` is named and `schedule` positional.

@@ -147,6 +147,7 @@ std::string explanation_text(const ExplainOptions& options, const KnobChoices& s
                                  kernel_key(kernel), describe(target));
   text += section("Knobs", knobs_text(explanation.knobs, shown.config));
   text += section("Schedule: " + shown.origin, named_schedule(kernel, shown.schedule));
+  if (!explanation.tensor_cores.empty()) text += section("Tensor cores", explanation.tensor_cores);
   for (const Explanation::Pass& pass : explanation.passes) {
     text += section("Loop nest after " + pass.name, pass.loop_nest);
   }

@@ -162,6 +162,17 @@ T __shfl_xor_sync(unsigned mask, T value, int distance,
 inline float kt_from_f16(unsigned short half) { return KT_DOUBLE_RUN from_f16(half); }
 inline unsigned short kt_to_f16(float value) { return KT_DOUBLE_RUN to_f16(value); }
 
+inline unsigned short kt_to_bf16(float value) {
+  const unsigned bits = __float_as_uint(value);
+  return isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+// As max.NaN and min.NaN, for which -0 is less than 0.
+inline float kt_max(float a, float b) {
+  if (isnan(a) || isnan(b)) return __int_as_float(0x7fffffff);
+  return a > b || (a == b && __builtin_signbit(b)) ? a : b;
+}
+inline float kt_min(float a, float b) { return -kt_max(-a, -b); }
+
 template <int count, bool transposed>
 void kt_load_matrices(int* registers, const void* row, KT_DOUBLE_LINE) {
   static_assert(count == 2 || count == 4);
@@ -189,6 +200,14 @@ inline void kt_mma_bf16(float* c, const int* a, const int* b, KT_DOUBLE_LINE) {
 inline void kt_mma_tf32(float* c, const float* a, const float* b, KT_DOUBLE_LINE) {
   KT_DOUBLE_RUN multiply_matrices(kt_double::MatrixInput::tf32, c, a, b, line);
 }
+#define KT_DOUBLE_BYTES(name, a_is_signed, b_is_signed)                           \
+  inline void kt_mma_##name(int* c, const int* a, const int* b, KT_DOUBLE_LINE) { \
+    KT_DOUBLE_RUN multiply_bytes(a_is_signed, b_is_signed, c, a, b, line);        \
+  }
+KT_DOUBLE_BYTES(s8_s8, true, true)
+KT_DOUBLE_BYTES(s8_u8, true, false)
+KT_DOUBLE_BYTES(u8_s8, false, true)
+KT_DOUBLE_BYTES(u8_u8, false, false)
 #endif
 
 // The fake NVRTC follows each kernel with a call of describe().

@@ -23,6 +23,8 @@ struct Instructions {
   void (*await_copies)(int pending);
   void (*load_matrices)(int* registers, const void* row, int count, bool transposed, int line);
   void (*multiply_matrices)(MatrixInput input, float* c, const void* a, const void* b, int line);
+  void (*multiply_bytes)(bool a_is_signed, bool b_is_signed, int* c, const int* a, const int* b,
+                         int line);
 };
 
 // Exported as kt_double_module. The driver sets all but `capability` as threads run.

@@ -198,6 +198,51 @@ void multiply_matrices(MatrixInput input, float* c, const void* a, const void* b
   Processor::current().converge(~0U, line, execute_product, &operands);
 }
 
+// mma.sync.aligned.m16n8k32.row.col of bytes, into s32 that wraps. The layouts are written as in
+// CUTLASS: strides of a lane's two digits and an element's, into a matrix that is held by columns.
+
+struct ByteProduct {
+  bool a_is_signed;
+  bool b_is_signed;
+  int* c;
+  const int* a;
+  const int* b;
+};
+
+int byte_of(const int* fragment, int i, bool is_signed) {
+  const auto bits = static_cast<uint8_t>(static_cast<uint32_t>(fragment[i / 4]) >> i % 4 * 8);
+  return is_signed && bits >= 128 ? bits - 256 : bits;
+}
+
+void execute_byte_product(const Operands& operands) {
+  const auto lanes = whole_warp<ByteProduct>(operands);
+  int a[16 * 32] = {};
+  int b[8 * 32] = {};
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const ByteProduct& own = *lanes[lane];
+    for (int i = 0; i < 16; ++i) {
+      a[lane % 4 * 64 + lane / 4 + i % 4 * 16 + i / 4 % 2 * 8 + i / 8 * 256] =
+          byte_of(own.a, i, own.a_is_signed);
+    }
+    for (int i = 0; i < 8; ++i)
+      b[lane % 4 * 32 + lane / 4 + i % 4 * 8 + i / 4 * 128] = byte_of(own.b, i, own.b_is_signed);
+  }
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int i = 0; i < 4; ++i) {
+      const int at = lane % 4 * 32 + lane / 4 + i % 2 * 16 + i / 2 * 8;
+      auto sum = static_cast<uint32_t>(lanes[lane]->c[i]);
+      for (int k = 0; k < 32; ++k) sum += a[at % 16 + 16 * k] * b[at / 16 + 8 * k];
+      lanes[lane]->c[i] = static_cast<int>(sum);
+    }
+  }
+}
+
+void multiply_bytes(bool a_is_signed, bool b_is_signed, int* c, const int* a, const int* b,
+                    int line) {
+  ByteProduct operands{a_is_signed, b_is_signed, c, a, b};
+  Processor::current().converge(~0U, line, execute_byte_product, &operands);
+}
+
 }  // namespace
 
 const kt_double::Instructions kInstructions{
@@ -211,6 +256,7 @@ const kt_double::Instructions kInstructions{
     .commit_copies = commit_copies,
     .await_copies = await_copies,
     .load_matrices = load_matrices,
-    .multiply_matrices = multiply_matrices};
+    .multiply_matrices = multiply_matrices,
+    .multiply_bytes = multiply_bytes};
 
 }  // namespace fake_cuda

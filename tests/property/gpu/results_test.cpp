@@ -4,34 +4,13 @@
 #include <array>
 
 #include "tests/catch.h"
-#include "tests/fake_cuda/fake_cuda.h"
-#include "tests/property/support/checks.h"
-#include "tests/support/devices.h"
+#include "tests/property/gpu/device.h"
 #include "tests/support/random_kernel.h"
 #include "tuner/tunable/formula.h"
 #include "tuner/tunable/kernel_search.h"
 
 namespace kerntune {
 namespace {
-
-using testing::kernel_of;
-using testing::random_schedules;
-using testing::require_correct;
-using testing::seeds;
-
-struct Device {
-  explicit Device(std::string_view kind) : backend(open_backend(kind)), target(backend->target()) {}
-
-  void check(const Kernel& kernel, const std::vector<std::string>& schedules) const {
-    require_correct(*backend, kernel, target, schedules);
-  }
-
-  testing::WorkerEnvironment environment;
-  testing::PoclEnvironment pocl;
-  testing::FakeCuda cuda;
-  std::unique_ptr<Backend> backend;
-  Target target;
-};
 
 void check_random_kernels(const Device& device, uint64_t count, int schedules) {
   for (uint64_t seed : seeds(count)) {
@@ -53,21 +32,6 @@ Kernel gemm(std::string_view type, int64_t m, int64_t n, int64_t k, bool a_by_ro
                   "C[i, j] = sum(k < {5}: A[{6}] * B[{7}])",
                   type, pair(a_by_rows, m, k), pair(b_by_rows, k, n), m, n, k,
                   pair(a_by_rows, 'i', 'k'), pair(b_by_rows, 'k', 'j')));
-}
-
-// Points from all over a narrowed space.
-std::vector<std::string> candidates(const Kernel& kernel, const Target& target,
-                                    SearchOptions options, int count) {
-  options.strategy = "random";
-  KernelSearch search(kernel, target, options);
-  std::vector<std::string> schedules;
-  while (std::ssize(schedules) < count) {
-    const std::optional<Candidate> candidate = search.ask();
-    if (!candidate) break;
-    schedules.push_back(candidate->schedule);
-  }
-  REQUIRE_FALSE(schedules.empty());
-  return schedules;
 }
 
 TEST_CASE("random kernels under random GPU schedules are right in OpenCL", "[opencl]") {

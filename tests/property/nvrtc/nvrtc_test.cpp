@@ -95,6 +95,16 @@ TEST_CASE_METHOD(NeedsNvrtc,
         std::string::npos);
 }
 
+TEST_CASE_METHOD(NeedsNvrtc, "bytes, bf16 results and extremes have their own instructions") {
+  const Target target = generic_cuda(90);
+  CHECK_THAT(heuristic_ptx(large_gemm("u8", 512), target), has_text("m16n8k32.row.col.s32.u8.u8"));
+  CHECK_THAT(heuristic_ptx(large_gemm("bf16", 512), target), has_text("cvt.rn.bf16"));
+  const Kernel peak =
+      testing::kernel_of("in X: f32[64, 512]\nout Y: bf16[64]\nY[i] = max(j < 512: X[i, j])");
+  CHECK_THAT(heuristic_ptx(peak, target), has_text("max.NaN.f32"));
+  CHECK_THAT(heuristic_ptx(peak, generic_cuda(75)), !has_text("max.NaN") && !has_text("bf16"));
+}
+
 TEST_CASE_METHOD(NeedsNvrtc, "random kernels under random schedules compile with NVRTC") {
   for (uint64_t seed : testing::seeds(12)) {
     INFO("seed " << seed);

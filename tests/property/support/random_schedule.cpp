@@ -81,6 +81,7 @@ void add_gpu_stagings(const Stage& stage, const std::vector<Dimension>& dimensio
     Staging staging{random.chance(0.85) ? level : any_level(), operand};
     if (staging.level == level) staging.buffers = buffers;
     if (!dimensions.empty() && random.chance(0.3)) staging.along = random.pick(dimensions);
+    staging.swizzled = random.chance(0.15);
     schedule.stagings.push_back(staging);
   }
 }

@@ -29,13 +29,16 @@ StagePlan product_plan(const Pipeline& fused, const Stage& stage, const Chain& c
   plan.axes[sides[1].last].upcast = ceil_div(extent_of(fused, stage, sides[1]), chain.unit->n);
   plan.axes[sides[2].last].unroll =
       std::min(kMostUnrolledSteps, ceil_div(extent_of(fused, stage, sides[2]), chain.unit->k));
-  const auto [of_rows, of_columns] = factors_by_rows(fused, stage, sides[0]);
+  const auto [of_rows, of_columns] = matrix_product_of(fused, stage)
+                                         .value_or(MatrixProduct{})
+                                         .by_rows(fused, stage, sides[0])
+                                         .factors;
   const auto is_in_tile = [&](NodeId id) {
     return fused.regions.contains(fused.kernel.nodes[id].tensor);
   };
-  plan.pack[of_columns] = kPackAsStored;
-  if (std::ranges::none_of(fused.nodes_under(stage.operands[of_rows]), is_in_tile)) {
-    plan.pack[of_rows] = kPackAsStored;
+  plan.pack[of_columns.operand] = kPackAsStored;
+  if (std::ranges::none_of(fused.nodes_under(of_rows.node), is_in_tile)) {
+    plan.pack[of_rows.operand] = kPackAsStored;
   }
   return plan;
 }

@@ -23,6 +23,7 @@ constexpr double kWarpsToStayBusy = 8;
 constexpr double kSectorBytes = 32;
 constexpr double kResidentThreads = 2048;
 constexpr double kResidentBlocks = 32;
+constexpr double kSumsOfMatrix = 4;  // In each thread.
 
 // The iterations of the loops, over those that the stage needs.
 double padding_ratio(const StageFacts& facts, const StageSchedule& schedule) {
@@ -42,6 +43,7 @@ struct BlockWork {
   double shared_bytes = 0;
   double waits = 1;   // For memory, one after another.
   double copies = 0;  // To shared memory, of the operand with the most.
+  double starts = 1;  // How often the loop that copies ahead begins.
   double barriers = 0;
 };
 
@@ -56,9 +58,14 @@ class Block {
     const double terms =
         warps_ * steps * schedule_.count(Role::upcast) * schedule_.count(Role::unroll);
     work.instructions = terms * facts_.operations + 4 * warps_ * steps;
-    if (schedule_.uses_matrix_unit()) work.matrices = terms;
+    if (product_) {
+      work.matrices = terms;
+      work.instructions =
+          terms * (1 + kSumsOfMatrix * std::ssize(product_->scales)) + 4 * warps_ * steps;
+    }
     for (int operand = 0; operand < std::ssize(facts_.operands); ++operand) {
       const auto staging = std::ranges::find(schedule_.stagings, operand, &Staging::operand);
+      if (staging == schedule_.stagings.end() && is_scale(operand)) continue;
       if (staging == schedule_.stagings.end()) {
         add_direct(facts_.operands[operand], steps, work);
         work.waits = steps;
@@ -75,6 +82,8 @@ class Block {
   }
 
  private:
+  bool is_scale(int operand) const { return product_ && product_->factor_of(operand) == nullptr; }
+
   // The values that a thread, or with tensor cores a warp, uses in one step.
   double values(const Addressing& access) const {
     return iterations(schedule_.loops, [&](const Loop& loop) {
@@ -125,7 +134,11 @@ class Block {
     }
     work.instructions += copies * runs / warp_ * per_run +
                          (schedule_.uses_matrix_unit() ? 0 : read / kWidestAccessBytes);
+    // In a swizzled tile each step has an address of its own, where a padded one has an offset.
+    if (staging.swizzled) work.instructions += 2 * warps_ * steps * schedule_.count(Role::unroll);
     work.copies = std::max(work.copies, copies);
+    if (staging.buffers > 1)
+      work.starts = copies / static_cast<double>(schedule_.loops[staging.level - 1].extent);
     work.waits = std::max(work.waits, copies / staging.buffers);
     work.barriers = std::max(work.barriers, copies * (staging.buffers > 1 ? 1 : 2));
   }
@@ -133,6 +146,9 @@ class Block {
   const StageFacts& facts_;
   const StageSchedule& schedule_;
   double warps_;
+  std::optional<MatrixProduct> product_ = schedule_.uses_matrix_unit()
+                                              ? matrix_product_of(facts_.pipeline, facts_.stage)
+                                              : std::nullopt;
   double warp_ = static_cast<double>(warp_of(facts_.limits));
 };
 
@@ -169,7 +185,7 @@ Estimate gpu_estimate(const StageFacts& facts, const StageSchedule& schedule) {
   // A second launch reads the parts of a split reduction, which the first one wrote.
   const double combining = kLaunchCycles + 4 * partials / kGlobalBytesPerCycle / units;
   // Nothing overlaps a block's first copy to shared memory, or the wait at a barrier.
-  const double filling = work.copies > 0 ? 1 + 1 / work.copies : 1;
+  const double filling = work.copies > 0 ? 1 + work.starts / work.copies : 1;
   const double busy = std::max({issue, global, local}) + blocks * work.barriers * kBarrierCycles;
   const double cycles = std::max(busy * idling, waiting) * filling +
                         (issue + global + local + waiting) / 32 +

@@ -6,6 +6,7 @@
 
 #include "tuner/base/interval.h"
 #include "tuner/pipeline/addressing.h"
+#include "tuner/schedule/shared_tile.h"
 #include "tuner/schedule/thread_block.h"
 
 namespace kerntune {
@@ -191,12 +192,18 @@ StageSchedule gpu_schedule_of(const Pipeline& pipeline, const Stage& stage, cons
   for (int operand = 0; operand < std::ssize(plan.pack); ++operand) {
     if (plan.pack[operand] == kPackNever) continue;
     Staging staging{level, operand, std::nullopt, buffers};
-    if (plan.pack[operand] == kPackTransposed) {
+    if (unit != nullptr && unit->needs_rows_along_depth()) {
+      staging.along = dimensions.back();
+    } else if (plan.pack[operand] == kPackTransposed) {
       staging.along = last_output_in_block(pipeline, stage, schedule, staging);
     }
     schedule.stagings.push_back(staging);
   }
   canonicalize(pipeline, stage, schedule);
+  for (Staging& staging : schedule.stagings) {
+    staging.swizzled = plan.pack[staging.operand] == kPackSwizzled &&
+                       shared_tile_of(pipeline, stage, schedule, staging).can_swizzle();
+  }
   return schedule;
 }
 

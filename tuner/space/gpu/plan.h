@@ -14,6 +14,7 @@ namespace kerntune {
 // The values of a GPU's `pack` knob, besides kPackNever.
 inline constexpr int64_t kPackAsStored = 1;
 inline constexpr int64_t kPackTransposed = 2;  // Along its last output dimension in the block.
+inline constexpr int64_t kPackSwizzled = 3;    // As stored, and swizzled if it can be.
 
 // The target's warp, but at least the threads whose f32 accesses fill a line of 128 bytes.
 inline int64_t warp_of(const DeviceLimits& limits) {

@@ -35,9 +35,11 @@ constexpr std::array<Shape, 12> kThreadShapes{{
     {{2, 2}, {8, 8}},
 }};
 
-constexpr std::array<Shape, 8> kWarpShapes{{
+constexpr std::array<Shape, 10> kWarpShapes{{
     {{4, 8}, {2, 4}},
     {{4, 8}, {2, 2}},
+    {{4, 8}, {4, 1}},
+    {{4, 8}, {1, 4}},
     {{4, 4}, {2, 4}},
     {{4, 4}, {2, 2}},
     {{2, 4}, {2, 4}},
@@ -68,12 +70,18 @@ class Tiler {
   // The best depth, buffering and split of each shape, for the best few shapes.
   std::vector<RankedPlan> best(std::span<const Shape> shapes, const MatrixUnit* unit) const {
     std::vector<RankedPlan> found;
+    if (unit != nullptr && product_ && !product_->scales_last(pipeline_, stage_, depth_, unit->k))
+      return found;
     for (const Shape& shape : shapes) {
       std::vector<RankedPlan> variants;
       for (int64_t steps :
            unit != nullptr ? std::vector<int64_t>{4, 2, 1} : std::vector<int64_t>{16, 8, 4}) {
         for (int64_t buffers = unit != nullptr ? 3 : 2; buffers >= 2; --buffers) {
-          add_splits(plan_of(shape, unit, steps, buffers), variants);
+          StagePlan plan = plan_of(shape, unit, steps, buffers);
+          add_splits(plan, variants);
+          if (unit == nullptr) continue;
+          std::ranges::replace(plan.pack, kPackAsStored, kPackSwizzled);
+          add_splits(plan, variants);
         }
       }
       if (!variants.empty()) found.push_back(std::ranges::min(variants, {}, &RankedPlan::cycles));
@@ -92,9 +100,12 @@ class Tiler {
     // Without tensor cores, a thread reads runs of its rows and columns at each step.
     for (size_t operand = 0; operand < plan.pack.size(); ++operand) {
       const NodeId node = stage_.operands[operand];
-      if (depends(pipeline_, stage_, node, sides_[0]) !=
-          depends(pipeline_, stage_, node, sides_[1])) {
-        plan.pack[operand] = unit != nullptr ? kPackAsStored : kPackTransposed;
+      if (unit != nullptr) {
+        if (product_ && product_->factor_of(static_cast<int>(operand)) != nullptr)
+          plan.pack[operand] = kPackAsStored;
+      } else if (depends(pipeline_, stage_, node, sides_[0]) !=
+                 depends(pipeline_, stage_, node, sides_[1])) {
+        plan.pack[operand] = kPackTransposed;
       }
     }
     for (size_t side = 0; side < 2; ++side) {
@@ -118,7 +129,8 @@ class Tiler {
       const StageSchedule schedule = gpu_schedule_of(pipeline_, stage_, plan, target_);
       if (thread_block_of(schedule.loops, target_).threads > target_.limits.block_threads ||
           shared_bytes_of(pipeline_, stage_, schedule, target_) > target_.limits.shared_bytes ||
-          schedule.count(Role::upcast) * schedule.count(Role::unroll) * term_instructions_ >
+          schedule.count(Role::upcast) * schedule.count(Role::unroll) *
+                  (plan.matrix != 0 ? 1 : term_instructions_) >
               kMostTileInstructions ||
           !fits_registers(pipeline_, stage_, schedule, target_)) {
         return;
@@ -138,16 +150,37 @@ class Tiler {
   const StagePlan& fused_;
   std::array<Dimension, 2> sides_;
   Dimension depth_ = dimensions_of(pipeline_, stage_, fused_).back();
+  std::optional<MatrixProduct> product_ = matrix_product_of(pipeline_, stage_);
   double term_instructions_ = term_instructions(pipeline_, stage_);
 };
+
+// One loop over all terms keeps the copies flowing. One over the last axis alone has cheaper
+// addresses, and starts them again for each step of the others.
+std::vector<StagePlan> ways_to_fuse_depth(const StageFacts& facts, const StagePlan& fused) {
+  const Stage& stage = facts.stage;
+  std::vector<Dimension> axes = dimensions_of(facts.pipeline, stage, neutral_plan(stage));
+  std::erase_if(axes, [&](Dimension axis) { return !is_reduced(stage, axis); });
+  std::vector<StagePlan> ways{fused};
+  for (const int64_t fuses : {1, 0}) {
+    StagePlan plan = fused;
+    for (size_t i = 0; i + 1 < axes.size(); ++i) plan.axes[axes[i].last].fuse = fuses;
+    if (std::ranges::count(ways, plan) == 0) ways.push_back(std::move(plan));
+  }
+  return ways;
+}
 
 }  // namespace
 
 std::vector<RankedPlan> gpu_tilings(const StageFacts& facts, const StagePlan& fused, Reuse reuse) {
-  const Tiler tiler(facts, fused, reuse);
-  std::vector<RankedPlan> plans = tiler.best(kThreadShapes, nullptr);
+  std::vector<RankedPlan> plans = Tiler(facts, fused, reuse).best(kThreadShapes, nullptr);
   if (const MatrixUnit* unit = matrix_unit_for(facts.pipeline, facts.stage, facts.target)) {
-    std::ranges::move(tiler.best(kWarpShapes, unit), std::back_inserter(plans));
+    std::vector<RankedPlan> own;
+    for (const StagePlan& depths : ways_to_fuse_depth(facts, fused))
+      std::ranges::move(Tiler(facts, depths, reuse).best(kWarpShapes, unit),
+                        std::back_inserter(own));
+    std::ranges::stable_sort(own, {}, &RankedPlan::cycles);
+    if (own.size() > kPlansOfEachKind + 1) own.resize(kPlansOfEachKind + 1);
+    std::ranges::move(own, std::back_inserter(plans));
   }
   std::ranges::stable_sort(plans, {}, &RankedPlan::cycles);
   return plans;

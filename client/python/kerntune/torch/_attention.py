@@ -52,7 +52,10 @@ def _attention(
         batch, head, row, column = index
         axes = Axes(key.shape[2:3])
         factors = [batch, head, row, *axes.index], [batch, head // sharers, *axes.index, column]
-        mixed = axes.reduced("sum", binary(weights.at(factors[0]), "*", value.at(factors[1])))
+        weight = weights.at(factors[0])
+        if value.dtype != own.wide:  # As PyTorch does, and tensor cores need.
+            weight = call(value.dtype, weight)
+        mixed = axes.reduced("sum", binary(weight, "*", value.at(factors[1])))
         result = binary(mixed, "/", total.broadcast(index))
         # PyTorch gives 0 for a row that is all masked.
         is_blind = binary(peak.broadcast(index), "==", MINUS_INFINITY)
