@@ -22,7 +22,7 @@ MatrixLayout::MatrixLayout(const Lowering& whole, const Stage& own, const StageS
       rows(schedule.loops.end()[-3]),
       columns(schedule.loops.end()[-2]),
       depth(schedule.loops.back()),
-      product(matrix_product_of(whole.pipeline, own)
+      product(matrix_product_of(whole.pipeline, own, schedule)
                   .value_or(MatrixProduct{})
                   .by_rows(whole.pipeline, own, rows.dimension)),
       unit(*product.unit_on(whole.target)),

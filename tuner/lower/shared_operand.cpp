@@ -102,7 +102,7 @@ std::optional<Instruction> SharedOperand::as_async_copy() const {
   const ExprNode& load = exprs_[store_.value];
   const int64_t bytes = tile_.run * bytes_of(tile_.type);
   if (load.kind != ExprKind::load || load.cast_to != tile_.type || bytes < kLeastAsyncBytes ||
-      lowering_.nest.buffers[load.integer].memory == Memory::shared) {
+      bytes > kWidestAccessBytes || lowering_.nest.buffers[load.integer].memory == Memory::shared) {
     return std::nullopt;
   }
   const auto at = [&](Expr expr, int64_t element) {
@@ -150,7 +150,10 @@ std::optional<SharedOperand::Prefetch> SharedOperand::with_tabulated_masks() con
   const Expr iteration = outside_.entered().back().header.variable;
   if (exprs_[iteration].kind != ExprKind::variable) return std::nullopt;
   const int64_t count = exprs_.count_of(iteration);
-  if (count > kMostTabulatedIterations) return std::nullopt;
+  bool gathers = false;  // A table would not mask the load of an index.
+  for_each_expr(exprs_, {*async_},
+                [&](Expr expr) { gathers |= exprs_[expr].kind == ExprKind::load; });
+  if (gathers || count > kMostTabulatedIterations) return std::nullopt;
   std::vector<Expr> masks;
   int64_t period = count;  // The mask changes only at its multiples.
   int changes = 0;

@@ -15,7 +15,7 @@
 namespace kerntune {
 
 // Raised when a release lowers or renders differently. Results of an older one are stale.
-inline constexpr int kGeneratorVersion = 2;
+inline constexpr int kGeneratorVersion = 3;
 // Raised only when a release mends wrong values. An older generator's code is never served.
 inline constexpr int kOldestTrustedGenerator = 2;
 

@@ -104,7 +104,7 @@ struct GpuChecker : CheckedStage {
   }
 
   Fault check_matrix() const {
-    const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage);
+    const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage, schedule);
     const MatrixUnit* unit = product ? product->unit_on(target) : nullptr;
     if (!product || unit == nullptr) {
       return "the role matrix needs tensor cores, but " +

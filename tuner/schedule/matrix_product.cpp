@@ -13,6 +13,7 @@ namespace kerntune {
 namespace {
 
 constexpr size_t kMostLeaves = 8;
+constexpr int64_t kDepthOfTf32 = 8;
 // Arithmetic on integers within this is exact in f32.
 constexpr Interval kExactInF32{-(1 << 24), 1 << 24};
 
@@ -50,19 +51,18 @@ bool holds(DType type, const Pipeline& pipeline, NodeId id) {
 
 // Sets the types of the factors, if there is a pair that holds them.
 bool choose_types(const Pipeline& pipeline, DType sum, std::array<MatrixFactor, 2>& factors,
-                  bool may_round) {
+                  bool as_tf32) {
   const auto fit = [&](MatrixFactor& factor, DType type) {
     factor.type = type;
     return holds(type, pipeline, factor.node);
   };
   if (sum == DType::i32) {
-    return std::ranges::all_of(factors, [&](MatrixFactor& factor) {
+    return !as_tf32 && std::ranges::all_of(factors, [&](MatrixFactor& factor) {
       return fit(factor, DType::i8) || fit(factor, DType::u8);
     });
   }
   const auto both = [&](DType type) { return fit(factors[0], type) && fit(factors[1], type); };
-  return sum == DType::f32 &&
-         (both(DType::f16) || both(DType::bf16) || (may_round && both(DType::f32)));
+  return sum == DType::f32 && (as_tf32 ? both(DType::f32) : both(DType::f16) || both(DType::bf16));
 }
 
 // The things that are multiplied together, each with the operand that it is part of, or -1.
@@ -98,6 +98,19 @@ std::optional<MatrixProduct> with_scales(const Pipeline& pipeline, const Stage& 
     return std::nullopt;
   }
   return MatrixProduct{{leaves[0], leaves[1]}, scales};
+}
+
+std::optional<MatrixProduct> product_in(const Pipeline& pipeline, const Stage& stage,
+                                        bool as_tf32) {
+  if (!sums_product(pipeline, stage)) return std::nullopt;
+  const DType sum = pipeline.kernel.nodes[stage.body].type;
+  if (const auto operands = summed_factors(pipeline, stage)) {
+    const auto factor = [&](int at) { return MatrixFactor{at, stage.operands[at], sum}; };
+    MatrixProduct plain{{factor(operands->first), factor(operands->second)}};
+    if (choose_types(pipeline, sum, plain.factors, as_tf32)) return plain;
+  }
+  std::optional<MatrixProduct> scaled = with_scales(pipeline, stage);
+  return scaled && choose_types(pipeline, sum, scaled->factors, as_tf32) ? scaled : std::nullopt;
 }
 
 }  // namespace
@@ -146,17 +159,17 @@ std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, cons
 }
 
 std::optional<MatrixProduct> matrix_product_of(const Pipeline& pipeline, const Stage& stage) {
-  if (!sums_product(pipeline, stage)) return std::nullopt;
-  const DType sum = pipeline.kernel.nodes[stage.body].type;
-  std::optional<MatrixProduct> plain;
-  if (const auto operands = summed_factors(pipeline, stage)) {
-    const auto factor = [&](int at) { return MatrixFactor{at, stage.operands[at], sum}; };
-    plain = MatrixProduct{{factor(operands->first), factor(operands->second)}};
-    if (choose_types(pipeline, sum, plain->factors, false)) return plain;
-  }
-  std::optional<MatrixProduct> scaled = with_scales(pipeline, stage);
-  if (scaled && choose_types(pipeline, sum, scaled->factors, false)) return scaled;
-  return plain && choose_types(pipeline, sum, plain->factors, true) ? plain : std::nullopt;
+  const std::optional<MatrixProduct> exact = product_in(pipeline, stage, false);
+  return exact ? exact : product_in(pipeline, stage, true);
+}
+
+std::optional<MatrixProduct> matrix_product_of(const Pipeline& pipeline, const Stage& stage,
+                                               const StageSchedule& schedule) {
+  if (!schedule.uses_matrix_unit()) return std::nullopt;
+  const std::optional<MatrixProduct> rounded = schedule.loops.back().extent == kDepthOfTf32
+                                                   ? product_in(pipeline, stage, true)
+                                                   : std::nullopt;
+  return rounded ? rounded : matrix_product_of(pipeline, stage);
 }
 
 const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
@@ -167,18 +180,30 @@ const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,
 
 std::string why_no_matrix_unit(const Pipeline& pipeline, const Stage& stage, const Target& target) {
   if (matrix_unit(target, DType::f16) == nullptr) return "they need CUDA, and sm_80 or later";
-  if (!sums_product(pipeline, stage)) return "it is not a sum of products";
-  if (matrix_product_of(pipeline, stage))
-    return "no 16-bit type holds both factors exactly; cast them to one, or give --tf32";
-  const DType sum = pipeline.kernel.nodes[stage.body].type;
+  const std::vector<Node>& nodes = pipeline.kernel.nodes;
+  if (!sums_product(pipeline, stage)) {
+    return stage.reduces() && nodes[stage.body].op == Op::div
+               ? "it is not a sum of products; multiply by the divisor's reciprocal"
+               : "it is not a sum of products";
+  }
+  int long_axes = 0;
+  for (int axis = 0; axis < stage.output_rank; ++axis)
+    long_axes += pipeline.extent(stage, axis) > 1 ? 1 : 0;
+  if (long_axes < 2) return "its result is a single row, and a matrix needs several";
+  const DType sum = nodes[stage.body].type;
   if (sum != DType::f32 && sum != DType::i32)
     return fmt::format("they add up in f32 or i32, and not in {}", name_of(sum));
-  if (!with_scales(pipeline, stage)) {
-    return "just two factors may change from term to term, and each must ignore an output axis; a "
-           "scale's group must divide the sum's length";
+  if (matrix_product_of(pipeline, stage))
+    return "no 16-bit type holds both factors exactly; cast them to one, or give --tf32";
+  const auto is_sum = [&](NodeId id) { return is_reduction(nodes[id].op); };
+  if (std::ranges::any_of(pipeline.nodes_under(stage.body), is_sum))
+    return "its terms hold another sum; write one sum over all axes, with the scales inside";
+  if (with_scales(pipeline, stage)) {
+    return "a factor may not fit i8 or u8; take any zero point out of the sum, as in "
+           "sum(A * W) - Z * sum(W)";
   }
-  return sum == DType::i32 ? "a factor may not fit i8 or u8; cast it"
-                           : "no 16-bit type holds both factors exactly; cast them to one";
+  return "a term must be a factor of the rows, times a factor of the columns, times any scales; a "
+         "scale must be the same for a group of terms whose length divides the sum's";
 }
 
 }  // namespace kerntune

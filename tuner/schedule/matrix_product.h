@@ -38,7 +38,11 @@ DType stored_type_of(const Kernel& kernel, NodeId operand);
 // The two operands, if the stage sums their product. Where both are 0, a term then adds nothing.
 std::optional<std::pair<int, int>> summed_factors(const Pipeline& pipeline, const Stage& stage);
 
+// In the narrowest types.
 std::optional<MatrixProduct> matrix_product_of(const Pipeline& pipeline, const Stage& stage);
+// In the types that the depth of the schedule's matrix asks for. Empty if it has no matrix.
+std::optional<MatrixProduct> matrix_product_of(const Pipeline& pipeline, const Stage& stage,
+                                               const StageSchedule& schedule);
 
 // A tensor core for the stage's factors, or null. Its sizes are the same in either order.
 const MatrixUnit* matrix_unit_for(const Pipeline& pipeline, const Stage& stage,

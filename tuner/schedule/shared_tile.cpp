@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "tuner/base/interval.h"
@@ -37,11 +38,19 @@ int bytes_across_rows(const SharedTile& tile, Dimension row, const std::vector<L
   return tile.sides.back().dimension == row ? 0 : kWidestAccessBytes;
 }
 
+// Of the loads that give values, and not indices.
 int narrowest_load_bytes(const Pipeline& pipeline, NodeId root, int bytes) {
-  for (const NodeId id : pipeline.nodes_under(root)) {
-    const Node& node = pipeline.kernel.nodes[id];
-    if (node.op == Op::load)
+  const std::vector<Node>& nodes = pipeline.kernel.nodes;
+  std::set<NodeId> values{root};
+  const std::vector<NodeId> under = pipeline.nodes_under(root);
+  for (auto id = under.rbegin(); id != under.rend(); ++id) {
+    if (!values.contains(*id)) continue;
+    const Node& node = nodes[*id];
+    if (node.op == Op::load) {
       bytes = std::min(bytes, bytes_of(pipeline.kernel.tensors[node.tensor].type));
+    } else {
+      values.insert(node.operands.begin(), node.operands.end());
+    }
   }
   return bytes;
 }
@@ -103,8 +112,7 @@ SharedTile shared_tile_of(const Pipeline& pipeline, const Stage& stage,
   const NodeId operand = stage.operands[staging.operand];
   SharedTile tile{operand, stored_type_of(pipeline.kernel, operand),
                   sides_in_source_order(pipeline, stage, schedule, staging)};
-  const auto product =
-      schedule.uses_matrix_unit() ? matrix_product_of(pipeline, stage) : std::nullopt;
+  const auto product = matrix_product_of(pipeline, stage, schedule);
   const MatrixFactor* factor = product ? product->factor_of(staging.operand) : nullptr;
   if (factor != nullptr) std::tie(tile.node, tile.type) = std::pair(factor->node, factor->type);
   const int bytes = bytes_of(tile.type);

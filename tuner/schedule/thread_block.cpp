@@ -14,8 +14,8 @@ namespace {
 constexpr int64_t kSpareRegisters = 24;
 // For a run of narrow weights, while it is widened.
 constexpr int64_t kConvertingRegisters = 40;
-// For the products of matrix instructions that are not yet scaled.
-constexpr int64_t kScalingRegisters = 32;
+// For the scales of one unrolled step of matrix instructions, and their unscaled products.
+constexpr int64_t kScalingRegisters = 24;
 
 int64_t registers_for(DType type) { return std::max(1, bytes_of(type) / 4); }
 
@@ -101,10 +101,9 @@ int64_t registers_of(const Pipeline& pipeline, const Stage& stage, const StageSc
   for (NodeId operand : stage.operands) {
     if (stage.reduces()) needed += per_value * values_per_step(pipeline, stage, schedule, operand);
   }
-  if (schedule.uses_matrix_unit()) {
-    const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage);
-    if (product && !product->scales.empty()) needed += kScalingRegisters;
-  }
+  const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage, schedule);
+  if (product && !product->scales.empty())
+    needed += kScalingRegisters * static_cast<int64_t>(schedule.count(Role::unroll));
   for (const Staging& staging : schedule.stagings) {
     needed += copy_registers(pipeline, stage, schedule, staging, target);
   }

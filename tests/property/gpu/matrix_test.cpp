@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <sstream>
 
 #include "tests/catch.h"
 #include "tests/property/gpu/device.h"
@@ -152,7 +153,45 @@ TEST_CASE("a buffered gather reads no index past the last") {
   const Device device("cuda");
   const Kernel kernel = kernel_of(
       "in I: i32[64]\nin B: f32[9, 32]\nout Y: f32[32]\nY[j] = sum(k < 64: B[I[k], j else 0])");
-  device.check(kernel, {positional_schedule(kernel, "Y: j:local k/4 pack(B,buffers=3) k%4")});
+  const std::string schedule = positional_schedule(kernel, "Y: j:local k/4 pack(B,buffers=3) k%4");
+  device.check(kernel, {schedule});
+  // The double's compiler drops a load whose value is not used, so the source must show the test.
+  const std::string source = generate(kernel, device.target, schedule).source;
+  std::istringstream loop(source.substr(source.rfind("__syncthreads")));
+  int loads = 0;
+  for (std::string line; std::getline(loop, line);) {
+    if (line.find("a0") == std::string::npos || line.find(" = ") == std::string::npos) continue;
+    CHECK_THAT(line, has_text(" ? "));
+    ++loads;
+  }
+  CHECK(loads > 0);
+}
+
+TEST_CASE("a narrow index does not widen the copy of what it gathers", "[matrix]") {
+  Device device("cuda");
+  device.target.tf32 = true;
+  const Kernel kernel = product("in I: i16[K]\nin A: f32[M, K]\nin B: f32[30, N]", "f32",
+                                "A[i, k] * B[I[k], j else 0]", {32, 64, 128});
+  const std::vector<std::string> schedules = on_tensor_cores(kernel, device.target, 0, 2);
+  device.check(kernel, schedules);
+  for (const std::string& schedule : schedules)
+    CHECK_THAT(generate(kernel, device.target, schedule).source, !has_text("kt_copy_async<32>"));
+}
+
+TEST_CASE("a matrix of depth 8 is in TF32, even if narrower types hold its factors", "[matrix]") {
+  Device device("cuda");
+  device.target.tf32 = true;
+  const std::string term =
+      GENERATE("f32(A[i, k]) * f32(B[j, k])", "(A[i, k] * R[i]) * (B[j, k] * S[j])",
+               "X[i, k] * B[j, k] * S[j]");
+  const Kernel kernel =
+      product("in A: i8[M, K]\nin X: f32[M, K]\nin B: i8[N, K]\nin R: f32[M]\nin S: f32[N]", "f32",
+              term, {32, 32, 160});
+  device.check(kernel,
+               {positional_schedule(
+                   kernel, fmt::format("C: i/16:local k/32 pack({},buffers=3) pack(B,buffers=3) "
+                                       "k/8%4:unroll j/8:upcast i%16:matrix j%8:matrix k%8:matrix",
+                                       term[0] == 'X' ? 'X' : 'A'))});
 }
 
 TEST_CASE("attention on tensor cores gives a block many rows") {
@@ -187,7 +226,8 @@ TEST_CASE("explain says why a stage has no tensor cores") {
   const std::string halves = "in A: f16[M, K]\nin B: f16[N, K]";
   CHECK(said(halves, plain) == "C: used for f16 times f16\n");
   CHECK_THAT(said(halves, plain, 256, 75), has_text("sm_80"));
-  CHECK_THAT(said(halves, plain, 1), has_text("an output axis that the other ignores"));
+  CHECK_THAT(said(halves, plain, 1), has_text("longer than 1"));
+  CHECK_THAT(said("in A: f32[M, K]\nin B: f32[N, K]", plain, 1), has_text("a single row"));
   CHECK_THAT(said(halves, "A[i, k] + B[j, k]"), has_text("not a sum of products"));
   CHECK_THAT(said("in A: f16[M, K]\nin B: bf16[N, K]", plain), has_text("--tf32"));
   CHECK_THAT(said("in A: bf16[M, K]\nin B: i16[N, K]", plain), has_text("no 16-bit type"));

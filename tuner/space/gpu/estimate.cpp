@@ -146,9 +146,8 @@ class Block {
   const StageFacts& facts_;
   const StageSchedule& schedule_;
   double warps_;
-  std::optional<MatrixProduct> product_ = schedule_.uses_matrix_unit()
-                                              ? matrix_product_of(facts_.pipeline, facts_.stage)
-                                              : std::nullopt;
+  std::optional<MatrixProduct> product_ =
+      matrix_product_of(facts_.pipeline, facts_.stage, schedule_);
   double warp_ = static_cast<double>(warp_of(facts_.limits));
 };
 

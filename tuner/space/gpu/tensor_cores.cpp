@@ -11,15 +11,18 @@ namespace {
 
 std::string use_by(const Pipeline& pipeline, const Stage& stage, const StageSchedule& schedule,
                    const Target& target) {
-  const std::optional<MatrixProduct> product = matrix_product_of(pipeline, stage);
+  const std::optional<MatrixProduct> product = schedule.uses_matrix_unit()
+                                                   ? matrix_product_of(pipeline, stage, schedule)
+                                                   : matrix_product_of(pipeline, stage);
   const MatrixUnit* unit = product ? product->unit_on(target) : nullptr;
   if (!product || unit == nullptr) return "none, as " + why_no_matrix_unit(pipeline, stage, target);
   const std::string types =
-      fmt::format("{} times {}{}", name_of(unit->a_type), name_of(unit->b_type),
+      fmt::format("{} times {}{}{}", name_of(unit->a_type), name_of(unit->b_type),
+                  unit->a_type == DType::f32 ? ", rounded to TF32" : "",
                   product->scales.empty() ? "" : ", scaled after each instruction");
   if (schedule.uses_matrix_unit()) return "used for " + types;
   if (!reuse_of(pipeline, stage, dimensions_of(pipeline, stage, neutral_plan(stage))))
-    return "none, as each factor needs an output axis that the other ignores";
+    return "none, as each factor needs an output axis, longer than 1, that the other ignores";
   return fmt::format("could do {}, but this schedule has no matrix loops; the knob is `matrix`",
                      types);
 }
