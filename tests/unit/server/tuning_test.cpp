@@ -245,10 +245,13 @@ TEST_CASE("an older generator's winner whose schedule is no longer legal is tune
   Rig rig;
   rig.tune(with_trials(4));
   Winner old = rig.store.winner(rig.key()).value();
-  old.generator = kGeneratorVersion - 1;
+  old.generator = kOldestTrustedGenerator;
   old.program.source = "older source";
   old.score.time_ms = 1;
   old.score.candidate.schedule = "no longer a schedule";
+  rig.store.set_winner(rig.key(), old);
+  CHECK(rig.lookup().stale);
+  old.generator = kOldestTrustedGenerator - 1;
   rig.store.set_winner(rig.key(), old);
   CHECK(rig.lookup().status == ResultStatus::missing);
 
