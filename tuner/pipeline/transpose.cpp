@@ -35,6 +35,7 @@ NodeId from_copy(PipelineEditor& editor, Node load, size_t dimension, const std:
   const Tensor source = editor.kernel().tensors[load.tensor];
   const size_t rank = source.shape.size();
   std::vector<AxisId> axes;
+  axes.reserve(rank);
   for (size_t i = 0; i < rank; ++i)
     axes.push_back(editor.add_axis({"d" + std::to_string(i), source.shape[i], source.length(i)}));
   const NodeId element =

@@ -75,8 +75,11 @@ TEST_CASE("a constant limit passes on NaN, and the second of two zeros wins") {
 
 TEST_CASE("tanh and erf are within 4 ulp on a CPU, and keep their ends") {
   Numbers x{NAN, -0.0, kInf, -kInf, 1e30};
-  for (float size = 1e-30F; size < 12; size *= size < 1e-3 ? 40 : 1.03F)
+  float size = 1e-30F;
+  while (size < 12) {
     x.push_back(x.size() % 2 == 0 ? size : -size);
+    size *= size < 1e-3 ? 40 : 1.03F;
+  }
   const Kernel kernel =
       kernel_of(fmt::format("size N = {}\nin X: f32[N]\nout T: f32[N]\nout E: f32[N]\nT[i] = "
                             "tanh(X[i])\nE[i] = erf(X[i])",
