@@ -13,11 +13,42 @@ class MatrixResult {
   MatrixResult(const MatrixLayout& layout, const StageResult& result)
       : layout_(layout), result_(result) {}
 
+  Block deliver() const {
+    Block block = scale_sums();
+    append(block, checked_stores());
+    return block;
+  }
+
+ private:
+  Expr always() const { return exprs_.boolean(true); }
+
+  Block scale_sums() const {
+    if (layout_.product.final_scales.empty()) return {};
+    const std::vector<Fragment::Corner> places = layout_.sum_places();
+    Block block;
+    for (int i = 0; i < std::ssize(places); ++i) {
+      Cursor at = layout_.at_element(layout_.rows, layout_.columns, layout_.unit.c, places[i]);
+      at.enter(layout_.depth, exprs_.integer(0));
+      const Place sum = layout_.sum(i);
+      Expr value = nest_.load(sum);
+      for (const NodeId scale : layout_.product.final_scales)
+        value =
+            exprs_.apply(Op::mul, {value, translate(layout_.lowering, scale, at.axis_values())});
+      // A sum is never -0.
+      value = exprs_.apply(Op::add, {value, exprs_.zero(layout_.unit.sum_type)});
+      block.emplace_back(Assign{sum.buffer, sum.index, value, always()});
+    }
+    return layout_.cursor.wrap_tile(is_upcast, std::move(block));
+  }
+
   // Scales are applied in another order than the formula's, which shows only where a sum is not
   // finite. The lanes of such a row then compute their sums again, term by term.
-  Block deliver() const {
+  Block checked_stores() const {
     Block fast = stores();
-    if (layout_.product.scales.empty() || !is_float(layout_.unit.sum_type)) return fast;
+    const MatrixProduct& product = layout_.product;
+    if ((product.scales.empty() && product.final_scales.empty()) ||
+        !is_float(layout_.unit.sum_type))
+      return fast;
     const BufferId probe = nest_.add_buffer({"probe", Memory::registers, DType::f32});
     const Expr zero = exprs_.zero(DType::f32);
     const Expr value = nest_.load({probe, exprs_.integer(0)});
@@ -35,9 +66,6 @@ class MatrixResult {
     append(block, make_branch(exprs_, {exprs_.apply(Op::logical_not, {is_finite}), again(), {}}));
     return {Allocate{probe, std::move(block)}};
   }
-
- private:
-  Expr always() const { return exprs_.boolean(true); }
 
   // How many neighbouring matrices fill a thread's widest store.
   int64_t matrices_in_store() const {

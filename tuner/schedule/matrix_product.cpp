@@ -88,16 +88,23 @@ std::optional<MatrixProduct> with_scales(const Pipeline& pipeline, const Stage& 
   std::vector<MatrixFactor> leaves;
   add_leaves(pipeline, stage, stage.body, -1, leaves);
   std::vector<NodeId> scales;
+  std::vector<NodeId> final_scales;
+  const auto is_final = [&](NodeId scale) {
+    for (int axis = stage.output_rank; axis < stage.rank(); ++axis) {
+      if (pipeline.depends(scale, stage.axes[axis])) return false;
+    }
+    return !stage.placed;  // A group may go on with the sum in its next block.
+  };
   std::erase_if(leaves, [&](const MatrixFactor& leaf) {
     const bool is_scale = !pipeline.depends(leaf.node, stage.axes[last]);
-    if (is_scale) scales.push_back(leaf.node);
+    if (is_scale) (is_final(leaf.node) ? final_scales : scales).push_back(leaf.node);
     return is_scale;
   });
   if (leaves.size() != 2 || std::min(leaves[0].operand, leaves[1].operand) < 0 ||
       leaves[0].operand == leaves[1].operand) {
     return std::nullopt;
   }
-  return MatrixProduct{{leaves[0], leaves[1]}, scales};
+  return MatrixProduct{{leaves[0], leaves[1]}, scales, final_scales};
 }
 
 std::optional<MatrixProduct> product_in(const Pipeline& pipeline, const Stage& stage,
@@ -123,7 +130,7 @@ const MatrixFactor* MatrixProduct::factor_of(int operand) const {
 MatrixProduct MatrixProduct::by_rows(const Pipeline& pipeline, const Stage& stage,
                                      Dimension rows) const {
   if (depends(pipeline, stage, stage.operands[factors[0].operand], rows)) return *this;
-  return {{factors[1], factors[0]}, scales};
+  return {{factors[1], factors[0]}, scales, final_scales};
 }
 
 bool MatrixProduct::scales_last(const Pipeline& pipeline, const Stage& stage, Dimension depth,

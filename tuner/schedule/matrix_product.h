@@ -21,6 +21,7 @@ struct MatrixFactor {
 struct MatrixProduct {
   std::array<MatrixFactor, 2> factors;
   std::vector<NodeId> scales{};
+  std::vector<NodeId> final_scales{};  // Those that are the same for the whole sum.
 
   const MatrixFactor* factor_of(int operand) const;
   // With the factor that varies with `rows` first.

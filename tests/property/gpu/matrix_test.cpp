@@ -107,6 +107,23 @@ TEST_CASE("a long sum is carried over in an overlapped loop", "[matrix]") {
                            "i%16:matrix j%8:matrix k%16:matrix")});
 }
 
+TEST_CASE("a scale of a whole sum is applied once, to each of its parts", "[matrix]") {
+  const Device device("cuda");
+  const auto [type, result, length, loops] = GENERATE(
+      table<std::string, std::string, int, std::string>({{"f16", "f32", 4200, "k/32"},
+                                                         {"f16", "f16", 250, "k/128:grid k/32%4"},
+                                                         {"i8", "i32", 250, "k/32"}}));
+  const bool is_integer = type == "i8";
+  const Kernel kernel = product(
+      fmt::format("in A: {}[M, K]\nin B: i8[N, K]\nin R: {}[M]\nin S: {}[N]", type, result, result),
+      result, "(A[i, k] * R[i]) * (B[j, k] * S[j])", {13, 21, length});
+  device.check(kernel, {positional_schedule(
+                           kernel, fmt::format("C: {} pack(A,buffers=3) pack(B,buffers=3) {} "
+                                               "j/8:upcast i%16:matrix j%8:matrix k%{}:matrix",
+                                               loops, is_integer ? "" : "k/16%2:unroll",
+                                               is_integer ? 32 : 16))});
+}
+
 TEST_CASE("a convolution's channels are copied in whole runs, in either layout", "[matrix]") {
   const Device device("cuda");
   const bool is_last = GENERATE(true, false);
